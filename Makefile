@@ -1,0 +1,92 @@
+# The everyday targets. CMake does the building; "make help" lists them.
+PRESET ?= release
+PREFIX ?= /usr/local
+VGPU_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vgpu
+BUILD := build$(if $(filter release,$(PRESET)),,-$(PRESET))
+JOBS ?= $(shell nproc)
+export VGPU_CACHE
+export VGPU_BUILD := $(CURDIR)/$(BUILD)
+
+VENV := $(VGPU_CACHE)/venv/bin
+PYTHON := "$(VENV)/python"
+CTEST := ctest --output-on-failure --no-tests=error
+sources = $(shell find $(1) -type f \( $(foreach name,$(2),-name '$(name)' -o) -false \))
+C_FILES = $(call sources,src tests tools,*.c *.h *.cu *.cuh)
+SHELL_FILES = .ci/run $(call sources,scripts src tests tools,*.sh)
+PYTHON_SOURCES = $(call sources,src tools,*.py)
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
+	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
+	bench-idle
+
+all: configure ## build into build/ (PRESET=debug or sanitize: into build-PRESET/)
+	cmake --build $(BUILD) --parallel $(JOBS)
+
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | awk -F '\t' '{ printf "make %-14s %s\n", $$1, $$2 }'
+
+setup-build setup-harness setup-check setup-vm:
+	@scripts/setup.sh $(@:setup-%=%)
+
+configure: setup-build
+	@cmake --preset $(PRESET) -DVGPU_CUDA_ROOT="$(abspath $(VGPU_CACHE))/cuda13/nvidia/cu13" \
+		$(if $(WERROR),-DVGPU_WERROR=$(WERROR)) >/dev/null
+	@ln -sf $(BUILD)/compile_commands.json compile_commands.json
+
+install: all ## install under PREFIX (/usr/local)
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+demo: all setup-harness ## run a real model in Ollama through vgpu (options: ARGS=--help)
+	$(PYTHON) -m tools.demo $(ARGS)
+
+demo-vm: all setup-harness setup-vm ## the same in a QEMU guest, with the device on the host
+	$(PYTHON) -m tools.demo_vm $(ARGS)
+
+bench-idle: all setup-harness setup-vm ## what an idle VM with a loaded model costs its host
+	$(PYTHON) -m tools.vm.idle $(ARGS)
+
+gpu-check: all ## pack build/gpu-check, which compares vgpu with NVIDIA's driver on a GPU host
+	python3 -m tools.gpu_check
+
+test: WERROR := ON
+test: lint test-c test-sanitize test-python ## all that CI runs: lint and the three test targets
+
+lint: lint-text lint-tidy ## clang-format, ruff, mypy, shellcheck and clang-tidy
+
+test-c: all ## the unit and API tests (one of them: T=REGEX)
+	$(CTEST) --test-dir $(BUILD) --parallel $(JOBS) $(if $(T),-R '$(T)')
+
+test-sanitize: ## the unit tests under ASan and UBSan (one of them: T=REGEX)
+	@$(MAKE) configure PRESET=sanitize WERROR=$(WERROR)
+	cmake --build build-sanitize --parallel $(JOBS) --target unit_tests
+	$(CTEST) --test-dir build-sanitize --parallel $(JOBS) -L unit $(if $(T),-R '$(T)')
+
+test-python: all setup-harness setup-check setup-vm ## the tests of whole programs, Ollama and VMs (some: T=WORDS)
+	$(PYTHON) -m pytest $(if $(T),-k '$(T)')
+
+lint-text: setup-harness setup-check
+	@echo clang-format
+	@"$(VENV)/clang-format" --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	@echo mypy
+	@$(PYTHON) -m mypy $(PYTHON_SOURCES)
+	@echo shellcheck
+	@shellcheck $(SHELL_FILES)
+
+# clang-tidy reads the generated headers, so it needs a build.
+lint-tidy: all setup-check
+	$(PYTHON) -m tools.tidy --jobs $(JOBS)
+
+docs: all ## rewrite docs/functions.md from the source
+	cp $(BUILD)/generated/functions.md docs/
+
+format: setup-check ## rewrite the C and Python in the project's layout
+	@"$(VENV)/clang-format" -i $(C_FILES)
+	$(PYTHON) -m ruff check --quiet --select I --fix
+	$(PYTHON) -m ruff format
+
+clean: ## remove what was built; downloads stay in VGPU_CACHE
+	rm -rf build build-debug build-sanitize compile_commands.json .mypy_cache .pytest_cache .ruff_cache

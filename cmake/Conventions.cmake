@@ -1,0 +1,28 @@
+# Compiler settings and the build tree's layout, which is also the installed layout.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+set(VGPU_BIN_DIR "${PROJECT_BINARY_DIR}/bin")
+set(VGPU_GUEST_DIR "${PROJECT_BINARY_DIR}/lib/vgpu/guest")
+set(VGPU_HOST_DIR "${PROJECT_BINARY_DIR}/lib/vgpu/host")
+set(VGPU_GENERATED_DIR "${PROJECT_BINARY_DIR}/generated")
+set(VGPU_GENERATORS "${PROJECT_SOURCE_DIR}/src/generate")
+
+add_compile_definitions(_GNU_SOURCE VGPU_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla)
+include_directories("${PROJECT_SOURCE_DIR}/src")
+
+if(VGPU_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(VGPU_SANITIZE)
+  add_compile_options(-fsanitize=${VGPU_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${VGPU_SANITIZE})
+endif()
+
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE "${VGPU_CUDA_ROOT}/include")
