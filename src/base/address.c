@@ -1,0 +1,287 @@
+#include "base/address.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/paths.h"
+
+const char *server_from_environment(void)
+{
+    const char *server = getenv("VGPU_SERVER");
+    return server && *server ? server : NULL;
+}
+
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS ".-_"
+
+/* Reads decimal digits up to the given character, and returns what follows it, or NULL. */
+static const char *read_number(const char *text, char end, uint32_t largest, uint32_t *number)
+{
+    size_t length = strspn(text, DIGITS);
+    unsigned long long value = strtoull(text, NULL, 10);
+    *number = (uint32_t)value;
+    return length && text[length] == end && value <= largest ? text + length + 1 : NULL;
+}
+
+static bool parse_unix(const char *path, struct address *address, struct error *error)
+{
+    if (!*path)
+        return fail(error, "it has no path. Write it as unix:PATH.");
+    if (strlen(path) >= sizeof address->local.sun_path)
+        return fail(error, "the socket path is over %zu bytes long. Use a shorter one.",
+                    sizeof address->local.sun_path - 1);
+    address->local.sun_family = AF_UNIX;
+    memcpy(address->local.sun_path, path, strlen(path));
+    return true;
+}
+
+static bool parse_vsock(const char *rest, struct address *address, struct error *error)
+{
+    /* To the kernel, the largest number means "any". */
+    rest = read_number(rest, ':', UINT32_MAX - 1, &address->cid);
+    if (!rest || !read_number(rest, '\0', UINT32_MAX - 1, &address->port))
+        return fail(error, "write it as vsock:CID:PORT, with two numbers. The host's CID is 2.");
+    snprintf(address->text, sizeof address->text, "vsock:%u:%u", address->cid, address->port);
+    return true;
+}
+
+/* Rewrites an IPv6 address, which may end in "%interface", in its standard spelling. */
+static bool standardise_ipv6(char *host, size_t size)
+{
+    char zone[32], text[INET6_ADDRSTRLEN];
+    size_t length = strcspn(host, "%");
+    struct in6_addr bytes;
+    if (snprintf(zone, sizeof zone, "%s", host + length) >= (int)sizeof zone)
+        return false;
+    host[length] = '\0';
+    return inet_pton(AF_INET6, host, &bytes) == 1 &&
+           snprintf(host, size, "%s%s", inet_ntop(AF_INET6, &bytes, text, sizeof text), zone) > 0;
+}
+
+static bool standardise_name(char *host)
+{
+    for (char *letter = host; *letter; letter++)
+        if (*letter >= 'A' && *letter <= 'Z')
+            *letter += 'a' - 'A';
+    return *host && !host[strspn(host, NAME_CHARACTERS)];
+}
+
+static bool parse_tls(const char *rest, struct address *address, struct error *error)
+{
+    const char *colon = strrchr(rest, ':');
+    if (!colon || !read_number(colon + 1, '\0', UINT16_MAX, &address->port) || !address->port)
+        return fail(error, "write it as tls://HOST:PORT, with a port from 1 to 65535.");
+    bool brackets = *rest == '[' && colon[-1] == ']';
+    int length = (int)(colon - rest) - 2 * brackets;
+    char *host = address->host;
+    snprintf(host, sizeof address->host, "%.*s", length, rest + brackets);
+    if (length >= (int)sizeof address->host ||
+        !(brackets ? standardise_ipv6(host, sizeof address->host) : standardise_name(host)))
+        return fail(error, "the host must be a name, an IPv4 address, or an IPv6 address in "
+                           "brackets, as in tls://[::1]:7443.");
+    snprintf(address->text, sizeof address->text, "tls://%s%s%s:%u", brackets ? "[" : "", host,
+             brackets ? "]" : "", address->port);
+    return true;
+}
+
+static bool parse_pci(const char *device, struct address *address, struct error *error)
+{
+    (void)address;
+    return *device || fail(error, "write it as pci:FILE on the host, or pci:auto in a VM.");
+}
+
+static bool parse_any(const char *text, struct address *address, struct error *error)
+{
+    static const struct {
+        const char *prefix;
+        bool (*parse)(const char *rest, struct address *address, struct error *error);
+    } forms[] = {
+        [ADDRESS_UNIX] = {"unix:", parse_unix},
+        [ADDRESS_VSOCK] = {"vsock:", parse_vsock},
+        [ADDRESS_TLS] = {"tls://", parse_tls},
+        [ADDRESS_PCI] = {"pci:", parse_pci},
+    };
+    *address = (struct address){0};
+    if (snprintf(address->text, sizeof address->text, "%s", text) >= (int)sizeof address->text)
+        return fail(error, "it is over %zu bytes long. Use a shorter one.",
+                    sizeof address->text - 1);
+    for (const char *letter = text; *letter; letter++)
+        if ((unsigned char)*letter < ' ')
+            return fail(error, "it holds a line break or another control character. Remove that.");
+    for (; address->kind < COUNT_OF(forms); address->kind++) {
+        const char *prefix = forms[address->kind].prefix;
+        if (!strncmp(text, prefix, strlen(prefix)))
+            return forms[address->kind].parse(text + strlen(prefix), address, error);
+    }
+    return fail(error, "write it as unix:PATH, vsock:CID:PORT, tls://HOST:PORT, pci:FILE (on the "
+                       "host) or pci:auto (in a VM).");
+}
+
+bool address_parse(const char *text, struct address *address, struct error *error)
+{
+    return parse_any(text, address, error) ||
+           fail_context(error, "cannot use the address \"%.200s\"", text);
+}
+
+static bool names_guest_device(const char *device)
+{
+    return !strcmp(device, "auto") || !fnmatch("*[0-9a-fA-F]:[01][0-9a-fA-F].[0-7]", device, 0);
+}
+
+static bool has_path(const struct address *address)
+{
+    return address->kind == ADDRESS_UNIX || address->kind == ADDRESS_PCI;
+}
+
+/* Resolves the folders of an absolute path, as far as they exist. The last name is not followed. */
+static void resolve_folders(const char *path, char resolved[PATH_MAX])
+{
+    *resolved = '\0';
+    while (*(path += strspn(path, "/"))) {
+        int length = (int)strcspn(path, "/");
+        size_t used = strlen(resolved);
+        if (length == 2 && !strncmp(path, "..", 2))
+            resolved[used ? strrchr(resolved, '/') - resolved : 0] = '\0';
+        else if (length != 1 || *path != '.')
+            snprintf(resolved + used, PATH_MAX - used, "/%.*s", length, path);
+        path += length;
+        char real[PATH_MAX];
+        if (*path && realpath(resolved, real))
+            snprintf(resolved, PATH_MAX, "%s", real[1] ? real : "");
+    }
+}
+
+bool address_parse_for_host(const char *text, struct address *address, struct error *error)
+{
+    if (!address_parse(text, address, error))
+        return false;
+    if (!has_path(address))
+        return true;
+    const char *path = address_path(address);
+    if (address->kind == ADDRESS_PCI && *path != '/' && names_guest_device(path))
+        return fail(error,
+                    "%s is for the agent in a VM. On the host, name the file that backs the "
+                    "device, as in pci:/dev/shm/vgpu-vm1.",
+                    text);
+    char folder[PATH_MAX] = "";
+    if (*path != '/' && !getcwd(folder, sizeof folder))
+        return fail(error, "cannot name the current folder: %s. Give %s as an absolute path.",
+                    strerror(errno), text);
+    const char *prefix = address->kind == ADDRESS_PCI ? "pci:" : "unix:";
+    char absolute[PATH_MAX + sizeof address->text + 8], resolved[PATH_MAX + 8];
+    snprintf(absolute, sizeof absolute, "%s%s%s%s", prefix, folder, *folder ? "/" : "", path);
+    resolve_folders(absolute + strlen(prefix), stpcpy(resolved, prefix));
+    /* A link may be there to make a socket's path short enough. */
+    return address_parse(resolved, address, error) || address_parse(absolute, address, error);
+}
+
+bool address_same(const struct address *a, const struct address *b)
+{
+    if (a->kind != b->kind || !has_path(a))
+        return !strcmp(a->text, b->text);
+    char first[PATH_MAX], second[PATH_MAX];
+    resolve_folders(address_path(a), first);
+    resolve_folders(address_path(b), second);
+    return !strcmp(first, second);
+}
+
+const char *address_path(const struct address *address)
+{
+    return strchr(address->text, ':') + 1;
+}
+
+bool unix_address_parse(const char *text, struct sockaddr_un *address, struct error *error)
+{
+    struct address any;
+    if (!address_parse(text, &any, error))
+        return false;
+    *address = any.local;
+    return any.kind == ADDRESS_UNIX ||
+           fail(error,
+                "%.200s is not a unix socket's address. Write it as unix:PATH; programs reach "
+                "other servers through \"vgpu run\" or \"vgpu agent\".",
+                text);
+}
+
+int unix_connect(const struct sockaddr_un *address, uint64_t timeout)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    struct timeval limit = {(time_t)(timeout / SECOND), (long)(timeout % SECOND / MICROSECOND)};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+
+    uint64_t deadline = clock_now() + timeout;
+    while (connect(fd, (const struct sockaddr *)address, sizeof *address) < 0) {
+        if (errno == EINTR && clock_now() < deadline)
+            continue;
+        int cause = errno == EAGAIN || errno == EINTR ? ETIMEDOUT : errno;
+        close(fd);
+        errno = cause;
+        return -1;
+    }
+    return fd;
+}
+
+static bool clear_stale_socket(const struct sockaddr_un *address, struct error *error)
+{
+    const char *path = address->sun_path;
+    struct stat file;
+    if (lstat(path, &file) < 0)
+        return true;
+    if (!S_ISSOCK(file.st_mode))
+        return fail(error, "%s exists and is not a socket. Choose another path.", path);
+    int fd = unix_connect(address, SECOND);
+    if (fd < 0 && errno == ECONNREFUSED) {
+        unlink(path);
+        return true;
+    }
+    if (fd >= 0)
+        close(fd);
+    return fail(error, "another server already listens on %s. Stop it, or choose another path.",
+                path);
+}
+
+int unix_listen(const struct sockaddr_un *address, struct error *error)
+{
+    struct sockaddr_un copy = *address;
+    struct error cause;
+    if (!make_folders(dirname(copy.sun_path), 0755, &cause)) {
+        fail(error, "%.400s. Choose another address with --listen.", cause.text);
+        return -1;
+    }
+    if (!clear_stale_socket(address, error))
+        return -1;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && bind(fd, (const struct sockaddr *)address, sizeof *address) == 0 &&
+        listen(fd, SOMAXCONN) == 0)
+        return fd;
+    fail(error, "cannot listen on unix:%s: %s. Choose a path in a folder that you can write to.",
+         address->sun_path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+struct file_id file_id_at(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? (struct file_id){file.st_dev, file.st_ino}
+                                  : (struct file_id){0};
+}
+
+bool file_is_at(struct file_id file, const char *path)
+{
+    struct file_id found = file_id_at(path);
+    return file.inode && found.inode == file.inode && found.device == file.device;
+}

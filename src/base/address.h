@@ -1,0 +1,63 @@
+/* The addresses that users type, and the unix sockets behind them. Callers own descriptors. */
+#pragma once
+
+#include <sys/types.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+
+#define DEFAULT_SOCKET "/run/vgpu/vgpu.sock"
+#define DEFAULT_SERVER "unix:" DEFAULT_SOCKET
+
+enum address_kind {
+    ADDRESS_UNIX,
+    ADDRESS_VSOCK,
+    ADDRESS_TLS,
+    ADDRESS_PCI,
+};
+
+struct address {
+    enum address_kind kind;
+    char text[400];           /* the whole address, in its one standard spelling */
+    struct sockaddr_un local; /* unix */
+    char host[256];           /* tls: a name, or an IP address without brackets */
+    uint32_t cid;             /* vsock */
+    uint32_t port;            /* vsock, tls */
+};
+
+/* Reads any of the forms. It opens nothing and looks up no name. */
+bool address_parse(const char *text, struct address *address, struct error *error);
+
+/* The same for an address that vgpud listens on, in which a path is made canonical. */
+bool address_parse_for_host(const char *text, struct address *address, struct error *error);
+
+/* Whether two of vgpud's addresses lead to one place, with the folders and links as they are now.
+ */
+bool address_same(const struct address *a, const struct address *b);
+
+/* What follows "unix:" or "pci:". */
+const char *address_path(const struct address *address);
+
+/* VGPU_SERVER, or NULL if it is unset or empty. */
+const char *server_from_environment(void);
+
+/* Reads "unix:PATH". */
+bool unix_address_parse(const char *text, struct sockaddr_un *address, struct error *error);
+
+/* Returns a socket whose connect, sends and receives all time out, or -1 with errno set. */
+int unix_connect(const struct sockaddr_un *address, uint64_t timeout);
+
+/*
+ * Returns a non-blocking listening socket, or -1. Creates missing folders, and replaces a socket
+ * file that nobody serves.
+ */
+int unix_listen(const struct sockaddr_un *address, struct error *error);
+
+/* Tells a listener's socket file from whatever else takes its path. Zeros stand for no file. */
+struct file_id {
+    dev_t device;
+    ino_t inode;
+};
+
+struct file_id file_id_at(const char *path);
+bool file_is_at(struct file_id file, const char *path);

@@ -1,0 +1,37 @@
+#include "base/command_line.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void command_line_refuse(const struct command_line *line, const char *format, ...)
+{
+    struct error mistake;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(mistake.text, sizeof mistake.text, format, args);
+    va_end(args);
+    log_line(line->name, "%s. See \"%s --help\".", mistake.text, line->name);
+    exit(2);
+}
+
+int command_line_next(const struct command_line *line, int argc, char **argv)
+{
+    const char *word = optind < argc ? argv[optind] : "";
+    int option = getopt_long(argc, argv, "+:", line->options, NULL);
+    if (option == -1)
+        return 0;
+    if (option == ':' || (option != '?' && optarg && !*optarg))
+        command_line_refuse(line, "%s needs a value", word);
+    if (option != '?')
+        return option;
+
+    if (!strcmp(word, "--help") || !strcmp(word, "-h"))
+        fputs(line->usage, stdout);
+    else if (!strcmp(word, "--version"))
+        puts("vgpu " VGPU_VERSION);
+    else
+        command_line_refuse(line, "there is no option %s", word);
+    exit(EXIT_SUCCESS);
+}

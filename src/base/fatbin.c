@@ -1,0 +1,178 @@
+#include "base/fatbin.h"
+
+#include <elf.h>
+#include <string.h>
+
+#define FATBIN_MAGIC 0xBA55ED50u
+#define WRAPPER_MAGIC 0x466243B1u
+#define ELF_MAGIC 0x464C457Fu
+
+enum {
+    FLAG_LZ4 = 0x2000,
+    FLAG_ZSTD = 0x8000,
+    FLAG_ARCH_ONLY = 0x100000,
+    FLAG_FAMILY_ONLY = 0x200000,
+};
+
+struct container_header {
+    uint32_t magic;
+    uint16_t version;
+    uint16_t header_size;
+    uint64_t entries_size;
+};
+
+struct entry_header {
+    uint16_t kind;
+    uint16_t format_version;
+    uint32_t header_size;
+    uint64_t padded_size;
+    uint32_t compressed_size;
+    uint32_t options_offset;
+    uint16_t minor, major;
+    uint32_t arch;
+    uint32_t name_offset, name_size;
+    uint64_t flags;
+    uint64_t reserved;
+    uint64_t unpacked_size;
+};
+
+static bool starts_with(const uint8_t *bytes, uint32_t magic)
+{
+    for (unsigned i = 0; i < sizeof magic; i++)
+        if (bytes[i] != (uint8_t)(magic >> (8 * i)))
+            return false;
+    return true;
+}
+
+bool fatbin_is(const void *image)
+{
+    return starts_with(image, FATBIN_MAGIC);
+}
+
+bool fatbin_is_wrapper(const void *image)
+{
+    return starts_with(image, WRAPPER_MAGIC);
+}
+
+bool cubin_is(const void *image)
+{
+    return starts_with(image, ELF_MAGIC);
+}
+
+uint64_t cubin_size(const void *image, uint64_t limit)
+{
+    Elf64_Ehdr header;
+    if (limit < sizeof header)
+        return 0;
+    memcpy(&header, image, sizeof header);
+    uint64_t sections = header.e_shnum * sizeof(Elf64_Shdr);
+    uint64_t segments = header.e_phnum * sizeof(Elf64_Phdr);
+    if (!range_within(header.e_shoff, sections, 0, limit) ||
+        !range_within(header.e_phoff, segments, 0, limit))
+        return 0;
+    uint64_t size = max_u64(header.e_shoff + sections, header.e_phoff + segments);
+    for (uint64_t offset = 0; offset < sections; offset += sizeof(Elf64_Shdr)) {
+        Elf64_Shdr section;
+        memcpy(&section, (const uint8_t *)image + header.e_shoff + offset, sizeof section);
+        /* Only these kinds surely have bytes in the file; NVIDIA's own kinds may describe memory.
+         */
+        if (section.sh_type == SHT_NOBITS || section.sh_type >= SHT_LOOS)
+            continue;
+        if (!range_within(section.sh_offset, section.sh_size, 0, limit))
+            return 0;
+        size = max_u64(size, section.sh_offset + section.sh_size);
+    }
+    return max_u64(size, sizeof header);
+}
+
+uint64_t fatbin_size(const void *image)
+{
+    struct container_header header;
+    memcpy(&header, image, sizeof header);
+    return header.header_size + header.entries_size;
+}
+
+static bool read_entry(const uint8_t *at, size_t left, struct fatbin_entry *entry)
+{
+    struct entry_header header;
+    if (left < sizeof header)
+        return false;
+    memcpy(&header, at, sizeof header);
+    bool packed = header.flags & (FLAG_LZ4 | FLAG_ZSTD);
+    if (header.header_size < sizeof header ||
+        !range_within(header.header_size, header.padded_size, 0, left) ||
+        (packed && header.compressed_size > header.padded_size))
+        return false;
+
+    *entry = (struct fatbin_entry){
+        .start = at,
+        .size = header.header_size + header.padded_size,
+        .payload = at + header.header_size,
+        .payload_size = packed ? header.compressed_size : header.padded_size,
+        .unpacked_size = packed ? header.unpacked_size : header.padded_size,
+        .kind = header.kind,
+        .arch = header.arch,
+        .arch_only = header.flags & FLAG_ARCH_ONLY,
+        .family_only = header.flags & FLAG_FAMILY_ONLY,
+        .version = header.major * 10u + header.minor,
+    };
+    if (packed)
+        entry->compression = header.flags & FLAG_ZSTD ? FATBIN_ZSTD : FATBIN_LZ4;
+    return true;
+}
+
+/* 0 if the device cannot run the entry. Machine code beats PTX, then the nearest architecture. */
+static uint64_t rank(const struct fatbin_entry *entry, unsigned arch, unsigned kinds)
+{
+    bool known = entry->kind == IMAGE_PTX || entry->kind == IMAGE_CUBIN;
+    if (!known || !(entry->kind & kinds) || entry->arch > arch)
+        return 0;
+    if (entry->arch_only && entry->arch != arch)
+        return 0;
+    if ((entry->kind == IMAGE_CUBIN || entry->family_only) && entry->arch / 10 != arch / 10)
+        return 0;
+    /* Architecture-specific code is for real hardware, which is what runs cubins. */
+    bool suits = entry->arch_only == ((kinds & IMAGE_CUBIN) != 0);
+    return (uint64_t)entry->kind << 40 | (uint64_t)entry->arch << 1 | suits;
+}
+
+enum fatbin_result fatbin_choose(const void *image, size_t size, unsigned arch, unsigned kinds,
+                                 struct fatbin_entry *best, struct error *error)
+{
+    struct container_header header = {0};
+    if (size >= sizeof header)
+        memcpy(&header, image, sizeof header);
+    if (header.magic != FATBIN_MAGIC || header.header_size < sizeof header ||
+        !range_within(header.header_size, header.entries_size, 0, size)) {
+        fail(error, "the fatbin's header is damaged or cut short");
+        return FATBIN_MALFORMED;
+    }
+
+    uint64_t best_rank = 0;
+    const uint8_t *entries = (const uint8_t *)image + header.header_size;
+    struct fatbin_entry entry;
+    for (size_t offset = 0; offset < header.entries_size; offset += entry.size) {
+        if (!read_entry(entries + offset, header.entries_size - offset, &entry)) {
+            fail(error, "the fatbin's entry at byte %zu is damaged", offset + header.header_size);
+            return FATBIN_MALFORMED;
+        }
+        uint64_t entry_rank = rank(&entry, arch, kinds);
+        if (entry_rank > best_rank) {
+            best_rank = entry_rank;
+            *best = entry;
+        }
+    }
+    if (best_rank)
+        return FATBIN_FOUND;
+    fail(error,
+         "the program has no %s for compute capability %u.%u. Rebuild it with \"-gencode "
+         "arch=compute_%u,code=compute_%u\"",
+         kinds & IMAGE_CUBIN ? "machine code or PTX" : "PTX", arch / 10, arch % 10, arch, arch);
+    return FATBIN_NO_IMAGE;
+}
+
+void fatbin_wrap(const struct fatbin_entry *entry, uint8_t header[FATBIN_HEADER_SIZE])
+{
+    struct container_header container = {FATBIN_MAGIC, 1, FATBIN_HEADER_SIZE, entry->size};
+    memcpy(header, &container, sizeof container);
+}

@@ -1,0 +1,49 @@
+/* A circular doubly linked list, embedded in the caller's objects. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+struct list {
+    struct list *previous, *next;
+};
+
+/* Makes an empty list, or a node that is in none. */
+static inline void list_init(struct list *list)
+{
+    list->previous = list->next = list;
+}
+
+static inline bool list_empty(const struct list *list)
+{
+    return list->next == list;
+}
+
+static inline void list_append(struct list *list, struct list *node)
+{
+    *node = (struct list){list->previous, list};
+    list->previous->next = node;
+    list->previous = node;
+}
+
+/* Harmless on a node that is in no list. */
+static inline void list_remove(struct list *node)
+{
+    node->previous->next = node->next;
+    node->next->previous = node->previous;
+    list_init(node);
+}
+
+/* Takes out the first node, or returns NULL. */
+static inline struct list *list_pop(struct list *list)
+{
+    struct list *first = list->next;
+    if (first == list)
+        return NULL;
+    list->next = first->next;
+    first->next->previous = list;
+    list_init(first);
+    return first;
+}

@@ -1,0 +1,161 @@
+#include "channel/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* The rings' control words fill the first page. */
+#define COMMANDS_OFFSET MIB
+#define COMMANDS_SIZE MIB
+#define REPLIES_OFFSET (512 * KIB)
+#define REPLIES_SIZE (512 * KIB)
+#define URGENT_OFFSET (256 * KIB)
+#define URGENT_SIZE (256 * KIB)
+
+#define LARGEST_BULK_AREA (16 * MIB)
+
+bool region_create(struct region *region, uint64_t size, struct error *error)
+{
+    int fd = memfd_create("vgpu-channel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
+        *region = (struct region){fd, 0, size};
+        return true;
+    }
+    fail(error, "cannot create shared memory: %s. Check the limits on open files and file size.",
+         strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return false;
+}
+
+static void *map_region(const struct region *region, uint64_t offset, uint64_t size,
+                        uint64_t address)
+{
+    int flags = MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0);
+    void *mapping = mmap((void *)address, size, PROT_READ | PROT_WRITE, flags, region->fd,
+                         (off_t)(region->offset + offset));
+    if (mapping == MAP_FAILED)
+        return NULL;
+    if (address && mapping != (void *)address) {
+        munmap(mapping, size);
+        errno = EEXIST;
+        return NULL;
+    }
+    /* A forked child must not disturb its parent's channel, nor a core dump fill a sparse one. */
+    madvise(mapping, size, MADV_DONTFORK);
+    madvise(mapping, size, MADV_DONTDUMP);
+    return mapping;
+}
+
+static struct ring ring_at(uint8_t *mapping, unsigned index, uint64_t offset, uint32_t size)
+{
+    return (struct ring){
+        .shared = (struct ring_shared *)mapping + index, .data = mapping + offset, .size = size};
+}
+
+bool channel_open(struct channel *channel, int socket, struct region region, unsigned flags,
+                  struct error *error)
+{
+    *channel =
+        (struct channel){.region = region, .socket = socket, .flags = flags, .may_spin = true};
+    if (region.size < CHANNEL_SMALLEST_REGION || (region.size | region.offset) % CHANNEL_PAGE)
+        fail(error, "the channel's memory is too small or not aligned to pages");
+    else if (!(channel->mapping = map_region(&region, 0, CHANNEL_ARENA_OFFSET, 0)))
+        fail(error, "cannot map the channel's memory: %s", strerror(errno));
+    if (!channel->mapping) {
+        channel_close(channel);
+        return false;
+    }
+    channel->commands = ring_at(channel->mapping, 0, COMMANDS_OFFSET, COMMANDS_SIZE);
+    channel->replies = ring_at(channel->mapping, 1, REPLIES_OFFSET, REPLIES_SIZE);
+    channel->urgent = ring_at(channel->mapping, 2, URGENT_OFFSET, URGENT_SIZE);
+    return true;
+}
+
+void channel_close(struct channel *channel)
+{
+    if (channel->mapping)
+        munmap(channel->mapping, CHANNEL_ARENA_OFFSET);
+    close(channel->region.fd);
+    close(channel->socket);
+    *channel = (struct channel){.region.fd = -1, .socket = -1};
+}
+
+uint64_t channel_arena_size(const struct channel *channel)
+{
+    return channel->region.size - CHANNEL_ARENA_OFFSET;
+}
+
+uint64_t channel_bulk_size(const struct channel *channel)
+{
+    return min_u64(LARGEST_BULK_AREA, align_up(channel_arena_size(channel) / 4, MIB));
+}
+
+bool channel_map_arena(const struct channel *channel, uint64_t address)
+{
+    return address &&
+           map_region(&channel->region, CHANNEL_ARENA_OFFSET, channel_arena_size(channel), address);
+}
+
+void channel_flush(struct channel *channel, struct ring *ring)
+{
+    ring_publish(ring);
+    /* A full socket already holds a doorbell, and a closed one shows when we next wait. */
+    if (!(channel->flags & CHANNEL_POLLED) && ring_needs_doorbell(ring))
+        send(channel->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool channel_write(struct channel *channel, struct ring *ring, const void *data, size_t size)
+{
+    size_t done = ring_write(ring, data, size);
+    struct backoff backoff = {0};
+    while (done < size) {
+        channel_flush(channel, ring);
+        size_t written = ring_write(ring, (const uint8_t *)data + done, size - done);
+        done += written;
+        if (written)
+            backoff = (struct backoff){0};
+        else if (!channel_pause(channel, &backoff))
+            return false;
+    }
+    return true;
+}
+
+/* Returns the socket's events. */
+static int wait_for(const struct channel *channel, short events, int other_fd,
+                    const struct timespec *timeout)
+{
+    struct pollfd fds[] = {{channel->socket, events | POLLRDHUP, 0}, {other_fd, POLLIN, 0}};
+    return ppoll(fds, COUNT_OF(fds), timeout, NULL) > 0 ? fds[0].revents : 0;
+}
+
+bool channel_sleep(struct channel *channel, struct ring *ring, const struct backoff *backoff,
+                   int other_fd)
+{
+    if (channel->flags & CHANNEL_POLLED) {
+        struct timespec nap = to_timespec(backoff_nap(backoff));
+        return !wait_for(channel, 0, other_fd, &nap);
+    }
+    int events = ring_begin_sleep(ring) ? wait_for(channel, POLLIN, other_fd, NULL) : 0;
+    ring_end_sleep(ring);
+    char doorbells[64];
+    if (events & POLLIN)
+        recv(channel->socket, doorbells, sizeof doorbells, MSG_DONTWAIT);
+    return !(events & ~POLLIN);
+}
+
+bool channel_nap(const struct channel *channel, const struct backoff *backoff)
+{
+    struct timespec nap = to_timespec(backoff_nap(backoff));
+    return !wait_for(channel, 0, -1, &nap);
+}
+
+bool channel_pause(const struct channel *channel, struct backoff *backoff)
+{
+    return backoff_spin(backoff, channel->may_spin) || channel_nap(channel, backoff);
+}

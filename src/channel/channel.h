@@ -1,0 +1,78 @@
+/*
+ * The link between one guest process and its worker: a region of memory and a unix socket.
+ *
+ * The region starts zeroed, and holds three rings and then the arena (the bulk area and the pinned
+ * heap). The socket closes when the peer is gone, and a byte on it is the doorbell.
+ * A channel owns its descriptors and its mapping of the rings.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "channel/backoff.h"
+#include "channel/ring.h"
+
+enum channel_flag {
+    /* The peer cannot ring a doorbell, so waiting is done in naps. */
+    CHANNEL_POLLED = 1 << 0,
+    /* The two sides do not see the same arena, so all bytes travel in the rings. */
+    CHANNEL_PRIVATE_ARENA = 1 << 1,
+    /* The arena is slow for the guest's processor, so pinned memory stays in ordinary RAM. */
+    CHANNEL_SLOW_ARENA = 1 << 2,
+};
+
+#define CHANNEL_PAGE (4 * KIB)
+#define CHANNEL_ARENA_OFFSET (2 * MIB)
+#define CHANNEL_SMALLEST_REGION (4 * MIB)
+/* Bounds a process's shared pinned memory, and costs only the pages that are used. */
+#define CHANNEL_SPARSE_REGION (64 * GIB)
+
+struct region {
+    int fd;
+    uint64_t offset, size;
+};
+
+struct channel {
+    struct ring commands; /* to the worker's dispatcher */
+    struct ring replies;  /* to the guest */
+    struct ring urgent;   /* to a stream that waits for the guest, past any queued commands */
+    struct region region;
+    void *mapping;
+    int socket;
+    unsigned flags;
+    bool may_spin;
+};
+
+/* A sparse region in memory that no holder can resize. */
+bool region_create(struct region *region, uint64_t size, struct error *error);
+
+/* Takes over the socket and the region's descriptor, on failure too. */
+bool channel_open(struct channel *channel, int socket, struct region region, unsigned flags,
+                  struct error *error);
+void channel_close(struct channel *channel);
+
+uint64_t channel_arena_size(const struct channel *channel);
+
+/* The arena's first part, through which pageable memory is copied. The pinned heap follows. */
+uint64_t channel_bulk_size(const struct channel *channel);
+
+/* Maps the arena at exactly this address, if it is free. The caller unmaps it. */
+bool channel_map_arena(const struct channel *channel, uint64_t address);
+
+/* Publishes what was written to a ring, and wakes its consumer if need be. */
+void channel_flush(struct channel *channel, struct ring *ring);
+
+/* Writes all of the bytes, waiting for room. False if the peer is gone. */
+bool channel_write(struct channel *channel, struct ring *ring, const void *data, size_t size);
+
+/*
+ * Sleeps until the ring may have bytes, or other_fd (-1 for none) is readable. One thread at a time
+ * may sleep on a channel that is not polled. False if the peer is gone.
+ */
+bool channel_sleep(struct channel *channel, struct ring *ring, const struct backoff *backoff,
+                   int other_fd);
+
+/* Sleeps briefly, without the doorbell, from any thread. False if the peer is gone. */
+bool channel_nap(const struct channel *channel, const struct backoff *backoff);
+
+/* One round of waiting without the doorbell: a spin or a nap. False if the peer is gone. */
+bool channel_pause(const struct channel *channel, struct backoff *backoff);

@@ -1,0 +1,150 @@
+#include "channel/grant.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/address.h"
+
+#define GRANT_MAGIC UINT64_C(0x3168632d75706776) /* "vgpu-ch1", which also fixes the layout */
+#define CONNECT_TIMEOUT (500 * MILLISECOND)
+#define GRANT_TIMEOUT (1800 * MILLISECOND)
+
+struct grant {
+    uint64_t magic;
+    uint64_t offset, size;
+    uint32_t flags, reserved;
+    struct bus_address bus;
+    char refusal[464];
+};
+
+union descriptor_space {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+static bool is_any_version(uint64_t magic)
+{
+    return magic << 8 == GRANT_MAGIC << 8;
+}
+
+static bool send_grant(int socket, struct grant *grant, int fd)
+{
+    struct iovec part = {grant, sizeof *grant};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+    union descriptor_space control = {.bytes = {0}};
+    if (fd >= 0) {
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+        control.header.cmsg_len = CMSG_LEN(sizeof fd);
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+    }
+    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof *grant;
+}
+
+bool grant_send(int socket, const struct region *region, unsigned flags,
+                const struct bus_address *bus)
+{
+    struct grant grant = {
+        .magic = GRANT_MAGIC, .offset = region->offset, .size = region->size, .flags = flags};
+    if (bus)
+        grant.bus = *bus;
+    return send_grant(socket, &grant, region->fd);
+}
+
+void grant_refuse(int socket, const char *reason)
+{
+    struct grant grant = {.magic = GRANT_MAGIC};
+    snprintf(grant.refusal, sizeof grant.refusal, "%.463s", reason);
+    send_grant(socket, &grant, -1);
+}
+
+static bool readable_before(int socket, uint64_t deadline)
+{
+    for (uint64_t now; (now = clock_now()) < deadline;) {
+        struct pollfd fd = {socket, POLLIN, 0};
+        struct timespec left = to_timespec(deadline - now);
+        if (ppoll(&fd, 1, &left, NULL) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* Sets *fd to any descriptor that arrived, on failure too. */
+static bool receive_grant(int socket, uint64_t deadline, struct grant *grant, int *fd,
+                          struct error *error)
+{
+    if (!readable_before(socket, deadline))
+        return fail(error, "it did not answer in time. Check that it is not stopped or starved.");
+    struct iovec part = {grant, sizeof *grant};
+    union descriptor_space control = {.bytes = {0}};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof *fd)};
+    ssize_t received = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (received <= 0)
+        return fail(error, "it closed the connection. Its log says why.");
+    if (control.header.cmsg_level == SOL_SOCKET && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(fd, CMSG_DATA(&control.header), sizeof *fd);
+
+    if (grant->magic != GRANT_MAGIC && is_any_version(grant->magic))
+        return fail(error,
+                    "it is another version of vgpu than these libraries. Upgrade the older.");
+    if (received != sizeof *grant || grant->magic != GRANT_MAGIC)
+        return fail(error, "what listens there is not vgpu. Check VGPU_SERVER.");
+    if (grant->refusal[0])
+        return fail(error, "%.*s", (int)sizeof grant->refusal, grant->refusal);
+    if (*fd < 0)
+        return fail(error, "the shared memory did not arrive. Raise the limit on open files.");
+    return true;
+}
+
+bool grant_is_requested(int socket)
+{
+    uint64_t magic;
+    return recv(socket, &magic, sizeof magic, MSG_PEEK | MSG_DONTWAIT) == sizeof magic &&
+           is_any_version(magic);
+}
+
+bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bus_address *bus,
+               struct error *error)
+{
+    /* If this fails, a refusal may be waiting. */
+    send(socket, &(uint64_t){GRANT_MAGIC}, sizeof(uint64_t), MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct grant grant = {0};
+    int fd = -1;
+    if (!receive_grant(socket, deadline, &grant, &fd, error)) {
+        if (fd >= 0)
+            close(fd);
+        close(socket);
+        return false;
+    }
+    *bus = grant.bus;
+    return channel_open(channel, socket, (struct region){fd, grant.offset, grant.size}, grant.flags,
+                        error);
+}
+
+bool grant_request(const char *server, struct channel *channel, struct bus_address *bus,
+                   struct error *error)
+{
+    uint64_t deadline = clock_now() + GRANT_TIMEOUT;
+    struct sockaddr_un address;
+    if (!unix_address_parse(server, &address, error))
+        return false;
+    int socket = unix_connect(&address, CONNECT_TIMEOUT);
+    if (socket < 0)
+        return fail(
+            error, "cannot reach %s: %s. %s", server, strerror(errno),
+            errno == EACCES
+                ? "Give this user write access to the socket, or use a server that it can reach."
+                : "Start vgpud there (in a VM, \"vgpu agent\"), or name its "
+                  "socket in VGPU_SERVER.");
+    return grant_ask(socket, deadline, channel, bus, error) ||
+           fail_context(error, "no GPU from %s", server);
+}

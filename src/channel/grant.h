@@ -1,0 +1,33 @@
+/*
+ * How a process gets a channel: it connects to a unix socket and sends a short request, and the
+ * server answers with a grant and the region's descriptor, or with a refusal. The connection
+ * becomes the channel's socket. A server need not read the request, which then passes for a
+ * doorbell.
+ */
+#pragma once
+
+#include "channel/channel.h"
+
+/* A PCI address as the guest sees it. */
+struct bus_address {
+    uint32_t known;
+    uint32_t domain, bus, device;
+};
+
+/* The caller keeps both descriptors. Without a bus address, devices keep the host's. */
+bool grant_send(int socket, const struct region *region, unsigned flags,
+                const struct bus_address *bus);
+
+/* The reason reaches the program's user, so it names the remedy too. */
+void grant_refuse(int socket, const char *reason);
+
+/* Whether the bytes that wait on a socket are a request, of any version. They stay there. */
+bool grant_is_requested(int socket);
+
+/* Asks over a connected socket, which it takes over, on failure too. */
+bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bus_address *bus,
+               struct error *error);
+
+/* Asks the server at "unix:PATH" for a channel. Gives up within 2 s. */
+bool grant_request(const char *server, struct channel *channel, struct bus_address *bus,
+                   struct error *error);

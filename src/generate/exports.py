@@ -1,0 +1,247 @@
+"""Writes a guest library's exported functions, one for each that NVIDIA's library has.
+
+A source file implements the function NAME by defining one of:
+    api_NAME     runs between the library's enter_api and leave
+    query_NAME   the same with enter_query, for calls that need no context
+    bare_NAME    runs as it is
+A per-thread-stream variant shares that definition: its null stream becomes the per-thread stream,
+and a function with no stream parameter gets the default stream as a last one.
+Every other function reports that it is not supported. All of them are traced.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from prototypes import Parameter, Prototype, read_enumeration, read_prototypes
+from surface import PER_THREAD, driver_interop, entry_points, exported_by, undeclared
+
+SOURCE_ROOT = Path(__file__).resolve().parent.parent
+STREAM_TYPES = ("CUstream", "cudaStream_t")
+
+
+@dataclass(frozen=True)
+class Library:
+    folder: str
+    preamble: str  # makes the headers declare every exported version of each function
+    names: str
+    status: str
+    success: str
+    unsupported: str
+
+
+LIBRARIES = {
+    "cuda": Library(
+        "cuda",
+        "#define __CUDA_API_VERSION_INTERNAL\n#include <cuda.h>",
+        "cu[A-Z]",
+        "CUresult",
+        "CUDA_SUCCESS",
+        "CUDA_ERROR_NOT_SUPPORTED",
+    ),
+    "cudart": Library(
+        "cudart",
+        '#include <cuda_runtime_api.h>\n#include "guest/cudart/compiler_calls.h"',
+        "(__)?cuda[A-Z]",
+        "cudaError_t",
+        "cudaSuccess",
+        "cudaErrorNotSupported",
+    ),
+    "cublas": Library(
+        "cublas",
+        "#include <cublas_v2.h>",
+        "cublas[A-Z]",
+        "cublasStatus_t",
+        "CUBLAS_STATUS_SUCCESS",
+        "CUBLAS_STATUS_NOT_SUPPORTED",
+    ),
+    "nvml": Library(
+        "nvml",
+        "#define NVML_NO_UNVERSIONED_FUNC_DEFS\n#include <nvml.h>",
+        "nvml[A-Z]",
+        "nvmlReturn_t",
+        "NVML_SUCCESS",
+        "NVML_ERROR_NOT_SUPPORTED",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    prototype: Prototype
+    entry: str | None  # "api", "query" or "bare"; None if it is not implemented
+    takes_default_stream: bool
+
+    @property
+    def is_per_thread(self) -> bool:
+        return bool(PER_THREAD.search(self.prototype.name))
+
+    @property
+    def implementation(self) -> Prototype:
+        extra = (Parameter("struct CUstream_st *", "default_stream"),)
+        return Prototype(
+            self.prototype.result,
+            f"{self.entry}_{PER_THREAD.sub('', self.prototype.name)}",
+            self.prototype.parameters + (extra if self.takes_default_stream else ()),
+        )
+
+
+def plan(prototypes: dict[str, Prototype], sources: list[str]) -> list[Export]:
+    definition = re.compile(r"^(?:\w[\w *]*[ *])?(api|query|bare)_(\w+)\(", re.MULTILINE)
+    entries = {name: entry for text in sources for entry, name in definition.findall(text)}
+    for name in entries.keys() - prototypes.keys():
+        sys.exit(f"{entries[name]}_{name} implements nothing that the headers declare")
+    varied = {PER_THREAD.sub("", name) for name in prototypes if PER_THREAD.search(name)}
+    exports = []
+    for name, prototype in sorted(prototypes.items()):
+        plain = PER_THREAD.sub("", name)
+        has_stream = any(parameter.type in STREAM_TYPES for parameter in prototype.parameters)
+        exports.append(Export(prototype, entries.get(plain), plain in varied and not has_stream))
+    return exports
+
+
+def arguments(export: Export) -> Iterator[str]:
+    for parameter in export.prototype.parameters:
+        translated = export.is_per_thread and parameter.type in STREAM_TYPES
+        yield (
+            f"{parameter.name} ? {parameter.name} : STREAM_PER_THREAD"
+            if translated
+            else (parameter.name)
+        )
+    if export.takes_default_stream:
+        yield "STREAM_PER_THREAD" if export.is_per_thread else "STREAM_LEGACY"
+
+
+def traced_arguments(export: Export) -> Iterator[str]:
+    """CUDA puts outputs first, so the leading pointers to scalars are shown with their values."""
+    leading = export.entry is not None
+    for parameter in export.prototype.parameters:
+        kind = parameter.type.replace(" ", "")
+        leading = leading and bool(re.fullmatch(r"(?!const|struct|char\*|void\*$)\w+\*\*?", kind))
+        shown = "OUTPUT" if leading else "TEXT" if kind == "constchar*" else "VALUE"
+        yield f"TRACE_{'ARRAY' if parameter.array else shown}({parameter.name}), "
+
+
+def body(library: Library, export: Export) -> Iterator[str]:
+    result, name = export.prototype.result, export.prototype.name
+    keep = "" if result == "void" else f"{result} outcome_ = "
+    if export.entry is None:
+        yield f'    extension()->report_unsupported("{name}");'
+        if result == library.status:
+            yield f"    {keep}refuse({library.unsupported});"
+        elif keep:
+            yield f"    {keep}{{0}};"
+        return
+    call = f"{export.implementation.name}({', '.join(arguments(export))})"
+    if export.entry == "bare":
+        yield f"    {keep}{call};"
+    else:
+        yield f"    {keep}enter_{export.entry}();"
+        yield f"    if (outcome_ == {library.success})\n        outcome_ = leave({call});"
+
+
+def trace_condition(prototype: Prototype) -> str:
+    """Our own libraries' look-up of the extension is no call of the program's."""
+    if prototype.name != "cuGetExportTable":
+        return ""
+    return f"!is_extension_id({prototype.parameters[1].name}) && "
+
+
+def wrapper(library: Library, export: Export) -> Iterator[str]:
+    prototype = export.prototype
+    status = "status_name(outcome_), !outcome_" if prototype.result == library.status else "0, 0"
+    yield f'#undef {prototype.name}\n__attribute__((visibility("default"))) {prototype};'
+    yield f"{prototype}\n{{"
+    yield "    struct trace_span span_;"
+    yield f"    bool traced_ = {trace_condition(prototype)}extension()->trace_begin(&span_);"
+    yield from body(library, export)
+    yield f'    if (traced_)\n        extension()->trace_end(&span_, "{prototype.name}", {status},'
+    listed = "".join(traced_arguments(export))
+    yield f"            (const struct trace_argument[]){{{listed}{{0}}}});"
+    yield "}\n" if prototype.result == "void" else "    return outcome_;\n}\n"
+
+
+def words(name: str) -> str:
+    """CUDA_ERROR_OUT_OF_MEMORY and cudaErrorOutOfMemory both give "out of memory"."""
+    rest = re.sub(r"^(CUDA|NVML|CUBLAS)_(ERROR_|STATUS_)?|^cuda(Error)?", "", name)
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", rest).lower()
+
+
+def status_lookups(library: Library, statuses: dict[int, str]) -> Iterator[str]:
+    for function, text in (("status_name", str), ("status_words", words)):
+        yield f"const char *{function}({library.status} status)\n{{\n    switch ((int)status) {{"
+        yield from (f'    case {value}: return "{text(name)}";' for value, name in statuses.items())
+        yield "    default: return 0;\n    }\n}\n"
+
+
+def header(library: Library, exports: list[Export]) -> Iterator[str]:
+    yield "#pragma once"
+    yield "/* A status's name in the headers, and that name as words. NULL for an unknown one. */"
+    yield f"const char *status_name({library.status} status);"
+    yield f"const char *status_words({library.status} status);"
+    yield from (f"{e.implementation};" for e in exports if e.entry and not e.is_per_thread)
+
+
+def source(library: Library, exports: list[Export], statuses: dict[int, str]) -> Iterator[str]:
+    yield f'{library.preamble}\n#include "guest/{library.folder}/entry.h"\n'
+    yield from status_lookups(library, statuses)
+    for export in exports:
+        yield from wrapper(library, export)
+
+
+def entry_point_table(include: Path, symbols: set[str]) -> Iterator[str]:
+    yield '#include "guest/cuda/entry_points.h"\nconst struct entry_point entry_points[] = {'
+    for entry in sorted(entry_points(include, symbols), key=lambda e: (e.name, e.since, e.symbol)):
+        variants = {f"{entry.symbol}_ptsz", f"{entry.symbol}_ptds"} & symbols or {entry.symbol}
+        yield f'    {{"{entry.name}", {entry.since}, {entry.symbol}, {variants.pop()}}},'
+    yield "};\nconst size_t entry_point_count = COUNT_OF(entry_points);"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--api", choices=LIBRARIES, required=True)
+    parser.add_argument("--soname", required=True)
+    parser.add_argument("--compiler", required=True)
+    parser.add_argument("--include", type=Path, nargs="+", required=True)
+    parser.add_argument("--like", type=Path, nargs="?", help="NVIDIA's library, if it is at hand")
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--sources", type=Path, nargs="+", required=True)
+    return parser.parse_args()
+
+
+def write_if_changed(path: Path, lines: list[str]) -> None:
+    """Most edits change none of the files, and then nothing else needs building."""
+    text = "\n".join([*lines, ""])
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
+
+
+def main() -> None:
+    options = parse_arguments()
+    library, is_driver = LIBRARIES[options.api], options.api == "cuda"
+    folders = [f"-isystem{folder}" for folder in options.include]
+    command = [options.compiler, "-E", "-P", *folders, f"-I{SOURCE_ROOT}", "-x", "c", "-"]
+    headers = subprocess.check_output(command, input=library.preamble, text=True)
+    prototypes = read_prototypes(headers, library.names)
+    more = exported_by(options.like) if options.like else set()
+    if is_driver:
+        more = driver_interop(options.include[0])
+    prototypes |= {each.name: each for each in undeclared(more, prototypes, library.status)}
+    exports = plan(prototypes, [path.read_text() for path in options.sources])
+
+    code = list(source(library, exports, read_enumeration(headers, library.success)))
+    if is_driver:
+        code += entry_point_table(options.include[0], set(prototypes))
+    listing = [f"{'+' if export.entry else '-'}{export.prototype.name}" for export in exports]
+    options.output.mkdir(parents=True, exist_ok=True)
+    write_if_changed(options.output / "exports.c", code)
+    write_if_changed(options.output / "implemented.h", list(header(library, exports)))
+    write_if_changed(options.output / "functions.txt", [options.soname, *listing])
+
+
+if __name__ == "__main__":
+    main()

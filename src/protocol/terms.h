@@ -1,0 +1,75 @@
+/* The versions, limits and meanings that both sides of the protocol rely on. */
+#pragma once
+
+#include <cuda.h>
+
+#include "base/util.h"
+
+enum {
+    PROTOCOL_OLDEST = 1,
+    PROTOCOL_NEWEST = 1,
+
+    MOST_DEVICES = 64,
+    MOST_PROCESSES = 1024,
+    MOST_HANDLES = 1 << 22,
+    MOST_PARAMETER_BYTES = 32764, /* CUDA's own limit */
+    MOST_PARAMETERS = 4096,
+    LONGEST_SYMBOL = 64 * 1024,
+};
+
+/* The most bytes that one message carries, and so the size of the pieces of a long copy. */
+#define LARGEST_PIECE MIB
+/* NVIDIA's driver takes a pageable upload of up to this size without waiting for the stream. */
+#define LARGEST_SMALL_UPLOAD (64 * KIB)
+#define LARGEST_IMAGE GIB
+
+/* Where one argument lies among a kernel's parameter bytes. */
+struct parameter {
+    uint32_t offset, size;
+};
+
+/* In NVML's units: percent, degrees Celsius and milliwatts. */
+enum device_metric {
+    METRIC_GPU_UTILISATION,
+    METRIC_MEMORY_UTILISATION,
+    METRIC_TEMPERATURE,
+    METRIC_POWER,
+    METRIC_POWER_LIMIT,
+    METRIC_FAN_SPEED,
+};
+
+struct device_process {
+    uint64_t pid, memory;
+};
+
+enum gemm_batching {
+    GEMM_SINGLE,
+    GEMM_STRIDED,
+    GEMM_POINTER_ARRAYS,
+};
+
+/* What a guest gets once its worker is gone. */
+#define STATUS_DISCONNECTED CUDA_ERROR_DEVICE_UNAVAILABLE
+
+/* Whether CUDA returns this error from every later call of the process. */
+static inline bool status_is_fatal(CUresult status)
+{
+    switch (status) {
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+        return true;
+    default:
+        return false;
+    }
+}

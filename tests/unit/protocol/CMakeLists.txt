@@ -1,0 +1,1 @@
+vgpu_unit_test(protocol_wire SOURCES wire_test.c LIBRARIES vgpu_protocol)
