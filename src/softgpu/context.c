@@ -1,0 +1,167 @@
+#include "softgpu/context.h"
+
+#include "softgpu/capture.h"
+#include "softgpu/log.h"
+#include "softgpu/memory.h"
+#include "softgpu/queue.h"
+#include "softgpu/usage.h"
+
+static struct context contexts[DEVICE_COUNT];
+static _Thread_local struct context *current;
+
+CUresult context_current(struct context **context)
+{
+    CUresult result = driver_ready();
+    if (result)
+        return result;
+    if (!current) {
+        refuse(CUDA_ERROR_INVALID_CONTEXT, "this thread has no context. Call cuCtxSetCurrent");
+        return CUDA_ERROR_INVALID_CONTEXT;
+    }
+    *context = current;
+    return current->retains ? current->fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+CUresult context_object(enum handle_type type, const void *handle, void **object)
+{
+    struct context *context;
+    CUresult result = context_current(&context);
+    if (result)
+        return result;
+    *object = handle_find(type, context, handle);
+    if (*object)
+        return CUDA_SUCCESS;
+    bool is_graph = type == HANDLE_GRAPH || type == HANDLE_GRAPH_EXEC;
+    return is_graph ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult context_destroy_object(enum handle_type type, const void *handle)
+{
+    void *object;
+    driver_lock();
+    CUresult result = context_object(type, handle, &object);
+    if (!result)
+        handle_close(handle);
+    return driver_unlock(result);
+}
+
+static void stop(struct context *context, CUresult fault)
+{
+    context->fault = fault;
+    context->stopped = true;
+    pthread_cond_broadcast(&context->progress);
+}
+
+void context_fault(struct context *context, CUresult fault, const struct error *error)
+{
+    /* A second faulting command must not finish, as if well, while the first is being logged. */
+    static pthread_mutex_t reporting = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&reporting);
+    if (!context->stopped) {
+        log_failure(error);
+        driver_lock();
+        stop(context, fault);
+        driver_unlock(CUDA_SUCCESS);
+    }
+    pthread_mutex_unlock(&reporting);
+}
+
+void contexts_drain(void)
+{
+    for (int i = 0; i < DEVICE_COUNT; i++)
+        queues_drain(&contexts[i]);
+}
+
+static CUresult retain(struct device *device, CUcontext *handle)
+{
+    struct context *context = &contexts[device->ordinal];
+    if (!context->device) {
+        context->device = device;
+        pthread_cond_init(&context->progress, NULL);
+    }
+    while (context->closing)
+        driver_wait(&context->progress);
+    if (!context->retains) {
+        context->legacy = queue_create(context, true);
+        if (!context->legacy)
+            return CUDA_ERROR_OUT_OF_MEMORY;
+        context->fault = CUDA_SUCCESS;
+        context->stopped = false;
+        limits_reset(context);
+        usage_note_context(device, true);
+    }
+    context->retains++;
+    *handle = (CUcontext)context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = device_find(ordinal, &device);
+    if (result)
+        return result;
+    if (!handle)
+        return CUDA_ERROR_INVALID_VALUE;
+    driver_lock();
+    return driver_unlock(retain(device, handle));
+}
+
+static CUresult release(struct context *context)
+{
+    if (!context->retains)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (--context->retains)
+        return CUDA_SUCCESS;
+
+    context->closing = true;
+    stop(context, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    queues_drain(context);
+    handle_close_all(context);
+    queue_close(context->legacy);
+    pinned_release_all(context);
+    usage_note_context(context->device, false);
+    context->closing = false;
+    pthread_cond_broadcast(&context->progress);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = device_find(ordinal, &device);
+    if (result)
+        return result;
+    driver_lock();
+    return driver_unlock(release(&contexts[device->ordinal]));
+}
+
+CUresult cuCtxSetCurrent(CUcontext handle)
+{
+    CUresult result = driver_ready();
+    if (result)
+        return result;
+    bool known = !handle;
+    for (int i = 0; i < DEVICE_COUNT; i++)
+        known |= handle == (CUcontext)&contexts[i];
+    if (!known)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    current = (struct context *)handle;
+    return CUDA_SUCCESS;
+}
+
+static CUresult synchronize(void)
+{
+    struct context *context;
+    CUresult result = context_current(&context);
+    if (result)
+        return result;
+    result = capture_check_context_wait(context);
+    return result ? result : queues_wait(context);
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    driver_lock();
+    return driver_unlock(synchronize());
+}

@@ -1,0 +1,41 @@
+/* Each device's primary context. It owns streams, events, modules, graphs and pinned memory. */
+#pragma once
+
+#include "softgpu/device.h"
+#include "softgpu/driver.h"
+#include "softgpu/handle.h"
+
+struct context {
+    struct device *device;
+    unsigned retains;
+    bool closing;
+    size_t limits[CU_LIMIT_MAX];
+
+    struct stream *streams; /* destroyed ones too, until their work is done */
+    struct stream *legacy;
+    uint64_t commands_queued;
+    uint64_t captures_begun;
+
+    /* Signalled on a fault, and when a command that someone waits for is done. */
+    pthread_cond_t progress;
+
+    CUresult fault;
+    atomic_bool stopped; /* tells running work that there is a fault */
+};
+
+/* The calling thread's context. Fails with its fault, if it has one. */
+CUresult context_current(struct context **context);
+
+/* Finds an object of the calling thread's context. */
+CUresult context_object(enum handle_type type, const void *handle, void **object);
+
+/* Takes the lock, and closes a handle of the calling thread's context. */
+CUresult context_destroy_object(enum handle_type type, const void *handle);
+
+/* Logs the first fault and fails all work with it. For running work, which has no lock. */
+void context_fault(struct context *context, CUresult fault, const struct error *error);
+
+void limits_reset(struct context *context);
+
+/* Waits until no context has work that was queued before, so that its memory can be freed. */
+void contexts_drain(void);

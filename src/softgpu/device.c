@@ -1,0 +1,144 @@
+#include "softgpu/device.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "softgpu/driver.h"
+#include "softgpu/log.h"
+#include "softgpu/usage.h"
+#include "softgpu/variant.h"
+
+struct device devices[DEVICE_COUNT];
+
+static bool choose_memory_size(uint64_t *size, struct error *error)
+{
+    const char *setting = getenv("VGPU_SOFTWARE_MEMORY_MIB");
+    if (!setting || !*setting) {
+        uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+        *size = align_up(host / 2, 2 * MIB);
+        return true;
+    }
+    char *end;
+    uint64_t mebibytes = strtoull(setting, &end, 10);
+    if (*end || mebibytes == 0 || mebibytes > UINT32_MAX)
+        return fail(error,
+                    "VGPU_SOFTWARE_MEMORY_MIB is \"%.40s\". Set it to a whole number of "
+                    "mebibytes, such as 4096",
+                    setting);
+    *size = mebibytes * MIB;
+    return true;
+}
+
+static unsigned count_cores(void)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
+        return (unsigned)CPU_COUNT(&cores);
+    return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+bool devices_set_up(struct error *error)
+{
+    if (devices[0].memory_size)
+        return true;
+    uint64_t memory_size = 0;
+    if (!choose_memory_size(&memory_size, error))
+        return false;
+    for (int i = 0; i < DEVICE_COUNT; i++) {
+        struct device *device = &devices[i];
+        device->ordinal = i;
+        memcpy(device->uuid.bytes, variant.uuid, sizeof variant.uuid);
+        device->uuid.bytes[15] = (char)i;
+        device->pci_bus = (unsigned)i + 1;
+        device->multiprocessors = count_cores();
+        device->memory_size = memory_size;
+    }
+    usage_publish();
+    return true;
+}
+
+CUresult device_find(CUdevice ordinal, struct device **device)
+{
+    CUresult result = driver_ready();
+    if (result)
+        return result;
+    if (ordinal < 0 || ordinal >= DEVICE_COUNT)
+        return CUDA_ERROR_INVALID_DEVICE;
+    *device = &devices[ordinal];
+    return CUDA_SUCCESS;
+}
+
+CUresult device_charge(struct device *device, uint64_t size)
+{
+    uint64_t used = device->memory_used;
+    do {
+        if (size > device->memory_size - used)
+            return refuse(CUDA_ERROR_OUT_OF_MEMORY,
+                          "cannot allocate %" PRIu64 " bytes: the device has %" PRIu64
+                          " free. VGPU_SOFTWARE_MEMORY_MIB on the host sets its size",
+                          size, device->memory_size - used);
+    } while (!atomic_compare_exchange_weak(&device->memory_used, &used, used + size));
+    usage_note_memory(device, (int64_t)size);
+    return CUDA_SUCCESS;
+}
+
+void device_refund(struct device *device, uint64_t size)
+{
+    device->memory_used -= size;
+    usage_note_memory(device, -(int64_t)size);
+}
+
+static CUresult find_for_query(CUdevice ordinal, const void *answer, struct device **device)
+{
+    CUresult result = device_find(ordinal, device);
+    return result || answer ? result : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    struct device *device;
+    CUresult result = find_for_query(0, count, &device);
+    if (!result)
+        *count = DEVICE_COUNT;
+    return result;
+}
+
+CUresult cuDeviceGet(CUdevice *handle, int ordinal)
+{
+    struct device *device;
+    CUresult result = find_for_query(ordinal, handle, &device);
+    if (!result)
+        *handle = device->ordinal;
+    return result;
+}
+
+CUresult cuDeviceGetName(char *name, int length, CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = find_for_query(ordinal, length > 0 ? name : NULL, &device);
+    if (!result)
+        snprintf(name, (size_t)length, "%s", variant.name);
+    return result;
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = find_for_query(ordinal, uuid, &device);
+    if (!result)
+        *uuid = device->uuid;
+    return result;
+}
+
+CUresult cuDeviceTotalMem(size_t *size, CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = find_for_query(ordinal, size, &device);
+    if (!result)
+        *size = device->memory_size;
+    return result;
+}

@@ -1,0 +1,34 @@
+/*
+ * Captured commands and their dependencies. A graph never changes once its capture has ended, so
+ * its handle, executable graphs and launches in flight all share it by counted references.
+ */
+#pragma once
+
+#include "softgpu/command.h"
+
+/* Indexes of nodes, without repeats. Owns its array; all zeros is the empty set. */
+struct node_set {
+    uint32_t *nodes;
+    uint32_t count;
+};
+
+bool node_set_add(struct node_set *set, const uint32_t *nodes, uint32_t count);
+void node_set_clear(struct node_set *set);
+
+struct node {
+    struct command *command;
+    struct node_set dependencies; /* all earlier in the graph */
+};
+
+struct graph {
+    struct node *nodes;
+    uint32_t count, capacity;
+    bool calls_host;
+    unsigned references;
+};
+
+struct graph *graph_create(void);
+void graph_release(void *graph);
+
+/* Takes over the node's command and dependencies, unless out of memory. */
+bool graph_append(struct graph *graph, struct node node);

@@ -1,0 +1,164 @@
+/* Writes out the operations: the setup code, then the body for united and for diverged warps. */
+#include <stdlib.h>
+
+#include "softgpu/ptx/compile/compile.h"
+#include "softgpu/ptx/run/machine.h"
+
+/* Handlers call each other in tail position. This bounds the stack where that is a real call. */
+enum {
+    MAX_CHAIN = 128
+};
+
+struct assembler {
+    struct program *program;
+    const struct allocation *allocation;
+    handler *handlers[OP_COUNT];
+    ARRAY(struct op) ops;
+    ARRAY(uint32_t) positions;
+    uint32_t *entries; /* two for each block */
+    uint32_t block, position, chain, accesses;
+    unsigned mode, usual_mode;
+};
+
+static void choose_handlers(struct assembler *a, bool baseline)
+{
+    handler *const *const tables[] = {
+        control_handlers,
+        memory_handlers,
+        lane_handlers,
+        scalar_handlers,
+        service_handlers,
+        held_handlers,
+        baseline ? integer_handlers_baseline : integer_handlers_avx2,
+        baseline ? float_handlers_baseline : float_handlers_avx2,
+        baseline ? access_handlers_baseline : access_handlers_avx2,
+        baseline ? warp_handlers_baseline : warp_handlers_avx2,
+    };
+    for (size_t table = 0; table < COUNT_OF(tables); table++)
+        for (unsigned code = 0; code < OP_COUNT; code++)
+            if (tables[table][code])
+                a->handlers[code] = tables[table][code];
+}
+
+static unsigned most_used_mode(const struct program *program)
+{
+    int64_t flushing = 0;
+    FOR_EACH_INSTRUCTION (instruction, program->code)
+        flushing += (instruction->mode == MODE_FLUSH) - (instruction->mode == MODE_EXACT);
+    return flushing > 0 ? MODE_FLUSH : MODE_EXACT;
+}
+
+static void append(struct assembler *a, enum code code, struct op op)
+{
+    op.run = a->handlers[code];
+    if (APPEND(a->program->lexer, a->ops, op))
+        (void)APPEND(a->program->lexer, a->positions, a->position);
+    a->chain = code >= OP_CALL ? 0 : a->chain + 1;
+}
+
+static void require_mode(struct assembler *a, unsigned mode)
+{
+    if (mode == MODE_ANY_NEAREST)
+        mode = a->mode & MODE_ROUNDING ? a->usual_mode : a->mode;
+    if (mode != a->mode)
+        append(a, OP_SET_MODE, (struct op){.immediate = mode});
+    a->mode = mode;
+}
+
+static uint16_t operand_for(uint32_t row)
+{
+    return (uint16_t)(row * (ROW_BYTES / ROW_UNIT));
+}
+
+static void assemble_instruction(struct assembler *a, const struct instruction *instruction,
+                                 bool diverged)
+{
+    struct op op = {
+        .immediate = instruction->immediate, .block = a->block, .variant = instruction->variant};
+    if (instruction->code >= OP_LOAD1 && instruction->code <= OP_ATOMIC)
+        op.hint = a->accesses++ % SPAN_HINTS;
+    for (unsigned i = 0; i < instruction->results + instruction->sources; i++)
+        op.operands[i] = operand_for(a->allocation->rows[instruction->operands[i]]);
+
+    if (instruction->access == ACCESS_UNOBSERVED) {
+        struct op hold = op;
+        hold.variant = 1 << (instruction->code - OP_STORE1);
+        append(a, OP_HOLD, hold);
+    }
+
+    struct op merges[4];
+    unsigned merge_count = 0;
+    for (unsigned i = 0; diverged && i < instruction->results; i++) {
+        if (op.operands[i] < operand_for(a->allocation->first_lasting))
+            continue;
+        if (instruction->code == OP_MOVE) {
+            append(a, OP_MERGE, op);
+            return;
+        }
+        uint16_t scratch = operand_for(a->allocation->first_scratch + i);
+        merges[merge_count++] = (struct op){.operands = {op.operands[i], scratch}};
+        op.operands[i] = scratch;
+    }
+    append(a, instruction->code, op);
+    for (unsigned i = 0; i < merge_count; i++)
+        append(a, OP_MERGE, merges[i]);
+}
+
+static void assemble_next(struct assembler *a, const struct instruction *instruction, bool diverged)
+{
+    a->position = instruction->position;
+    if (a->chain >= MAX_CHAIN)
+        append(a, OP_PAUSE, (struct op){0});
+    require_mode(a, instruction->code >= OP_LABEL ? a->usual_mode : instruction->mode);
+    if (instruction->code == OP_LABEL) {
+        a->block = instruction->immediate;
+        a->entries[2 * a->block + diverged] = a->ops.count;
+    }
+    if (diverged || (instruction->code != OP_LABEL && instruction->code != OP_CONVERGE))
+        assemble_instruction(a, instruction, diverged);
+}
+
+static void assemble_program(struct assembler *a, uint32_t setup_starts[2])
+{
+    for (unsigned level = 0; level < 2; level++) {
+        setup_starts[level] = a->ops.count;
+        FOR_EACH_INSTRUCTION (instruction, a->program->setup[level])
+            assemble_next(a, instruction, false);
+        require_mode(a, a->usual_mode);
+        append(a, OP_PAUSE, (struct op){.immediate = true});
+    }
+    for (unsigned diverged = 0; diverged < 2; diverged++) {
+        a->accesses = 0;
+        FOR_EACH_INSTRUCTION (instruction, a->program->code)
+            assemble_next(a, instruction, diverged);
+    }
+}
+
+void assemble(struct program *program, const struct allocation *allocation, bool baseline,
+              struct ptx_kernel *kernel)
+{
+    struct assembler a = {.program = program, .allocation = allocation};
+    a.mode = a.usual_mode = most_used_mode(program);
+    a.entries = program_array(program, program->block_count, 2 * sizeof *a.entries);
+    choose_handlers(&a, baseline);
+    uint32_t setup_starts[2] = {0};
+    if (a.entries)
+        assemble_program(&a, setup_starts);
+    *kernel = (struct ptx_kernel){
+        .ops = a.ops.items,
+        .positions = a.positions.items,
+        .blocks = program_array(program, program->block_count, sizeof *kernel->blocks),
+        .block_count = program->block_count,
+        .row_count = allocation->count,
+        .first_lasting_row = allocation->first_lasting,
+        .mode = a.usual_mode,
+    };
+    if (a.entries && kernel->blocks) {
+        for (unsigned level = 0; level < 2; level++)
+            kernel->setup[level] = kernel->ops + setup_starts[level];
+        for (uint32_t i = 0; i < program->block_count; i++)
+            kernel->blocks[i] = (struct block_entry){kernel->ops + a.entries[2 * i],
+                                                     kernel->ops + a.entries[2 * i + 1]};
+    }
+    free(a.entries);
+}

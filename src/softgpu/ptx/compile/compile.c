@@ -1,0 +1,128 @@
+#include "softgpu/ptx/compile/compile.h"
+
+#include <stdlib.h>
+
+#include "softgpu/ptx/lower/lower.h"
+#include "softgpu/ptx/run/machine.h"
+
+void *program_array(struct program *program, size_t count, size_t size)
+{
+    void *array = program->lexer->status == PTX_OK ? calloc(count + 1, size) : NULL;
+    if (!array)
+        lex_out_of_memory(program->lexer);
+    return array;
+}
+
+void compact_code(struct program *program)
+{
+    uint32_t kept = 0;
+    FOR_EACH_INSTRUCTION (instruction, program->code)
+        if (instruction->code != DROPPED)
+            program->code.items[kept++] = *instruction;
+    program->code.count = kept;
+}
+
+static void optimise(struct program *program)
+{
+    propagate_copies(program);
+    simplify(program);
+    propagate_copies(program);
+    drop_dead_code(program);
+    fuse(program);
+    drop_dead_code(program);
+    hoist_invariants(program, false);
+    coalesce_moves(program);
+    shorten_exits(program);
+}
+
+static bool cpu_has_avx2(void)
+{
+    /* Every CPU with these has F16C too. */
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+/* Moves what the program knows about the kernel into it. */
+static void describe(struct ptx_kernel *kernel, struct program *program,
+                     const struct ptx_module *module, struct token name)
+{
+    static atomic_uint_fast64_t kernels_made;
+    kernel->serial = ++kernels_made;
+    kernel->module = module;
+    kernel->entry_blocks = program->entry_blocks;
+    kernel->dynamic_shared_start = program->dynamic_shared_start;
+    kernel->stack_bytes = program->calls ? STACK_BYTES : 0;
+    kernel->info = program->info;
+    kernel->info.parameters = program->parameters.items;
+    kernel->info.parameter_count = program->parameters.count;
+    kernel->info.constant_bytes = (uint32_t)module->constant_bytes;
+    kernel->info.target = module->target;
+    kernel->info.name = strndup(name.text, name.length);
+    if (!kernel->info.name)
+        lex_out_of_memory(program->lexer);
+}
+
+static void build(struct lowering *lowering, const struct module_item *item,
+                  struct ptx_kernel *kernel)
+{
+    const struct ptx_module *module = lowering->module;
+    struct program program = {.lexer = &lowering->lexer};
+    lowering->program = &program;
+    lower_kernel(lowering, item);
+    lowering->program = NULL;
+    if (module->options & PTX_UNOPTIMISED)
+        hoist_invariants(&program, true);
+    else
+        optimise(&program);
+    mark_unobserved_stores(&program);
+    mark_polling_loops(&program);
+
+    struct allocation allocation = {0};
+    if (allocate_rows(&program, &allocation))
+        assemble(&program, &allocation, (module->options & PTX_BASELINE_CPU) || !cpu_has_avx2(),
+                 kernel);
+    describe(kernel, &program, module, item->declaration.name);
+    free(allocation.rows);
+    free(program.code.items);
+    free(program.setup[0].items);
+    free(program.setup[1].items);
+}
+
+enum ptx_status compile_kernel(const struct ptx_module *module, struct module_item *item,
+                               struct error *error)
+{
+    struct lowering *lowering = calloc(1, sizeof *lowering);
+    struct ptx_kernel *kernel = calloc(1, sizeof *kernel);
+    enum ptx_status status = PTX_OUT_OF_MEMORY;
+    if (lowering && kernel) {
+        lowering->module = module;
+        lex_start(&lowering->lexer, module->text, item->definition, error);
+        build(lowering, item, kernel);
+        status = lowering->lexer.status;
+    } else {
+        fail(error, "the host is out of memory");
+    }
+    free(lowering);
+    if (status == PTX_OK)
+        item->kernel = kernel;
+    else
+        compiled_kernel_free(kernel);
+    return status;
+}
+
+void compiled_kernel_free(struct ptx_kernel *kernel)
+{
+    if (!kernel)
+        return;
+    free((void *)kernel->info.name);
+    free((void *)kernel->info.parameters);
+    free(kernel->ops);
+    free(kernel->positions);
+    free(kernel->blocks);
+    free(kernel->entry_blocks);
+    free(kernel);
+}
+
+const struct ptx_kernel_info *ptx_kernel_info(const struct ptx_kernel *kernel)
+{
+    return &kernel->info;
+}

@@ -1,0 +1,87 @@
+/*
+ * Holds back the results of reductions until their launch ends.
+ *
+ * A GPU runs thousands of blocks at once, so a kernel in which every block reads one vector and
+ * stores one sum works there even if the sums overwrite the vector. PTX does not promise that, but
+ * programs rely on it. A store that no instruction can observe may be as late as we like.
+ */
+#include <stdlib.h>
+
+#include "softgpu/ptx/run/machine.h"
+
+enum {
+    MAX_STORING_LANES = 4,
+    MAX_STORES_IN_LAUNCH = 1 << 17
+};
+
+struct ptx_store_batch {
+    struct ptx_store_batch *next;
+    uint32_t count;
+    struct held_store stores[];
+};
+
+static void write_out(const struct held_store *stores, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        memcpy(stores[i].host, stores[i].words, stores[i].bytes);
+}
+
+void hand_over_stores(struct ptx_executor *executor)
+{
+    struct ptx_held_stores *held = executor->launch->held_stores;
+    uint32_t count = executor->held_count;
+    executor->held_count = 0;
+    if (!count)
+        return;
+    size_t size = count * sizeof *executor->held;
+    struct ptx_store_batch *batch = atomic_fetch_add(&held->count, count) < MAX_STORES_IN_LAUNCH
+                                        ? malloc(sizeof *batch + size)
+                                        : NULL;
+    if (!batch) {
+        write_out(executor->held, count);
+        return;
+    }
+    batch->count = count;
+    memcpy(batch->stores, executor->held, size);
+    batch->next = atomic_exchange(&held->batches, batch);
+}
+
+void ptx_release_stores(struct ptx_held_stores *held)
+{
+    for (struct ptx_store_batch *batch = atomic_exchange(&held->batches, NULL), *next; batch;
+         batch = next) {
+        next = batch->next;
+        write_out(batch->stores, batch->count);
+        free(batch);
+    }
+    held->count = 0;
+}
+
+/* Comes before the store itself, with its operands, and skips it if it takes over. */
+HANDLER(run_hold)
+{
+    struct ptx_executor *executor = warp->executor;
+    /* After a block's first held store the rest are held too, which keeps them in order. */
+    if (!executor->launch->held_stores ||
+        (!executor->block_holds && __builtin_popcount(warp->active) > MAX_STORING_LANES))
+        return NEXT;
+    executor->block_holds = true;
+    if (executor->held_count > MAX_HELD_STORES - WARP_SIZE) {
+        write_out(executor->held, executor->held_count);
+        executor->held_count = 0;
+    }
+    FOR_EACH_LANE (lane, warp->active) {
+        uint64_t address = lane_pair(ROW(0), ROW(1), lane) + (int32_t)op->immediate;
+        if (address >> 32 >= WINDOW_SHARED)
+            return warp_fault(warp, op, lane, PTX_ILLEGAL_ADDRESS,
+                              "st.global was given an address outside global memory");
+        uint8_t *host = locate_lane(warp, op, lane, SPACE_GENERIC, address, op->variant, true);
+        if (!host)
+            return NULL;
+        executor->held[executor->held_count++] = (struct held_store){
+            host, op->variant, {ROW(2)[lane], ROW(3)[lane], ROW(4)[lane], ROW(5)[lane]}};
+    }
+    return op + 2;
+}
+
+handler_table held_handlers = {[OP_HOLD] = run_hold};
