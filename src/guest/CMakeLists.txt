@@ -1,0 +1,66 @@
+file(GLOB generators "${VGPU_GENERATORS}/*.py")
+
+# vgpu_guest_library(TARGET API name SONAME name [LIKE file] [HEADERS folder...] SOURCES ...)
+# builds a drop-in library in the guest folder, with the links that programs look for.
+# LIKE is NVIDIA's own, whose exports it copies. HEADERS come before CUDA 13's.
+function(vgpu_guest_library target)
+  cmake_parse_arguments(ARG "" "API;SONAME;LIKE" "HEADERS;SOURCES" ${ARGN})
+  set(generated "${CMAKE_CURRENT_BINARY_DIR}/${target}")
+  add_custom_command(
+    OUTPUT "${generated}/exports.c" "${generated}/implemented.h" "${generated}/functions.txt"
+    COMMAND Python3::Interpreter -B "${VGPU_GENERATORS}/exports.py" --api ${ARG_API}
+            --soname ${ARG_SONAME} --compiler "${CMAKE_C_COMPILER}" --like ${ARG_LIKE}
+            --include ${ARG_HEADERS} "${VGPU_CUDA_ROOT}/include" --output "${generated}"
+            --sources ${ARG_SOURCES}
+    DEPENDS ${ARG_SOURCES} ${generators}
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    VERBATIM)
+  set_source_files_properties("${generated}/exports.c" PROPERTIES
+    COMPILE_OPTIONS "-Wno-deprecated-declarations;-Wno-shadow;-g1")
+
+  # NVIDIA's runtime and cuBLAS give each symbol their SONAME as its version.
+  if(ARG_LIKE)
+    set(node "${ARG_SONAME} ")
+  endif()
+  file(GENERATE OUTPUT "${generated}/exports.map"
+    CONTENT "${node}{ global: cu*; __cuda*; nvml*; local: *; };\n")
+
+  add_library(${target} SHARED ${ARG_SOURCES} "${generated}/exports.c")
+  target_include_directories(${target} PRIVATE "${generated}")
+  target_include_directories(${target} SYSTEM BEFORE PRIVATE ${ARG_HEADERS})
+  set_property(GLOBAL APPEND PROPERTY VGPU_GUEST_TARGETS ${target})
+  set_property(GLOBAL APPEND PROPERTY VGPU_GUEST_EXPORTS "${generated}")
+  target_link_libraries(${target} PRIVATE vgpu_old_libc vgpu_protocol)
+  # Never unloaded: thread-exit and fork handlers, and a thread, may outlive a dlclose.
+  target_link_options(${target} PRIVATE "LINKER:-soname,${ARG_SONAME}" "LINKER:-z,nodelete"
+    "LINKER:--version-script,${generated}/exports.map")
+  set_target_properties(${target} PROPERTIES
+    NO_SONAME ON LIBRARY_OUTPUT_DIRECTORY "${VGPU_GUEST_DIR}" BUILD_RPATH "$ORIGIN")
+
+  string(REGEX REPLACE "\\.[0-9]+$" "" unversioned "${ARG_SONAME}")
+  file(MAKE_DIRECTORY "${VGPU_GUEST_DIR}")
+  file(CREATE_LINK "lib${target}.so" "${VGPU_GUEST_DIR}/${ARG_SONAME}" SYMBOLIC)
+  if(NOT ARG_SONAME MATCHES "\\.12$")
+    file(CREATE_LINK "lib${target}.so" "${VGPU_GUEST_DIR}/${unversioned}" SYMBOLIC)
+  endif()
+endfunction()
+
+add_subdirectory(old_libc)
+add_subdirectory(cuda)
+
+add_library(vgpu_guest_extension STATIC extension.c)
+target_link_libraries(vgpu_guest_extension PUBLIC vgpu_protocol vgpu-cuda)
+
+add_subdirectory(cudart)
+add_subdirectory(cublas)
+add_subdirectory(nvml)
+add_subdirectory(exec)
+
+get_property(targets GLOBAL PROPERTY VGPU_GUEST_TARGETS)
+get_property(folders GLOBAL PROPERTY VGPU_GUEST_EXPORTS)
+set(support "${VGPU_GUEST_DIR}/unsupported.txt" "${VGPU_GENERATED_DIR}/functions.md")
+add_custom_command(OUTPUT ${support}
+  COMMAND Python3::Interpreter -B "${VGPU_GENERATORS}/support.py" ${support} ${folders}
+  DEPENDS ${targets} ${generators}
+  VERBATIM)
+add_custom_target(vgpu_support ALL DEPENDS ${support})

@@ -1,0 +1,88 @@
+/* Copies of vectors and matrices between host and device. A vector is a matrix of one row. */
+#include "guest/cublas/entry.h"
+
+struct transfer {
+    int rows, columns, element_size;
+    const void *source;
+    int source_leading;
+    void *target;
+    int target_leading;
+};
+
+static CUDA_MEMCPY2D describe(const struct transfer *t)
+{
+    size_t size = (size_t)t->element_size;
+    /* Without gaps it is one run, which travels much faster than many short rows. */
+    bool is_run = t->source_leading == t->rows && t->target_leading == t->rows;
+    size_t width = size * (size_t)t->rows * (size_t)(is_run ? t->columns : 1);
+    return (CUDA_MEMCPY2D){
+        .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .srcDevice = (uintptr_t)t->source,
+        .srcPitch = max_u64(width, size * (size_t)t->source_leading),
+        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .dstDevice = (uintptr_t)t->target,
+        .dstPitch = max_u64(width, size * (size_t)t->target_leading),
+        .WidthInBytes = width,
+        .Height = is_run ? 1 : (size_t)t->columns,
+    };
+}
+
+/* With no stream, it is complete on return. */
+static cublasStatus_t transfer(struct transfer t, const cudaStream_t *stream)
+{
+    if (t.rows < 0 || t.columns < 0 || t.element_size <= 0 ||
+        !spans_rows(t.source_leading, t.rows) || !spans_rows(t.target_leading, t.rows))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    uint64_t context;
+    if (extension()->need_context(&context) != CUDA_SUCCESS)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    CUDA_MEMCPY2D copy = describe(&t);
+    CUresult status = stream ? cuMemcpy2DAsync(&copy, *stream) : cuMemcpy2D(&copy);
+    return status == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_MAPPING_ERROR;
+}
+
+cublasStatus_t bare_cublasSetMatrix(int rows, int columns, int size, const void *a, int lda,
+                                    void *b, int ldb)
+{
+    return transfer((struct transfer){rows, columns, size, a, lda, b, ldb}, NULL);
+}
+
+cublasStatus_t bare_cublasSetMatrixAsync(int rows, int columns, int size, const void *a, int lda,
+                                         void *b, int ldb, cudaStream_t stream)
+{
+    return transfer((struct transfer){rows, columns, size, a, lda, b, ldb}, &stream);
+}
+
+cublasStatus_t bare_cublasGetMatrix(int rows, int columns, int size, const void *a, int lda,
+                                    void *b, int ldb)
+{
+    return bare_cublasSetMatrix(rows, columns, size, a, lda, b, ldb);
+}
+
+cublasStatus_t bare_cublasGetMatrixAsync(int rows, int columns, int size, const void *a, int lda,
+                                         void *b, int ldb, cudaStream_t stream)
+{
+    return bare_cublasSetMatrixAsync(rows, columns, size, a, lda, b, ldb, stream);
+}
+
+cublasStatus_t bare_cublasSetVector(int n, int size, const void *x, int incx, void *y, int incy)
+{
+    return bare_cublasSetMatrix(1, n, size, x, incx, y, incy);
+}
+
+cublasStatus_t bare_cublasSetVectorAsync(int n, int size, const void *x, int incx, void *y,
+                                         int incy, cudaStream_t stream)
+{
+    return bare_cublasSetMatrixAsync(1, n, size, x, incx, y, incy, stream);
+}
+
+cublasStatus_t bare_cublasGetVector(int n, int size, const void *x, int incx, void *y, int incy)
+{
+    return bare_cublasGetMatrix(1, n, size, x, incx, y, incy);
+}
+
+cublasStatus_t bare_cublasGetVectorAsync(int n, int size, const void *x, int incx, void *y,
+                                         int incy, cudaStream_t stream)
+{
+    return bare_cublasGetMatrixAsync(1, n, size, x, incx, y, incy, stream);
+}

@@ -1,0 +1,143 @@
+#include "guest/cuda/blas.h"
+
+#include "generated/remote.h"
+#include "guest/cuda/bulk.h"
+#include "guest/cuda/capture.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/order.h"
+
+/* Results for the host pass through device slots, taken in turn as threads may share a handle. */
+enum {
+    RESULT_SLOTS = 256,
+    RESULT_SLOT_SIZE = 16
+};
+
+struct blas {
+    struct object object;
+    struct blas_state state;
+    uint64_t results; /* allocated on first need */
+    unsigned results_taken;
+};
+
+static CUresult create(void **handle)
+{
+    struct context *context;
+    CUresult status = context_current(&context);
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct blas *blas = object_create(HANDLE_BLAS, sizeof *blas, NULL);
+    if (!blas)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct ticket ticket;
+    struct blas_create_reply reply = {0};
+    start_blas_create(&ticket, &(struct blas_create_request){context->object.id, blas->object.id},
+                      &reply);
+    status = context_await_creation(context, &blas->object, &ticket);
+    blas->state.version = reply.version;
+    *handle = object_keep_if(&blas->object, status);
+    return status;
+}
+
+CUresult blas_create(void **handle)
+{
+    CUresult status = enter_api();
+    return status == CUDA_SUCCESS ? leave(create(handle)) : status;
+}
+
+CUresult blas_destroy(void *handle)
+{
+    CUresult status = enter_api();
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct blas *blas = object_find(handle, HANDLE_BLAS);
+    if (!blas)
+        return leave(CUDA_ERROR_INVALID_HANDLE);
+    if (blas->results)
+        remote_memory_free(
+            &(struct memory_free_request){blas->object.context->object.id, blas->results});
+    status = remote_blas_destroy(&(struct blas_destroy_request){blas->object.id});
+    object_destroy(&blas->object);
+    return leave(status);
+}
+
+struct blas_state *blas_state(void *handle)
+{
+    if (enter_query() != CUDA_SUCCESS)
+        return NULL;
+    struct blas *blas = object_find(handle, HANDLE_BLAS);
+    leave(CUDA_SUCCESS);
+    return blas ? &blas->state : NULL;
+}
+
+static CUresult submit(const struct blas *blas, uint32_t *stream_id, uint32_t *blas_id,
+                       int32_t *math_mode)
+{
+    struct stream *stream;
+    CUresult status = blas ? order_submit(blas->state.stream, WORK_OBSERVABLE, &stream)
+                           : CUDA_ERROR_INVALID_HANDLE;
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (stream->object.context != blas->object.context)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    *stream_id = stream->object.id;
+    *blas_id = blas->object.id;
+    *math_mode = blas->state.math_mode;
+    return CUDA_SUCCESS;
+}
+
+CUresult blas_gemm(void *handle, struct blas_gemm_request *r)
+{
+    CUresult status = enter_api();
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = submit(object_find(handle, HANDLE_BLAS), &r->stream, &r->blas, &r->math_mode);
+    return leave(status == CUDA_SUCCESS ? remote_blas_gemm(r) : status);
+}
+
+static CUresult queue_routine(const struct blas *blas, struct blas_routine_request *r)
+{
+    CUresult status = submit(blas, &r->stream, &r->blas, &r->math_mode);
+    return status == CUDA_SUCCESS ? remote_blas_routine(r) : status;
+}
+
+static CUresult take_result_slot(struct blas *blas, uint64_t *slot)
+{
+    if (!blas->results) {
+        struct memory_allocate_request request = {blas->object.context->object.id,
+                                                  RESULT_SLOTS * RESULT_SLOT_SIZE};
+        struct memory_allocate_reply reply = {0};
+        CUresult status = remote_memory_allocate(&request, &reply);
+        if (status != CUDA_SUCCESS)
+            return status;
+        blas->results = reply.address;
+    }
+    *slot = blas->results + blas->results_taken++ % RESULT_SLOTS * RESULT_SLOT_SIZE;
+    return CUDA_SUCCESS;
+}
+
+/* Like any wait for a stream, it cannot be captured. */
+static CUresult await_routine(struct blas *blas, struct blas_routine_request *r, size_t result_size)
+{
+    struct rows host = rows_packed(r->result, result_size, 1);
+    struct stream *stream;
+    CUresult status = stream_find(blas->state.stream, &stream);
+    if (status == CUDA_SUCCESS)
+        status = capture_check_stream_wait(stream);
+    if (status == CUDA_SUCCESS)
+        status = take_result_slot(blas, &r->result);
+    r->scalars_on_device = true;
+    if (status == CUDA_SUCCESS)
+        status = queue_routine(blas, r);
+    struct rows device = rows_packed(r->result, result_size, 1);
+    return status == CUDA_SUCCESS ? bulk_copy(blas->state.stream, &device, &host, false) : status;
+}
+
+CUresult blas_routine(void *handle, struct blas_routine_request *r, size_t result_size)
+{
+    CUresult status = enter_api();
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct blas *blas = object_find(handle, HANDLE_BLAS);
+    bool waits = blas && result_size && !r->scalars_on_device;
+    return leave(waits ? await_routine(blas, r, result_size) : queue_routine(blas, r));
+}

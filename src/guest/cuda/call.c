@@ -1,0 +1,306 @@
+#include "guest/cuda/call.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "channel/frame.h"
+#include "generated/remote.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/report.h"
+#include "guest/cuda/task.h"
+#include "guest/cuda/trace.h"
+
+#define WORKER_GONE "its worker has ended, or the way to it is cut"
+
+static pthread_mutex_t tickets_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list tickets = {&tickets, &tickets};
+static uint32_t last_tag;
+static bool disconnected;
+
+/* One thread at a time is the reader. Followers sleep until it has news or steps down. */
+static atomic_bool reading;
+static atomic_uint followers;
+static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
+static struct inbox inbox;
+
+static _Atomic CUresult fault;
+static _Atomic CUresult queued_failure;
+static _Atomic uint64_t queued_failures;
+
+static void wake_followers(void)
+{
+    if (!followers)
+        return;
+    pthread_mutex_lock(&tickets_lock);
+    pthread_cond_broadcast(&news);
+    pthread_mutex_unlock(&tickets_lock);
+}
+
+static bool set_first(_Atomic CUresult *slot, CUresult status)
+{
+    CUresult none = CUDA_SUCCESS;
+    return atomic_compare_exchange_strong(slot, &none, status);
+}
+
+static void complete(struct ticket *ticket, CUresult status)
+{
+    ticket->status = status;
+    ticket->done = true;
+}
+
+void calls_disconnect(const char *cause)
+{
+    if (set_first(&fault, STATUS_DISCONNECTED))
+        report("lost the GPU at %s: %s. Run \"vgpu doctor\", and restart this program.",
+               session.server, cause);
+    pthread_mutex_lock(&tickets_lock);
+    disconnected = true;
+    for (struct list *link; (link = list_pop(&tickets));)
+        complete((struct ticket *)link, fault);
+    pthread_mutex_unlock(&tickets_lock);
+    tasks_abandon();
+    wake_followers();
+    /* Wakes a sleeping reader. */
+    shutdown(session.channel.socket, SHUT_RDWR);
+}
+
+void calls_reset(void)
+{
+    buffer_free(&inbox.bytes);
+    calls_forget();
+}
+
+void calls_forget(void)
+{
+    tickets_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    news = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    list_init(&tickets);
+    disconnected = false;
+    reading = false;
+    followers = 0;
+    fault = CUDA_SUCCESS;
+    queued_failure = CUDA_SUCCESS;
+    inbox = (struct inbox){0};
+}
+
+CUresult calls_fault(void)
+{
+    return fault;
+}
+
+uint64_t calls_queued_failures(void)
+{
+    return queued_failures;
+}
+
+CUresult with_queued_failure(CUresult status)
+{
+    if (fault != CUDA_SUCCESS)
+        return fault;
+    return queued_failure == CUDA_SUCCESS ? status : atomic_exchange(&queued_failure, CUDA_SUCCESS);
+}
+
+static void note_failure(CUresult status, struct bytes explanation)
+{
+    int length = (int)min_u64(explanation.size, 600);
+    const char *text = length ? explanation.data : "";
+    if (!status_is_fatal(status)) {
+        if (length)
+            report("%.*s", length, text);
+    } else if (set_first(&fault, status)) {
+        tasks_abandon();
+        report("a kernel failed with %s%s%.*s. Fix the kernel, and restart this program.",
+               status_name(status), length ? ": " : "", length, text);
+    }
+}
+
+static struct ticket *take_ticket(uint32_t tag)
+{
+    pthread_mutex_lock(&tickets_lock);
+    struct list *link = tickets.next;
+    while (link != &tickets && ((struct ticket *)link)->tag != tag)
+        link = link->next;
+    bool found = link != &tickets;
+    if (found)
+        list_remove(link);
+    pthread_mutex_unlock(&tickets_lock);
+    return found ? (struct ticket *)link : NULL;
+}
+
+static bool take_reply(uint32_t tag, struct reader *reader)
+{
+    struct ticket *ticket = take_ticket(tag);
+    if (!ticket)
+        return false;
+    int32_t status;
+    read_fixed(reader, &status, sizeof status);
+    if (status != CUDA_SUCCESS) {
+        struct bytes explanation = read_bytes(reader);
+        note_failure(status, explanation);
+        if (explanation.size)
+            memcpy(ticket->cause.text, explanation.data,
+                   min_u64(explanation.size, sizeof ticket->cause.text - 1));
+    } else if (ticket->decode) {
+        ticket->decode(reader, ticket->reply);
+    }
+    bool whole = read_finish(reader);
+    complete(ticket, whole ? (CUresult)status : STATUS_DISCONNECTED);
+    return whole;
+}
+
+static bool take_output(struct reader *reader)
+{
+    struct output_request output;
+    if (!decode_output_request(reader, &output))
+        return false;
+    fwrite(output.text.data, 1, output.text.size, stdout);
+    fflush(stdout);
+    return true;
+}
+
+static bool take_message(struct reader *reader)
+{
+    uint16_t number;
+    uint32_t tag;
+    read_header(reader, &number, &tag);
+    if (number == WIRE_REPLY)
+        return take_reply(tag, reader);
+    if (number == MESSAGE_OUTPUT)
+        return take_output(reader);
+    if (number != MESSAGE_FAILURE)
+        return tasks_take_notice(number, reader);
+    struct failure_request failure;
+    if (!decode_failure_request(reader, &failure))
+        return false;
+    note_failure(failure.status, failure.explanation);
+    set_first(&queued_failure, failure.status);
+    queued_failures++;
+    return true;
+}
+
+/* True if any bytes came. */
+static bool read_messages(void)
+{
+    struct ring *ring = &session.channel.replies;
+    uint32_t start = ring->position;
+    for (;;) {
+        struct reader reader = {0};
+        enum inbox_result result = inbox_next(&inbox, ring, &reader.next, &reader.left);
+        if (result == INBOX_EMPTY)
+            return ring->position != start;
+        if (result == INBOX_BROKEN || !take_message(&reader)) {
+            calls_disconnect("its worker sent a malformed message");
+            return false;
+        }
+        wake_followers();
+    }
+}
+
+static bool is_polled(void)
+{
+    return session.channel.flags & CHANNEL_POLLED;
+}
+
+static void lead(const atomic_bool *flag, struct backoff *backoff)
+{
+    struct channel *channel = &session.channel;
+    while (!*flag) {
+        if (read_messages())
+            *backoff = (struct backoff){0};
+        if (*flag || backoff_spin(backoff, channel->may_spin))
+            continue;
+        /* One thread's long nap must not delay the reply to another, so it steps down first. */
+        if (is_polled())
+            return;
+        if (!channel_sleep(channel, &channel->replies, backoff, -1)) {
+            read_messages();
+            calls_disconnect(WORKER_GONE);
+        }
+    }
+}
+
+static void follow(const atomic_bool *flag)
+{
+    pthread_mutex_lock(&tickets_lock);
+    followers++;
+    if (!*flag && reading)
+        pthread_cond_wait(&news, &tickets_lock);
+    followers--;
+    pthread_mutex_unlock(&tickets_lock);
+}
+
+void calls_await(const atomic_bool *flag)
+{
+    struct backoff backoff = {0};
+    while (!*flag) {
+        if (!reading && !atomic_exchange(&reading, true)) {
+            lead(flag, &backoff);
+            reading = false;
+            wake_followers();
+        }
+        if (*flag || backoff_spin(&backoff, session.channel.may_spin))
+            continue;
+        if (!is_polled())
+            follow(flag);
+        else if (!channel_nap(&session.channel, &backoff))
+            calls_disconnect(WORKER_GONE);
+    }
+}
+
+static CUresult send_command(const struct call_kind *kind, const struct writer *message)
+{
+    if (fault != CUDA_SUCCESS)
+        return fault;
+    if (kind->since > session.version) {
+        report("the host is too old for %s. Upgrade vgpu on the host.", kind->name);
+        return CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER;
+    }
+    struct channel *channel = &session.channel;
+    if (frame_send(channel, &channel->commands, message->head, message->size, message->tail.data,
+                   message->tail.size))
+        return CUDA_SUCCESS;
+    calls_disconnect(WORKER_GONE);
+    return fault;
+}
+
+CUresult call_queue(const struct call_kind *kind, const struct writer *message)
+{
+    CUresult status = send_command(kind, message);
+    if (status != CUDA_SUCCESS || shortcut_is_on(SHORTCUT_QUEUE))
+        return status;
+    return with_queued_failure(remote_ping(&(struct ping_request){0}));
+}
+
+uint32_t ticket_issue(struct ticket *ticket, bool (*decode)(struct reader *, void *), void *reply)
+{
+    *ticket = (struct ticket){.tag = ++last_tag, .decode = decode, .reply = reply};
+    pthread_mutex_lock(&tickets_lock);
+    if (disconnected)
+        complete(ticket, fault);
+    else
+        list_append(&tickets, &ticket->link);
+    pthread_mutex_unlock(&tickets_lock);
+    return ticket->tag;
+}
+
+void call_start(const struct call_kind *kind, const struct writer *message, struct ticket *ticket)
+{
+    CUresult status = send_command(kind, message);
+    if (status != CUDA_SUCCESS && take_ticket(ticket->tag))
+        complete(ticket, status);
+}
+
+CUresult call_finish(struct ticket *ticket)
+{
+    trace_round_trip();
+    calls_await(&ticket->done);
+    return ticket->status;
+}
+
+CUresult call_finish_unlocked(struct ticket *ticket)
+{
+    session_unlock();
+    CUresult status = call_finish(ticket);
+    session_lock();
+    return status;
+}

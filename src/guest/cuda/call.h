@@ -1,0 +1,60 @@
+/*
+ * Sends commands and matches replies to them, under the generated remote_* and start_* functions.
+ * Senders hold the session's lock. Whichever waiting thread is free reads the ring for them all.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "base/list.h"
+#include "protocol/terms.h"
+#include "protocol/wire.h"
+
+struct call_kind {
+    const char *name;
+    uint32_t since;
+};
+
+/* A blocking call in flight. Its owner keeps it, and the reply, in place until it has finished. */
+struct ticket {
+    struct list link;
+    uint32_t tag;
+    atomic_bool done;
+    CUresult status;
+    bool (*decode)(struct reader *reader, void *reply);
+    void *reply;
+    struct error cause; /* the worker's explanation of a failure, if it gave one */
+};
+
+CUresult call_queue(const struct call_kind *kind, const struct writer *message);
+
+uint32_t ticket_issue(struct ticket *ticket, bool (*decode)(struct reader *, void *), void *reply);
+void call_start(const struct call_kind *kind, const struct writer *message, struct ticket *ticket);
+
+/* Waits with the lock held, for a call that the worker answers at once. */
+CUresult call_finish(struct ticket *ticket);
+
+/* Waits without the lock, for a call that waits for the device. */
+CUresult call_finish_unlocked(struct ticket *ticket);
+
+/* Reads replies and notices until one of them, or the end of the connection, sets the flag. */
+void calls_await(const atomic_bool *flag);
+
+/* The error that every call gives from now on, or success. */
+CUresult calls_fault(void);
+
+/* For a call that reports on earlier work: a queued call's failure, once, else the status. */
+CUresult with_queued_failure(CUresult status);
+
+/* How many have been heard of so far. */
+uint64_t calls_queued_failures(void);
+
+/* Ends the connection, saying why, and fails every call in flight. */
+void calls_disconnect(const char *cause);
+
+/* Forgets a connection that never came to be. */
+void calls_reset(void);
+
+/* The same in a forked child, whose parent's other threads may have been anywhere in here. */
+void calls_forget(void);

@@ -1,0 +1,276 @@
+#include "guest/cuda/context.h"
+
+#include "generated/remote.h"
+#include "guest/cuda/capture.h"
+#include "guest/cuda/device.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/memory.h"
+#include "guest/cuda/pinned.h"
+#include "guest/cuda/pool.h"
+#include "guest/cuda/task.h"
+
+enum {
+    DEEPEST_STACK = 32
+};
+
+static struct context *opened; /* every one that has ever been open */
+static uint64_t openings;
+
+/* The top of this thread's stack is its current context. */
+static _Thread_local struct context *stack[DEEPEST_STACK];
+static _Thread_local unsigned depth;
+
+struct context *context_top(void)
+{
+    return depth ? stack[depth - 1] : NULL;
+}
+
+void context_set_top(struct context *context)
+{
+    depth -= depth > 0;
+    if (context)
+        stack[depth++] = context;
+}
+
+CUresult context_current(struct context **context)
+{
+    *context = context_top();
+    if (!*context)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return (*context)->opening ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+CUresult context_find(CUcontext handle, struct context **context)
+{
+    if (!handle)
+        return context_current(context);
+    *context = object_find(handle, HANDLE_CONTEXT);
+    return *context && (*context)->opening ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult context_create(CUdevice ordinal, struct context **created)
+{
+    const struct device_info *device = device_find(ordinal);
+    if (!device)
+        return CUDA_ERROR_INVALID_DEVICE;
+    struct context *context = object_create(HANDLE_CONTEXT, sizeof *context, NULL);
+    if (!context)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    context->ordinal = ordinal;
+    context->device = device;
+    *created = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult context_open(struct context *context)
+{
+    if (context->opening)
+        return CUDA_SUCCESS;
+    struct stream *legacy = object_create(HANDLE_STREAM, sizeof *legacy, context);
+    if (!legacy)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct context_open_reply reply;
+    CUresult status =
+        remote_context_open(&(struct context_open_request){context->object.id, legacy->object.id,
+                                                           context->device->host_ordinal},
+                            &reply);
+    if (!object_keep_if(&legacy->object, status))
+        return status;
+    if (!context->legacy_stream) {
+        context->next = opened;
+        opened = context;
+    }
+    context->legacy_stream = legacy;
+    context->least_priority = reply.least_priority;
+    context->greatest_priority = reply.greatest_priority;
+    context->opening = ++openings;
+    return CUDA_SUCCESS;
+}
+
+CUresult context_drain(struct context *context)
+{
+    uint64_t submitted = context->submitted;
+    if (!context->opening ||
+        (submitted <= context->settled && shortcut_is_on(SHORTCUT_LOCAL_ANSWERS)))
+        return CUDA_SUCCESS;
+    struct ticket ticket;
+    start_context_synchronize(&ticket, &(struct context_synchronize_request){context->object.id});
+    CUresult status = call_finish_unlocked(&ticket);
+    if (status == CUDA_SUCCESS)
+        context->settled = max_u64(context->settled, submitted);
+    return status;
+}
+
+CUresult contexts_drain_all(void)
+{
+    CUresult status = CUDA_SUCCESS;
+    for (struct context *each = opened; each && status == CUDA_SUCCESS; each = each->next)
+        status = context_drain(each);
+    return status;
+}
+
+CUresult context_await_creation(struct context *context, struct object *object,
+                                struct ticket *ticket)
+{
+    uint64_t opening = context->opening;
+    CUresult status = call_finish_unlocked(ticket);
+    object->context = context;
+    return context->opening == opening ? status : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+CUresult context_close(struct context *context)
+{
+    CUresult status = context_drain(context);
+    if (status != CUDA_SUCCESS || !context->opening)
+        return status;
+    captures_abandon(context, NULL);
+    pinned_unregister_all(context);
+    status = remote_context_close(&(struct context_close_request){context->object.id});
+    if (status != CUDA_SUCCESS)
+        return status;
+    context->opening = 0;
+    objects_destroy_all(context);
+    memory_forget_context(context);
+    pools_forget_context(context);
+    pinned_forget_context(context);
+    tasks_forget_context(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult query_cuCtxSetCurrent(CUcontext handle)
+{
+    struct context *context = object_find(handle, HANDLE_CONTEXT);
+    if (handle && !context)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    context_set_top(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult query_cuCtxGetCurrent(CUcontext *handle)
+{
+    if (!handle)
+        return CUDA_ERROR_INVALID_VALUE;
+    *handle = context_top() ? context_top()->object.handle : NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult query_cuCtxPushCurrent_v2(CUcontext handle)
+{
+    struct context *context = object_find(handle, HANDLE_CONTEXT);
+    if (!context)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (depth == DEEPEST_STACK)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    stack[depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult query_cuCtxPopCurrent_v2(CUcontext *handle)
+{
+    if (!context_top())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (handle)
+        *handle = context_top()->object.handle;
+    depth--;
+    return CUDA_SUCCESS;
+}
+
+CUresult query_cuCtxGetDevice(CUdevice *device)
+{
+    if (!device)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!context_top())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    *device = context_top()->ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult query_cuCtxGetDevice_v2(CUdevice *device, CUcontext handle)
+{
+    struct context *context;
+    CUresult status = device ? context_find(handle, &context) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        *device = context->ordinal;
+    return status;
+}
+
+CUresult api_cuCtxSynchronize_v2(CUcontext handle)
+{
+    struct context *context;
+    CUresult status = context_find(handle, &context);
+    if (status == CUDA_SUCCESS)
+        status = capture_check_context_wait(context);
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = context_drain(context);
+    pools_release_excess();
+    return with_queued_failure(status);
+}
+
+CUresult api_cuCtxSynchronize(void)
+{
+    return api_cuCtxSynchronize_v2(NULL);
+}
+
+CUresult api_cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device)
+{
+    if (!handle || flags & ~CU_CTX_FLAGS_MASK)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct context *context;
+    CUresult status =
+        depth < DEEPEST_STACK ? context_create(device, &context) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status != CUDA_SUCCESS)
+        return status;
+    context->flags = flags;
+    status = context_open(context);
+    *handle = object_keep_if(&context->object, status);
+    return status == CUDA_SUCCESS ? query_cuCtxPushCurrent_v2(*handle) : status;
+}
+
+CUresult api_cuCtxCreate_v3(CUcontext *handle, CUexecAffinityParam *affinities, int count,
+                            unsigned flags, CUdevice device)
+{
+    return affinities && count ? CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY
+                               : api_cuCtxCreate_v2(handle, flags, device);
+}
+
+CUresult api_cuCtxCreate_v4(CUcontext *handle, CUctxCreateParams *parameters, unsigned flags,
+                            CUdevice device)
+{
+    CUctxCreateParams given = parameters ? *parameters : (CUctxCreateParams){0};
+    return given.cigParams ? CUDA_ERROR_NOT_SUPPORTED
+                           : api_cuCtxCreate_v3(handle, given.execAffinityParams,
+                                                given.numExecAffinityParams, flags, device);
+}
+
+CUresult api_cuCtxDestroy_v2(CUcontext handle)
+{
+    struct context *context;
+    CUresult status = handle ? context_find(handle, &context) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        status = context->is_primary ? CUDA_ERROR_INVALID_CONTEXT : context_close(context);
+    if (status == CUDA_SUCCESS && context == context_top())
+        depth--;
+    return status;
+}
+
+/* Programs that look names up with dlsym get these first forms. */
+CUresult api_cuCtxCreate(CUcontext *handle, unsigned flags, CUdevice device)
+{
+    return api_cuCtxCreate_v2(handle, flags, device);
+}
+
+CUresult api_cuCtxDestroy(CUcontext handle)
+{
+    return api_cuCtxDestroy_v2(handle);
+}
+
+CUresult query_cuCtxPushCurrent(CUcontext handle)
+{
+    return query_cuCtxPushCurrent_v2(handle);
+}
+
+CUresult query_cuCtxPopCurrent(CUcontext *handle)
+{
+    return query_cuCtxPopCurrent_v2(handle);
+}

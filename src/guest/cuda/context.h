@@ -1,0 +1,59 @@
+/* Contexts. Their memory is never freed, so a pointer to one outlasts any wait. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "guest/cuda/call.h"
+#include "guest/cuda/handles.h"
+#include "guest/extension.h"
+
+struct context {
+    struct object object;
+    struct context *next;
+    CUdevice ordinal;
+    const struct device_info *device;
+    _Atomic uint64_t opening; /* unique to each time that it is opened; 0 while it is closed */
+    int least_priority, greatest_priority;
+    struct stream *legacy_stream;
+
+    /* Hints that vgpu has no use for, kept to be read back. */
+    unsigned flags;
+    CUfunc_cache cache_config;
+
+    bool is_primary, held_by_runtime;
+    unsigned references;
+
+    /* Places in the order of submission; see order.h. */
+    uint64_t submitted, settled;
+    uint64_t blocking_submitted, blocking_observable, blocking_settled;
+};
+
+/* A new one is closed. All of a device's contexts share its primary context in the worker. */
+CUresult context_create(CUdevice ordinal, struct context **context);
+CUresult context_open(struct context *context);
+CUresult context_close(struct context *context);
+
+/* This thread's context, open or not, or NULL. */
+struct context *context_top(void);
+
+/* Replaces the top of this thread's stack, or pops it if given NULL. */
+void context_set_top(struct context *context);
+
+/* This thread's context, which must be open. */
+CUresult context_current(struct context **context);
+
+/* The same for a handle, where NULL means the current one. */
+CUresult context_find(CUcontext handle, struct context **context);
+
+/* Waits, without the lock, until all work so far is truly done. */
+CUresult context_drain(struct context *context);
+
+/* The same for every context, before memory that any of them may be using goes away. */
+CUresult contexts_drain_all(void);
+
+/*
+ * Waits, without the lock, for a slow creation. The object must have no context until now, so that
+ * a reset meanwhile cannot free it.
+ */
+CUresult context_await_creation(struct context *context, struct object *object,
+                                struct ticket *ticket);

@@ -1,0 +1,15 @@
+/* The devices, whose descriptions arrive with the handshake and last for good. */
+#pragma once
+
+#include "channel/grant.h"
+#include "guest/extension.h"
+
+CUresult devices_describe(unsigned count, const struct bus_address *bus);
+
+/* Reads CUDA_VISIBLE_DEVICES. */
+CUresult devices_choose_visible(void);
+
+int devices_visible(void);
+
+/* NULL unless the ordinal names a visible device. */
+const struct device_info *device_find(CUdevice ordinal);

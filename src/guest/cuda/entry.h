@@ -1,0 +1,24 @@
+/* What runs around each driver function: implementations hold the session's lock throughout. */
+#pragma once
+
+#include "guest/cuda/session.h"
+#include "guest/extension.h"
+#include "implemented.h"
+#include "protocol/extension.h"
+
+/* Takes the lock, once cuInit has succeeded. */
+CUresult enter_query(void);
+
+/* The same, but refuses after a fault. */
+CUresult enter_api(void);
+
+static inline CUresult leave(CUresult status)
+{
+    session_unlock();
+    return status;
+}
+
+static inline CUresult refuse(CUresult status)
+{
+    return status;
+}

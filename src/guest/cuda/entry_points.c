@@ -1,0 +1,42 @@
+#include "guest/cuda/entry_points.h"
+
+#include "guest/cuda/entry.h"
+
+static size_t first_not_before(const char *name)
+{
+    size_t low = 0, high = entry_point_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(entry_points[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+CUresult bare_cuGetProcAddress_v2(const char *name, void **function, int version, cuuint64_t flags,
+                                  CUdriverProcAddressQueryResult *result)
+{
+    if (!name || !function || flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+        return CUDA_ERROR_INVALID_VALUE;
+    *function = NULL;
+    CUdriverProcAddressQueryResult absence = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    for (size_t i = first_not_before(name);
+         i < entry_point_count && !strcmp(entry_points[i].name, name); i++) {
+        const struct entry_point *entry = &entry_points[i];
+        absence = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+        if (entry->since <= version)
+            *function = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? entry->per_thread
+                                                                               : entry->legacy;
+    }
+    if (result)
+        *result = *function ? CU_GET_PROC_ADDRESS_SUCCESS : absence;
+    return CUDA_SUCCESS;
+}
+
+CUresult bare_cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags)
+{
+    CUresult status = bare_cuGetProcAddress_v2(name, function, version, flags, NULL);
+    return status == CUDA_SUCCESS && !*function ? CUDA_ERROR_NOT_FOUND : status;
+}

@@ -1,0 +1,88 @@
+/* The table through which vgpu's other libraries reach this one. */
+#include "generated/remote.h"
+#include "guest/cuda/blas.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/primary.h"
+#include "guest/cuda/report.h"
+#include "guest/cuda/trace.h"
+
+static CUresult connect_to_host(const struct host_info **host)
+{
+    *host = &session.host;
+    return session_connect();
+}
+
+/* NVML needs no cuInit, and goes on working in a forked child. */
+static CUresult enter_monitor(void)
+{
+    CUresult status = session_connect();
+    return status == CUDA_SUCCESS ? session_enter() : status;
+}
+
+static CUresult device_memory(uint32_t host_ordinal, struct device_memory_reply *memory)
+{
+    CUresult status = enter_monitor();
+    if (status != CUDA_SUCCESS)
+        return status;
+    return leave(remote_device_memory(&(struct device_memory_request){host_ordinal}, memory));
+}
+
+static CUresult device_metric(uint32_t host_ordinal, enum device_metric metric, unsigned *value)
+{
+    CUresult status = enter_monitor();
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct device_metric_reply reply;
+    status = remote_device_metric(&(struct device_metric_request){host_ordinal, metric}, &reply);
+    if (status == CUDA_SUCCESS)
+        *value = reply.value;
+    return leave(status);
+}
+
+static CUresult device_processes(uint32_t host_ordinal, struct device_processes_reply *processes)
+{
+    CUresult status = enter_monitor();
+    if (status != CUDA_SUCCESS)
+        return status;
+    return leave(
+        remote_device_processes(&(struct device_processes_request){host_ordinal}, processes));
+}
+
+static const struct extension table = {
+    .trace_begin = trace_begin,
+    .trace_end = trace_end,
+    .report_unsupported = report_unsupported,
+    .shortcut_is_on = shortcut_is_on,
+    .fault = calls_fault,
+    .connect = connect_to_host,
+    .device_memory = device_memory,
+    .device_metric = device_metric,
+    .device_processes = device_processes,
+    .select_device = primary_select_device,
+    .need_context = primary_need_context,
+    .blas_create = blas_create,
+    .blas_destroy = blas_destroy,
+    .blas_state = blas_state,
+    .blas_gemm = blas_gemm,
+    .blas_routine = blas_routine,
+};
+
+const struct extension *extension(void)
+{
+    return &table;
+}
+
+CUresult bare_cuGetExportTable(const void **exported, const CUuuid *id)
+{
+    if (!exported || !id)
+        return CUDA_ERROR_INVALID_VALUE;
+    *exported = is_extension_id(id) ? &table : NULL;
+    if (*exported)
+        return CUDA_SUCCESS;
+    report(
+        "this program holds one of NVIDIA's own libraries, which asked for a private driver "
+        "table that vgpu does not have. Start it with \"vgpu run\", and if the runtime is linked "
+        "statically into a stripped program or a library, rebuild that with \"nvcc -cudart "
+        "shared\".");
+    return CUDA_ERROR_NOT_SUPPORTED;
+}

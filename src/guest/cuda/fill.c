@@ -1,0 +1,117 @@
+/* The driver's memset functions. */
+#include "generated/remote.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/memory.h"
+#include "guest/cuda/order.h"
+
+struct pattern {
+    uint32_t value, size;
+};
+
+static void fill_here(const struct rows *rows, struct pattern pattern)
+{
+    for (uint64_t row = 0; row < rows->height; row++)
+        for (uint64_t at = 0; at < rows->width; at += pattern.size)
+            memcpy((void *)(rows->address + row * rows->pitch + at), &pattern.value, pattern.size);
+}
+
+/* The width counts elements. Only a fill of host memory is waited for, and only if synchronous. */
+static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, bool synchronous)
+{
+    if (!rows.width || !rows.height)
+        return CUDA_SUCCESS;
+    if (__builtin_mul_overflow(rows.width, pattern.size, &rows.width) || !rows_extent(&rows) ||
+        (rows.address | (rows.height > 1 ? rows.pitch : 0)) % pattern.size)
+        return CUDA_ERROR_INVALID_VALUE;
+    enum space space = memory_classify(rows.address, rows_extent(&rows), CU_MEMORYTYPE_DEVICE);
+    if (space == SPACE_INVALID)
+        return CUDA_ERROR_INVALID_VALUE;
+
+    if (space == SPACE_PRIVATE) {
+        CUresult status = api_cuStreamSynchronize(handle);
+        if (status == CUDA_SUCCESS)
+            fill_here(&rows, pattern);
+        return status;
+    }
+    struct stream *stream;
+    CUresult status = order_submit(handle, WORK_OBSERVABLE, &stream);
+    if (status == CUDA_SUCCESS)
+        status = remote_fill(
+            &(struct fill_request){stream->object.id, rows, pattern.size, pattern.value});
+    return status == CUDA_SUCCESS && synchronous && space == SPACE_SHARED
+               ? api_cuStreamSynchronize(handle)
+               : status;
+}
+
+CUresult api_cuMemsetD8_v2(CUdeviceptr target, unsigned char value, size_t count, CUstream stream)
+{
+    return fill(rows_packed(target, count, 1), (struct pattern){value, 1}, stream, true);
+}
+
+CUresult api_cuMemsetD2D8_v2(CUdeviceptr target, size_t pitch, unsigned char value, size_t width,
+                             size_t height, CUstream stream)
+{
+    return fill((struct rows){target, pitch, width, height}, (struct pattern){value, 1}, stream,
+                true);
+}
+
+CUresult api_cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t count, CUstream stream)
+{
+    return fill(rows_packed(target, count, 1), (struct pattern){value, 1}, stream, false);
+}
+
+CUresult api_cuMemsetD2D8Async(CUdeviceptr target, size_t pitch, unsigned char value, size_t width,
+                               size_t height, CUstream stream)
+{
+    return fill((struct rows){target, pitch, width, height}, (struct pattern){value, 1}, stream,
+                false);
+}
+
+CUresult api_cuMemsetD16_v2(CUdeviceptr target, unsigned short value, size_t count, CUstream stream)
+{
+    return fill(rows_packed(target, count, 1), (struct pattern){value, 2}, stream, true);
+}
+
+CUresult api_cuMemsetD2D16_v2(CUdeviceptr target, size_t pitch, unsigned short value, size_t width,
+                              size_t height, CUstream stream)
+{
+    return fill((struct rows){target, pitch, width, height}, (struct pattern){value, 2}, stream,
+                true);
+}
+
+CUresult api_cuMemsetD16Async(CUdeviceptr target, unsigned short value, size_t count,
+                              CUstream stream)
+{
+    return fill(rows_packed(target, count, 1), (struct pattern){value, 2}, stream, false);
+}
+
+CUresult api_cuMemsetD2D16Async(CUdeviceptr target, size_t pitch, unsigned short value,
+                                size_t width, size_t height, CUstream stream)
+{
+    return fill((struct rows){target, pitch, width, height}, (struct pattern){value, 2}, stream,
+                false);
+}
+
+CUresult api_cuMemsetD32_v2(CUdeviceptr target, unsigned value, size_t count, CUstream stream)
+{
+    return fill(rows_packed(target, count, 1), (struct pattern){value, 4}, stream, true);
+}
+
+CUresult api_cuMemsetD2D32_v2(CUdeviceptr target, size_t pitch, unsigned value, size_t width,
+                              size_t height, CUstream stream)
+{
+    return fill((struct rows){target, pitch, width, height}, (struct pattern){value, 4}, stream,
+                true);
+}
+
+CUresult api_cuMemsetD32Async(CUdeviceptr target, unsigned value, size_t count, CUstream stream)
+{
+    return fill(rows_packed(target, count, 1), (struct pattern){value, 4}, stream, false);
+}
+
+CUresult api_cuMemsetD2D32Async(CUdeviceptr target, size_t pitch, unsigned value, size_t width,
+                                size_t height, CUstream stream)
+{
+    return fill((struct rows){target, pitch, width, height}, (struct pattern){value, 4}, stream,
+                false);
+}

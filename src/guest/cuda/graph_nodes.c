@@ -1,0 +1,277 @@
+/* Graphs that are built node by node. Their nodes run one after another, in an order that suits. */
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/graph.h"
+#include "guest/cuda/launch.h"
+#include "guest/cuda/report.h"
+
+struct node {
+    struct object object;
+    struct list link;
+    const struct graph *graph;
+    struct buffer dependencies; /* of struct node * */
+    enum {
+        WAITING,
+        VISITING,
+        QUEUED
+    } state;
+    CUgraphNodeType type;
+    union {
+        CUDA_KERNEL_NODE_PARAMS kernel;
+        CUDA_MEMCPY3D copy;
+        CUDA_MEMSET_NODE_PARAMS fill;
+        CUDA_HOST_NODE_PARAMS host;
+    };
+    struct buffer arguments;
+};
+
+static void release_node(struct object *object)
+{
+    struct node *node = (struct node *)object;
+    list_remove(&node->link);
+    buffer_free(&node->dependencies);
+    buffer_free(&node->arguments);
+}
+
+static void release_graph(struct object *object)
+{
+    struct graph *graph = (struct graph *)object;
+    while (!list_empty(&graph->nodes))
+        object_destroy(&CONTAINER_OF(graph->nodes.next, struct node, link)->object);
+}
+
+CUresult api_cuGraphCreate(CUgraph *handle, unsigned flags)
+{
+    if (!handle || flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct graph *graph = object_create(HANDLE_GRAPH, sizeof *graph, NULL);
+    if (!graph)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    graph->is_built = true;
+    graph->object.release = release_graph;
+    list_init(&graph->nodes);
+    *handle = graph->object.handle;
+    return CUDA_SUCCESS;
+}
+
+static CUresult find_built(CUgraph handle, struct graph **graph)
+{
+    *graph = object_find(handle, HANDLE_GRAPH);
+    if (!*graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!(*graph)->is_built)
+        report_unsupported("reading or changing the nodes of a captured graph");
+    return (*graph)->is_built ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static CUresult depend(struct node *node, CUgraphNode handle)
+{
+    const struct node *earlier = object_find(handle, HANDLE_NODE);
+    if (!earlier || earlier == node || earlier->graph != node->graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    return buffer_append(&node->dependencies, &earlier, sizeof earlier) ? CUDA_SUCCESS
+                                                                        : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* Takes over the model's arguments. */
+static CUresult add_node(CUgraphNode *handle, CUgraph graph_handle, const CUgraphNode *dependencies,
+                         size_t count, struct node *model)
+{
+    struct graph *graph;
+    CUresult status = handle && (dependencies || !count) ? find_built(graph_handle, &graph)
+                                                         : CUDA_ERROR_INVALID_VALUE;
+    struct node *node =
+        status == CUDA_SUCCESS ? object_create(HANDLE_NODE, sizeof *node, NULL) : NULL;
+    if (!node) {
+        buffer_free(&model->arguments);
+        return status == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : status;
+    }
+    model->object = node->object;
+    *node = *model;
+    node->object.release = release_node;
+    node->graph = graph;
+    list_append(&graph->nodes, &node->link);
+    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++)
+        status = depend(node, dependencies[i]);
+    *handle = object_keep_if(&node->object, status);
+    return status;
+}
+
+CUresult api_cuGraphAddEmptyNode(CUgraphNode *handle, CUgraph graph,
+                                 const CUgraphNode *dependencies, size_t count)
+{
+    return add_node(handle, graph, dependencies, count,
+                    &(struct node){.type = CU_GRAPH_NODE_TYPE_EMPTY});
+}
+
+CUresult api_cuGraphAddKernelNode_v2(CUgraphNode *handle, CUgraph graph,
+                                     const CUgraphNode *dependencies, size_t count,
+                                     const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    if (!kernel)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct node node = {.type = CU_GRAPH_NODE_TYPE_KERNEL, .kernel = *kernel};
+    if (!kernel->func)
+        node.kernel.func = (CUfunction)kernel->kern;
+    struct bytes packed;
+    CUresult status = launch_pack(&node.kernel.func, kernel->kernelParams, kernel->extra, &packed);
+    if (status != CUDA_SUCCESS)
+        return status;
+    return buffer_append(&node.arguments, packed.data, packed.size)
+               ? add_node(handle, graph, dependencies, count, &node)
+               : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult api_cuGraphAddMemcpyNode(CUgraphNode *handle, CUgraph graph,
+                                  const CUgraphNode *dependencies, size_t count,
+                                  const CUDA_MEMCPY3D *copy, CUcontext context)
+{
+    (void)context;
+    return copy ? add_node(handle, graph, dependencies, count,
+                           &(struct node){.type = CU_GRAPH_NODE_TYPE_MEMCPY, .copy = *copy})
+                : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult api_cuGraphAddMemsetNode(CUgraphNode *handle, CUgraph graph,
+                                  const CUgraphNode *dependencies, size_t count,
+                                  const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context)
+{
+    (void)context;
+    if (!fill || (fill->elementSize != 1 && fill->elementSize != 2 && fill->elementSize != 4))
+        return CUDA_ERROR_INVALID_VALUE;
+    return add_node(handle, graph, dependencies, count,
+                    &(struct node){.type = CU_GRAPH_NODE_TYPE_MEMSET, .fill = *fill});
+}
+
+CUresult api_cuGraphAddHostNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *dependencies,
+                                size_t count, const CUDA_HOST_NODE_PARAMS *host)
+{
+    if (!host || !host->fn)
+        return CUDA_ERROR_INVALID_VALUE;
+    return add_node(handle, graph, dependencies, count,
+                    &(struct node){.type = CU_GRAPH_NODE_TYPE_HOST, .host = *host});
+}
+
+/* Edge data only lets a node start early, so an ordinary edge does for every kind. */
+CUresult api_cuGraphAddDependencies_v2(CUgraph handle, const CUgraphNode *from,
+                                       const CUgraphNode *to, const CUgraphEdgeData *edges,
+                                       size_t count)
+{
+    (void)edges;
+    struct graph *graph;
+    CUresult status =
+        !count || (from && to) ? find_built(handle, &graph) : CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++) {
+        struct node *node = object_find(to[i], HANDLE_NODE);
+        status = node && node->graph == graph ? depend(node, from[i]) : CUDA_ERROR_INVALID_VALUE;
+    }
+    return status;
+}
+
+CUresult api_cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                    size_t count)
+{
+    return api_cuGraphAddDependencies_v2(graph, from, to, NULL, count);
+}
+
+CUresult api_cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
+{
+    struct graph *graph;
+    CUresult status = count ? find_built(handle, &graph) : CUDA_ERROR_INVALID_VALUE;
+    if (status != CUDA_SUCCESS)
+        return status;
+    size_t room = nodes ? *count : 0, found = 0;
+    for (struct list *link = graph->nodes.next; link != &graph->nodes; link = link->next, found++)
+        if (found < room)
+            nodes[found] = CONTAINER_OF(link, struct node, link)->object.handle;
+    for (size_t i = found; i < room; i++)
+        nodes[i] = NULL;
+    *count = nodes ? min_u64(found, room) : found;
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type)
+{
+    const struct node *node = object_find(handle, HANDLE_NODE);
+    if (!node || !type)
+        return CUDA_ERROR_INVALID_VALUE;
+    *type = node->type;
+    return CUDA_SUCCESS;
+}
+
+static CUresult queue_kernel(const struct node *node, CUstream stream)
+{
+    const CUDA_KERNEL_NODE_PARAMS *k = &node->kernel;
+    size_t size = node->arguments.size;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, node->arguments.data,
+                     CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    return api_cuLaunchKernel(k->func, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX,
+                              k->blockDimY, k->blockDimZ, k->sharedMemBytes, stream, NULL,
+                              size ? extra : NULL);
+}
+
+static CUresult queue_fill(const CUDA_MEMSET_NODE_PARAMS *f, CUstream stream)
+{
+    if (f->elementSize == 1)
+        return api_cuMemsetD2D8Async(f->dst, f->pitch, f->value, f->width, f->height, stream);
+    if (f->elementSize == 2)
+        return api_cuMemsetD2D16Async(f->dst, f->pitch, f->value, f->width, f->height, stream);
+    return api_cuMemsetD2D32Async(f->dst, f->pitch, f->value, f->width, f->height, stream);
+}
+
+static CUresult queue_work(const struct node *node, CUstream stream)
+{
+    switch (node->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return queue_kernel(node, stream);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return api_cuMemcpy3DAsync_v2(&node->copy, stream);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return queue_fill(&node->fill, stream);
+    case CU_GRAPH_NODE_TYPE_HOST:
+        return api_cuLaunchHostFunc(stream, node->host.fn, node->host.userData);
+    default:
+        return CUDA_SUCCESS;
+    }
+}
+
+/* Queues what the node depends on first. Meeting a node again on the way means a cycle. */
+static CUresult queue_node(struct node *node, CUstream stream)
+{
+    if (node->state != WAITING)
+        return node->state == QUEUED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    node->state = VISITING;
+    CUresult status = CUDA_SUCCESS;
+    for (size_t i = 0; i < node->dependencies.size / sizeof node && status == CUDA_SUCCESS; i++)
+        status = queue_node(((struct node **)node->dependencies.data)[i], stream);
+    node->state = QUEUED;
+    return status == CUDA_SUCCESS ? queue_work(node, stream) : status;
+}
+
+static CUresult queue_nodes(const struct list *nodes, CUstream stream)
+{
+    for (struct list *link = nodes->next; link != nodes; link = link->next)
+        CONTAINER_OF(link, struct node, link)->state = WAITING;
+    CUresult status = CUDA_SUCCESS;
+    for (struct list *link = nodes->next; link != nodes && status == CUDA_SUCCESS;
+         link = link->next)
+        status = queue_node(CONTAINER_OF(link, struct node, link), stream);
+    return status;
+}
+
+CUresult graph_capture_nodes(const struct graph *graph, CUgraph *captured)
+{
+    CUstream stream;
+    CUresult status = api_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = api_cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    if (status == CUDA_SUCCESS)
+        status = queue_nodes(&graph->nodes, stream);
+    if (status == CUDA_SUCCESS)
+        status = api_cuStreamEndCapture(stream, captured);
+    api_cuStreamDestroy_v2(stream);
+    return status;
+}

@@ -1,0 +1,101 @@
+#include "guest/cuda/image.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/fatbin.h"
+#include "generated/remote.h"
+#include "guest/cuda/report.h"
+#include "guest/cuda/session.h"
+
+static CUresult send_bytes(const void *data, uint64_t size, uint64_t offset)
+{
+    if (size > LARGEST_IMAGE - offset) {
+        report("a module is over the limit of %lu MiB. Split it.", LARGEST_IMAGE / MIB);
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
+    CUresult status = CUDA_SUCCESS;
+    for (uint64_t done = 0; done < size && status == CUDA_SUCCESS; done += LARGEST_PIECE) {
+        struct bytes piece = {(const uint8_t *)data + done, min_u64(size - done, LARGEST_PIECE)};
+        status = remote_module_append(&(struct module_append_request){offset + done, piece});
+    }
+    return status;
+}
+
+/* Only the entry that the device will run travels, and it stays compressed. */
+static CUresult send_fatbin(const void *image, uint64_t limit, const struct device_info *device)
+{
+    unsigned arch = device->attributes[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] * 10 +
+                    device->attributes[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR];
+    struct fatbin_entry entry;
+    struct error error;
+    enum fatbin_result result =
+        fatbin_choose(image, limit, arch, session.host.image_kinds, &entry, &error);
+    if (result != FATBIN_FOUND) {
+        report("cannot load a module on %s: %s.", device->name, error.text);
+        return result == FATBIN_NO_IMAGE ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_IMAGE;
+    }
+    uint8_t header[FATBIN_HEADER_SIZE];
+    fatbin_wrap(&entry, header);
+    CUresult status = send_bytes(header, sizeof header, 0);
+    return status == CUDA_SUCCESS ? send_bytes(entry.start, entry.size, sizeof header) : status;
+}
+
+/* A wrapper holds a pointer, so it counts only in memory that the program itself hands over. */
+static const void *unwrap(const void *image, uint64_t limit)
+{
+    return limit == IMAGE_UNBOUNDED && fatbin_is_wrapper(image)
+               ? ((const struct fatbin_wrapper *)image)->fatbin
+               : image;
+}
+
+static uint64_t plain_size(const void *image, uint64_t limit)
+{
+    return cubin_is(image) ? cubin_size(image, limit) : strlen(image);
+}
+
+CUresult image_send(const void *image, uint64_t limit, const struct device_info *device)
+{
+    image = unwrap(image, limit);
+    if (fatbin_is(image))
+        return send_fatbin(image, limit, device);
+    uint64_t size = plain_size(image, limit);
+    return size ? send_bytes(image, size, 0) : CUDA_ERROR_INVALID_IMAGE;
+}
+
+CUresult image_copy(const void *image, struct buffer *copy)
+{
+    image = unwrap(image, IMAGE_UNBOUNDED);
+    uint64_t size = fatbin_is(image) ? fatbin_size(image) : plain_size(image, IMAGE_UNBOUNDED);
+    if (!size || size > IMAGE_UNBOUNDED)
+        return CUDA_ERROR_INVALID_IMAGE;
+    return buffer_reserve(copy, size + 1) && buffer_append(copy, image, size) &&
+                   buffer_append(copy, "", 1)
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static bool read_file(int fd, struct buffer *file)
+{
+    for (;;) {
+        if (file->size > LARGEST_IMAGE || !buffer_reserve(file, file->size + MIB))
+            return false;
+        ssize_t got = read(fd, file->data + file->size, MIB);
+        if (got == 0)
+            return buffer_append(file, "", 1);
+        if (got < 0 && errno != EINTR)
+            return false;
+        file->size += got > 0 ? got : 0;
+    }
+}
+
+CUresult image_read(const char *path, struct buffer *file)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return CUDA_ERROR_FILE_NOT_FOUND;
+    bool whole = read_file(fd, file);
+    close(fd);
+    return whole ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
+}

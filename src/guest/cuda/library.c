@@ -1,0 +1,235 @@
+#include "guest/cuda/library.h"
+
+#include <stdlib.h>
+
+#include "guest/cuda/entry.h"
+#include "guest/cuda/image.h"
+#include "guest/cuda/module.h"
+#include "guest/cuda/primary.h"
+
+struct library {
+    struct object object;
+    struct buffer image;
+    struct buffer modules; /* of handles, which go stale when their contexts close */
+    struct list kernels;
+};
+
+struct kernel {
+    struct object object;
+    struct list link;
+    CUlibrary library;
+    char name[];
+};
+
+static CUmodule loaded_module(const struct library *library, const struct context *context)
+{
+    for (size_t i = 0; i < library->modules.size / sizeof(CUmodule); i++) {
+        const struct object *module =
+            object_find(((const CUmodule *)library->modules.data)[i], HANDLE_MODULE);
+        if (module && module->context == context)
+            return module->handle;
+    }
+    return NULL;
+}
+
+static CUresult need_module(CUlibrary handle, struct context *context, CUmodule *module)
+{
+    struct library *library = object_find(handle, HANDLE_LIBRARY);
+    if (!library)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if ((*module = loaded_module(library, context)))
+        return CUDA_SUCCESS;
+    CUmodule fresh;
+    struct error cause;
+    CUresult status =
+        module_load(context, library->image.data, library->image.size - 1, &fresh, &cause);
+    if (status != CUDA_SUCCESS)
+        return status;
+    /* Meanwhile another thread may have unloaded the library, or loaded it here too. */
+    library = object_find(handle, HANDLE_LIBRARY);
+    *module = library ? loaded_module(library, context) : NULL;
+    if (library && !*module && buffer_append(&library->modules, &fresh, sizeof fresh))
+        *module = fresh;
+    else
+        api_cuModuleUnload(fresh);
+    return *module ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* For calls that need no current context, or that name a device. */
+static CUresult context_on(const CUdevice *device, struct context **context)
+{
+    if (context_current(context) == CUDA_SUCCESS && (!device || (*context)->ordinal == *device))
+        return CUDA_SUCCESS;
+    return primary_hold(device ? *device : 0, context);
+}
+
+static void release_library(struct object *object)
+{
+    struct library *library = (struct library *)object;
+    for (struct list *link; (link = list_pop(&library->kernels));)
+        object_destroy(&CONTAINER_OF(link, struct kernel, link)->object);
+    for (size_t i = 0; i < library->modules.size / sizeof(CUmodule); i++)
+        api_cuModuleUnload(((const CUmodule *)library->modules.data)[i]);
+    buffer_free(&library->modules);
+    buffer_free(&library->image);
+}
+
+/* Takes over the image, or passes on the failure to get it. */
+static CUresult create(CUlibrary *handle, struct buffer *image, CUresult status)
+{
+    struct library *library =
+        status == CUDA_SUCCESS ? object_create(HANDLE_LIBRARY, sizeof *library, NULL) : NULL;
+    if (!library) {
+        buffer_free(image);
+        return status == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : status;
+    }
+    library->image = *image;
+    library->object.release = release_library;
+    list_init(&library->kernels);
+    *handle = library->object.handle;
+    return CUDA_SUCCESS;
+}
+
+/* The options tune the compiler, or let the driver save a copy. */
+CUresult api_cuLibraryLoadData(CUlibrary *handle, const void *code, CUjit_option *jit_options,
+                               void **jit_values, unsigned jit_count, CUlibraryOption *options,
+                               void **values, unsigned count)
+{
+    (void)jit_options, (void)jit_values, (void)jit_count, (void)options, (void)values, (void)count;
+    struct buffer image = {0};
+    return create(handle, &image,
+                  handle && code ? image_copy(code, &image) : CUDA_ERROR_INVALID_VALUE);
+}
+
+CUresult api_cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_option *jit_options,
+                                   void **jit_values, unsigned jit_count, CUlibraryOption *options,
+                                   void **values, unsigned count)
+{
+    (void)jit_options, (void)jit_values, (void)jit_count, (void)options, (void)values, (void)count;
+    struct buffer image = {0};
+    return create(handle, &image,
+                  handle && path ? image_read(path, &image) : CUDA_ERROR_INVALID_VALUE);
+}
+
+CUresult api_cuLibraryUnload(CUlibrary handle)
+{
+    struct object *library = object_find(handle, HANDLE_LIBRARY);
+    if (!library)
+        return CUDA_ERROR_INVALID_HANDLE;
+    object_destroy(library);
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuLibraryGetModule(CUmodule *module, CUlibrary handle)
+{
+    struct context *context;
+    CUresult status = module ? context_current(&context) : CUDA_ERROR_INVALID_VALUE;
+    return status == CUDA_SUCCESS ? need_module(handle, context, module) : status;
+}
+
+CUresult api_cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary handle,
+                                const char *name)
+{
+    CUmodule module;
+    CUresult status = api_cuLibraryGetModule(&module, handle);
+    return status == CUDA_SUCCESS ? api_cuModuleGetGlobal_v2(address, size, module, name) : status;
+}
+
+static struct kernel *need_kernel(struct library *library, const char *name)
+{
+    for (struct list *link = library->kernels.next; link != &library->kernels; link = link->next)
+        if (!strcmp(CONTAINER_OF(link, struct kernel, link)->name, name))
+            return CONTAINER_OF(link, struct kernel, link);
+    struct kernel *kernel = object_create(HANDLE_KERNEL, sizeof *kernel + strlen(name) + 1, NULL);
+    if (kernel) {
+        kernel->library = library->object.handle;
+        memcpy(kernel->name, name, strlen(name) + 1);
+        list_append(&library->kernels, &kernel->link);
+    }
+    return kernel;
+}
+
+CUresult api_cuLibraryGetKernel(CUkernel *kernel_handle, CUlibrary handle, const char *name)
+{
+    /* Only a loaded module can tell whether the name exists. */
+    struct context *context;
+    CUmodule module;
+    CUfunction function;
+    CUresult status = kernel_handle ? context_on(NULL, &context) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        status = need_module(handle, context, &module);
+    if (status == CUDA_SUCCESS)
+        status = api_cuModuleGetFunction(&function, module, name);
+    if (status != CUDA_SUCCESS)
+        return status;
+    const struct kernel *kernel = need_kernel(object_find(handle, HANDLE_LIBRARY), name);
+    *kernel_handle = kernel ? kernel->object.handle : NULL;
+    return kernel ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static CUresult function_on(CUkernel handle, const CUdevice *device, CUfunction *function)
+{
+    const struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
+    struct context *context;
+    CUmodule module;
+    CUresult status = kernel ? context_on(device, &context) : CUDA_ERROR_INVALID_HANDLE;
+    /* If that succeeds, the library is still there, and so the kernel. */
+    if (status == CUDA_SUCCESS)
+        status = need_module(kernel->library, context, &module);
+    return status == CUDA_SUCCESS ? api_cuModuleGetFunction(function, module, kernel->name)
+                                  : status;
+}
+
+CUresult api_cuKernelGetFunction(CUfunction *function, CUkernel handle)
+{
+    struct context *context;
+    CUresult status = context_current(&context);
+    return status == CUDA_SUCCESS ? function_on(handle, NULL, function) : status;
+}
+
+CUresult kernel_as_function(CUfunction *handle)
+{
+    return object_find(*handle, HANDLE_KERNEL) ? api_cuKernelGetFunction(handle, (CUkernel)*handle)
+                                               : CUDA_SUCCESS;
+}
+
+CUresult api_cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel handle,
+                                  CUdevice device)
+{
+    CUfunction function;
+    CUresult status = function_on(handle, &device, &function);
+    return status == CUDA_SUCCESS ? api_cuFuncGetAttribute(value, attribute, function) : status;
+}
+
+CUresult api_cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
+                                  CUdevice device)
+{
+    CUfunction function;
+    CUresult status = function_on(handle, &device, &function);
+    return status == CUDA_SUCCESS ? api_cuFuncSetAttribute(function, attribute, value) : status;
+}
+
+CUresult api_cuKernelGetParamInfo(CUkernel handle, size_t index, size_t *offset, size_t *size)
+{
+    CUfunction function;
+    CUresult status = function_on(handle, NULL, &function);
+    return status == CUDA_SUCCESS ? api_cuFuncGetParamInfo(function, index, offset, size) : status;
+}
+
+CUresult api_cuKernelGetName(const char **name, CUkernel handle)
+{
+    const struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
+    if (!kernel || !name)
+        return CUDA_ERROR_INVALID_VALUE;
+    *name = kernel->name;
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuKernelGetLibrary(CUlibrary *library, CUkernel handle)
+{
+    const struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
+    if (!kernel || !library)
+        return CUDA_ERROR_INVALID_VALUE;
+    *library = kernel->library;
+    return CUDA_SUCCESS;
+}

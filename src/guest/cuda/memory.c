@@ -1,0 +1,178 @@
+#include "guest/cuda/memory.h"
+
+#include <stdlib.h>
+
+#include "generated/remote.h"
+#include "guest/cuda/capture.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/pinned.h"
+#include "guest/cuda/pool.h"
+#include "guest/cuda/virtual_memory.h"
+
+enum {
+    PITCH_ALIGNMENT = 512
+};
+
+static struct range_map spans;
+
+struct span *memory_span_around(uint64_t address)
+{
+    return (struct span *)range_map_overlap(&spans, address, 1);
+}
+
+static bool is_device_memory(uint64_t address, uint64_t size)
+{
+    const struct span *span = memory_span_around(address);
+    if (span && span->kind == SPAN_RESERVATION)
+        return virtual_memory_is_mapped(address, size);
+    return span && range_within(address, size, span->range.start, span->range.size);
+}
+
+enum space memory_classify(uint64_t address, uint64_t size, CUmemorytype claimed)
+{
+    if (range_within(address, 1, session.window, session.window_size))
+        return is_device_memory(address, size) ? SPACE_DEVICE : SPACE_INVALID;
+    /* A variable's address may also be one of the program's own, so the claim decides. */
+    if (claimed != CU_MEMORYTYPE_HOST && is_device_memory(address, size))
+        return SPACE_DEVICE;
+    enum space space = address < CHANNEL_PAGE ? SPACE_INVALID : pinned_classify(address, size);
+    return claimed == CU_MEMORYTYPE_DEVICE && space == SPACE_PAGEABLE ? SPACE_INVALID : space;
+}
+
+bool memory_describe(uint64_t address, struct pointer_facts *facts)
+{
+    const struct span *span = memory_span_around(address);
+    if (span)
+        *facts = (struct pointer_facts){
+            .type = CU_MEMORYTYPE_DEVICE,
+            .context = span->context,
+            .device = span->context ? span->context->ordinal : span->device,
+            .start = span->range.start,
+            .size = span->range.size,
+            .on_device = address,
+            .pool = span->kind == SPAN_ALLOCATION ? span->owner : NULL,
+        };
+    return span;
+}
+
+CUresult memory_add_span(struct span model)
+{
+    const struct range *range = &model.range;
+    if (!range->size || range->start + range->size < range->start ||
+        range_map_overlap(&spans, range->start, range->size))
+        return CUDA_ERROR_ALREADY_MAPPED;
+    struct span *span = malloc(sizeof *span);
+    if (!span)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *span = model;
+    range_map_insert(&spans, &span->range);
+    return CUDA_SUCCESS;
+}
+
+struct span *memory_span_at(uint64_t address, enum span_kind kind)
+{
+    struct span *span = (struct span *)range_map_at(&spans, address);
+    return span && span->kind == kind ? span : NULL;
+}
+
+void memory_remove_span(struct span *span)
+{
+    pool_note_release(span->owner, span->range.size);
+    range_map_remove(&spans, &span->range);
+    free(span);
+}
+
+static void forget(const void *context_or_module)
+{
+    uint64_t address = 0;
+    for (struct span *span; (span = (struct span *)range_map_next(&spans, address));) {
+        address = span->range.start + span->range.size;
+        if (span->context == context_or_module || span->owner == context_or_module)
+            memory_remove_span(span);
+    }
+}
+
+void memory_forget_variables(const void *module)
+{
+    forget(module);
+}
+
+void memory_forget_context(const struct context *context)
+{
+    forget(context);
+}
+
+CUresult memory_allocate(struct span *span)
+{
+    uint32_t context = span->context->object.id;
+    struct memory_allocate_reply reply;
+    CUresult status = remote_memory_allocate(
+        &(struct memory_allocate_request){context, span->range.size}, &reply);
+    if (status != CUDA_SUCCESS)
+        return status;
+    span->range.start = reply.address;
+    status = memory_add_span(*span);
+    if (status != CUDA_SUCCESS)
+        remote_memory_free(&(struct memory_free_request){context, reply.address});
+    return status;
+}
+
+CUresult api_cuMemAlloc_v2(CUdeviceptr *address, size_t size)
+{
+    struct span span = {.range.size = size, .kind = SPAN_ALLOCATION};
+    CUresult status = address && size ? context_current(&span.context) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        status = capture_check_unsafe_call();
+    if (status == CUDA_SUCCESS)
+        status = memory_allocate(&span);
+    if (status == CUDA_SUCCESS)
+        *address = span.range.start;
+    return status;
+}
+
+CUresult api_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
+                                unsigned element_size)
+{
+    if (!pitch || (element_size != 4 && element_size != 8 && element_size != 16))
+        return CUDA_ERROR_INVALID_VALUE;
+    size_t size;
+    *pitch = align_up(width, PITCH_ALIGNMENT);
+    if (*pitch < width || __builtin_mul_overflow(*pitch, height, &size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return api_cuMemAlloc_v2(address, size);
+}
+
+CUresult api_cuMemFree_v2(CUdeviceptr address)
+{
+    if (!address)
+        return CUDA_SUCCESS;
+    struct span *span = memory_span_at(address, SPAN_ALLOCATION);
+    if (!span)
+        return pinned_free_managed(address);
+    CUresult status = capture_check_unsafe_call();
+    /* Programs count on a free to wait for the work that uses the memory. */
+    if (status == CUDA_SUCCESS)
+        status = context_drain(span->context);
+    if (status != CUDA_SUCCESS)
+        return status;
+    span = memory_span_at(address, SPAN_ALLOCATION);
+    if (!span)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct memory_free_request request = {span->context->object.id, address};
+    memory_remove_span(span);
+    return remote_memory_free(&request);
+}
+
+CUresult api_cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
+{
+    struct context *context;
+    struct memory_info_reply reply;
+    CUresult status = context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status = remote_memory_info(&(struct memory_info_request){context->object.id}, &reply);
+    if (status == CUDA_SUCCESS && free_bytes)
+        *free_bytes = reply.free;
+    if (status == CUDA_SUCCESS && total_bytes)
+        *total_bytes = reply.total;
+    return status;
+}

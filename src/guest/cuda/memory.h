@@ -1,0 +1,54 @@
+/* The map of what each pointer is, so that a bad copy is refused at the call. It owns its spans. */
+#pragma once
+
+#include "base/range_map.h"
+#include "guest/cuda/context.h"
+
+enum span_kind {
+    SPAN_ALLOCATION,
+    SPAN_RESERVATION,
+    SPAN_VARIABLE, /* a module's, wherever the host's driver put it */
+};
+
+struct span {
+    struct range range;
+    enum span_kind kind;
+    struct context *context; /* NULL for a reservation */
+    const void *owner;       /* the handle of a variable's module, or of an allocation's pool */
+    CUdevice device;         /* of a reservation: the last that was given access to it */
+};
+
+enum space {
+    SPACE_INVALID,
+    SPACE_DEVICE,
+    SPACE_SHARED,  /* pinned in the arena, where the device reaches it */
+    SPACE_PRIVATE, /* pinned as far as the program knows, but out of the worker's sight */
+    SPACE_PAGEABLE,
+};
+
+/* What a range is, given what the program says that it is. */
+enum space memory_classify(uint64_t address, uint64_t size, CUmemorytype claimed);
+
+struct pointer_facts {
+    CUmemorytype type;
+    bool is_managed;
+    const struct context *context;
+    CUdevice device;
+    uint64_t start, size;
+    uint64_t on_device, on_host; /* the same byte as each side names it, or 0 */
+    const void *pool;
+};
+
+/* False, leaving the facts alone, unless the address is the device's. */
+bool memory_describe(uint64_t address, struct pointer_facts *facts);
+
+/* Allocates for a span that lacks only its start, and adds it. */
+CUresult memory_allocate(struct span *span);
+
+CUresult memory_add_span(struct span span);
+struct span *memory_span_around(uint64_t address);
+struct span *memory_span_at(uint64_t address, enum span_kind kind);
+void memory_remove_span(struct span *span);
+
+void memory_forget_variables(const void *module);
+void memory_forget_context(const struct context *context);

@@ -1,0 +1,137 @@
+#include "guest/cuda/module.h"
+
+#include <stdio.h>
+
+#include "generated/remote.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/function.h"
+#include "guest/cuda/image.h"
+#include "guest/cuda/memory.h"
+
+static void release_module(struct object *object)
+{
+    functions_destroy((struct module *)object);
+    memory_forget_variables(object->handle);
+}
+
+CUresult module_load(struct context *context, const void *image, uint64_t limit, CUmodule *handle,
+                     struct error *cause)
+{
+    CUresult status = image_send(image, limit, context->device);
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct module *module = object_create(HANDLE_MODULE, sizeof *module, NULL);
+    if (!module)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct ticket ticket;
+    start_module_load(&ticket,
+                      &(struct module_load_request){context->object.id, module->object.id});
+    status = context_await_creation(context, &module->object, &ticket);
+    *cause = ticket.cause;
+    module->object.release = release_module;
+    *handle = object_keep_if(&module->object, status);
+    return status;
+}
+
+static CUresult load(CUmodule *handle, const void *image, uint64_t limit, struct error *cause)
+{
+    struct context *context;
+    CUresult status = context_current(&context);
+    return status == CUDA_SUCCESS ? module_load(context, image, limit, handle, cause) : status;
+}
+
+/* The size option holds the buffer's capacity on the way in, and the text's length afterwards. */
+static void fill_log(unsigned count, const CUjit_option *options, void **values,
+                     CUjit_option buffer_option, CUjit_option size_option, const char *text)
+{
+    char *buffer = NULL;
+    for (unsigned i = 0; i < count; i++)
+        if (options[i] == buffer_option)
+            buffer = values[i];
+    for (unsigned i = 0; i < count; i++) {
+        if (options[i] != size_option)
+            continue;
+        unsigned capacity = buffer ? (uintptr_t)values[i] : 0;
+        snprintf(buffer, capacity, "%s", text);
+        values[i] = (void *)(capacity ? strlen(buffer) : 0);
+    }
+}
+
+/* The other options only tune the compiler. */
+CUresult api_cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
+                                CUjit_option *options, void **values)
+{
+    if (!handle || !image || (count && (!options || !values)))
+        return CUDA_ERROR_INVALID_VALUE;
+    struct error cause = {""};
+    CUresult status = load(handle, image, IMAGE_UNBOUNDED, &cause);
+    fill_log(count, options, values, CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
+    fill_log(count, options, values, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+             cause.text);
+    return status;
+}
+
+CUresult api_cuModuleLoadData(CUmodule *handle, const void *image)
+{
+    return api_cuModuleLoadDataEx(handle, image, 0, NULL, NULL);
+}
+
+CUresult api_cuModuleLoadFatBinary(CUmodule *handle, const void *image)
+{
+    return api_cuModuleLoadData(handle, image);
+}
+
+CUresult api_cuModuleLoad(CUmodule *handle, const char *path)
+{
+    if (!handle || !path)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct buffer file = {0};
+    struct error cause;
+    CUresult status = image_read(path, &file);
+    if (status == CUDA_SUCCESS)
+        status = load(handle, file.data, file.size - 1, &cause);
+    buffer_free(&file);
+    return status;
+}
+
+CUresult query_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
+{
+    if (!mode)
+        return CUDA_ERROR_INVALID_VALUE;
+    *mode = shortcut_is_on(SHORTCUT_LAZY_LOAD) ? CU_MODULE_LAZY_LOADING : CU_MODULE_EAGER_LOADING;
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuModuleUnload(CUmodule handle)
+{
+    struct object *module = object_find(handle, HANDLE_MODULE);
+    if (!module)
+        return CUDA_ERROR_INVALID_HANDLE;
+    CUresult status = remote_module_unload(&(struct module_unload_request){module->id});
+    object_destroy(module);
+    return status;
+}
+
+CUresult api_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule handle,
+                                  const char *name)
+{
+    const struct object *module = object_find(handle, HANDLE_MODULE);
+    if (!module)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!name || strlen(name) > LONGEST_SYMBOL)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct module_global_reply reply;
+    CUresult status = remote_module_global(
+        &(struct module_global_request){module->id, {name, strlen(name)}}, &reply);
+    if (status == CUDA_SUCCESS && reply.size && !memory_span_at(reply.address, SPAN_VARIABLE))
+        status =
+            memory_add_span((struct span){.range = {.start = reply.address, .size = reply.size},
+                                          .kind = SPAN_VARIABLE,
+                                          .context = module->context,
+                                          .owner = handle});
+    if (status == CUDA_SUCCESS && address)
+        *address = reply.address;
+    if (status == CUDA_SUCCESS && size)
+        *size = reply.size;
+    return status;
+}

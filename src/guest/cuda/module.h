@@ -1,0 +1,14 @@
+/* Loaded modules. A module owns its functions. */
+#pragma once
+
+#include "base/range_map.h"
+#include "guest/cuda/context.h"
+
+struct module {
+    struct object object;
+    struct range_map functions; /* by a hash of the name */
+};
+
+/* The limit is as for image_send. Gives up the lock once the image has been sent. */
+CUresult module_load(struct context *context, const void *image, uint64_t limit, CUmodule *handle,
+                     struct error *cause);

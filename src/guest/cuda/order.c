@@ -1,0 +1,107 @@
+#include "guest/cuda/order.h"
+
+#include "generated/remote.h"
+#include "guest/cuda/capture.h"
+#include "guest/cuda/session.h"
+
+static uint64_t latest;
+
+bool order_is_settled(const struct stream *stream, uint64_t place)
+{
+    const struct context *context = stream->object.context;
+    return place <= stream->settled || place <= context->settled ||
+           (stream_is_blocking(stream) && place <= context->blocking_settled);
+}
+
+static bool blocking_streams_settled(const struct context *context, uint64_t place)
+{
+    return place <= context->blocking_settled || place <= context->settled;
+}
+
+bool order_is_quiet(const struct stream *stream)
+{
+    const struct context *context = stream->object.context;
+    const struct stream *legacy = context->legacy_stream;
+    if (!order_is_settled(stream, stream->observable))
+        return false;
+    if (stream == legacy)
+        return blocking_streams_settled(context, context->blocking_observable);
+    return !stream_is_blocking(stream) || order_is_settled(legacy, legacy->observable);
+}
+
+/* The latest work that a sync of this stream waits for. */
+static uint64_t sync_target(const struct stream *stream)
+{
+    return max_u64(stream->submitted,
+                   stream_is_legacy(stream) ? stream->object.context->blocking_submitted : 0);
+}
+
+static bool is_idle(const struct stream *stream)
+{
+    const struct context *context = stream->object.context;
+    return shortcut_is_on(SHORTCUT_LOCAL_ANSWERS) && order_is_settled(stream, stream->submitted) &&
+           (!stream_is_legacy(stream) ||
+            blocking_streams_settled(context, context->blocking_submitted));
+}
+
+CUresult order_submit(CUstream handle, enum work work, struct stream **found)
+{
+    CUresult status = stream_find(handle, found);
+    if (status == CUDA_SUCCESS)
+        status = capture_check_work(*found);
+    if (status != CUDA_SUCCESS || (*found)->capture)
+        return status;
+
+    struct stream *stream = *found;
+    struct context *context = stream->object.context;
+    bool observable = work == WORK_OBSERVABLE || !order_is_quiet(stream);
+    context->submitted = stream->submitted = ++latest;
+    if (observable)
+        stream->observable = latest;
+    if (stream_is_blocking(stream))
+        context->blocking_submitted = latest;
+    if (stream_is_blocking(stream) && observable)
+        context->blocking_observable = latest;
+    return CUDA_SUCCESS;
+}
+
+/* Work in the legacy stream follows all earlier work in blocking streams, and the reverse. */
+void order_settle(struct stream *stream, uint64_t place)
+{
+    struct context *context = stream->object.context;
+    stream->settled = max_u64(stream->settled, place);
+    if (stream_is_legacy(stream))
+        context->blocking_settled = max_u64(context->blocking_settled, place);
+    else if (stream_is_blocking(stream))
+        context->legacy_stream->settled = max_u64(context->legacy_stream->settled, place);
+}
+
+CUresult order_synchronize(struct stream *stream)
+{
+    if (is_idle(stream))
+        return with_queued_failure(CUDA_SUCCESS);
+    uint64_t target = sync_target(stream);
+    CUresult status;
+    if (shortcut_is_on(SHORTCUT_SYNC_ELISION) && order_is_quiet(stream)) {
+        status = remote_stream_barrier(&(struct stream_barrier_request){stream->object.id});
+    } else {
+        const void *handle = stream->object.handle;
+        struct ticket ticket;
+        start_stream_synchronize(&ticket, &(struct stream_synchronize_request){stream->object.id});
+        status = call_finish_unlocked(&ticket);
+        stream = object_find(handle, HANDLE_STREAM);
+    }
+    if (status == CUDA_SUCCESS && stream)
+        order_settle(stream, target);
+    return with_queued_failure(status);
+}
+
+CUresult order_query(struct stream *stream)
+{
+    if (is_idle(stream))
+        return with_queued_failure(CUDA_SUCCESS);
+    CUresult status = remote_stream_query(&(struct stream_query_request){stream->object.id});
+    if (status == CUDA_SUCCESS)
+        order_settle(stream, stream->submitted);
+    return with_queued_failure(status);
+}

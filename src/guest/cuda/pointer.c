@@ -1,0 +1,137 @@
+/* What a pointer is, and advice about managed memory. */
+#include "guest/cuda/device.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/pinned.h"
+#include "guest/cuda/stream.h"
+
+static bool describe(uint64_t address, struct pointer_facts *facts)
+{
+    *facts = (struct pointer_facts){0};
+    return memory_describe(address, facts) || pinned_describe(address, facts);
+}
+
+static CUresult put(void *output, uint64_t value, size_t size)
+{
+    memcpy(output, &value, size);
+    return CUDA_SUCCESS;
+}
+
+static CUresult read_attribute(const struct pointer_facts *facts, CUpointer_attribute attribute,
+                               void *output)
+{
+    const struct context *context = facts->context;
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        return put(output, context ? (uintptr_t)context->object.handle : 0, sizeof(void *));
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        return put(output, facts->type, sizeof(unsigned));
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        return put(output, facts->on_device, sizeof(CUdeviceptr));
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        return put(output, facts->on_host, sizeof(void *));
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        return put(output, facts->is_managed, sizeof(unsigned));
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        return put(output, facts->type ? facts->device : CU_DEVICE_INVALID, sizeof(int));
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        return put(output, facts->start, sizeof(CUdeviceptr));
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        return put(output, facts->size, sizeof(size_t));
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+        return put(output, facts->on_device != 0, sizeof(unsigned));
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        return put(output, (uintptr_t)facts->pool, sizeof(CUmemoryPool));
+    default:
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+}
+
+CUresult api_cuPointerGetAttribute(void *output, CUpointer_attribute attribute, CUdeviceptr address)
+{
+    struct pointer_facts facts;
+    if (!output || !describe(address, &facts) ||
+        (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && !facts.on_host) ||
+        (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && !facts.on_device))
+        return CUDA_ERROR_INVALID_VALUE;
+    return read_attribute(&facts, attribute, output);
+}
+
+/* Unlike the single form, it gives zeros for memory that CUDA does not know. */
+CUresult api_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **outputs,
+                                    CUdeviceptr address)
+{
+    struct pointer_facts facts;
+    describe(address, &facts);
+    CUresult status = attributes && outputs ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    for (unsigned i = 0; i < count && status == CUDA_SUCCESS; i++)
+        status = outputs[i] ? read_attribute(&facts, attributes[i], outputs[i])
+                            : CUDA_ERROR_INVALID_VALUE;
+    return status;
+}
+
+CUresult api_cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, CUdeviceptr address)
+{
+    struct pointer_facts facts;
+    if (!describe(address, &facts))
+        return CUDA_ERROR_NOT_FOUND;
+    if (start)
+        *start = facts.start;
+    if (size)
+        *size = facts.size;
+    return CUDA_SUCCESS;
+}
+
+/* Managed memory stays on the host, where both sides reach it, so advice has nothing to move. */
+static CUresult check_advice(CUdeviceptr address, size_t size, CUmemLocation location)
+{
+    if (location.type == CU_MEM_LOCATION_TYPE_DEVICE && !device_find(location.id))
+        return CUDA_ERROR_INVALID_DEVICE;
+    struct pointer_facts facts;
+    return describe(address, &facts) && facts.is_managed &&
+                   range_within(address, size, facts.start, facts.size)
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUmemLocation location_of(CUdevice device)
+{
+    return (CUmemLocation){
+        device == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE, device};
+}
+
+CUresult api_cuMemAdvise_v2(CUdeviceptr address, size_t size, CUmem_advise advice,
+                            CUmemLocation location)
+{
+    if (advice < CU_MEM_ADVISE_SET_READ_MOSTLY || advice > CU_MEM_ADVISE_UNSET_ACCESSED_BY)
+        return CUDA_ERROR_INVALID_VALUE;
+    bool names_a_place =
+        advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice >= CU_MEM_ADVISE_SET_ACCESSED_BY;
+    return check_advice(address, size, names_a_place ? location : location_of(CU_DEVICE_CPU));
+}
+
+CUresult api_cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice, CUdevice device)
+{
+    return api_cuMemAdvise_v2(address, size, advice, location_of(device));
+}
+
+CUresult api_cuMemPrefetchAsync_v2(CUdeviceptr address, size_t size, CUmemLocation location,
+                                   unsigned flags, CUstream handle)
+{
+    struct stream *stream;
+    CUresult status = flags ? CUDA_ERROR_INVALID_VALUE : stream_find(handle, &stream);
+    return status == CUDA_SUCCESS ? check_advice(address, size, location) : status;
+}
+
+CUresult api_cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice device, CUstream stream)
+{
+    return api_cuMemPrefetchAsync_v2(address, size, location_of(device), 0, stream);
+}
+
+CUresult api_cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size,
+                                    unsigned flags)
+{
+    if (flags != CU_MEM_ATTACH_GLOBAL && flags != CU_MEM_ATTACH_HOST &&
+        flags != CU_MEM_ATTACH_SINGLE)
+        return CUDA_ERROR_INVALID_VALUE;
+    return api_cuMemPrefetchAsync(address, size, CU_DEVICE_CPU, stream);
+}

@@ -1,0 +1,126 @@
+#include "guest/cuda/primary.h"
+
+#include "guest/cuda/device.h"
+#include "guest/cuda/entry.h"
+
+static struct context *primaries[MOST_DEVICES];
+
+static CUresult find_primary(CUdevice ordinal, struct context **context)
+{
+    if (!device_find(ordinal))
+        return CUDA_ERROR_INVALID_DEVICE;
+    CUresult status =
+        primaries[ordinal] ? CUDA_SUCCESS : context_create(ordinal, &primaries[ordinal]);
+    *context = primaries[ordinal];
+    if (status == CUDA_SUCCESS)
+        (*context)->is_primary = true;
+    return status;
+}
+
+CUresult primary_hold(CUdevice ordinal, struct context **context)
+{
+    CUresult status = find_primary(ordinal, context);
+    if (status == CUDA_SUCCESS)
+        status = context_open(*context);
+    if (status == CUDA_SUCCESS)
+        (*context)->held_by_runtime = true;
+    return status;
+}
+
+CUresult api_cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device)
+{
+    struct context *context;
+    CUresult status = handle ? find_primary(device, &context) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        status = context_open(context);
+    if (status != CUDA_SUCCESS)
+        return status;
+    context->references++;
+    *handle = context->object.handle;
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuDevicePrimaryCtxRelease_v2(CUdevice device)
+{
+    struct context *context;
+    CUresult status = find_primary(device, &context);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (!context->references)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return --context->references || context->held_by_runtime ? CUDA_SUCCESS
+                                                             : context_close(context);
+}
+
+CUresult api_cuDevicePrimaryCtxReset_v2(CUdevice device)
+{
+    struct context *context;
+    CUresult status = find_primary(device, &context);
+    if (status != CUDA_SUCCESS)
+        return status;
+    context->flags = 0;
+    return context_close(context);
+}
+
+CUresult query_cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags)
+{
+    struct context *context;
+    CUresult status =
+        flags & ~CU_CTX_FLAGS_MASK ? CUDA_ERROR_INVALID_VALUE : find_primary(device, &context);
+    if (status == CUDA_SUCCESS)
+        context->flags = flags;
+    return status;
+}
+
+CUresult query_cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
+{
+    struct context *context;
+    CUresult status = flags && active ? find_primary(device, &context) : CUDA_ERROR_INVALID_VALUE;
+    if (status != CUDA_SUCCESS)
+        return status;
+    *flags = context->flags;
+    *active = context->opening != 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuDevicePrimaryCtxRelease(CUdevice device)
+{
+    return api_cuDevicePrimaryCtxRelease_v2(device);
+}
+
+CUresult api_cuDevicePrimaryCtxReset(CUdevice device)
+{
+    return api_cuDevicePrimaryCtxReset_v2(device);
+}
+
+CUresult query_cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags)
+{
+    return query_cuDevicePrimaryCtxSetFlags_v2(device, flags);
+}
+
+CUresult primary_select_device(int ordinal)
+{
+    CUresult status = bare_cuInit(0);
+    if (status == CUDA_SUCCESS)
+        status = enter_query();
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct context *context;
+    status = primary_hold(ordinal, &context);
+    if (status == CUDA_SUCCESS)
+        context_set_top(context);
+    return leave(status);
+}
+
+CUresult primary_need_context(uint64_t *id)
+{
+    CUresult status = session_connect();
+    if (status == CUDA_SUCCESS && context_top() && !context_top()->opening &&
+        !context_top()->is_primary)
+        return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    if (status == CUDA_SUCCESS && !(context_top() && context_top()->opening))
+        status = primary_select_device(context_top() ? context_top()->ordinal : 0);
+    if (status == CUDA_SUCCESS)
+        *id = context_top()->opening;
+    return status;
+}

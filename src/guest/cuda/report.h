@@ -1,0 +1,9 @@
+/* The only way in which the guest libraries print. */
+#pragma once
+
+#include "base/error.h"
+
+/* Writes one line to stderr, unless that same line has been written already. */
+void report(const char *format, ...) PRINTF_LIKE(1);
+
+void report_unsupported(const char *what);

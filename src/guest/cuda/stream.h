@@ -1,0 +1,28 @@
+/* Streams. The legacy stream and each thread's own are objects like any other. */
+#pragma once
+
+#include "guest/cuda/context.h"
+
+struct stream {
+    struct object object;
+    unsigned flags;
+    int priority;
+    struct capture *capture;
+
+    /* Places in the order of submission; see order.h. */
+    uint64_t submitted, observable, settled;
+};
+
+/* Accepts the null, legacy and per-thread handles too. */
+CUresult stream_find(CUstream handle, struct stream **stream);
+
+static inline bool stream_is_legacy(const struct stream *stream)
+{
+    return stream == stream->object.context->legacy_stream;
+}
+
+/* Whether it is ordered against the legacy stream. */
+static inline bool stream_is_blocking(const struct stream *stream)
+{
+    return !stream_is_legacy(stream) && !(stream->flags & CU_STREAM_NON_BLOCKING);
+}

@@ -1,0 +1,255 @@
+#include "guest/cuda/task.h"
+
+#include <stdlib.h>
+
+#include "base/range_map.h"
+#include "base/thread.h"
+#include "channel/frame.h"
+#include "generated/remote.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/order.h"
+#include "guest/cuda/report.h"
+
+struct record {
+    struct range id;
+    struct task task;
+    const struct context *context;
+    struct list captured; /* a graph may run it again, so it lasts as long as its context */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t has_records = PTHREAD_COND_INITIALIZER;
+static struct range_map records;
+static struct list captured = {&captured, &captured};
+
+/* The worker asks for one thing at a time. */
+static struct run_task_request asked;
+static bool is_asked;
+static atomic_bool needs_attention;
+
+static _Thread_local bool running_here;
+
+bool task_is_running_here(void)
+{
+    return running_here;
+}
+
+static void free_record(struct record *record)
+{
+    range_map_remove(&records, &record->id);
+    list_remove(&record->captured);
+    free(record);
+    needs_attention = true;
+}
+
+static bool is_upload(const struct task *task)
+{
+    return task->source.width && !task->target.width;
+}
+
+static bool is_download(const struct task *task)
+{
+    return task->target.width && !task->source.width;
+}
+
+/* Copies a task out, and retires it if this step is its last. False if the step is not its own. */
+static bool take_step(uint32_t id, bool download, uint64_t offset, uint64_t size, struct task *task)
+{
+    pthread_mutex_lock(&lock);
+    struct record *record = (struct record *)range_map_at(&records, id);
+    bool valid = record && is_download(&record->task) == download;
+    if (valid) {
+        *task = record->task;
+        uint64_t total = download          ? rows_size(&task->target)
+                         : is_upload(task) ? rows_size(&task->source)
+                                           : 0;
+        valid = size <= LARGEST_PIECE && range_within(offset, size, 0, total);
+        if (valid && offset + size == total && list_empty(&record->captured))
+            free_record(record);
+    }
+    pthread_mutex_unlock(&lock);
+    return valid;
+}
+
+/* Between packed bytes and the part of the rows at an offset. */
+static void move_bytes(const struct rows *rows, uint64_t offset, struct bytes packed, bool gather)
+{
+    for (uint64_t done = 0; done < packed.size;) {
+        struct rows piece = rows_piece(rows, offset + done, packed.size - done);
+        if (gather)
+            rows_gather(&piece, (uint8_t *)packed.data + done);
+        else
+            rows_scatter(&piece, (const uint8_t *)packed.data + done);
+        done += rows_size(&piece);
+    }
+}
+
+bool tasks_take_notice(uint16_t number, struct reader *reader)
+{
+    if (number == MESSAGE_DOWNLOADED) {
+        struct downloaded_request notice;
+        struct task task;
+        if (!decode_downloaded_request(reader, &notice) ||
+            !take_step(notice.task, true, notice.offset, notice.data.size, &task))
+            return false;
+        move_bytes(&task.target, notice.offset, notice.data, false);
+        return true;
+    }
+    pthread_mutex_lock(&lock);
+    bool valid = number == MESSAGE_RUN_TASK && !is_asked && decode_run_task_request(reader, &asked);
+    is_asked |= valid;
+    needs_attention = true;
+    pthread_mutex_unlock(&lock);
+    return valid;
+}
+
+static void answer(const struct run_task_request *request, void *scratch)
+{
+    struct task task;
+    if (!take_step(request->task, false, request->offset, request->size, &task)) {
+        calls_disconnect("its worker asked for work that was never queued");
+        return;
+    }
+    struct resume_request resume = {{scratch, request->size}};
+    if (task.function)
+        task.function(task.argument);
+    else if (is_upload(&task))
+        move_bytes(&task.source, request->offset, resume.data, true);
+    else
+        rows_copy(&task.target, &task.source);
+
+    struct writer writer;
+    write_header(&writer, MESSAGE_RESUME, 0);
+    encode_resume_request(&writer, &resume);
+    frame_send(&session.channel, &session.channel.urgent, writer.head, writer.size,
+               writer.tail.data, writer.tail.size);
+}
+
+static void run_what_must_run(void)
+{
+    pthread_mutex_lock(&lock);
+    for (struct record *record; (record = (struct record *)range_map_next(&records, 0));) {
+        struct task task = record->task;
+        free_record(record);
+        pthread_mutex_unlock(&lock);
+        if (task.runs_after_fault)
+            task.function(task.argument);
+        pthread_mutex_lock(&lock);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* It reads the ring only while there are tasks, since other threads then wait behind it. */
+static void *serve_tasks(void *scratch)
+{
+    running_here = true;
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        while (!records.root)
+            pthread_cond_wait(&has_records, &lock);
+        struct run_task_request request = asked;
+        bool was_asked = is_asked;
+        is_asked = false;
+        needs_attention = false;
+        pthread_mutex_unlock(&lock);
+
+        if (calls_fault() != CUDA_SUCCESS)
+            break;
+        if (was_asked)
+            answer(&request, scratch);
+        else
+            calls_await(&needs_attention);
+    }
+    run_what_must_run();
+    free(scratch);
+    return NULL;
+}
+
+void tasks_abandon(void)
+{
+    needs_attention = true;
+}
+
+static bool start_thread(void)
+{
+    static bool started;
+    if (started)
+        return true;
+    void *scratch = malloc(LARGEST_PIECE);
+    started = scratch && thread_start("vgpu-tasks", serve_tasks, scratch);
+    if (!started) {
+        free(scratch);
+        report("cannot start a thread. Raise this program's limits on processes and memory.");
+    }
+    return started;
+}
+
+/* Programs capture the same copy over and over, and each would otherwise keep a mirror. */
+static struct record *find_captured(const struct task *task, const struct context *context)
+{
+    for (struct list *link = captured.next; link != &captured; link = link->next) {
+        struct record *record = CONTAINER_OF(link, struct record, captured);
+        if (record->context == context && !memcmp(&record->task, task, sizeof *task))
+            return record;
+    }
+    return NULL;
+}
+
+static struct record *add_record(const struct task *task, const struct stream *stream)
+{
+    const struct context *context = stream->object.context;
+    struct record *record = stream->capture ? find_captured(task, context) : NULL;
+    if (record)
+        return record;
+    record = malloc(sizeof *record);
+    if (!record)
+        return NULL;
+    *record = (struct record){.id.size = 1, .task = *task, .context = context};
+    range_map_place(&records, &record->id, 1, UINT32_MAX, 1);
+    list_init(&record->captured);
+    if (stream->capture)
+        list_append(&captured, &record->captured);
+    pthread_cond_signal(&has_records);
+    return record;
+}
+
+CUresult task_queue(const struct stream *stream, struct task task, const struct rows *device)
+{
+    if (!start_thread())
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    pthread_mutex_lock(&lock);
+    const struct record *record = add_record(&task, stream);
+    uint32_t id = record ? record->id.start : 0;
+    pthread_mutex_unlock(&lock);
+    if (!id)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+
+    uint32_t on = stream->object.id;
+    if (!device)
+        return remote_host_function(&(struct host_function_request){on, id});
+    return is_upload(&task)
+               ? remote_upload_ordered(&(struct upload_ordered_request){on, id, *device})
+               : remote_download_ordered(&(struct download_ordered_request){on, id, *device});
+}
+
+void tasks_forget_context(const struct context *context)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t id = 0;
+    for (struct record *record; (record = (struct record *)range_map_next(&records, id));) {
+        id = record->id.start + 1;
+        if (record->context == context)
+            free_record(record);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+CUresult api_cuLaunchHostFunc(CUstream handle, CUhostFn function, void *argument)
+{
+    struct stream *stream;
+    CUresult status =
+        function ? order_submit(handle, WORK_OBSERVABLE, &stream) : CUDA_ERROR_INVALID_VALUE;
+    return status == CUDA_SUCCESS
+               ? task_queue(stream, (struct task){.function = function, .argument = argument}, NULL)
+               : status;
+}

@@ -1,0 +1,30 @@
+/*
+ * Work that a stream asks this process to do: host functions, and its side of copies with memory
+ * that the worker cannot see. One thread, started on first need, does it without the session's
+ * lock, whose holder may be waiting behind that very stream.
+ */
+#pragma once
+
+#include "guest/cuda/stream.h"
+
+struct task {
+    CUhostFn function;
+    void *argument;
+    uint64_t runs_after_fault; /* not a bool, since tasks are compared as bytes */
+    /* Without a function: an upload has a source, a download a target, and a host copy both. */
+    struct rows source, target;
+};
+
+/* Queues the task in a stream that order_submit has accepted. The device's rows may be NULL. */
+CUresult task_queue(const struct stream *stream, struct task task, const struct rows *device);
+
+/* For the reader of the ring. False if the notice is malformed. */
+bool tasks_take_notice(uint16_t number, struct reader *reader);
+
+/* Host functions may not call CUDA. */
+bool task_is_running_here(void);
+
+void tasks_forget_context(const struct context *context);
+
+/* The connection has ended, or the device has faulted. */
+void tasks_abandon(void);

@@ -1,0 +1,161 @@
+#include "guest/cuda/virtual_memory.h"
+
+#include <stdlib.h>
+
+#include "generated/remote.h"
+#include "guest/cuda/device.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/memory.h"
+#include "guest/cuda/report.h"
+
+static struct range_map mappings;
+
+bool virtual_memory_is_mapped(uint64_t address, uint64_t size)
+{
+    for (uint64_t next = address; next - address < size;) {
+        const struct range *mapping = range_map_overlap(&mappings, next, 1);
+        if (!mapping)
+            return false;
+        next = mapping->start + mapping->size;
+    }
+    return true;
+}
+
+static CUresult find_location(const CUmemLocation *location, const struct device_info **device)
+{
+    if (location->type == CU_MEM_LOCATION_TYPE_INVALID)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (location->type != CU_MEM_LOCATION_TYPE_DEVICE) {
+        report_unsupported("virtual memory that lies on the host");
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    *device = device_find(location->id);
+    return *device ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+static CUresult find_kind(const CUmemAllocationProp *kind, const struct device_info **device)
+{
+    return kind && kind->type == CU_MEM_ALLOCATION_TYPE_PINNED
+               ? find_location(&kind->location, device)
+               : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult query_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *kind,
+                                             CUmemAllocationGranularity_flags option)
+{
+    const struct device_info *device;
+    CUresult status = granularity && (unsigned)option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED
+                          ? find_kind(kind, &device)
+                          : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        *granularity = device->granularity;
+    return status;
+}
+
+CUresult api_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment,
+                                 CUdeviceptr hint, unsigned long long flags)
+{
+    if (!address || flags || (size | hint) % CHANNEL_PAGE)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct address_reserve_reply reply;
+    CUresult status =
+        remote_address_reserve(&(struct address_reserve_request){size, alignment, hint}, &reply);
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = memory_add_span(
+        (struct span){.range = {.start = reply.address, .size = size}, .kind = SPAN_RESERVATION});
+    if (status == CUDA_SUCCESS)
+        *address = reply.address;
+    else
+        remote_address_free(&(struct address_free_request){reply.address, size});
+    return status;
+}
+
+CUresult api_cuMemAddressFree(CUdeviceptr address, size_t size)
+{
+    struct span *span = memory_span_at(address, SPAN_RESERVATION);
+    CUresult status = span ? remote_address_free(&(struct address_free_request){address, size})
+                           : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        memory_remove_span(span);
+    return status;
+}
+
+CUresult api_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                         const CUmemAllocationProp *kind, unsigned long long flags)
+{
+    const struct device_info *device;
+    CUresult status = handle && !flags ? find_kind(kind, &device) : CUDA_ERROR_INVALID_VALUE;
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (kind->requestedHandleTypes) {
+        report_unsupported("memory that can be exported to another process");
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    struct object *physical = object_create(HANDLE_PHYSICAL, sizeof *physical, NULL);
+    if (!physical)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    status = remote_physical_create(
+        &(struct physical_create_request){physical->id, device->host_ordinal, size});
+    *handle = (uintptr_t)object_keep_if(physical, status);
+    return status;
+}
+
+CUresult api_cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+    struct object *physical = object_find((void *)handle, HANDLE_PHYSICAL);
+    if (!physical)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult status = remote_physical_release(&(struct physical_release_request){physical->id});
+    object_destroy(physical);
+    return status;
+}
+
+CUresult api_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
+                      CUmemGenericAllocationHandle handle, unsigned long long flags)
+{
+    const struct object *physical = object_find((void *)handle, HANDLE_PHYSICAL);
+    if (!physical || flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct range *mapping = malloc(sizeof *mapping);
+    CUresult status =
+        mapping
+            ? remote_address_map(&(struct address_map_request){physical->id, address, size, offset})
+            : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status != CUDA_SUCCESS) {
+        free(mapping);
+        return status;
+    }
+    *mapping = (struct range){.start = address, .size = size};
+    range_map_insert(&mappings, mapping);
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuMemUnmap(CUdeviceptr address, size_t size)
+{
+    /* An upload that the program has synchronised may in truth still be on its way. */
+    CUresult status = contexts_drain_all();
+    if (status == CUDA_SUCCESS)
+        status = remote_address_unmap(&(struct address_unmap_request){address, size});
+    if (status == CUDA_SUCCESS)
+        range_map_free_within(&mappings, address, size);
+    return status;
+}
+
+CUresult api_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *accesses,
+                            size_t count)
+{
+    CUresult status = accesses && count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++) {
+        const struct device_info *device;
+        status = find_location(&accesses[i].location, &device);
+        if (status == CUDA_SUCCESS && accesses[i].flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+            status = contexts_drain_all();
+        if (status == CUDA_SUCCESS)
+            status = remote_address_set_access(&(struct address_set_access_request){
+                address, size, device->host_ordinal, accesses[i].flags});
+        if (status == CUDA_SUCCESS && memory_span_around(address))
+            memory_span_around(address)->device = accesses[i].location.id;
+    }
+    return status;
+}

@@ -1,0 +1,176 @@
+/* Choosing, asking about and resetting devices. */
+#include "guest/cudart/entry.h"
+
+static int current_device(void)
+{
+    CUdevice device;
+    return cuCtxGetDevice(&device) == CUDA_SUCCESS ? device : 0;
+}
+
+cudaError_t bare_cudaGetDeviceCount(int *count)
+{
+    if (!count)
+        return leave(cudaErrorInvalidValue);
+    *count = 0;
+    cudaError_t status = enter_query();
+    return status == cudaSuccess ? leave(from_driver(cuDeviceGetCount(count))) : status;
+}
+
+cudaError_t query_cudaGetDevice(int *device)
+{
+    if (!device)
+        return cudaErrorInvalidValue;
+    *device = current_device();
+    return cudaSuccess;
+}
+
+cudaError_t query_cudaSetDevice(int device)
+{
+    return from_driver(extension()->select_device(device));
+}
+
+cudaError_t query_cudaSetDeviceFlags(unsigned flags)
+{
+    return from_driver(cuDevicePrimaryCtxSetFlags(current_device(), flags));
+}
+
+cudaError_t query_cudaGetDeviceFlags(unsigned *flags)
+{
+    int active;
+    CUresult status = cuDevicePrimaryCtxGetState(current_device(), flags, &active);
+    if (status == CUDA_SUCCESS)
+        *flags |= cudaDeviceMapHost;
+    return from_driver(status);
+}
+
+cudaError_t query_cudaDeviceReset(void)
+{
+    return from_driver(cuDevicePrimaryCtxReset(current_device()));
+}
+
+cudaError_t api_cudaDeviceSynchronize(void)
+{
+    return from_driver(cuCtxSynchronize());
+}
+
+cudaError_t query_cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device)
+{
+    return from_driver(cuDeviceGetAttribute(value, (CUdevice_attribute)attribute, device));
+}
+
+cudaError_t query_cudaDeviceGetPCIBusId(char *text, int length, int device)
+{
+    return from_driver(cuDeviceGetPCIBusId(text, length, device));
+}
+
+cudaError_t api_cudaDeviceGetStreamPriorityRange(int *least, int *greatest)
+{
+    return from_driver(cuCtxGetStreamPriorityRange(least, greatest));
+}
+
+cudaError_t query_cudaDeviceCanAccessPeer(int *can_access, int device, int peer)
+{
+    return from_driver(cuDeviceCanAccessPeer(can_access, device, peer));
+}
+
+static cudaError_t refuse_peer(int peer, cudaError_t status)
+{
+    CUdevice device;
+    return cuDeviceGet(&device, peer) != CUDA_SUCCESS || peer == current_device()
+               ? cudaErrorInvalidDevice
+               : status;
+}
+
+cudaError_t query_cudaDeviceEnablePeerAccess(int peer, unsigned flags)
+{
+    return flags ? cudaErrorInvalidValue : refuse_peer(peer, cudaErrorPeerAccessUnsupported);
+}
+
+cudaError_t query_cudaDeviceDisablePeerAccess(int peer)
+{
+    return refuse_peer(peer, cudaErrorPeerAccessNotEnabled);
+}
+
+/* With no driver to be had, the version is 0 and the call succeeds. */
+cudaError_t bare_cudaDriverGetVersion(int *version)
+{
+    if (!version)
+        return leave(cudaErrorInvalidValue);
+    const struct host_info *host;
+    *version = extension()->connect(&host) == CUDA_SUCCESS ? host->driver_version : 0;
+    return cudaSuccess;
+}
+
+cudaError_t bare_cudaRuntimeGetVersion(int *version)
+{
+    if (!version)
+        return leave(cudaErrorInvalidValue);
+    *version = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t query_cudaDeviceGetByPCIBusId(int *device, const char *text)
+{
+    return from_driver(cuDeviceGetByPCIBusId(device, text));
+}
+
+cudaError_t query_cudaDeviceGetP2PAttribute(int *value, enum cudaDeviceP2PAttr attribute,
+                                            int device, int peer)
+{
+    return from_driver(
+        cuDeviceGetP2PAttribute(value, (CUdevice_P2PAttribute)attribute, device, peer));
+}
+
+cudaError_t api_cudaDeviceGetLimit(size_t *value, enum cudaLimit limit)
+{
+    return from_driver(cuCtxGetLimit(value, (CUlimit)limit));
+}
+
+cudaError_t api_cudaDeviceSetLimit(enum cudaLimit limit, size_t value)
+{
+    return from_driver(cuCtxSetLimit((CUlimit)limit, value));
+}
+
+cudaError_t api_cudaDeviceGetCacheConfig(enum cudaFuncCache *config)
+{
+    return from_driver(cuCtxGetCacheConfig((CUfunc_cache *)config));
+}
+
+cudaError_t api_cudaDeviceSetCacheConfig(enum cudaFuncCache config)
+{
+    return from_driver(cuCtxSetCacheConfig((CUfunc_cache)config));
+}
+
+cudaError_t query_cudaInitDevice(int device, unsigned device_flags, unsigned flags)
+{
+    CUcontext previous = NULL;
+    CUresult status = flags & cudaInitDeviceFlagsAreValid
+                          ? cuDevicePrimaryCtxSetFlags(device, device_flags)
+                          : CUDA_SUCCESS;
+    cuCtxGetCurrent(&previous);
+    if (status == CUDA_SUCCESS)
+        status = extension()->select_device(device);
+    if (status != CUDA_SUCCESS)
+        return from_driver(status);
+    return from_driver(previous ? cuCtxSetCurrent(previous) : cuCtxPopCurrent(NULL));
+}
+
+cudaError_t bare_cudaGetDriverEntryPointByVersion(const char *name, void **function,
+                                                  unsigned version, unsigned long long flags,
+                                                  enum cudaDriverEntryPointQueryResult *result,
+                                                  cudaStream_t default_stream)
+{
+    if (flags == cudaEnableDefault && default_stream == STREAM_PER_THREAD)
+        flags = cudaEnablePerThreadDefaultStream;
+    return leave(from_driver(cuGetProcAddress(name, function, (int)version, flags,
+                                              (CUdriverProcAddressQueryResult *)result)));
+}
+
+cudaError_t bare_cudaGetDriverEntryPoint(const char *name, void **function,
+                                         unsigned long long flags,
+                                         enum cudaDriverEntryPointQueryResult *result,
+                                         cudaStream_t default_stream)
+{
+    return bare_cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, result,
+                                                 default_stream);
+}

@@ -1,0 +1,60 @@
+/* Stream-ordered allocation, whose handles, structs and enumerations are the driver's own. */
+#include "guest/cudart/entry.h"
+
+cudaError_t api_cudaMallocAsync(void **pointer, size_t size, cudaStream_t stream)
+{
+    return from_driver(cuMemAllocAsync((CUdeviceptr *)pointer, size, stream));
+}
+
+cudaError_t api_cudaMallocFromPoolAsync(void **pointer, size_t size, cudaMemPool_t pool,
+                                        cudaStream_t stream)
+{
+    return from_driver(cuMemAllocFromPoolAsync((CUdeviceptr *)pointer, size, pool, stream));
+}
+
+cudaError_t api_cudaFreeAsync(void *pointer, cudaStream_t stream)
+{
+    return from_driver(cuMemFreeAsync((uintptr_t)pointer, stream));
+}
+
+cudaError_t query_cudaMemPoolCreate(cudaMemPool_t *pool, const struct cudaMemPoolProps *properties)
+{
+    return from_driver(cuMemPoolCreate(pool, (const CUmemPoolProps *)properties));
+}
+
+cudaError_t query_cudaMemPoolDestroy(cudaMemPool_t pool)
+{
+    return from_driver(cuMemPoolDestroy(pool));
+}
+
+cudaError_t query_cudaMemPoolTrimTo(cudaMemPool_t pool, size_t keep)
+{
+    return from_driver(cuMemPoolTrimTo(pool, keep));
+}
+
+cudaError_t query_cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
+                                          void *value)
+{
+    return from_driver(cuMemPoolGetAttribute(pool, (CUmemPool_attribute)attribute, value));
+}
+
+cudaError_t query_cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
+                                          void *value)
+{
+    return from_driver(cuMemPoolSetAttribute(pool, (CUmemPool_attribute)attribute, value));
+}
+
+cudaError_t query_cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device)
+{
+    return from_driver(cuDeviceGetDefaultMemPool(pool, device));
+}
+
+cudaError_t query_cudaDeviceGetMemPool(cudaMemPool_t *pool, int device)
+{
+    return from_driver(cuDeviceGetMemPool(pool, device));
+}
+
+cudaError_t query_cudaDeviceSetMemPool(int device, cudaMemPool_t pool)
+{
+    return from_driver(cuDeviceSetMemPool(device, pool));
+}

@@ -1,0 +1,246 @@
+#include "guest/cudart/registry.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/list.h"
+#include "base/range_map.h"
+#include "guest/cudart/entry.h"
+
+/* What a fatbin or a symbol has become in one context. */
+struct binding {
+    struct binding *next;
+    uint64_t context;
+    void *value; /* a module, a function or an address */
+    size_t size;
+};
+
+struct fatbin {
+    struct list link;
+    const void *wrapper;
+    struct symbol *symbols;
+    struct binding *modules;
+    pthread_mutex_t loading; /* held without the registry's lock, as a load can take seconds */
+};
+
+struct symbol {
+    struct range key;
+    struct symbol *next;
+    struct fatbin *fatbin;
+    const char *name;
+    bool is_function;
+    struct binding *bindings;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list fatbins = {&fatbins, &fatbins};
+static struct range_map symbols;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A forked child unregisters as it exits, so it must not inherit the lock held. */
+static void guard_forks(void)
+{
+    pthread_atfork(take_lock, drop_lock, drop_lock);
+}
+
+void **bare___cudaRegisterFatBinary(void *wrapper)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_forks);
+    struct fatbin *fatbin = malloc(sizeof *fatbin);
+    if (!fatbin)
+        return NULL;
+    *fatbin = (struct fatbin){.wrapper = wrapper, .loading = PTHREAD_MUTEX_INITIALIZER};
+    take_lock();
+    list_append(&fatbins, &fatbin->link);
+    drop_lock();
+    return (void **)fatbin;
+}
+
+void bare___cudaRegisterFatBinaryEnd(void **fatbin)
+{
+    /* Symbols are usable as soon as they are registered. */
+    (void)fatbin;
+}
+
+/* Out of memory, a symbol stays unknown, and its use gives an error. */
+static void add_symbol(struct fatbin *fatbin, const void *host, const char *name, bool is_function)
+{
+    struct symbol *symbol = fatbin && host ? malloc(sizeof *symbol) : NULL;
+    if (!symbol)
+        return;
+    take_lock();
+    /* The linker merges a template's copies, and each of their fatbins holds the same kernel. */
+    if (range_map_at(&symbols, (uintptr_t)host)) {
+        free(symbol);
+    } else {
+        *symbol = (struct symbol){{.start = (uintptr_t)host, .size = 1},
+                                  fatbin->symbols,
+                                  fatbin,
+                                  name,
+                                  is_function,
+                                  NULL};
+        fatbin->symbols = symbol;
+        range_map_insert(&symbols, &symbol->key);
+    }
+    drop_lock();
+}
+
+void bare___cudaRegisterFunction(void **fatbin, const void *host_function, void *device_function,
+                                 const char *name, int thread_limit, void *thread, void *block,
+                                 void *block_shape, void *grid_shape, void *warp_size)
+{
+    (void)device_function, (void)thread_limit, (void)thread, (void)block;
+    (void)block_shape, (void)grid_shape, (void)warp_size;
+    add_symbol((struct fatbin *)fatbin, host_function, name, true);
+}
+
+void bare___cudaRegisterVar(void **fatbin, const void *host_variable, void *device_variable,
+                            const char *name, int is_extern, size_t size, int is_constant,
+                            int is_global)
+{
+    (void)device_variable, (void)is_extern, (void)size, (void)is_constant, (void)is_global;
+    add_symbol((struct fatbin *)fatbin, host_variable, name, false);
+}
+
+static void free_bindings(struct binding *binding, bool are_modules)
+{
+    for (struct binding *next; binding; binding = next) {
+        next = binding->next;
+        if (are_modules)
+            cuModuleUnload(binding->value);
+        free(binding);
+    }
+}
+
+void bare___cudaUnregisterFatBinary(void **handle)
+{
+    struct fatbin *fatbin = (struct fatbin *)handle;
+    if (!fatbin)
+        return;
+    take_lock();
+    list_remove(&fatbin->link);
+    for (struct symbol *symbol = fatbin->symbols, *next; symbol; symbol = next) {
+        next = symbol->next;
+        range_map_remove(&symbols, &symbol->key);
+        free_bindings(symbol->bindings, false);
+        free(symbol);
+    }
+    drop_lock();
+    free_bindings(fatbin->modules, true);
+    free(fatbin);
+}
+
+static bool recall(const struct binding *known, struct binding *wanted)
+{
+    while (known && known->context != wanted->context)
+        known = known->next;
+    if (known)
+        *wanted = *known;
+    return known;
+}
+
+static CUresult remember(struct binding **list, const struct binding *binding)
+{
+    struct binding *copy = malloc(sizeof *copy);
+    if (!copy)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *copy = (struct binding){*list, binding->context, binding->value, binding->size};
+    *list = copy;
+    return CUDA_SUCCESS;
+}
+
+static CUresult need_module(struct fatbin *fatbin, struct binding *module)
+{
+    CUresult status = CUDA_SUCCESS;
+    pthread_mutex_lock(&fatbin->loading);
+    if (!recall(fatbin->modules, module)) {
+        status = cuModuleLoadFatBinary((CUmodule *)&module->value, fatbin->wrapper);
+        if (status == CUDA_SUCCESS)
+            status = remember(&fatbin->modules, module);
+    }
+    pthread_mutex_unlock(&fatbin->loading);
+    return status;
+}
+
+/* With lazy loading off. One that fails is tried again, and reported, if it is ever used. */
+static void load_everything(uint64_t context)
+{
+    take_lock();
+    for (struct list *link = fatbins.next; link != &fatbins; link = link->next)
+        need_module((struct fatbin *)link, &(struct binding){.context = context});
+    drop_lock();
+}
+
+static CUresult bind(struct symbol *symbol, struct binding *binding)
+{
+    if (!extension()->shortcut_is_on(SHORTCUT_LAZY_LOAD))
+        load_everything(binding->context);
+    struct binding module = {.context = binding->context};
+    CUresult status = need_module(symbol->fatbin, &module);
+    if (status != CUDA_SUCCESS)
+        return status;
+    CUdeviceptr address = 0;
+    if (symbol->is_function) {
+        status = cuModuleGetFunction((CUfunction *)&binding->value, module.value, symbol->name);
+    } else {
+        status = cuModuleGetGlobal(&address, &binding->size, module.value, symbol->name);
+        binding->value = (void *)address;
+    }
+    if (status != CUDA_SUCCESS)
+        return status;
+    take_lock();
+    status = remember(&symbol->bindings, binding);
+    drop_lock();
+    return status;
+}
+
+static cudaError_t resolve(const void *host, bool is_function, struct binding *binding)
+{
+    CUresult status = extension()->need_context(&binding->context);
+    if (status != CUDA_SUCCESS)
+        return from_driver(status);
+    take_lock();
+    struct symbol *symbol = (struct symbol *)range_map_at(&symbols, (uintptr_t)host);
+    bool known = symbol && symbol->is_function == is_function;
+    bool bound = known && recall(symbol->bindings, binding);
+    drop_lock();
+    if (!bound)
+        status = known ? bind(symbol, binding) : CUDA_ERROR_NOT_FOUND;
+    if (status == CUDA_ERROR_NOT_FOUND)
+        return is_function ? cudaErrorInvalidDeviceFunction : cudaErrorInvalidSymbol;
+    return from_driver(status);
+}
+
+cudaError_t registry_function(const void *host_function, CUfunction *function)
+{
+    struct binding binding = {0};
+    cudaError_t status = resolve(host_function, true, &binding);
+    *function = binding.value;
+    return status;
+}
+
+cudaError_t registry_variable(const void *host_variable, void **address, size_t *size)
+{
+    struct binding binding = {0};
+    cudaError_t status = resolve(host_variable, false, &binding);
+    *address = binding.value;
+    *size = binding.size;
+    return status;
+}
+
+/* nvcc's code asks once and keeps the answer, so this cannot depend on there being a server. */
+cudaError_t bare___cudaGetKernel(cudaKernel_t *kernel, const void *host_function)
+{
+    *kernel = (cudaKernel_t)host_function;
+    return cudaSuccess;
+}

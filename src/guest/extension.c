@@ -1,0 +1,68 @@
+#include "guest/extension.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+#include "protocol/extension.h"
+
+static bool never_trace(struct trace_span *span)
+{
+    (void)span;
+    return false;
+}
+
+static CUresult refuse(void)
+{
+    static atomic_bool said;
+    Dl_info library = {.dli_fname = "libcuda.so.1"};
+    if (!atomic_exchange(&said, true)) {
+        dladdr((void *)cuGetExportTable, &library);
+        log_line("vgpu", "%s is not vgpu's libcuda. Start the program with \"vgpu run\".",
+                 library.dli_fname);
+    }
+    return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
+}
+
+static void refuse_unsupported(const char *what)
+{
+    (void)what;
+    refuse();
+}
+
+static CUresult refuse_connection(const struct host_info **host)
+{
+    (void)host;
+    return refuse();
+}
+
+static CUresult refuse_context(uint64_t *id)
+{
+    (void)id;
+    return refuse();
+}
+
+static struct blas_state *no_blas_state(void *handle)
+{
+    (void)handle;
+    return NULL;
+}
+
+/* The other members are reached only after one of these has succeeded. */
+static const struct extension foreign = {
+    .trace_begin = never_trace,
+    .report_unsupported = refuse_unsupported,
+    .fault = refuse,
+    .connect = refuse_connection,
+    .need_context = refuse_context,
+    .blas_state = no_blas_state,
+};
+
+const struct extension *extension(void)
+{
+    static const struct extension *_Atomic found;
+    if (!found) {
+        const void *table;
+        found = cuGetExportTable(&table, &EXTENSION_ID) == CUDA_SUCCESS ? table : &foreign;
+    }
+    return found;
+}

@@ -1,0 +1,72 @@
+/*
+ * What the runtime, cuBLAS and NVML need from our libcuda beyond the driver API. It is private to
+ * one build, and is reached through cuGetExportTable so that libcuda exports nothing of its own.
+ */
+#pragma once
+
+#include "base/switches.h"
+#include "generated/messages.h"
+#include "guest/trace.h"
+
+#define STREAM_LEGACY ((struct CUstream_st *)CU_STREAM_LEGACY)
+#define STREAM_PER_THREAD ((struct CUstream_st *)CU_STREAM_PER_THREAD)
+
+/* As the guest sees it. It never changes once connected. */
+struct device_info {
+    uint32_t host_ordinal, pci_class;
+    char name[256];
+    uint8_t uuid[16];
+    uint64_t total_memory, granularity;
+    int32_t attributes[CU_DEVICE_ATTRIBUTE_MAX];
+};
+
+struct host_info {
+    int driver_version;
+    char driver_release[80], nvml_release[80];
+    unsigned image_kinds;
+    unsigned device_count; /* CUDA_VISIBLE_DEVICES hides none of these */
+    struct device_info *devices;
+};
+
+/* The part of a cuBLAS handle that the program sets. */
+struct blas_state {
+    CUstream stream;
+    int math_mode, atomics_mode;
+    bool scalars_on_device;
+    int version;
+};
+
+struct extension {
+    /* False if tracing is off, or if this call is inside another. */
+    bool (*trace_begin)(struct trace_span *span);
+    void (*trace_end)(const struct trace_span *span, const char *function, const char *status,
+                      bool succeeded, const struct trace_argument *arguments);
+    void (*report_unsupported)(const char *what);
+    bool (*shortcut_is_on)(enum shortcut shortcut);
+
+    /* The error that every call now gives, if there is one. */
+    CUresult (*fault)(void);
+
+    CUresult (*connect)(const struct host_info **host);
+    CUresult (*device_memory)(uint32_t host_ordinal, struct device_memory_reply *memory);
+    CUresult (*device_metric)(uint32_t host_ordinal, enum device_metric metric, unsigned *value);
+    CUresult (*device_processes)(uint32_t host_ordinal, struct device_processes_reply *processes);
+
+    /* Makes a device's primary context current, holding one reference for all the runtimes. */
+    CUresult (*select_device)(int ordinal);
+    /* Selects device 0 if no context is current. The id changes whenever the context is reset. */
+    CUresult (*need_context)(uint64_t *id);
+
+    CUresult (*blas_create)(void **handle);
+    CUresult (*blas_destroy)(void *handle);
+    /* NULL for anything but a live handle. Valid until it is destroyed. */
+    struct blas_state *(*blas_state)(void *handle);
+    /* These fill in the request's stream, handle and math mode. */
+    CUresult (*blas_gemm)(void *handle, struct blas_gemm_request *request);
+    /* In host pointer mode it waits for a result, which has this size, or 0 if there is none. */
+    CUresult (*blas_routine)(void *handle, struct blas_routine_request *request,
+                             size_t result_size);
+};
+
+/* Never NULL. Over another libcuda, which a user may have put first, calls fail and say why. */
+const struct extension *extension(void);

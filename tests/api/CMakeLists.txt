@@ -1,0 +1,63 @@
+# Plain CUDA programs. They know nothing of vgpu and have no RPATH, so that the same files run on
+# NVIDIA's libraries.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+
+# api_kernels(NAME CODE) compiles support/NAME.cu to NAME.o, which needs no C++ library.
+function(api_kernels name code)
+  add_custom_command(OUTPUT ${name}.o
+    COMMAND "${VGPU_CUDA_ROOT}/bin/nvcc" -c -gencode arch=compute_75,code=${code}
+      -allow-unsupported-compiler -Xcompiler -fPIC,-fno-exceptions,-fno-threadsafe-statics
+      -o ${name}.o "${CMAKE_CURRENT_SOURCE_DIR}/support/${name}.cu"
+    DEPENDS support/${name}.cu support/kernels.h
+    VERBATIM)
+endfunction()
+api_kernels(kernels compute_75)
+api_kernels(turing_only sm_75)
+
+add_library(api_support STATIC kernels.o turing_only.o
+  support/blas_checks.c support/check.c support/fixture.c support/host_functions.c support/matrix.c)
+target_include_directories(api_support PUBLIC support "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(api_support
+  PUBLIC cuda_headers PkgConfig::CMOCKA Threads::Threads m "${VGPU_CUDA_ROOT}/lib/libcudart.so.13")
+
+add_custom_target(api_tests)
+
+# api_test(TOPIC [LIBRARY...]) builds TOPIC.c as api_TOPIC, and runs it on the software device.
+function(api_test topic)
+  add_executable(api_${topic} ${topic}.c)
+  target_link_libraries(api_${topic} PRIVATE api_support ${ARGN})
+  add_dependencies(api_tests api_${topic})
+  add_test(NAME api_${topic}
+    COMMAND "${VGPU_BIN_DIR}/vgpu" run --backend software -- $<TARGET_FILE:api_${topic}>)
+  # Only a real GPU has a reason to skip a test.
+  set_tests_properties(api_${topic} PROPERTIES
+    LABELS api TIMEOUT 120 FAIL_REGULAR_EXPRESSION "SKIPPED")
+endfunction()
+
+foreach(topic device memory copy stream per_thread launch graph capture process fault)
+  api_test(${topic})
+endforeach()
+api_kernels(grid_kernels compute_75)
+api_test(cooperative)
+target_sources(api_cooperative PRIVATE grid_kernels.o)
+api_test(blas "${VGPU_CUDA_ROOT}/lib/libcublas.so.13")
+foreach(topic blas_vectors blas_matrices)
+  api_test(${topic} "${VGPU_CUDA_ROOT}/lib/libcublas.so.13")
+  target_sources(api_${topic} PRIVATE support/blas_model.c)
+endforeach()
+api_test(driver vgpu-cuda)
+api_test(virtual_memory vgpu-cuda)
+api_test(nvml vgpu-nvml)
+api_test(context vgpu-cuda ${CMAKE_DL_LIBS})
+api_test(threads)
+api_test(unified)
+
+# Thrust needs the C++ library and its exceptions, which the other kernels do without.
+add_custom_command(OUTPUT general.o
+  COMMAND "${VGPU_CUDA_ROOT}/bin/nvcc" -c -gencode arch=compute_80,code=compute_80
+    -allow-unsupported-compiler -Xcompiler -fPIC
+    -o general.o "${CMAKE_CURRENT_SOURCE_DIR}/support/general.cu"
+  DEPENDS support/general.cu support/general.h
+  VERBATIM)
+api_test(general stdc++)
+target_sources(api_general PRIVATE general.o)

@@ -1,0 +1,218 @@
+/* cuBLAS: its numbers, its settings, and its place in streams and graphs. */
+#include <cublas_v2.h>
+
+#include "blas_checks.h"
+#include "fixture.h"
+
+/* NVIDIA declares it for C++ only. */
+cublasStatus_t cublasHgemm(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b,
+                           int m, int n, int k, const uint16_t *alpha, const void *a, int lda,
+                           const void *b, int ldb, const uint16_t *beta, void *c, int ldc);
+
+static const float left[] = {1, 2, 3, 4}, right[] = {5, 6, 7, 8};
+
+static int open_blas(void **state)
+{
+    set_up(state);
+    assert_ok(cublasCreate((cublasHandle_t *)state));
+    return 0;
+}
+
+static int close_blas(void **state)
+{
+    assert_ok(cublasDestroy(*state));
+    return tear_down(state);
+}
+
+/* The operands and the product are the first three runs of four words. */
+static cublasStatus_t multiply(cublasHandle_t blas, float alpha, int leading)
+{
+    const float beta = 0;
+    float *numbers = (float *)words;
+    return cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &alpha, numbers, leading,
+                       numbers + 4, 2, &beta, numbers + 8, 2);
+}
+
+static void assert_product(float alpha)
+{
+    const float expected[] = {23 * alpha, 34 * alpha, 31 * alpha, 46 * alpha};
+    device_read(pinned, words + 8, sizeof expected);
+    assert_memory_equal(pinned, expected, sizeof expected);
+}
+
+static void sgemm_takes_its_turn_in_the_handles_stream(void **state)
+{
+    cudaStream_t in_use;
+    device_write(words, left, sizeof left);
+    assert_ok(cublasSetStream(*state, stream));
+    assert_ok(cublasGetStream(*state, &in_use));
+    assert_ptr_equal(in_use, stream);
+    assert_ok(cudaLaunchHostFunc(stream, stall, NULL));
+    assert_ok(cudaMemcpyAsync(words + 4, right, sizeof right, cudaMemcpyHostToDevice, stream));
+    assert_ok(multiply(*state, 1, 2));
+    assert_ok(cudaStreamSynchronize(stream));
+    assert_product(1);
+    assert_ok(cublasSetStream(*state, NULL));
+}
+
+static void a_captured_gemm_keeps_its_scalars_and_reads_its_matrices_at_launch(void **state)
+{
+    assert_ok(cudaMemset(words, 0, 48));
+    assert_ok(cublasSetStream(*state, stream));
+    assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    assert_ok(multiply(*state, 2, 2));
+    cudaGraphExec_t executable = finish_capture(stream);
+    device_write(words, left, sizeof left);
+    device_write(words + 4, right, sizeof right);
+    run_graph(executable);
+    assert_product(2);
+    assert_ok(cudaGraphExecDestroy(executable));
+    assert_ok(cublasSetStream(*state, NULL));
+}
+
+static void bad_arguments_fail_at_once(void **state)
+{
+    const float one = 1;
+    assert_int_equal(multiply(*state, 1, 1), CUBLAS_STATUS_INVALID_VALUE);
+    assert_int_equal(multiply(NULL, 1, 2), CUBLAS_STATUS_NOT_INITIALIZED);
+    assert_int_equal(cublasGemmEx(*state, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, words,
+                                  CUDA_R_64F, 2, words, CUDA_R_16F, 2, &one, words + 8, CUDA_R_32F,
+                                  2, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                     CUBLAS_STATUS_NOT_SUPPORTED);
+    assert_ok(cudaDeviceSynchronize());
+}
+
+static void bad_arguments_of_other_routines_fail_at_once(void **state)
+{
+    const float one = 1;
+    float *x = (float *)words, *y = x + 64;
+    const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
+    const cublasOperation_t plain = CUBLAS_OP_N, turned = CUBLAS_OP_T;
+    const cublasStatus_t statuses[] = {
+        cublasSgemv(*state, plain, 2, 2, &one, x, 1, x, 1, &one, y, 1),
+        cublasSgemv(*state, plain, 2, 2, &one, x, 2, x, 0, &one, y, 1),
+        cublasSgemv(*state, plain, -1, 2, &one, x, 2, x, 1, &one, y, 1),
+        cublasSgemv(*state, plain, 2, 2, NULL, x, 2, x, 1, &one, y, 1),
+        cublasSger(*state, 2, 2, &one, x, 1, x, 0, y, 2),
+        cublasSsyrk(*state, lower, turned, 2, 3, &one, x, 2, &one, y, 2),
+        cublasSsymm(*state, CUBLAS_SIDE_RIGHT, lower, 2, 3, &one, x, 2, x, 2, &one, y, 2),
+        cublasStrsv(*state, (cublasFillMode_t)7, plain, CUBLAS_DIAG_UNIT, 2, x, 2, y, 1),
+        cublasSgeam(*state, turned, plain, 2, 2, &one, y, 2, &one, x, 2, y, 2),
+    };
+    for (size_t i = 0; i < sizeof statuses / sizeof *statuses; i++)
+        assert_int_equal(statuses[i], CUBLAS_STATUS_INVALID_VALUE);
+    assert_int_equal(cublasSscal(NULL, 1, &one, x, 1), CUBLAS_STATUS_NOT_INITIALIZED);
+    assert_ok(cublasSscal(*state, -1, &one, NULL, 1));
+    assert_ok(cudaDeviceSynchronize());
+}
+
+static void a_result_for_the_host_waits_for_the_stream(void **state)
+{
+    float sum = 0;
+    assert_ok(cudaMemset(words, 0, sizeof left));
+    assert_ok(cudaDeviceSynchronize());
+    assert_ok(cublasSetStream(*state, stream));
+    assert_ok(cudaLaunchHostFunc(stream, stall, NULL));
+    assert_ok(cublasSetVectorAsync(4, sizeof(float), left, 1, words, 1, stream));
+    assert_ok(cublasSasum(*state, 4, (float *)words, 1, &sum));
+    assert_true(sum == 10);
+
+    cudaGraph_t graph;
+    assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    assert_int_not_equal(cublasSasum(*state, 4, (float *)words, 1, &sum), CUBLAS_STATUS_SUCCESS);
+    assert_fails(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
+    assert_ok(cublasSetStream(*state, NULL));
+}
+
+static void halves_multiply_into_halves_and_into_floats(void **state)
+{
+    const uint16_t halves[] = {0x4000, 0x4200, 0}; /* 2, 3 and 0 */
+    const float alpha = 5, beta = 0;
+    float product;
+    device_write(words, halves, 4);
+    assert_ok(cudaMemset(words + 4, 0, 4));
+    assert_ok(cublasHgemm(*state, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 2, &halves[0], words, 1, words, 2,
+                          &halves[2], words + 4, 1));
+    assert_int_equal(device_word(words + 4), 0x4e80); /* 26 */
+    assert_ok(cublasSgemmEx(*state, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 2, &alpha, words, CUDA_R_16F, 1,
+                            words, CUDA_R_16F, 2, &beta, words + 4, CUDA_R_32F, 1));
+    device_read(&product, words + 4, sizeof product);
+    assert_true(product == 65);
+}
+
+static void vectors_and_matrices_are_copied_without_their_gaps(void **state)
+{
+    (void)state;
+    const uint32_t numbers[] = {1, 2, 3, 4, 5, 6};
+    uint32_t found[6] = {0};
+    assert_ok(cudaMemset(words, 0, 64));
+    assert_ok(cublasSetMatrix(2, 2, 4, numbers, 3, words, 4));
+    assert_ok(cublasSetVector(2, 4, numbers + 2, 3, words + 2, 1));
+    assert_ok(cublasGetVector(6, 4, words, 1, found, 1));
+    assert_memory_equal(found, ((uint32_t[]){1, 2, 3, 6, 4, 5}), sizeof found);
+    assert_ok(cublasGetMatrix(1, 2, 4, words, 4, found + 1, 2));
+    assert_memory_equal(found, ((uint32_t[]){1, 1, 3, 4, 4, 5}), sizeof found);
+
+    assert_ok(cublasSetMatrixAsync(3, 2, 4, numbers, 3, words, 3, stream));
+    assert_ok(cublasGetVectorAsync(3, 4, words, 2, pinned, 1, stream));
+    assert_ok(cublasGetMatrixAsync(1, 3, 4, words + 1, 2, pinned + 3, 1, stream));
+    assert_ok(cudaStreamSynchronize(stream));
+    assert_memory_equal(pinned, ((uint32_t[]){1, 3, 5, 2, 4, 6}), sizeof found);
+    assert_int_equal(cublasSetVector(2, 4, numbers, 0, words, 1), CUBLAS_STATUS_INVALID_VALUE);
+    assert_int_equal(cublasGetMatrix(2, 2, 0, words, 2, found, 2), CUBLAS_STATUS_INVALID_VALUE);
+}
+
+static void a_handle_keeps_its_atomics_mode_and_takes_an_aligned_workspace(void **state)
+{
+    cublasAtomicsMode_t mode;
+    assert_ok(cublasGetAtomicsMode(*state, &mode));
+    assert_int_equal(mode, CUBLAS_ATOMICS_NOT_ALLOWED);
+    assert_ok(cublasSetAtomicsMode(*state, CUBLAS_ATOMICS_ALLOWED));
+    assert_ok(cublasGetAtomicsMode(*state, &mode));
+    assert_int_equal(mode, CUBLAS_ATOMICS_ALLOWED);
+    assert_int_equal(cublasSetWorkspace(*state, words + 1, 1024), CUBLAS_STATUS_INVALID_VALUE);
+    assert_ok(cublasSetWorkspace(*state, words + 1024, 1024));
+    assert_ok(cublasSetStream(*state, NULL)); /* which gives the workspace up */
+}
+
+static void a_handle_keeps_its_math_mode(void **state)
+{
+    cublasMath_t mode;
+    assert_ok(cublasSetMathMode(*state, CUBLAS_TF32_TENSOR_OP_MATH));
+    assert_ok(cublasGetMathMode(*state, &mode));
+    assert_int_equal(mode, CUBLAS_TF32_TENSOR_OP_MATH);
+    assert_int_equal(cublasSetMathMode(*state, (cublasMath_t)14), CUBLAS_STATUS_INVALID_VALUE);
+    assert_ok(cublasSetMathMode(*state, CUBLAS_DEFAULT_MATH));
+}
+
+static void the_library_describes_itself(void **state)
+{
+    int version;
+    assert_ok(cublasGetVersion(*state, &version));
+    assert_int_equal(version / 10000, 13);
+    assert_ok(cublasGetProperty(MAJOR_VERSION, &version));
+    assert_int_equal(version, 13);
+    assert_int_equal(cublasGetCudartVersion() / 1000, 13);
+    assert_string_equal(cublasGetStatusName(CUBLAS_STATUS_ALLOC_FAILED),
+                        "CUBLAS_STATUS_ALLOC_FAILED");
+    assert_string_not_equal(cublasGetStatusString(CUBLAS_STATUS_ALLOC_FAILED),
+                            cublasGetStatusString(CUBLAS_STATUS_SUCCESS));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BLAS_CHECKS,
+        cmocka_unit_test(sgemm_takes_its_turn_in_the_handles_stream),
+        cmocka_unit_test(a_captured_gemm_keeps_its_scalars_and_reads_its_matrices_at_launch),
+        cmocka_unit_test(bad_arguments_fail_at_once),
+        cmocka_unit_test(bad_arguments_of_other_routines_fail_at_once),
+        cmocka_unit_test(a_result_for_the_host_waits_for_the_stream),
+        cmocka_unit_test(halves_multiply_into_halves_and_into_floats),
+        cmocka_unit_test(vectors_and_matrices_are_copied_without_their_gaps),
+        cmocka_unit_test(a_handle_keeps_its_atomics_mode_and_takes_an_aligned_workspace),
+        cmocka_unit_test(a_handle_keeps_its_math_mode),
+        cmocka_unit_test(the_library_describes_itself),
+    };
+    return cmocka_run_group_tests(tests, open_blas, close_blas);
+}

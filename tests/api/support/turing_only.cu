@@ -1,0 +1,6 @@
+#include "kernels.h"
+
+KERNEL turing_only(uint32_t *word)
+{
+    *word = 75;
+}
