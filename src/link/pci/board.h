@@ -1,0 +1,76 @@
+/*
+ * The layout of the PCI region, and its control protocol.
+ *
+ * The host owns one board, and each slice has another that belongs to the agent that has claimed
+ * the slice. A board holds its owner's whole state, and is rewritten from a private copy. A reader
+ * copies it out and believes it only if the checksum fits, so a torn board and junk are alike: no
+ * news. Nothing is queued, so nothing is lost when either side restarts.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "channel/channel.h"
+#include "kmod/vgpu_guest.h"
+
+#define PCI_LINK_VERSION 1
+
+#define HOST_BOARD_OFFSET 0
+#define SLICE_BOARDS_OFFSET (4 * KIB)
+#define BOARDS_SIZE (8 * KIB)
+/* A huge page. The boards have the first to themselves, and a slice is a whole number of them. */
+#define SLICE_UNIT (2 * MIB)
+#define SMALLEST_PCI_REGION (8 * MIB)
+#define MOST_SLICES 64
+
+/* What an agent wants of a slice. Any other value is a ticket, which asks for one new worker. */
+enum {
+    WISH_KEEP,  /* no worker; a process may still have it mapped */
+    WISH_CLEAR, /* no worker, and no process */
+    FIRST_TICKET
+};
+
+enum worker_state {
+    WORKER_NONE,
+    WORKER_RUNNING,
+    WORKER_ENDING,
+    WORKER_REFUSED
+};
+
+struct host_board {
+    uint64_t magic;
+    uint32_t version; /* this and the magic keep their places in every version */
+    uint32_t slice_count;
+    uint64_t slice_size;
+    uint64_t epoch; /* a new one voids all tickets; 0 once the host has stopped */
+    uint64_t beat;
+    uint64_t tickets[MOST_SLICES]; /* the last that was answered */
+    uint8_t states[MOST_SLICES];
+    char refusal[400]; /* the cause of the last WORKER_REFUSED */
+    uint64_t checksum;
+};
+
+struct slice_board {
+    uint64_t epoch; /* the host's, in which the wish was made */
+    uint64_t beat;
+    uint64_t wish;
+    uint64_t checksum;
+};
+
+_Static_assert(sizeof(struct host_board) == 1024 && sizeof(struct slice_board) == 32,
+               "a new layout needs a new PCI_LINK_VERSION");
+
+/* Either kind of board, in private memory. */
+void board_seal(void *board, size_t size);
+bool board_is_whole(const void *board, size_t size);
+
+/* Copies to or from shared memory, in plain 8-byte accesses. */
+void board_copy(volatile void *to, const volatile void *from, size_t size);
+
+/* Sets the slices' size and count. The region is at least SMALLEST_PCI_REGION. */
+void board_divide(struct host_board *board, uint64_t region_size);
+
+uint64_t board_slice_offset(const struct host_board *board, unsigned index);
+
+/* Where epochs or tickets start, so that they differ from those of any earlier run. */
+uint64_t board_first_number(void);

@@ -1,0 +1,300 @@
+#include "link/pci/host.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "link/pci/board.h"
+#include "link/pci/host_file.h"
+#include "link/pci/pace.h"
+
+/* The idle tick is what a program's first call waits for, at most. */
+#define IDLE_TICK (50 * MILLISECOND)
+/* One program's start or end is often followed by another's start. */
+#define BUSY_TICK (2 * MILLISECOND)
+#define BUSY_SPELL (100 * MILLISECOND)
+/* For a worker to end by itself, once its socket is closed. */
+#define GRACE (300 * MILLISECOND)
+/* For killed workers to be gone. One that takes longer is in the kernel, and writes no more. */
+#define LONGEST_EXIT (500 * MILLISECOND)
+#define START_THROTTLE ((struct throttle){.interval = 100 * MILLISECOND, .burst = MOST_SLICES})
+
+/* The host's side of one slice. */
+struct seat {
+    pid_t worker;     /* 0 once it has been reaped */
+    int lifeline;     /* open while the state is WORKER_RUNNING */
+    uint64_t kill_at; /* 0 if no kill is due */
+    bool clean;
+    struct slice_board heard; /* the last whole one of this epoch */
+    struct pulse pulse;
+};
+
+struct pci_host {
+    char path[PATH_MAX];
+    struct host_file file;
+    start_worker_fn *start;
+    void *tenant;
+    struct host_board board;     /* the truth, which is never read back from the file */
+    struct host_board published; /* what the file should hold */
+    struct seat seats[MOST_SLICES];
+    struct throttle starts, log;
+    uint64_t now, busy_until, next_look_at_path;
+};
+
+static void complain(struct pci_host *host, const char *message)
+{
+    if (throttle_allows(&host->log, host->now))
+        log_line("vgpud", "pci:%s: %s", host->path, message);
+}
+
+static bool publish(struct pci_host *host)
+{
+    host->board.beat++;
+    board_seal(&host->board, sizeof host->board);
+    host->published = host->board;
+    return host_file_write(&host->file, HOST_BOARD_OFFSET, &host->board, sizeof host->board);
+}
+
+static void dismiss(struct pci_host *host, unsigned index)
+{
+    struct seat *seat = &host->seats[index];
+    if (host->board.states[index] != WORKER_RUNNING)
+        return;
+    shutdown(seat->lifeline, SHUT_RDWR);
+    close(seat->lifeline);
+    seat->kill_at = host->now + GRACE;
+    host->board.states[index] = WORKER_ENDING;
+    host->busy_until = host->now + BUSY_SPELL;
+}
+
+/* Ends every worker, and voids all that the guest has asked for. */
+static void enter_epoch(struct pci_host *host, uint64_t epoch)
+{
+    for (unsigned i = 0; i < host->board.slice_count; i++) {
+        dismiss(host, i);
+        host->seats[i].heard = (struct slice_board){0};
+    }
+    host->board.epoch = epoch;
+}
+
+static void begin(struct pci_host *host)
+{
+    host->board = (struct host_board){
+        .magic = VGPU_PCI_MAGIC, .version = PCI_LINK_VERSION, .epoch = board_first_number()};
+    board_divide(&host->board, host->file.size);
+    /* An earlier daemon's workers may still be on their way out. */
+    memset(host->board.states, WORKER_ENDING, host->board.slice_count);
+    memset(host->seats, 0, sizeof host->seats);
+}
+
+static bool clear_slice(struct pci_host *host, unsigned index)
+{
+    return host_file_clear(&host->file, board_slice_offset(&host->board, index),
+                           host->board.slice_size);
+}
+
+static bool start_worker(struct pci_host *host, unsigned index, struct error *error)
+{
+    struct seat *seat = &host->seats[index];
+    struct region slice = {-1, board_slice_offset(&host->board, index), host->board.slice_size};
+    /* Even a clean one: the guest can write anywhere at any time. */
+    if (!clear_slice(host, index))
+        return fail(error, "the host cannot clear the shared memory: %s. Keep it in /dev/shm.",
+                    strerror(errno));
+    seat->clean = false;
+    int ends[2];
+    if (!host_file_lend(&host->file, &slice) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        fail(error,
+             "the host cannot open a worker's files: %s. Check vgpud's limit on open files, and "
+             "its access to the device's file.",
+             strerror(errno));
+        if (slice.fd >= 0)
+            close(slice.fd);
+        return false;
+    }
+    pid_t worker = host->start(host->tenant, ends[1], &slice, CHANNEL_POLLED, error);
+    close(ends[1]);
+    close(slice.fd);
+    if (worker <= 0) {
+        close(ends[0]);
+        return false;
+    }
+    seat->worker = worker;
+    seat->lifeline = ends[0];
+    return true;
+}
+
+static void answer(struct pci_host *host, unsigned index, uint64_t ticket)
+{
+    struct error error;
+    bool started = start_worker(host, index, &error);
+    host->board.tickets[index] = ticket;
+    host->board.states[index] = started ? WORKER_RUNNING : WORKER_REFUSED;
+    host->busy_until = host->now + BUSY_SPELL;
+    if (started)
+        return;
+    memset(host->board.refusal, 0, sizeof host->board.refusal);
+    memcpy(host->board.refusal, error.text, strnlen(error.text, sizeof host->board.refusal - 1));
+    complain(host, error.text);
+}
+
+static bool worker_is_gone(struct pci_host *host, unsigned index)
+{
+    struct seat *seat = &host->seats[index];
+    if (seat->worker && seat->kill_at && host->now >= seat->kill_at) {
+        kill(seat->worker, SIGKILL);
+        seat->kill_at = 0;
+    }
+    return !seat->worker && !host_file_is_lent(&host->file, board_slice_offset(&host->board, index),
+                                               host->board.slice_size);
+}
+
+static uint64_t hear_wish(struct pci_host *host, unsigned index, const struct slice_board *found)
+{
+    struct seat *seat = &host->seats[index];
+    if (found->epoch == host->board.epoch && board_is_whole(found, sizeof *found))
+        seat->heard = *found;
+    pulse_check(&seat->pulse, seat->heard.beat, host->now);
+    if (seat->pulse.silence < LONGEST_GUEST_SILENCE || seat->heard.wish < FIRST_TICKET)
+        return seat->heard.wish;
+    if (host->board.states[index] == WORKER_RUNNING)
+        complain(host, "the VM or its agent has stopped, so a worker is ended");
+    return WISH_KEEP;
+}
+
+static void tend(struct pci_host *host, unsigned index, uint64_t wish)
+{
+    uint8_t *state = &host->board.states[index];
+    if (wish != host->board.tickets[index])
+        dismiss(host, index);
+    if (*state == WORKER_ENDING && worker_is_gone(host, index))
+        *state = WORKER_NONE;
+    if (*state == WORKER_RUNNING || *state == WORKER_ENDING)
+        return;
+    if (wish == WISH_CLEAR && !host->seats[index].clean) {
+        /* Only to free the memory early, so a failure can wait until the slice is next needed. */
+        clear_slice(host, index);
+        host->seats[index].clean = true;
+    } else if (wish >= FIRST_TICKET && wish != host->board.tickets[index] &&
+               throttle_allows(&host->starts, host->now)) {
+        answer(host, index, wish);
+    }
+}
+
+static bool has_workers(const struct pci_host *host)
+{
+    for (unsigned i = 0; i < host->board.slice_count; i++)
+        if (host->seats[i].worker)
+            return true;
+    return false;
+}
+
+/* Someone has removed the file, and QEMU has made a new one. */
+static void follow_path(struct pci_host *host)
+{
+    host->next_look_at_path = host->now + SECOND;
+    if (has_workers(host) ||
+        (host->file.fd >= 0 && !host_file_has_changed(&host->file, host->path)))
+        return;
+    host_file_close(&host->file);
+    struct error error;
+    if (!host_file_open(&host->file, host->path, &error)) {
+        complain(host, error.text);
+        return;
+    }
+    complain(host, "the file was replaced or resized, and is served afresh");
+    begin(host);
+    publish(host);
+}
+
+static void check_own_board(struct pci_host *host)
+{
+    struct host_board found;
+    host_file_read(&host->file, HOST_BOARD_OFFSET, &found, sizeof found);
+    if (!memcmp(&found, &host->published, sizeof found))
+        return;
+    /* The slices are then suspect too, and an error serves their programs better than a hang. */
+    complain(host, "the header was overwritten, so the VM's programs are cut off. New ones will "
+                   "work. Find what writes to the device in the guest.");
+    enter_epoch(host, host->board.epoch + 1);
+}
+
+uint64_t pci_host_tick(struct pci_host *host)
+{
+    host->now = clock_now();
+    if (host->now >= host->next_look_at_path)
+        follow_path(host);
+    if (host->file.fd < 0)
+        return SECOND;
+    check_own_board(host);
+    struct slice_board found[MOST_SLICES];
+    host_file_read(&host->file, SLICE_BOARDS_OFFSET, found, sizeof found);
+    for (unsigned i = 0; i < host->board.slice_count; i++)
+        tend(host, i, hear_wish(host, i, &found[i]));
+    publish(host);
+    return host->now < host->busy_until ? BUSY_TICK : IDLE_TICK;
+}
+
+struct pci_host *pci_host_open(const char *file, start_worker_fn *start, void *tenant,
+                               struct error *error)
+{
+    struct pci_host *host = malloc(sizeof *host);
+    if (!host) {
+        fail(error, "the host is out of memory");
+        return NULL;
+    }
+    *host = (struct pci_host){
+        .start = start, .tenant = tenant, .starts = START_THROTTLE, .log = LOG_THROTTLE};
+    snprintf(host->path, sizeof host->path, "%s", file);
+    if (host_file_open(&host->file, file, error)) {
+        begin(host);
+        if (publish(host))
+            return host;
+        fail(error, "cannot write to pci:%.200s: %s. Make room on its filesystem.", file,
+             strerror(errno));
+        host_file_close(&host->file);
+    }
+    free(host);
+    return NULL;
+}
+
+void pci_host_worker_ended(struct pci_host *host, pid_t pid)
+{
+    host->now = clock_now();
+    for (unsigned i = 0; i < host->board.slice_count; i++) {
+        if (host->seats[i].worker == pid) {
+            dismiss(host, i);
+            host->seats[i].worker = 0;
+        }
+    }
+}
+
+void pci_host_wipe(struct pci_host *host)
+{
+    if (host->file.fd < 0)
+        return;
+    for (unsigned i = 0; i < host->board.slice_count; i++)
+        if (host->seats[i].worker)
+            kill(host->seats[i].worker, SIGKILL);
+    uint64_t size = host->file.size - SLICE_UNIT, deadline = clock_now() + LONGEST_EXIT;
+    while (host_file_is_lent(&host->file, SLICE_UNIT, size) && clock_now() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    if (!host_file_clear(&host->file, SLICE_UNIT, size))
+        log_line("vgpud", "cannot clear pci:%s: %s. Delete it before another tenant gets it.",
+                 host->path, strerror(errno));
+}
+
+void pci_host_close(struct pci_host *host)
+{
+    enter_epoch(host, 0);
+    if (host->file.fd >= 0)
+        publish(host);
+    host_file_close(&host->file);
+    free(host);
+}

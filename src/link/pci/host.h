@@ -1,0 +1,42 @@
+/*
+ * The host's end of the PCI link: serves one VM through the file behind its ivshmem device.
+ *
+ * A pci_host owns the file's descriptor and one socket per worker, whose closing ends that worker.
+ * The caller owns the workers, calls from one thread, and reports each one that it has reaped.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "channel/channel.h"
+
+/* The size of a file that is missing or empty. Any other keeps its own. */
+#define PCI_DEFAULT_SIZE (256 * MIB)
+
+/* What an ivshmem device can have, and holds at least one slice. */
+bool pci_size_check(uint64_t size, struct error *error);
+
+/* Clears the slices of a file that no vgpud serves. Leaves one without vgpu's header alone. */
+bool pci_file_wipe(const char *path, struct error *error);
+
+/* Returns the worker's id, or -1 and a reason that the guest is shown. Keeps no descriptor. */
+typedef pid_t start_worker_fn(void *tenant, int socket, const struct region *region, unsigned flags,
+                              struct error *error);
+
+struct pci_host;
+
+struct pci_host *pci_host_open(const char *file, start_worker_fn *start, void *tenant,
+                               struct error *error);
+
+/* Answers the guest. Returns the nanoseconds until the next tick is due; an early one is harmless.
+ */
+uint64_t pci_host_tick(struct pci_host *host);
+
+/* Ignores a process that is not one of this host's workers. */
+void pci_host_worker_ended(struct pci_host *host, pid_t pid);
+
+/* Before the close, when the tenant loses the file: kills its workers, and clears its data. */
+void pci_host_wipe(struct pci_host *host);
+
+/* Tells the workers to end, and the guest that they have. The file stays. */
+void pci_host_close(struct pci_host *host);

@@ -1,0 +1,36 @@
+/*
+ * The file behind a VM's device, as vgpud uses it. It owns a descriptor, whose lock keeps a second
+ * daemon out. Others can cut the file short, so it is read and written by system calls, which fail
+ * where a mapping would kill the daemon.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "channel/channel.h"
+
+struct host_file {
+    int fd;
+    uint64_t size;
+    dev_t device;
+    ino_t inode;
+    uint8_t *huge_pages; /* a mapping after all on hugetlbfs, which has no write() */
+};
+
+/* Creates the file if it is missing, and gives it a size if it is empty. */
+bool host_file_open(struct host_file *file, const char *path, struct error *error);
+void host_file_close(struct host_file *file);
+
+/* Whether the path now names another file, or this one with another size. */
+bool host_file_has_changed(const struct host_file *file, const char *path);
+
+/* What cannot be read comes as zeros. */
+void host_file_read(const struct host_file *file, uint64_t offset, void *board, size_t size);
+bool host_file_write(const struct host_file *file, uint64_t offset, const void *board, size_t size);
+
+/* Zeroes a slice, and gives its memory back where it can. */
+bool host_file_clear(const struct host_file *file, uint64_t offset, uint64_t size);
+
+/* A slice for a worker, whose descriptor the caller owns. It is lent until every copy is gone. */
+bool host_file_lend(const struct host_file *file, struct region *slice);
+bool host_file_is_lent(const struct host_file *file, uint64_t offset, uint64_t size);

@@ -1,0 +1,15 @@
+/*
+ * The guest's end of stream channels. Each program that connects gets a region, and a process that
+ * pumps it through a connection of its own. Those processes end with the agent.
+ */
+#pragma once
+
+#include "base/address.h"
+#include "link/stream/key.h"
+
+/*
+ * Serves until stop_fd is readable. The key is for TLS alone. The caller owns both descriptors.
+ * A quiet agent shares its programs' stderr, so it leaves refusals for them to print.
+ */
+void stream_agent_run(const struct address *server, const struct key *key, int listener,
+                      int stop_fd, bool quiet);

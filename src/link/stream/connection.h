@@ -1,0 +1,28 @@
+/*
+ * A stream of bytes to the other machine, bare or inside TLS. It owns its socket. The process must
+ * ignore SIGPIPE.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct connection {
+    int fd;
+    struct ssl_st *tls; /* NULL on a bare stream */
+};
+
+/*
+ * Neither waits. Each returns how many bytes it moved, or -1 once the connection is over. A write
+ * that moved nothing must be repeated with at least the same bytes.
+ */
+ssize_t connection_read(struct connection *connection, void *data, size_t size);
+ssize_t connection_write(struct connection *connection, const void *data, size_t size);
+
+/* These move all of the bytes. On failure, errno is ETIMEDOUT or ECONNRESET. */
+bool connection_read_all(struct connection *connection, void *data, size_t size, uint64_t deadline);
+bool connection_write_all(struct connection *connection, const void *data, size_t size,
+                          uint64_t deadline);
+
+void connection_close(struct connection *connection);

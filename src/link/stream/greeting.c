@@ -1,0 +1,72 @@
+#include "link/stream/greeting.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define STREAM_MAGIC UINT64_C(0x7274732d75706776) /* "vgpu-str" */
+#define STREAM_VERSION 1
+
+struct offer {
+    uint64_t magic;
+    uint32_t oldest, newest;
+};
+
+struct answer {
+    uint64_t magic;
+    uint32_t version, refusal_size;
+};
+
+static bool no_answer(struct error *error)
+{
+    return fail(error, errno == ETIMEDOUT
+                           ? "it did not answer in time. Check that vgpud listens there, and is "
+                             "not stopped or starved."
+                           : "it closed the connection. Check that vgpud listens there, and see "
+                             "its log.");
+}
+
+bool greeting_offer(struct connection *connection, uint64_t deadline, struct error *error)
+{
+    struct offer offer = {STREAM_MAGIC, STREAM_VERSION, STREAM_VERSION};
+    struct answer answer;
+    if (!connection_write_all(connection, &offer, sizeof offer, deadline) ||
+        !connection_read_all(connection, &answer, sizeof answer, deadline))
+        return no_answer(error);
+    if (answer.magic != STREAM_MAGIC)
+        return fail(error, "what listens there is not vgpu's host daemon. Check the address.");
+    if (answer.refusal_size) {
+        *error = (struct error){0};
+        size_t size = min_u64(answer.refusal_size, sizeof error->text - 1);
+        if (!connection_read_all(connection, error->text, size, deadline))
+            no_answer(error);
+        return false;
+    }
+    return answer.version == STREAM_VERSION ||
+           fail(error,
+                "the host speaks stream version %u and this agent %d. Install the same version of "
+                "vgpu on both.",
+                answer.version, STREAM_VERSION);
+}
+
+bool greeting_hear(struct connection *connection, uint64_t deadline, struct error *error)
+{
+    struct offer offer;
+    if (!connection_read_all(connection, &offer, sizeof offer, deadline))
+        return fail(error, "it sent no whole greeting");
+    if (offer.magic != STREAM_MAGIC)
+        return fail(error, "it is not a vgpu agent");
+    if (offer.oldest > STREAM_VERSION || offer.newest < STREAM_VERSION)
+        return fail(error,
+                    "the agent speaks stream versions %u to %u and the host %d. Upgrade vgpu on "
+                    "the %s.",
+                    offer.oldest, offer.newest, STREAM_VERSION,
+                    offer.oldest > STREAM_VERSION ? "host" : "guest");
+    return true;
+}
+
+bool greeting_answer(struct connection *connection, const char *refusal, uint64_t deadline)
+{
+    struct answer answer = {STREAM_MAGIC, STREAM_VERSION, refusal ? strlen(refusal) : 0};
+    return connection_write_all(connection, &answer, sizeof answer, deadline) &&
+           connection_write_all(connection, refusal, answer.refusal_size, deadline);
+}

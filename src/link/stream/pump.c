@@ -1,0 +1,271 @@
+#include "link/stream/pump.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/switches.h"
+
+#define KEEP_ALIVE_AFTER SECOND
+#define DEAD_AFTER (3500 * MILLISECOND)
+#define BATCH_SIZE (128 * KIB)
+
+/* A record starts with 32 bits: the ring in the lowest 4, the kind in the next 4, then a count. */
+enum record_kind {
+    RECORD_KEEP_ALIVE,
+    RECORD_DATA,
+    RECORD_CREDIT,
+};
+
+enum {
+    HEADER_SIZE = 4,
+    LANES = 3,
+};
+
+/* One ring, as this side sees it. */
+struct lane {
+    struct ring *ring;
+    bool outgoing;
+    uint64_t credit; /* the bytes that its sender may still send */
+};
+
+struct pump {
+    struct channel *channel;
+    struct connection *connection;
+    struct error *error;
+    struct lane lanes[LANES];
+    uint64_t heard, spoke; /* when */
+    bool moved;            /* whether a ring's bytes have moved in this round */
+    bool hung_up, failed;
+
+    struct lane *filling; /* by the record that is arriving */
+    size_t missing;       /* of that record's data */
+    size_t held;          /* the start of a header, at the front of the input */
+    size_t queued, sent;  /* of the output */
+    uint8_t input[BATCH_SIZE], output[BATCH_SIZE];
+};
+
+static void reject(struct pump *pump, const char *what)
+{
+    pump->failed = true;
+    fail(pump->error, "the other end sent %s", what);
+}
+
+static void take_header(struct pump *pump, uint32_t header)
+{
+    unsigned index = header & 15, kind = header >> 4 & 15, count = header >> 8;
+    struct lane *lane = &pump->lanes[index % LANES];
+    if (!header)
+        return;
+    if (index >= LANES || kind != (lane->outgoing ? RECORD_CREDIT : RECORD_DATA)) {
+        reject(pump, "a record that is not part of the protocol");
+    } else if (kind == RECORD_CREDIT) {
+        lane->credit += count;
+    } else if (count > lane->credit) {
+        reject(pump, "more bytes than it had credit for");
+    } else {
+        pump->filling = lane;
+        pump->missing = count;
+    }
+}
+
+static size_t take_data(struct pump *pump, const uint8_t *data, size_t size)
+{
+    struct lane *lane = pump->filling;
+    size = min_u64(size, pump->missing);
+    if (ring_write(lane->ring, data, size) != size) {
+        pump->failed = true;
+        fail(pump->error, "the program has overwritten its channel's memory");
+    }
+    channel_flush(pump->channel, lane->ring);
+    lane->credit -= size;
+    pump->missing -= size;
+    pump->moved = true;
+    return size;
+}
+
+/* Returns whether anything arrived. */
+static bool receive(struct pump *pump, uint64_t now)
+{
+    ssize_t got =
+        connection_read(pump->connection, pump->input + pump->held, BATCH_SIZE - pump->held);
+    pump->hung_up |= got < 0;
+    if (got <= 0)
+        return false;
+    pump->heard = now;
+    size_t size = pump->held + got, at = 0;
+    while (!pump->failed && size - at >= (pump->missing ? 1 : HEADER_SIZE)) {
+        if (pump->missing) {
+            at += take_data(pump, pump->input + at, size - at);
+        } else {
+            uint32_t header;
+            memcpy(&header, pump->input + at, sizeof header);
+            at += sizeof header;
+            take_header(pump, header);
+        }
+    }
+    pump->held = size - at;
+    memmove(pump->input, pump->input + at, pump->held);
+    return true;
+}
+
+static void queue_header(struct pump *pump, enum record_kind kind, unsigned index, uint32_t count)
+{
+    uint32_t header = index | kind << 4 | count << 8;
+    memcpy(pump->output + pump->queued, &header, sizeof header);
+    pump->queued += sizeof header;
+}
+
+/* In large steps, so that a short exchange costs no record but its own. */
+static void queue_credit(struct pump *pump, unsigned index)
+{
+    struct lane *lane = &pump->lanes[index];
+    size_t step = lane->ring->size / 4;
+    if (lane->credit + step > lane->ring->size)
+        return;
+    size_t room = ring_writable(lane->ring);
+    if (room < lane->credit + step)
+        return;
+    queue_header(pump, RECORD_CREDIT, index, room - lane->credit);
+    lane->credit = room;
+}
+
+static void queue_data(struct pump *pump, unsigned index)
+{
+    struct lane *lane = &pump->lanes[index];
+    /* Half of what is left, if another ring is waiting too. */
+    size_t space = BATCH_SIZE - pump->queued - LANES * HEADER_SIZE;
+    if (lane->ring == &pump->channel->urgent && ring_readable(&pump->channel->commands))
+        space /= 2;
+    size_t size = ring_read(lane->ring, pump->output + pump->queued + HEADER_SIZE,
+                            min_u64(space, lane->credit));
+    if (!size)
+        return;
+    queue_header(pump, RECORD_DATA, index, size);
+    pump->queued += size;
+    lane->credit -= size;
+    pump->moved = true;
+}
+
+static void fill_output(struct pump *pump, uint64_t now)
+{
+    pump->queued = pump->sent = 0;
+    for (unsigned i = 0; i < LANES; i++)
+        if (!pump->lanes[i].outgoing)
+            queue_credit(pump, i);
+    /* The urgent ring is the last lane, and goes first. */
+    for (unsigned i = LANES; i-- > 0;)
+        if (pump->lanes[i].outgoing && BATCH_SIZE - pump->queued > LANES * HEADER_SIZE)
+            queue_data(pump, i);
+    if (!pump->queued && now - pump->spoke >= KEEP_ALIVE_AFTER)
+        queue_header(pump, RECORD_KEEP_ALIVE, 0, 0);
+}
+
+static bool output_waits(const struct pump *pump)
+{
+    return pump->sent < pump->queued;
+}
+
+/* Returns whether anything left. */
+static bool transmit(struct pump *pump, uint64_t now)
+{
+    if (!output_waits(pump))
+        fill_output(pump, now);
+    if (!output_waits(pump))
+        return false;
+    ssize_t put =
+        connection_write(pump->connection, pump->output + pump->sent, pump->queued - pump->sent);
+    pump->hung_up |= put < 0;
+    if (put <= 0)
+        return false;
+    pump->sent += put;
+    pump->spoke = now;
+    return true;
+}
+
+static bool can_send(const struct pump *pump, const struct lane *lane)
+{
+    return lane->outgoing && lane->credit && !output_waits(pump);
+}
+
+static uint64_t time_to_sleep(const struct pump *pump, const struct backoff *backoff, uint64_t now)
+{
+    uint64_t until = pump->heard + DEAD_AFTER;
+    if (output_waits(pump))
+        return until - now;
+    until = min_u64(until, pump->spoke + KEEP_ALIVE_AFTER);
+    /* A consumer rings no doorbell when it makes room, and a sender with no credit is mute. */
+    for (unsigned i = 0; i < LANES; i++)
+        if (!pump->lanes[i].outgoing && !pump->lanes[i].credit)
+            until = min_u64(until, now + backoff_nap(backoff));
+    return until > now ? until - now : 0;
+}
+
+static void sleep_until_needed(struct pump *pump, const struct backoff *backoff, uint64_t now)
+{
+    struct pollfd fds[] = {
+        {pump->channel->socket, POLLIN | POLLRDHUP, 0},
+        {pump->connection->fd, output_waits(pump) ? POLLIN | POLLOUT : POLLIN, 0},
+    };
+    bool empty = true;
+    for (unsigned i = 0; i < LANES; i++)
+        if (can_send(pump, &pump->lanes[i]))
+            empty &= ring_begin_sleep(pump->lanes[i].ring);
+    struct timespec timeout = to_timespec(empty ? time_to_sleep(pump, backoff, now) : 0);
+    ppoll(fds, COUNT_OF(fds), &timeout, NULL);
+    for (unsigned i = 0; i < LANES; i++)
+        if (can_send(pump, &pump->lanes[i]))
+            ring_end_sleep(pump->lanes[i].ring);
+
+    char doorbells[64];
+    if (fds[0].revents & POLLIN)
+        recv(fds[0].fd, doorbells, sizeof doorbells, MSG_DONTWAIT);
+    if (fds[0].revents & ~POLLIN) {
+        /* A worker's last replies may say why it ended. */
+        while (transmit(pump, now))
+            continue;
+        pump->hung_up = true;
+    }
+}
+
+static void run(struct pump *pump)
+{
+    bool may_spin = !shortcut_disabled_here(SHORTCUT_SPIN);
+    struct backoff backoff = {0};
+    while (!pump->hung_up && !pump->failed) {
+        uint64_t now = clock_now();
+        pump->moved = false;
+        bool busy = transmit(pump, now);
+        busy |= receive(pump, now);
+        /* Keep-alives alone start no spinning. */
+        if (pump->moved)
+            backoff = (struct backoff){0};
+        if (now - pump->heard >= DEAD_AFTER) {
+            pump->failed = true;
+            fail(pump->error, "the other end has been silent for %.1f s. Check it and the network.",
+                 (double)DEAD_AFTER / SECOND);
+        } else if (!busy && !pump->hung_up && !backoff_spin(&backoff, may_spin)) {
+            sleep_until_needed(pump, &backoff, now);
+        }
+    }
+}
+
+bool pump_run(struct channel *channel, struct connection *connection, enum pump_side side,
+              struct error *error)
+{
+    struct pump *pump = calloc(1, sizeof *pump);
+    if (!pump)
+        return fail(error, "out of memory");
+    pump->channel = channel;
+    pump->connection = connection;
+    pump->error = error;
+    pump->lanes[0] = (struct lane){&channel->commands, side == PUMP_IN_GUEST, 0};
+    pump->lanes[1] = (struct lane){&channel->replies, side == PUMP_ON_HOST, 0};
+    pump->lanes[2] = (struct lane){&channel->urgent, side == PUMP_IN_GUEST, 0};
+    pump->heard = pump->spoke = clock_now();
+    run(pump);
+    bool failed = pump->failed;
+    free(pump);
+    return !failed;
+}
