@@ -1,0 +1,12 @@
+/* vgpud's hold on its state folder: the lock that keeps a second one out, and the admin socket. */
+#pragma once
+
+#include "host/tenants/state.h"
+
+/* Creates the folder and its database if need be. The lock lasts until the process ends. */
+bool admin_lock(const struct state *state, struct error *error);
+
+/* Call it before the tenants are read, so that no change goes unnoticed. */
+bool admin_listen(struct error *error);
+
+void admin_close(void);

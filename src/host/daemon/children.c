@@ -1,0 +1,126 @@
+#include "host/daemon/children.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+#define ABOVE_ALL_TARGETS 10
+
+struct child {
+    pid_t pid;
+    const char *role;
+    const void *owner;
+    bool killed;
+};
+
+static struct buffer running; /* of struct child */
+
+static struct child *child_at(size_t index)
+{
+    return index < running.size / sizeof(struct child) ? (struct child *)running.data + index
+                                                       : NULL;
+}
+
+static struct child *find(pid_t pid)
+{
+    struct child *child;
+    for (size_t i = 0; (child = child_at(i)) && child->pid != pid; i++)
+        continue;
+    return child;
+}
+
+static void forget(struct child *child)
+{
+    if (!child)
+        return;
+    running.size -= sizeof *child;
+    memmove(child, running.data + running.size, sizeof *child);
+}
+
+static _Noreturn void become(struct child_plan plan, pid_t parent)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+        _exit(1);
+    /* Out of the way first, as one's source may be another's target. */
+    for (size_t i = 0; i < plan.fd_count; i++)
+        plan.fds[i].from = fcntl(plan.fds[i].from, F_DUPFD_CLOEXEC, ABOVE_ALL_TARGETS);
+    bool ready = !plan.cache || setenv("CUDA_CACHE_PATH", plan.cache, 1) == 0;
+    for (size_t i = 0; i < plan.fd_count; i++)
+        ready = ready && dup2(plan.fds[i].from, plan.fds[i].to) >= 0;
+    if (ready)
+        execv(plan.program, (char *const *)plan.argv);
+    log_line("vgpud", "cannot run %s: %s", plan.program, strerror(errno));
+    _exit(1);
+}
+
+pid_t child_start(const struct child_plan *plan, struct error *error)
+{
+    pid_t parent = getpid();
+    pid_t pid = buffer_reserve(&running, running.size + sizeof(struct child)) ? fork() : -1;
+    if (pid == 0)
+        become(*plan, parent);
+    if (pid < 0)
+        fail(error, "the host cannot start a %s: %s. Check its memory and limit on processes.",
+             plan->role, strerror(errno));
+    else
+        buffer_append(&running, &(struct child){pid, plan->role, plan->owner, false},
+                      sizeof(struct child));
+    return pid;
+}
+
+int child_wait(pid_t pid)
+{
+    int status = -1;
+    waitpid(pid, &status, 0);
+    forget(find(pid));
+    return status;
+}
+
+pid_t child_reap(void)
+{
+    int status;
+    pid_t pid = waitpid(-1, &status, WNOHANG);
+    if (pid <= 0)
+        return 0;
+    struct child *child = find(pid);
+    if (child && !child->killed && WIFSIGNALED(status))
+        log_line("vgpud", "%s %d ended by signal %d (%s)", child->role, pid, WTERMSIG(status),
+                 strsignal(WTERMSIG(status)));
+    forget(child);
+    return pid;
+}
+
+void child_kill(pid_t pid)
+{
+    struct child *child = find(pid);
+    if (child)
+        child->killed = kill(pid, SIGKILL) == 0;
+}
+
+void children_kill_owned(const void *owner)
+{
+    const struct child *child;
+    for (size_t i = 0; (child = child_at(i)); i++)
+        if (child->owner == owner)
+            child_kill(child->pid);
+}
+
+void children_stop_all(void)
+{
+    const struct child *child;
+    for (size_t i = 0; (child = child_at(i)); i++)
+        kill(child->pid, SIGKILL);
+    while ((child = child_at(0)))
+        child_wait(child->pid);
+    buffer_free(&running);
+}

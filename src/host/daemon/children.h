@@ -1,0 +1,35 @@
+/* Starts, reaps and ends vgpud's child processes, none of which outlives it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct redirection {
+    int from, to;
+};
+
+struct child_plan {
+    const char *role; /* for messages, such as "worker" */
+    const char *program;
+    const char *const *argv;
+    struct redirection fds[3];
+    size_t fd_count;
+    const void *owner; /* for children_kill_owned, or NULL */
+    const char *cache; /* its CUDA_CACHE_PATH, or NULL for vgpud's own */
+};
+
+/* Returns the pid, or -1. The caller keeps its descriptors. */
+pid_t child_start(const struct child_plan *plan, struct error *error);
+
+/* Waits for it to end, and returns its wait status. */
+int child_wait(pid_t pid);
+
+/* Returns the pid of one child that has ended, or 0 if there is none. Logs a violent end. */
+pid_t child_reap(void);
+
+/* Harmless if it has been reaped. */
+void child_kill(pid_t pid);
+void children_kill_owned(const void *owner);
+
+void children_stop_all(void);

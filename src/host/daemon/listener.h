@@ -1,0 +1,48 @@
+/*
+ * The places where guests arrive, and which tenant each arrival belongs to. A route says that an
+ * address serves an account. Routes that differ only in key or CID share a listener, which owns the
+ * socket or PCI file and lasts as long as one of them does.
+ */
+#pragma once
+
+#include "base/address.h"
+#include "base/list.h"
+#include "host/daemon/loop.h"
+#include "host/daemon/workers.h"
+
+struct listener {
+    struct list link;
+    struct list routes;
+    struct address address;
+    struct watch watch;   /* unless it is PCI */
+    struct pci_host *pci; /* if it is */
+    struct file_id file;  /* if it is a unix socket */
+    uint64_t tick_due;
+};
+
+/* The caller owns it, and fills in the address and the account. */
+struct route {
+    struct address address;
+    struct account *account;
+    struct listener *listener; /* NULL while it is closed */
+    struct list link;
+};
+
+bool route_open(struct route *route, struct error *error);
+
+/* Harmless on a closed one. */
+void route_close(struct route *route);
+
+/* Closes a route that its tenant has lost, and leaves none of the tenant's data behind. */
+void route_withdraw(struct route *route);
+
+/* Whether it is open on a socket whose file has been deleted or replaced. */
+bool route_is_cut(const struct route *route);
+
+/* Whom an arrival belongs to, or NULL. The CID matters over vsock, and the name over TLS. */
+struct account *listener_account(const struct listener *listener, uint32_t cid, const char *name);
+
+/* Does what is due on PCI files, and returns when more will be. */
+uint64_t listeners_tick(void);
+
+void listeners_child_ended(pid_t pid);

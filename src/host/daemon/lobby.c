@@ -1,0 +1,213 @@
+#include "host/daemon/lobby.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/paths.h"
+#include "channel/grant.h"
+#include "host/daemon/children.h"
+#include "host/daemon/refusals.h"
+#include "host/relay/launch.h"
+#include "link/stream/sockets.h"
+
+/* Well inside the usual limit of 1024 open files. */
+#define MOST_CALLERS 256
+
+struct caller {
+    struct watch watch; /* the connection, and later the socket to its relay */
+    struct listener *listener;
+    struct peer peer;
+    uint64_t deadline;
+    pid_t relay;    /* 0 until there is one */
+    struct key key; /* the one that its relay was given */
+    bool admitted;
+};
+
+static char relay_program[PATH_MAX];
+static int refusals_fd;
+static struct caller *callers[MOST_CALLERS]; /* the oldest first */
+static size_t caller_count;
+
+bool lobby_init(struct error *error)
+{
+    refusals_fd = refusals_init(error);
+    return refusals_fd >= 0 &&
+           path_beside_program("../lib/vgpu/host/vgpu-relay", relay_program, error);
+}
+
+static void dismiss(struct caller *caller)
+{
+    if (caller->relay && !caller->admitted)
+        refusals_count(caller->listener, &caller->peer);
+    size_t index = 0;
+    while (callers[index] != caller)
+        index++;
+    memmove(callers + index, callers + index + 1, (--caller_count - index) * sizeof *callers);
+    loop_close(&caller->watch);
+    free(caller);
+}
+
+static void evict(struct caller *caller)
+{
+    child_kill(caller->relay);
+    dismiss(caller);
+}
+
+static void answer_request(struct caller *caller)
+{
+    const struct listener *listener = caller->listener;
+    struct account *account = listener_account(listener, caller->peer.cid, caller->key.tenant);
+    /* The tenant may have been removed, or made anew, since the relay got its key. */
+    if (account && listener->address.kind == ADDRESS_TLS &&
+        memcmp(&account->key, &caller->key, sizeof caller->key) != 0)
+        account = NULL;
+    struct error refusal;
+    if (listener->address.kind == ADDRESS_VSOCK)
+        fail(&refusal,
+             "the host has no tenant for this VM's CID. There, run \"vgpu tenant add NAME --listen "
+             "vsock:%u:%u\".",
+             caller->peer.cid, listener->address.port);
+    else
+        fail(&refusal, "its tenant has just been changed. See \"vgpu tenant list\" on the host.");
+    caller->admitted = account;
+    if (account)
+        worker_grant(account, caller->watch.fd, caller->relay ? CHANNEL_PRIVATE_ARENA : 0);
+    else
+        grant_refuse(caller->watch.fd, refusal.text);
+}
+
+static bool answer_key(struct caller *caller)
+{
+    struct key asked;
+    if (recv(caller->watch.fd, &asked, sizeof asked, MSG_DONTWAIT) != sizeof asked)
+        return false;
+    asked.tenant[sizeof asked.tenant - 1] = '\0';
+    const struct account *account = listener_account(caller->listener, 0, asked.tenant);
+    if (!account)
+        return false;
+    caller->key = account->key;
+    return send(caller->watch.fd, &caller->key, sizeof caller->key, MSG_DONTWAIT) ==
+           sizeof caller->key;
+}
+
+/* A relay that is dismissed without a worker logs why, and ends by its own deadline. */
+static void hear_relay(struct watch *watch)
+{
+    struct caller *caller = CONTAINER_OF(watch, struct caller, watch);
+    if (caller->listener->address.kind == ADDRESS_TLS && !*caller->key.tenant) {
+        if (answer_key(caller))
+            return;
+    } else if (grant_is_requested(watch->fd)) {
+        answer_request(caller);
+    }
+    dismiss(caller);
+}
+
+static bool start_relay(struct caller *caller, struct error *error)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail(error, "cannot create a socket: %s. Check the limit on open files.",
+                    strerror(errno));
+    const struct address *address = &caller->listener->address;
+    char name[sizeof address->text + 100];
+    if (address->kind == ADDRESS_VSOCK)
+        snprintf(name, sizeof name, "%s on vsock port %u", caller->peer.name, address->port);
+    else
+        snprintf(name, sizeof name, "a caller from %s on %s", caller->peer.name, address->text);
+    const char *argv[] = {"vgpu-relay", address->kind == ADDRESS_TLS ? "tls" : "bare", name, NULL};
+    struct child_plan plan = {
+        .role = "relay",
+        .program = relay_program,
+        .argv = argv,
+        .fds = {{pair[1], RELAY_DAEMON_FD},
+                {caller->watch.fd, RELAY_STREAM_FD},
+                {refusals_fd, RELAY_REFUSALS_FD}},
+        .fd_count = 3,
+    };
+    caller->relay = child_start(&plan, error);
+    close(pair[1]);
+    loop_close(&caller->watch);
+    caller->watch = (struct watch){pair[0], hear_relay};
+    return caller->relay > 0 && loop_add(&caller->watch, error);
+}
+
+/* Only a unix socket can carry a region, and a hypervisor may bring a guest's vsock to one too. */
+static void hear_caller(struct watch *watch)
+{
+    struct caller *caller = CONTAINER_OF(watch, struct caller, watch);
+    struct error error;
+    char first;
+    if (caller->listener->address.kind == ADDRESS_UNIX && grant_is_requested(watch->fd)) {
+        answer_request(caller);
+    } else if (recv(watch->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT) > 0 &&
+               refusals_allow_relay(caller->listener, &caller->peer)) {
+        if (start_relay(caller, &error))
+            return;
+        log_line("vgpud", "%s", error.text);
+    }
+    evict(caller);
+}
+
+/* The oldest caller from the machine that has the most, so that a flood displaces only itself. */
+static struct caller *most_expendable(void)
+{
+    size_t chosen = 0, most = 0;
+    for (size_t i = 0; i + most < caller_count; i++) {
+        size_t count = 0;
+        for (size_t j = i; j < caller_count; j++)
+            count += callers[j]->listener == callers[i]->listener &&
+                     !strcmp(callers[j]->peer.name, callers[i]->peer.name);
+        if (count > most) {
+            chosen = i;
+            most = count;
+        }
+    }
+    return callers[chosen];
+}
+
+void lobby_accept(struct listener *listener)
+{
+    struct peer peer;
+    int fd = stream_accept(listener->watch.fd, &peer);
+    if (fd < 0) {
+        accept_recover("vgpud");
+        return;
+    }
+    struct caller *caller = malloc(sizeof *caller);
+    if (!caller) {
+        close(fd);
+        return;
+    }
+    if (caller_count == MOST_CALLERS)
+        evict(most_expendable());
+    *caller = (struct caller){.watch = {fd, hear_caller},
+                              .listener = listener,
+                              .peer = peer,
+                              .deadline = clock_now() + ADMISSION_TIME};
+    callers[caller_count++] = caller;
+    struct error error;
+    if (!loop_add(&caller->watch, &error)) {
+        log_line("vgpud", "%s", error.text);
+        dismiss(caller);
+    }
+}
+
+void lobby_turn_away(const struct listener *listener)
+{
+    for (size_t i = caller_count; i-- > 0;)
+        if (callers[i]->listener == listener)
+            evict(callers[i]);
+}
+
+uint64_t lobby_tick(void)
+{
+    uint64_t now = clock_now();
+    while (caller_count && callers[0]->deadline <= now)
+        evict(callers[0]);
+    return caller_count ? callers[0]->deadline : NEVER;
+}

@@ -1,0 +1,19 @@
+/*
+ * Connections that have no worker yet. A local program gets one as soon as it asks. Anything else
+ * that speaks is handed to a relay, which asks on its behalf once it has proved to be a guest.
+ * The lobby owns the connections, and never waits for one.
+ */
+#pragma once
+
+#include "host/daemon/listener.h"
+
+/* Finds the relay program, and prepares for its refusals. */
+bool lobby_init(struct error *error);
+
+void lobby_accept(struct listener *listener);
+
+/* Drops the callers of a listener that is closing. */
+void lobby_turn_away(const struct listener *listener);
+
+/* Drops the callers that have taken too long, and returns when the next one will have. */
+uint64_t lobby_tick(void);

@@ -1,0 +1,20 @@
+/* vgpud's one event loop. Watches are embedded in their owners, who also own the descriptors. */
+#pragma once
+
+#include "base/error.h"
+
+#define NEVER UINT64_MAX
+
+struct watch {
+    int fd;
+    void (*ready)(struct watch *watch); /* when it is readable or closed */
+};
+
+bool loop_init(struct error *error);
+bool loop_add(struct watch *watch, struct error *error);
+
+/* Stops watching, and closes the descriptor. */
+void loop_close(struct watch *watch);
+
+/* Serves one ready watch, so that it may free any other, or returns when the clock says "until". */
+void loop_turn(uint64_t until);

@@ -1,0 +1,86 @@
+/* vgpud: listens for guests and gives each process a worker. It stays off the data path. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/signals.h"
+#include "host/daemon/admin.h"
+#include "host/daemon/children.h"
+#include "host/daemon/lobby.h"
+#include "host/daemon/roster.h"
+
+static bool stopping;
+
+static void take_signal(struct watch *signals)
+{
+    struct signalfd_siginfo signal;
+    if (read(signals->fd, &signal, sizeof signal) == sizeof signal && signal.ssi_signo != SIGCHLD)
+        stopping = true;
+    for (pid_t pid; !stopping && (pid = child_reap());)
+        listeners_child_ended(pid);
+}
+
+static void report_ready(int fd, const struct backend_choice *choice)
+{
+    dprintf(fd, "%s%s%s\n", choice->device,
+            *choice->fallback.text ? ", since no NVIDIA GPU is usable: " : "",
+            choice->fallback.text);
+    close(fd);
+}
+
+static bool serve(const struct options *options, const struct state *state,
+                  const struct backend_choice *choice, struct error *error)
+{
+    bool quiet = options->ready_fd >= 0;
+    if (!quiet && *choice->fallback.text)
+        log_line("vgpud", "no NVIDIA GPU is usable: %s", choice->fallback.text);
+    static char serving[sizeof choice->device + 80];
+    snprintf(serving, sizeof serving, "%s (backend %.64s)", choice->device, choice->name);
+    if ((state && !admin_listen(error)) ||
+        !roster_open(state, options, quiet ? NULL : serving, error))
+        return false;
+    if (quiet)
+        report_ready(options->ready_fd, choice);
+    while (!stopping) {
+        uint64_t until = min_u64(roster_tick(), lobby_tick());
+        loop_turn(min_u64(until, listeners_tick()));
+    }
+    return true;
+}
+
+static bool run(const struct options *options, struct error *error)
+{
+    static struct watch signals = {.ready = take_signal};
+    signals.fd = signals_watch(SIGCHLD, error);
+    if (signals.fd < 0 || !loop_init(error) || !loop_add(&signals, error))
+        return false;
+    static struct state state;
+    if (!options->stateless &&
+        (!state_locate(options->state, &state, error) || !admin_lock(&state, error)))
+        return false;
+    struct backend_choice choice;
+    if (!lobby_init(error) || !workers_init(options->backend, &choice, error))
+        return false;
+
+    bool served = serve(options, options->stateless ? NULL : &state, &choice, error);
+    admin_close();
+    roster_close();
+    children_stop_all();
+    return served;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    options_parse(&options, argc, argv);
+    if (options.ready_fd >= 0)
+        fcntl(options.ready_fd, F_SETFD, FD_CLOEXEC);
+    struct error error;
+    if (run(&options, &error))
+        return EXIT_SUCCESS;
+    log_line("vgpud", "%s", error.text);
+    return EXIT_FAILURE;
+}

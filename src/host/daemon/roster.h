@@ -1,0 +1,24 @@
+/*
+ * Keeps the running daemon's accounts and routes in step with the tenant store, and owns them. A
+ * tenant's address that cannot be opened stops nothing else, and is tried again from time to time.
+ */
+#pragma once
+
+#include "host/daemon/options.h"
+#include "host/tenants/state.h"
+
+/*
+ * The state is NULL for a daemon with only the default tenant, and must outlive the roster, as must
+ * the text that ends each "listening on" line (NULL for no such lines). Fails if one of vgpud's own
+ * addresses cannot be opened.
+ */
+bool roster_open(const struct state *state, const struct options *options, const char *serving,
+                 struct error *error);
+
+/* Reads the store again. Also fails if an address of the named tenant cannot be opened. */
+bool roster_reload(const char *tenant, struct error *error);
+
+/* Reopens closed routes and deleted sockets if it is time, and returns when it next will be. */
+uint64_t roster_tick(void);
+
+void roster_close(void);

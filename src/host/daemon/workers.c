@@ -1,0 +1,109 @@
+#include "host/daemon/workers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/paths.h"
+#include "base/switches.h"
+#include "channel/grant.h"
+#include "host/daemon/children.h"
+#include "host/launch.h"
+
+static char program[PATH_MAX];
+static const char *backend_name;
+
+/* In a process of its own, so that vgpud never loads a driver. */
+static bool probe(const char *backend, struct backend_choice *choice, struct error *error)
+{
+    int output[2];
+    if (pipe2(output, O_CLOEXEC) < 0)
+        return fail(error, "cannot create a pipe: %s", strerror(errno));
+    const char *argv[] = {"vgpu-worker", "probe", backend, NULL};
+    struct child_plan plan = {.role = "worker",
+                              .program = program,
+                              .argv = argv,
+                              .fds = {{output[1], STDOUT_FILENO}},
+                              .fd_count = 1};
+    pid_t pid = child_start(&plan, error);
+    close(output[1]);
+    ssize_t length = read(output[0], choice->device, sizeof choice->device - 1);
+    close(output[0]);
+    if (pid < 0)
+        return false;
+    choice->device[length > 0 ? length : 0] = '\0';
+    choice->name = backend_name = backend;
+    return child_wait(pid) == 0 ||
+           fail(error, "%s", length > 0 ? choice->device : "the worker crashed while loading it.");
+}
+
+bool workers_init(const char *backend, struct backend_choice *choice, struct error *error)
+{
+    *choice = (struct backend_choice){0};
+    if (!path_beside_program("../lib/vgpu/host/vgpu-worker", program, error))
+        return false;
+    if (!strcmp(backend, "auto")) {
+        if (probe("nvidia", choice, &choice->fallback))
+            return true;
+        backend = "software";
+    }
+    return probe(backend, choice, error) ||
+           fail_context(error, "cannot use the backend \"%.64s\"", backend);
+}
+
+/* Compiling one of ggml's modules takes the driver many seconds, so its cache must last. */
+static bool prepare_cache(const struct account *account, struct error *error)
+{
+    struct error cause;
+    return !*account->cache || make_folders(account->cache, 0700, &cause) ||
+           fail(error, "the host %.400s. Check vgpud's state folder.", cause.text);
+}
+
+pid_t worker_start(void *account, int socket, const struct region *region, unsigned flags,
+                   struct error *error)
+{
+    struct account *owner = account;
+    if (owner->ledger < 0 && (owner->ledger = memfd_create("vgpu-ledger", MFD_CLOEXEC)) < 0) {
+        fail(error, "the host cannot create a file: %s. Check its limits.", strerror(errno));
+        return -1;
+    }
+    char flags_text[16], offset[24], size[24];
+    snprintf(flags_text, sizeof flags_text, "%u", flags);
+    snprintf(offset, sizeof offset, "%" PRIu64, region->offset);
+    snprintf(size, sizeof size, "%" PRIu64, region->size);
+    const char *argv[] = {"vgpu-worker", "serve", backend_name, flags_text, offset, size, NULL};
+    struct child_plan plan = {
+        .role = "worker",
+        .program = program,
+        .argv = argv,
+        .fds = {{socket, WORKER_SOCKET_FD},
+                {region->fd, WORKER_REGION_FD},
+                {owner->ledger, WORKER_LEDGER_FD}},
+        .fd_count = 3,
+        .owner = owner,
+        .cache = *owner->cache ? owner->cache : NULL,
+    };
+    return prepare_cache(owner, error) ? child_start(&plan, error) : -1;
+}
+
+void worker_grant(struct account *account, int socket, unsigned flags)
+{
+    /* With zero-copy switched off in vgpud, channels behave like those that cross a network. */
+    if (shortcut_disabled_here(SHORTCUT_ZERO_COPY))
+        flags |= CHANNEL_PRIVATE_ARENA;
+    struct error error;
+    struct region region;
+    bool created = region_create(&region, CHANNEL_SPARSE_REGION, &error);
+    if (created && worker_start(account, socket, &region, flags, &error) > 0) {
+        grant_send(socket, &region, flags, NULL);
+    } else {
+        log_line("vgpud", "%s", error.text);
+        grant_refuse(socket, error.text);
+    }
+    if (created)
+        close(region.fd);
+}

@@ -1,0 +1,36 @@
+/* The state folder, which vgpud and the vgpu command share, and the admin socket in it. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/address.h"
+
+/* A request is this and a tenant's name. The answer is ADMIN_DONE, or what went wrong. */
+#define ADMIN_RELOAD "vgpu-admin-1 reload "
+#define ADMIN_DONE "ok"
+
+#define STATE_OPTION_HELP                                                           \
+    "  --state DIR     vgpud's state folder (default /var/lib/vgpu for root, and\n" \
+    "                  ~/.local/state/vgpu for other users)\n"
+
+struct state {
+    char path[PATH_MAX - 128]; /* absolute, with room for what lies under it */
+};
+
+/* Names the given folder, or the default one for NULL. It need not exist. */
+bool state_locate(const char *given, struct state *state, struct error *error);
+
+bool state_create(const struct state *state, struct error *error);
+
+/* Where a tenant's own files are. */
+void state_tenant_folder(const struct state *state, const char *tenant, char path[PATH_MAX]);
+
+/* Reaches the socket through the open folder, so that the folder's path may be long. */
+struct sockaddr_un state_admin_address(int folder);
+
+/*
+ * Has the folder's vgpud, if one is running, read the tenants again. Fails if it cannot, or cannot
+ * listen on one of this tenant's addresses. Says whether one answered.
+ */
+bool state_announce_change(const struct state *state, const char *tenant, bool *heard,
+                           struct error *error);

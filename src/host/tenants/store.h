@@ -1,0 +1,43 @@
+/*
+ * The tenants, kept in an SQLite database in the state folder. Each call opens and closes it, and
+ * each change is one transaction, so any number of processes may use it at once.
+ */
+#pragma once
+
+#include "host/tenants/state.h"
+#include "link/stream/key.h"
+
+/* It always exists, and vgpud's own --listen serves it. */
+#define DEFAULT_TENANT "default"
+
+enum {
+    MOST_TENANT_ADDRESSES = 16
+};
+
+struct tenant {
+    int64_t id;     /* never reused, unlike the name */
+    struct key key; /* holds the name too */
+    size_t address_count;
+    struct address addresses[MOST_TENANT_ADDRESSES];
+};
+
+struct tenant_list {
+    struct tenant *tenants; /* by name; the caller frees them */
+    size_t count;
+};
+
+/* Creates the folder and the database, with the default tenant, unless they exist. */
+bool store_create(const struct state *state, struct error *error);
+
+/* Creates nothing. Without a database there are no tenants. */
+bool store_list(const struct state *state, struct tenant_list *list, struct error *error);
+
+/* One tenant, from the folder that --state named or the default one for NULL. Creates nothing. */
+bool tenant_read(const char *folder, const char *name, struct tenant *tenant, struct error *error);
+
+/* These two take the tenant's name and addresses, and ignore the rest. */
+bool store_add(const struct state *state, const struct tenant *tenant, struct error *error);
+bool store_set_addresses(const struct state *state, const struct tenant *tenant,
+                         struct error *error);
+
+bool store_remove(const struct state *state, const char *name, struct error *error);

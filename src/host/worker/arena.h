@@ -1,0 +1,12 @@
+/* Registers parts of the channel's arena with the driver. A context owns what was pinned in it. */
+#pragma once
+
+#include "host/worker/context.h"
+#include "host/worker/dispatch.h"
+
+bool arena_is_pinned(uint64_t address, uint64_t size);
+
+/* Checks a slot of the bulk area, which is pinned on first use. */
+CUresult arena_use_slot(struct call *call, uint64_t slot, uint64_t size);
+
+void arena_close(const struct context *context);

@@ -1,0 +1,117 @@
+#include "host/worker/context.h"
+
+#include <stdlib.h>
+
+#include "generated/handlers.h"
+#include "host/worker/arena.h"
+#include "host/worker/device.h"
+#include "host/worker/event.h"
+#include "host/worker/memory.h"
+#include "host/worker/session.h"
+#include "host/worker/staging.h"
+#include "host/worker/stream.h"
+#include "host/worker/task.h"
+
+static struct context *current;
+
+CUresult context_enter(struct context *context)
+{
+    if (context == current)
+        return CUDA_SUCCESS;
+    CUresult status = backend.cuCtxSetCurrent(context->driver);
+    current = status == CUDA_SUCCESS ? context : NULL;
+    return status;
+}
+
+static void destroy_context(struct object *object)
+{
+    /* Users go before what they use. */
+    static const enum handle_type order[] = {HANDLE_EXECUTABLE, HANDLE_GRAPH, HANDLE_BLAS,
+                                             HANDLE_STREAM,     HANDLE_EVENT, HANDLE_MODULE};
+    struct context *context = (struct context *)object;
+    for (size_t i = 0; i < COUNT_OF(order); i++)
+        handles_destroy_all(context, order[i]);
+    streams_close(context);
+    events_close(context);
+    tasks_close(context);
+    stagings_close(context);
+    arena_close(context);
+    memory_close(context);
+    backend.cuCtxSetCurrent(NULL);
+    current = NULL;
+    backend.cuDevicePrimaryCtxRelease_v2(context->device);
+    free(context);
+}
+
+static CUresult prepare(struct context *context, uint32_t legacy_stream,
+                        struct context_open_reply *reply)
+{
+    list_init(&context->uncollected);
+    list_init(&context->spare_events);
+    list_init(&context->open_slabs);
+    list_init(&context->stagings);
+    CUresult status = context_enter(context);
+    if (status == CUDA_SUCCESS)
+        status = device_granularity(context->device, &context->granularity);
+    if (status == CUDA_SUCCESS)
+        status =
+            backend.cuCtxGetStreamPriorityRange(&reply->least_priority, &reply->greatest_priority);
+    return status == CUDA_SUCCESS ? streams_open(context, legacy_stream) : status;
+}
+
+CUresult handle_context_open(struct call *call, const struct context_open_request *request,
+                             struct context_open_reply *reply)
+{
+    struct context *context = calloc(1, sizeof *context);
+    if (!context)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = device_get(request->device, &context->device);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuDevicePrimaryCtxRetain(&context->driver, context->device);
+    if (status != CUDA_SUCCESS) {
+        free(context);
+        return call_fail(call, status,
+                         "the host cannot create a context on GPU %u. Check its free memory and "
+                         "compute mode with nvidia-smi.",
+                         request->device);
+    }
+    session.has_had_context = true;
+    handle_bind(&context->object,
+                (struct object){HANDLE_CONTEXT, request->context, context, destroy_context});
+    status = prepare(context, request->legacy_stream, reply);
+    if (status != CUDA_SUCCESS)
+        handle_destroy(request->context);
+    return status;
+}
+
+CUresult handle_context_close(struct call *call, const struct context_close_request *request)
+{
+    if (call->context->jobs)
+        return call_fail(call, CUDA_ERROR_ILLEGAL_STATE,
+                         "the device was reset while another thread was using it. Stop the other "
+                         "threads first.");
+    handle_destroy(request->context);
+    return CUDA_SUCCESS;
+}
+
+CUresult handle_context_synchronize(struct call *call,
+                                    const struct context_synchronize_request *request)
+{
+    (void)request;
+    CUresult status = streams_collect(call->context);
+    return status == CUDA_SUCCESS ? answer_when_done(call, call->context->collector, NULL) : status;
+}
+
+CUresult handle_context_limit(struct call *call, const struct context_limit_request *request,
+                              struct context_limit_reply *reply)
+{
+    (void)call;
+    return backend.cuCtxGetLimit(&reply->value, request->limit);
+}
+
+CUresult handle_context_set_limit(struct call *call,
+                                  const struct context_set_limit_request *request)
+{
+    (void)call;
+    return backend.cuCtxSetLimit(request->limit, request->value);
+}

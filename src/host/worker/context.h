@@ -1,0 +1,30 @@
+/* A guest's context: the device's primary context, and all that the guest made in it. */
+#pragma once
+
+#include "base/list.h"
+#include "base/range_map.h"
+#include "host/worker/backend.h"
+#include "host/worker/handles.h"
+
+struct context {
+    struct object object;
+    CUcontext driver;
+    CUdevice device;
+    uint64_t granularity;
+    unsigned jobs;     /* unfinished ones, which keep it open */
+    unsigned captures; /* begun and not ended */
+
+    /* stream.c */
+    CUstream collector; /* waits for the work of all other streams */
+    CUevent marker;     /* carries one stream's position to the collector */
+    CUevent barrier;
+    struct list uncollected; /* streams with work that the collector does not yet follow */
+
+    struct list spare_events; /* event.c */
+    struct list open_slabs;   /* memory.c */
+    struct list stagings;     /* staging.c */
+    struct range_map mirrors; /* task.c, by task id */
+};
+
+/* Makes the context current on the dispatcher. */
+CUresult context_enter(struct context *context);

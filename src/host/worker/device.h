@@ -1,0 +1,12 @@
+/* The backend's devices, which the guest names by their ordinals. */
+#pragma once
+
+#include "host/worker/backend.h"
+
+CUresult device_get(uint32_t ordinal, CUdevice *device);
+
+/* Describes ordinary memory on the device, for cuMemCreate. */
+CUmemAllocationProp device_memory_kind(CUdevice device);
+
+/* The unit in which the device's memory is created and mapped. */
+CUresult device_granularity(CUdevice device, uint64_t *granularity);

@@ -1,0 +1,128 @@
+#include "host/worker/dispatch.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "channel/frame.h"
+#include "host/worker/context.h"
+#include "host/worker/job.h"
+#include "host/worker/outbox.h"
+#include "host/worker/session.h"
+
+/* Between two looks at the unfinished jobs. */
+enum {
+    COMMANDS_PER_ROUND = 64
+};
+
+/* The guest reads nothing between blocking calls, and needs only the first failure. */
+static bool failure_unread;
+
+CUresult call_enter(struct call *call, uint32_t handle)
+{
+    call->context = ((struct object *)handle_get(handle))->context;
+    return call->context ? context_enter(call->context) : CUDA_SUCCESS;
+}
+
+CUresult call_fail(struct call *call, CUresult status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(call->explanation.text, sizeof call->explanation.text, format, args);
+    va_end(args);
+    return status;
+}
+
+static struct bytes explain(struct call *call, CUresult status)
+{
+    struct error complaint;
+    bool complained = backend_take_complaint(&complaint);
+    struct error *explanation = &call->explanation;
+    if (status_is_fatal(status))
+        fail(explanation, "%s", complaint.text);
+    else if (!call->command->blocking && !explanation->text[0])
+        fail(explanation, "the host refused a queued %s%s%s", call->command->name,
+             complained ? ": " : "", complaint.text);
+    return (struct bytes){explanation->text, strlen(explanation->text)};
+}
+
+void call_answer(struct call *call, CUresult status)
+{
+    if (call->command->blocking) {
+        failure_unread = false;
+        if (status != CUDA_SUCCESS) {
+            write_reply_header(&call->reply, call->tag, status);
+            write_bytes(&call->reply, explain(call, status));
+        }
+        outbox_send(&call->reply);
+    } else if (status != CUDA_SUCCESS && !failure_unread) {
+        failure_unread = true;
+        write_header(&call->reply, MESSAGE_FAILURE, 0);
+        encode_failure_request(&call->reply,
+                               &(struct failure_request){status, explain(call, status)});
+        outbox_send(&call->reply);
+    }
+}
+
+static void serve(const uint8_t *message, size_t size)
+{
+    struct reader reader = {.next = message, .left = size};
+    struct call call;
+    uint16_t number;
+    read_header(&reader, &number, &call.tag);
+    if (number >= command_count || !commands[number].serve)
+        session_end("the guest sent an unknown command");
+    if (number != MESSAGE_HELLO && commands[number].since > session.version)
+        session_end("the guest sent a command that the handshake did not agree on");
+
+    call.command = &commands[number];
+    call.adopted = false;
+    call.context = NULL;
+    call.explanation.text[0] = '\0';
+    write_reply_header(&call.reply, call.tag, CUDA_SUCCESS);
+    CUresult status = call.command->serve(&call, &reader);
+    if (reader.failed)
+        session_end("the guest sent a malformed command");
+    if (!call.adopted)
+        call_answer(&call, status);
+}
+
+static bool serve_some(struct inbox *inbox)
+{
+    int served = 0;
+    for (; served < COMMANDS_PER_ROUND && !outbox_overflowing(); served++) {
+        const uint8_t *message;
+        size_t size;
+        enum inbox_result result = inbox_next(inbox, &session.channel.commands, &message, &size);
+        if (result == INBOX_BROKEN)
+            session_end("the guest sent a command of an impossible length");
+        if (result == INBOX_EMPTY)
+            break;
+        serve(message, size);
+    }
+    return served;
+}
+
+void dispatch_forever(void)
+{
+    struct channel *channel = &session.channel;
+    struct inbox inbox = {0};
+    struct backoff backoff = {0};
+    for (;;) {
+        uint32_t read = channel->commands.position;
+        bool progress = serve_some(&inbox);
+        progress |= jobs_advance();
+        progress |= outbox_flush();
+        if (progress || read != channel->commands.position) {
+            backoff = (struct backoff){0};
+            continue;
+        }
+        if (backoff_spin(&backoff, channel->may_spin))
+            continue;
+        jobs_hand_off();
+        bool alive = outbox_empty()
+                         ? channel_sleep(channel, &channel->commands, &backoff, jobs_doorbell())
+                         : channel_nap(channel, &backoff);
+        if (!alive)
+            session_end(NULL);
+    }
+}

@@ -1,0 +1,190 @@
+#include "host/worker/event.h"
+
+#include <stdlib.h>
+
+#include "generated/handlers.h"
+#include "host/worker/console.h"
+#include "host/worker/job.h"
+#include "host/worker/stream.h"
+
+struct event {
+    struct object object; /* the worker's own have no type */
+    CUevent driver;
+    unsigned flags;
+    bool is_captured;  /* its latest record */
+    unsigned holders;  /* the handle table, and each job that waits for it */
+    struct list spare; /* the worker's own are used again */
+};
+
+struct wait {
+    struct job job;
+    struct event *event;
+    bool has_data;
+    struct bytes data;
+};
+
+CUevent event_driver(uint32_t id)
+{
+    return ((const struct event *)handle_get(id))->driver;
+}
+
+bool event_is_captured(uint32_t id)
+{
+    return ((const struct event *)handle_get(id))->is_captured;
+}
+
+static CUresult create_event(struct context *context, unsigned flags, struct event **created)
+{
+    struct event *event = calloc(1, sizeof *event);
+    if (!event)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    /* A thread waits only after the dispatcher has done the spinning. */
+    CUresult status = backend.cuEventCreate(&event->driver, flags | CU_EVENT_BLOCKING_SYNC);
+    if (status != CUDA_SUCCESS) {
+        free(event);
+        return status;
+    }
+    event->object.context = context;
+    event->flags = flags;
+    *created = event;
+    return CUDA_SUCCESS;
+}
+
+static void free_event(struct event *event)
+{
+    backend.cuEventDestroy_v2(event->driver);
+    free(event);
+}
+
+static void release_event(struct object *object)
+{
+    struct event *event = (struct event *)object;
+    if (--event->holders)
+        return;
+    if (object->type == HANDLE_NONE)
+        list_append(&object->context->spare_events, &event->spare);
+    else
+        free_event(event);
+}
+
+void events_close(struct context *context)
+{
+    for (struct list *link; (link = list_pop(&context->spare_events));)
+        free_event(CONTAINER_OF(link, struct event, spare));
+}
+
+static CUresult poll_wait(struct job *job)
+{
+    return backend.cuEventQuery(((struct wait *)job)->event->driver);
+}
+
+static CUresult run_wait(struct job *job)
+{
+    return backend.cuEventSynchronize(((struct wait *)job)->event->driver);
+}
+
+static CUresult finish_wait(struct job *job, CUresult status)
+{
+    struct wait *wait = (struct wait *)job;
+    release_event(&wait->event->object);
+    console_forward();
+    if (wait->has_data) {
+        write_reply_header(&job->call.reply, job->call.tag, CUDA_SUCCESS);
+        write_bytes(&job->call.reply, wait->data);
+    }
+    return status;
+}
+
+static CUresult start_wait(struct call *call, struct event *event, const struct bytes *data)
+{
+    static const struct job_kind kind = {poll_wait, run_wait, finish_wait};
+    struct wait *wait = malloc(sizeof *wait);
+    if (!wait)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    event->holders++;
+    wait->event = event;
+    wait->has_data = data;
+    wait->data = data ? *data : (struct bytes){0};
+    return job_start(&wait->job, &kind, call);
+}
+
+CUresult answer_when_done(struct call *call, CUstream stream, const struct bytes *data)
+{
+    struct list *spare = list_pop(&call->context->spare_events);
+    struct event *event = spare ? CONTAINER_OF(spare, struct event, spare) : NULL;
+    CUresult status =
+        event ? CUDA_SUCCESS : create_event(call->context, CU_EVENT_DISABLE_TIMING, &event);
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = backend.cuEventRecord(event->driver, stream);
+    if (status == CUDA_SUCCESS)
+        status = start_wait(call, event, data);
+    if (status != CUDA_SUCCESS)
+        list_append(&call->context->spare_events, &event->spare);
+    return status;
+}
+
+/* In place of any event that has the id. */
+static CUresult bind_event(struct context *context, uint32_t id, unsigned flags)
+{
+    struct event *event;
+    CUresult status = create_event(context, flags, &event);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (handle_is(id, HANDLE_EVENT))
+        handle_destroy(id);
+    event->holders = 1;
+    handle_bind(&event->object, (struct object){HANDLE_EVENT, id, context, release_event});
+    return CUDA_SUCCESS;
+}
+
+CUresult handle_event_create(struct call *call, const struct event_create_request *request)
+{
+    return bind_event(call->context, request->event, request->flags & CU_EVENT_DISABLE_TIMING);
+}
+
+CUresult handle_event_destroy(struct call *call, const struct event_destroy_request *request)
+{
+    (void)call;
+    handle_destroy(request->event);
+    return CUDA_SUCCESS;
+}
+
+CUresult handle_event_record(struct call *call, const struct event_record_request *request)
+{
+    struct event *event = handle_get(request->event);
+    if (event->object.context != call->context)
+        return CUDA_ERROR_INVALID_HANDLE;
+    CUstream stream;
+    CUresult status = stream_for_work(request->stream, &stream);
+    /* Those who wait for the last record must not be released by this one. */
+    if (status == CUDA_SUCCESS && event->holders > 1)
+        status = bind_event(call->context, request->event, event->flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    event = handle_get(request->event);
+    event->is_captured = stream_is_capturing(handle_get(request->stream));
+    return backend.cuEventRecord(event->driver, stream);
+}
+
+CUresult handle_event_synchronize(struct call *call,
+                                  const struct event_synchronize_request *request)
+{
+    return start_wait(call, handle_get(request->event), NULL);
+}
+
+CUresult handle_event_query(struct call *call, const struct event_query_request *request)
+{
+    (void)call;
+    CUresult status = backend.cuEventQuery(event_driver(request->event));
+    console_forward();
+    return status;
+}
+
+CUresult handle_event_elapsed(struct call *call, const struct event_elapsed_request *request,
+                              struct event_elapsed_reply *reply)
+{
+    (void)call;
+    return backend.cuEventElapsedTime(&reply->milliseconds, event_driver(request->start),
+                                      event_driver(request->end));
+}

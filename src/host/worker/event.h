@@ -1,0 +1,16 @@
+/* The guest's events, and the worker's own, through which every wait for the device goes. */
+#pragma once
+
+#include "host/worker/context.h"
+#include "host/worker/dispatch.h"
+
+CUevent event_driver(uint32_t id);
+bool event_is_captured(uint32_t id);
+
+/*
+ * Answers the call once the stream's work so far is done. Any bytes are read only then, and become
+ * the reply's only field.
+ */
+CUresult answer_when_done(struct call *call, CUstream stream, const struct bytes *data);
+
+void events_close(struct context *context);

@@ -1,0 +1,151 @@
+#include "host/worker/memory.h"
+
+#include <stdlib.h>
+
+#include "generated/handlers.h"
+#include "host/worker/device.h"
+#include "host/worker/window.h"
+
+/* As NVIDIA's driver aligns its own. */
+enum {
+    ALLOCATION_ALIGNMENT = 512
+};
+
+/* One mapping: a large allocation, or a slab that small ones share. */
+struct block {
+    struct area area;
+    struct context *context;
+    struct range_map allocations;
+    struct list link; /* in the context's open slabs, while it may have room */
+    bool is_slab;
+};
+
+static CUresult back_with_memory(const struct range *range, CUdevice device)
+{
+    CUmemAllocationProp kind = device_memory_kind(device);
+    CUmemGenericAllocationHandle physical;
+    CUresult status = backend.cuMemCreate(&physical, range->size, &kind, 0);
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = backend.cuMemMap(range->start, range->size, 0, physical, 0);
+    /* The mapping keeps the memory alive. */
+    backend.cuMemRelease(physical);
+    if (status != CUDA_SUCCESS)
+        return status;
+    CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    status = backend.cuMemSetAccess(range->start, range->size, &access, 1);
+    if (status != CUDA_SUCCESS)
+        backend.cuMemUnmap(range->start, range->size);
+    return status;
+}
+
+static CUresult create_block(struct context *context, uint64_t size, struct block **created)
+{
+    struct block *block = malloc(sizeof *block);
+    if (!block)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *block = (struct block){
+        .area = {.range.size = align_up(size, context->granularity), .kind = AREA_BLOCK},
+        .context = context,
+        .is_slab = size <= context->granularity / 2,
+    };
+    list_init(&block->link);
+    CUresult status = CUDA_ERROR_OUT_OF_MEMORY;
+    if (window_place(&block->area, context->granularity, 0)) {
+        status = back_with_memory(&block->area.range, context->device);
+        if (status != CUDA_SUCCESS)
+            window_remove(&block->area);
+    }
+    if (status != CUDA_SUCCESS) {
+        free(block);
+        return status;
+    }
+    *created = block;
+    return CUDA_SUCCESS;
+}
+
+static CUresult destroy_block(struct block *block)
+{
+    CUresult status = backend.cuMemUnmap(block->area.range.start, block->area.range.size);
+    range_map_free_within(&block->allocations, 0, UINT64_MAX);
+    list_remove(&block->link);
+    window_remove(&block->area);
+    free(block);
+    return status;
+}
+
+static bool place_in(struct block *block, struct range *allocation)
+{
+    return range_map_place(&block->allocations, allocation, block->area.range.start,
+                           block->area.range.size, ALLOCATION_ALIGNMENT);
+}
+
+static void open_slab(struct block *block)
+{
+    if (block->is_slab && list_empty(&block->link))
+        list_append(&block->context->open_slabs, &block->link);
+}
+
+/* A slab that cannot serve a request closes until something in it is freed, so search is O(1). */
+static bool place_in_slab(struct context *context, struct range *allocation)
+{
+    while (allocation->size <= context->granularity / 2 && !list_empty(&context->open_slabs)) {
+        struct block *slab = CONTAINER_OF(context->open_slabs.next, struct block, link);
+        if (place_in(slab, allocation))
+            return true;
+        list_remove(&slab->link);
+    }
+    return false;
+}
+
+CUresult handle_memory_allocate(struct call *call, const struct memory_allocate_request *request,
+                                struct memory_allocate_reply *reply)
+{
+    uint64_t size = align_up(request->size, ALLOCATION_ALIGNMENT);
+    struct range *allocation = size ? calloc(1, sizeof *allocation) : NULL;
+    if (!allocation)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    allocation->size = size;
+    if (!place_in_slab(call->context, allocation)) {
+        struct block *block;
+        CUresult status = create_block(call->context, size, &block);
+        if (status != CUDA_SUCCESS) {
+            free(allocation);
+            return status;
+        }
+        place_in(block, allocation);
+        open_slab(block);
+    }
+    reply->address = allocation->start;
+    return CUDA_SUCCESS;
+}
+
+CUresult handle_memory_free(struct call *call, const struct memory_free_request *request)
+{
+    struct block *block = (struct block *)window_find(request->address, 1, AREA_BLOCK);
+    struct range *allocation = block ? range_map_at(&block->allocations, request->address) : NULL;
+    if (!allocation || block->context != call->context)
+        return CUDA_ERROR_INVALID_VALUE;
+    range_map_free_within(&block->allocations, allocation->start, 1);
+    if (!block->allocations.root)
+        return destroy_block(block);
+    open_slab(block);
+    return CUDA_SUCCESS;
+}
+
+CUresult handle_memory_info(struct call *call, const struct memory_info_request *request,
+                            struct memory_info_reply *reply)
+{
+    (void)call, (void)request;
+    return backend.cuMemGetInfo_v2(&reply->free, &reply->total);
+}
+
+void memory_close(struct context *context)
+{
+    uint64_t address = 0;
+    for (struct area *area; (area = window_next(address));) {
+        address = area->range.start + area->range.size;
+        if (area->kind == AREA_BLOCK && ((struct block *)area)->context == context)
+            destroy_block((struct block *)area);
+    }
+}

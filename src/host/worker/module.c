@@ -1,0 +1,171 @@
+#include "host/worker/module.h"
+
+#include <elf.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "base/fatbin.h"
+#include "generated/handlers.h"
+#include "host/worker/function.h"
+#include "host/worker/job.h"
+
+struct global {
+    struct range range;
+    struct list link;
+};
+
+struct load {
+    struct job job;
+    uint32_t id;
+    struct buffer image;
+    CUmodule driver;
+};
+
+static struct buffer arriving;
+static struct range_map globals;
+
+CUresult handle_module_append(struct call *call, const struct module_append_request *request)
+{
+    (void)call;
+    if (request->offset == 0)
+        arriving.size = 0;
+    if (request->offset != arriving.size || request->data.size > LARGEST_IMAGE - arriving.size)
+        return CUDA_ERROR_INVALID_VALUE;
+    return buffer_append(&arriving, request->data.data, request->data.size)
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* The driver is given no length, so it believes the one that the image states. */
+static bool image_is_whole(const struct buffer *image, struct error *error)
+{
+    struct fatbin_entry entry;
+    if (image->size >= sizeof(uint32_t) && fatbin_is(image->data))
+        return fatbin_choose(image->data, image->size, 0, 0, &entry, error) != FATBIN_MALFORMED;
+    if (image->size >= SELFMAG && cubin_is(image->data))
+        return cubin_size(image->data, image->size) || fail(error, "the cubin is cut short");
+    /* Text. The wrapper that nvcc puts around a fatbin holds a pointer, and must not pass. */
+    return (image->size && !memchr(image->data, '\0', image->size) &&
+            (image->size < sizeof(uint32_t) || !fatbin_is_wrapper(image->data))) ||
+           fail(error, "it is neither PTX, a cubin nor a fatbin");
+}
+
+static const char *remedy(CUresult status)
+{
+    return status == CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+               ? " Upgrade the host's driver to the CUDA version that built the program."
+               : "";
+}
+
+static CUresult run_load(struct job *job)
+{
+    struct load *load = (struct load *)job;
+    char log[400] = "";
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)(sizeof log - 1)};
+    CUresult status = backend.cuModuleLoadDataEx(&load->driver, load->image.data, COUNT_OF(options),
+                                                 options, values);
+    if (status == CUDA_SUCCESS)
+        return status;
+    return call_fail(&job->call, status, "the host cannot load a module (%s)%s%s.%s",
+                     backend_error_name(status), *log ? ": " : "", log, remedy(status));
+}
+
+static void destroy_module(struct object *object)
+{
+    struct module *module = (struct module *)object;
+    functions_destroy(module);
+    for (struct list *link; (link = list_pop(&module->globals));) {
+        struct global *global = CONTAINER_OF(link, struct global, link);
+        range_map_remove(&globals, &global->range);
+        free(global);
+    }
+    backend.cuModuleUnload(module->driver);
+    free(module);
+}
+
+static CUresult finish_load(struct job *job, CUresult status)
+{
+    struct load *load = (struct load *)job;
+    buffer_free(&load->image);
+    if (status != CUDA_SUCCESS)
+        return status;
+    /* Other commands have run meanwhile, and may have taken the id. */
+    struct module *module = handle_prepare(load->id) ? malloc(sizeof *module) : NULL;
+    if (!module) {
+        backend.cuModuleUnload(load->driver);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    module->driver = load->driver;
+    list_init(&module->functions);
+    list_init(&module->globals);
+    handle_bind(&module->object,
+                (struct object){HANDLE_MODULE, load->id, job->call.context, destroy_module});
+    return CUDA_SUCCESS;
+}
+
+CUresult handle_module_load(struct call *call, const struct module_load_request *request)
+{
+    /* Compiling PTX can take many seconds, and the guest's other threads go on. */
+    static const struct job_kind kind = {NULL, run_load, finish_load};
+    struct buffer image = arriving;
+    arriving = (struct buffer){0};
+    struct error cause;
+    if (!image_is_whole(&image, &cause)) {
+        buffer_free(&image);
+        return call_fail(call, CUDA_ERROR_INVALID_IMAGE, "cannot load a module: %s", cause.text);
+    }
+    struct load *load = buffer_append(&image, "", 1) ? malloc(sizeof *load) : NULL;
+    if (!load) {
+        buffer_free(&image);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    load->id = request->module;
+    load->image = image;
+    return job_start(&load->job, &kind, call);
+}
+
+CUresult handle_module_unload(struct call *call, const struct module_unload_request *request)
+{
+    (void)call;
+    handle_destroy(request->module);
+    return CUDA_SUCCESS;
+}
+
+const char *symbol_name(struct bytes name)
+{
+    static char text[LONGEST_SYMBOL + 1];
+    if (name.size > LONGEST_SYMBOL)
+        return NULL;
+    memcpy(text, name.data, name.size);
+    text[name.size] = '\0';
+    return text;
+}
+
+CUresult handle_module_global(struct call *call, const struct module_global_request *request,
+                              struct module_global_reply *reply)
+{
+    (void)call;
+    struct module *module = handle_get(request->module);
+    const char *name = symbol_name(request->name);
+    CUdeviceptr address = 0;
+    CUresult status =
+        name ? backend.cuModuleGetGlobal_v2(&address, &reply->size, module->driver, name)
+             : CUDA_ERROR_NOT_FOUND;
+    reply->address = address;
+    if (status != CUDA_SUCCESS || !reply->size || range_map_overlap(&globals, address, reply->size))
+        return status;
+    struct global *global = malloc(sizeof *global);
+    if (!global)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    global->range = (struct range){.start = address, .size = reply->size};
+    range_map_insert(&globals, &global->range);
+    list_append(&module->globals, &global->link);
+    return CUDA_SUCCESS;
+}
+
+bool module_globals_contain(uint64_t address, uint64_t size)
+{
+    const struct range *range = range_map_next(&globals, address);
+    return range && range_within(address, size, range->start, range->size);
+}

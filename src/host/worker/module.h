@@ -1,0 +1,18 @@
+/* Loaded modules. A module owns its functions and the record of its variables. */
+#pragma once
+
+#include "host/worker/context.h"
+#include "host/worker/dispatch.h"
+
+struct module {
+    struct object object;
+    CUmodule driver;
+    struct list functions;
+    struct list globals;
+};
+
+/* The driver places variables outside the window, so those that the guest asked for are noted. */
+bool module_globals_contain(uint64_t address, uint64_t size);
+
+/* A NUL-terminated copy of a symbol's name, valid until the next call. NULL if it is too long. */
+const char *symbol_name(struct bytes name);

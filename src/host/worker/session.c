@@ -1,0 +1,71 @@
+#include "host/worker/session.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/switches.h"
+#include "generated/handlers.h"
+#include "host/worker/backend.h"
+#include "host/worker/siblings.h"
+#include "host/worker/window.h"
+
+struct session session;
+
+void session_end(const char *reason)
+{
+    if (reason)
+        log_line("vgpud", "worker %d: %s", getpid(), reason);
+    /* Not exit(): the driver's own clean-up would wait for kernels that may never end. */
+    _exit(reason ? 1 : 0);
+}
+
+CUresult handle_hello(struct call *call, const struct hello_request *request,
+                      struct hello_reply *reply)
+{
+    if (session.version)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    uint32_t version = min_u64(request->newest_version, PROTOCOL_NEWEST);
+    if (version < PROTOCOL_OLDEST || version < request->oldest_version)
+        return call_fail(call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+                         "the guest speaks protocol %u to %u and the host %d to %d. Upgrade vgpu "
+                         "on the %s.",
+                         request->oldest_version, request->newest_version, PROTOCOL_OLDEST,
+                         PROTOCOL_NEWEST, version < PROTOCOL_OLDEST ? "guest" : "host");
+    if (!backend_load(session.backend_name, &call->explanation))
+        return CUDA_ERROR_NO_DEVICE;
+
+    int count = 0;
+    CUresult status = backend.cuDeviceGetCount(&count);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuDriverGetVersion(&reply->driver_version);
+    if (status != CUDA_SUCCESS)
+        return status;
+    backend.nvmlSystemGetDriverVersion(reply->driver_release, sizeof reply->driver_release);
+    backend.nvmlSystemGetNVMLVersion(reply->nvml_release, sizeof reply->nvml_release);
+    siblings_announce(request->pid);
+    session.version = reply->version = version;
+    session.device_count = reply->device_count = min_u64(count, MOST_DEVICES);
+    session.channel.may_spin = !(request->disabled_shortcuts & SHORTCUT_SPIN);
+    reply->image_kinds = backend.image_kinds;
+    return CUDA_SUCCESS;
+}
+
+CUresult handle_claim_addresses(struct call *call, const struct claim_addresses_request *request,
+                                struct claim_addresses_reply *reply)
+{
+    (void)call;
+    /* The guest tries again if it cannot use the answer, but only before it has used any. */
+    if (session.has_had_context || window_next(0))
+        return CUDA_ERROR_ILLEGAL_STATE;
+    if (session.arena)
+        munmap((void *)session.arena, channel_arena_size(&session.channel));
+    session.arena = channel_map_arena(&session.channel, request->arena) ? request->arena : 0;
+    return session.arena ? window_claim(request->window, request->window_size, &reply->window)
+                         : CUDA_ERROR_ALREADY_MAPPED;
+}
+
+CUresult handle_ping(struct call *call, const struct ping_request *request)
+{
+    (void)call, (void)request;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,68 @@
+#include "host/worker/staging.h"
+
+#include <stdlib.h>
+
+struct staging {
+    struct list link;
+    void *memory;
+    CUevent released; /* follows the last borrower's work */
+    bool borrowed;
+};
+
+static void free_staging(struct staging *staging)
+{
+    if (staging->released)
+        backend.cuEventDestroy_v2(staging->released);
+    if (staging->memory)
+        backend.cuMemFreeHost(staging->memory);
+    free(staging);
+}
+
+static CUresult find_or_create(struct context *context, struct staging **found)
+{
+    for (struct list *link = context->stagings.next; link != &context->stagings;
+         link = link->next) {
+        struct staging *staging = (struct staging *)link;
+        if (!staging->borrowed && backend.cuEventQuery(staging->released) == CUDA_SUCCESS) {
+            *found = staging;
+            return CUDA_SUCCESS;
+        }
+    }
+    struct staging *staging = calloc(1, sizeof *staging);
+    if (!staging)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = backend.cuEventCreate(&staging->released, CU_EVENT_DISABLE_TIMING);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuMemHostAlloc(&staging->memory, STAGING_SIZE, CU_MEMHOSTALLOC_PORTABLE);
+    if (status != CUDA_SUCCESS) {
+        free_staging(staging);
+        return status;
+    }
+    list_append(&context->stagings, &staging->link);
+    *found = staging;
+    return CUDA_SUCCESS;
+}
+
+CUresult staging_borrow(struct stream *stream, void **memory)
+{
+    CUresult status =
+        stream->staging ? CUDA_SUCCESS : find_or_create(stream->object.context, &stream->staging);
+    if (status != CUDA_SUCCESS)
+        return status;
+    stream->staging->borrowed = true;
+    *memory = stream->staging->memory;
+    return CUDA_SUCCESS;
+}
+
+void staging_give_back(struct stream *stream)
+{
+    if (stream->staging && !stream_is_capturing(stream) &&
+        backend.cuEventRecord(stream->staging->released, stream->driver) == CUDA_SUCCESS)
+        stream->staging->borrowed = false;
+}
+
+void stagings_close(struct context *context)
+{
+    for (struct list *link; (link = list_pop(&context->stagings));)
+        free_staging((struct staging *)link);
+}

@@ -1,0 +1,52 @@
+#include "host/worker/window.h"
+
+#include "host/worker/backend.h"
+
+static CUdeviceptr base;
+static uint64_t length;
+static struct range_map areas;
+
+CUresult window_claim(uint64_t hint, uint64_t size, uint64_t *address)
+{
+    if (length)
+        backend.cuMemAddressFree(base, length);
+    CUresult status = backend.cuMemAddressReserve(&base, size, 0, hint, 0);
+    length = status == CUDA_SUCCESS ? size : 0;
+    *address = base;
+    return status;
+}
+
+bool window_contains(uint64_t address, uint64_t size)
+{
+    return range_within(address, size, base, length);
+}
+
+bool window_place(struct area *area, uint64_t alignment, uint64_t hint)
+{
+    struct range *range = &area->range;
+    if (range->size && hint % alignment == 0 && window_contains(hint, range->size) &&
+        !range_map_overlap(&areas, hint, range->size)) {
+        range->start = hint;
+        range_map_insert(&areas, range);
+        return true;
+    }
+    return range_map_place(&areas, range, base, length, alignment);
+}
+
+void window_remove(struct area *area)
+{
+    range_map_remove(&areas, &area->range);
+}
+
+struct area *window_next(uint64_t address)
+{
+    return (struct area *)range_map_next(&areas, address);
+}
+
+struct area *window_find(uint64_t address, uint64_t size, unsigned kind)
+{
+    struct area *area = window_next(address);
+    bool found = area && size && area->kind == kind &&
+                 range_within(address, size, area->range.start, area->range.size);
+    return found ? area : NULL;
+}

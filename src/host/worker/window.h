@@ -1,0 +1,32 @@
+/*
+ * The range of addresses, unmapped in the guest, in which all of its device memory lies.
+ * Areas are embedded in their owners' objects.
+ */
+#pragma once
+
+#include <cuda.h>
+
+#include "base/range_map.h"
+
+struct area {
+    struct range range;
+    enum {
+        AREA_BLOCK,
+        AREA_RESERVATION
+    } kind;
+};
+
+/* Reserves the window, in place of any earlier one, which must be empty. */
+CUresult window_claim(uint64_t hint, uint64_t size, uint64_t *address);
+
+bool window_contains(uint64_t address, uint64_t size);
+
+/* Finds room for the area's size: at the hint if that is free, else as low as possible. */
+bool window_place(struct area *area, uint64_t alignment, uint64_t hint);
+void window_remove(struct area *area);
+
+/* The lowest area that ends after the address, or NULL. */
+struct area *window_next(uint64_t address);
+
+/* The area of this kind that holds the whole range, or NULL. */
+struct area *window_find(uint64_t address, uint64_t size, unsigned kind);

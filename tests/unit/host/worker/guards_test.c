@@ -1,0 +1,234 @@
+/* The worker trusts no byte from its guest: each test sends what the guest libraries never would.
+ */
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "protocol/blas_routines.h"
+#include "raw_guest.h"
+#include "testing.h"
+
+#define ARENA (UINT64_C(32) << 40)
+#define WINDOW (UINT64_C(33) << 40)
+#define HEAP (ARENA + 2 * MIB)
+
+enum {
+    CONTEXT,
+    STREAM,
+    FREE_ID
+};
+
+static struct raw_guest raw;
+static struct raw_guest *const guest = &raw;
+
+static void open_session(void)
+{
+    raw_guest_start(guest);
+    assert_int_equal(CALL(guest, HELLO, hello, 1, 1, 0, 0), CUDA_SUCCESS);
+    assert_int_equal(CALL(guest, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, GIB), 0);
+    assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, CONTEXT, STREAM, 0), CUDA_SUCCESS);
+}
+
+static int start(void **state)
+{
+    (void)state;
+    open_session();
+    return 0;
+}
+
+/* The worker has survived if it ends cleanly now. */
+static int stop(void **state)
+{
+    (void)state;
+    return CALL(guest, PING, ping, 0) != CUDA_SUCCESS || raw_guest_stop(guest) != 0;
+}
+
+static uint64_t allocate(uint64_t size)
+{
+    struct memory_allocate_reply reply;
+    assert_int_equal(CALL(guest, MEMORY_ALLOCATE, memory_allocate, CONTEXT, size), CUDA_SUCCESS);
+    assert_true(decode_memory_allocate_reply(&guest->reply, &reply));
+    return reply.address;
+}
+
+static void ids_must_exist_and_have_the_right_type(void **state)
+{
+    (void)state;
+    const uint32_t wrong[] = {CONTEXT, FREE_ID, UINT32_MAX};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        assert_int_equal(CALL(guest, STREAM_QUERY, stream_query, wrong[i]),
+                         CUDA_ERROR_INVALID_HANDLE);
+    assert_int_equal(CALL(guest, STREAM_QUERY, stream_query, STREAM), CUDA_SUCCESS);
+}
+
+static void new_ids_must_be_free_and_bounded(void **state)
+{
+    (void)state;
+    assert_int_equal(QUEUE(guest, EVENT_CREATE, event_create, CONTEXT, STREAM, 0),
+                     CUDA_ERROR_INVALID_HANDLE);
+    assert_int_equal(QUEUE(guest, EVENT_CREATE, event_create, CONTEXT, MOST_HANDLES, 0),
+                     CUDA_ERROR_INVALID_HANDLE);
+    assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, FREE_ID, FREE_ID, 0),
+                     CUDA_ERROR_INVALID_HANDLE);
+    assert_int_equal(QUEUE(guest, EVENT_CREATE, event_create, CONTEXT, FREE_ID, 0), CUDA_SUCCESS);
+}
+
+static void copies_reach_only_the_guests_own_memory(void **state)
+{
+    (void)state;
+    uint64_t device = allocate(4096);
+    struct rows unpinned = rows_packed(HEAP, 16, 1), wrapping = {device, UINT64_MAX - 99, 16, 2};
+    assert_int_equal(QUEUE(guest, COPY, copy, STREAM, unpinned, device, 16),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(QUEUE(guest, COPY, copy, STREAM, rows_packed(device, 16, 1), HEAP, 16),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(QUEUE(guest, FILL, fill, STREAM, wrapping, 1, 0), CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(CALL(guest, MEMORY_PIN, memory_pin, CONTEXT, HEAP, 4096), CUDA_SUCCESS);
+    assert_int_equal(QUEUE(guest, COPY, copy, STREAM, unpinned, device, 16), CUDA_SUCCESS);
+}
+
+static void slots_and_pins_stay_in_their_part_of_the_arena(void **state)
+{
+    (void)state;
+    struct rows device = rows_packed(allocate(4096), 4096, 1);
+    assert_int_equal(CALL(guest, DOWNLOAD_BULK, download_bulk, STREAM, device, HEAP - 4095),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(CALL(guest, DOWNLOAD_BULK, download_bulk, STREAM, device, HEAP - 4096), 0);
+    assert_int_equal(CALL(guest, MEMORY_UNPIN, memory_unpin, CONTEXT, ARENA),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(CALL(guest, MEMORY_PIN, memory_pin, CONTEXT, HEAP, 4 * MIB + 4096),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(CALL(guest, CLAIM_ADDRESSES, claim_addresses, 2 * ARENA, WINDOW, GIB),
+                     CUDA_ERROR_ILLEGAL_STATE);
+}
+
+static void allocations_cannot_be_unmapped_or_freed_twice(void **state)
+{
+    (void)state;
+    uint64_t address = allocate(2 * MIB);
+    assert_int_equal(CALL(guest, ADDRESS_UNMAP, address_unmap, address, 2 * MIB),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(QUEUE(guest, MEMORY_FREE, memory_free, CONTEXT, address), CUDA_SUCCESS);
+    assert_int_equal(QUEUE(guest, MEMORY_FREE, memory_free, CONTEXT, address),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(CALL(guest, MEMORY_ALLOCATE, memory_allocate, CONTEXT, UINT64_MAX - 600),
+                     CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+static void images_that_point_past_their_end_are_refused(void **state)
+{
+    (void)state;
+    const struct bytes images[] = {
+        {"\x50\xed\x55\xba\1\0\x10\0\0\0\1\0\0\0\0\0", 16},
+        {"\177ELF", 4},
+        {"\xb1\x43\x62\x46"
+         "and then a pointer",
+         22},
+    };
+    for (size_t i = 0; i < COUNT_OF(images); i++) {
+        assert_int_equal(QUEUE(guest, MODULE_APPEND, module_append, 0, images[i]), CUDA_SUCCESS);
+        assert_int_equal(CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID),
+                         CUDA_ERROR_INVALID_IMAGE);
+    }
+}
+
+static void a_capture_cannot_draw_in_another_contexts_stream(void **state)
+{
+    (void)state;
+    enum {
+        OTHER = FREE_ID,
+        OTHERS_LEGACY,
+        CAPTURING,
+        JOINING,
+        EVENT
+    };
+    assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, OTHER, OTHERS_LEGACY, 0), 0);
+    assert_int_equal(QUEUE(guest, STREAM_CREATE, stream_create, CONTEXT, CAPTURING, 1, 0), 0);
+    assert_int_equal(QUEUE(guest, STREAM_CREATE, stream_create, OTHER, JOINING, 1, 0), 0);
+    assert_int_equal(QUEUE(guest, EVENT_CREATE, event_create, CONTEXT, EVENT, 0), 0);
+    assert_int_equal(QUEUE(guest, CAPTURE_BEGIN, capture_begin, CAPTURING), 0);
+    assert_int_equal(QUEUE(guest, EVENT_RECORD, event_record, CAPTURING, EVENT), 0);
+    assert_int_equal(QUEUE(guest, STREAM_WAIT_EVENT, stream_wait_event, JOINING, EVENT),
+                     CUDA_ERROR_NOT_SUPPORTED);
+}
+
+static void assert_worker_gave_up(void)
+{
+    assert_int_equal(raw_guest_exchange(guest, true), STATUS_DISCONNECTED);
+    assert_int_equal(raw_guest_stop(guest), W_EXITCODE(1, 0));
+}
+
+static void unknown_short_and_premature_commands_end_the_worker(void **state)
+{
+    (void)state;
+    const uint16_t numbers[] = {9, UINT16_MAX, MESSAGE_RESUME, MESSAGE_LAUNCH};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        open_session();
+        write_header(&guest->message, numbers[i], 1);
+        assert_worker_gave_up();
+    }
+    raw_guest_start(guest);
+    write_header(&guest->message, MESSAGE_PING, 1);
+    assert_worker_gave_up();
+}
+
+#define ROUTINE_NUMBER(_, number, name, ...) NUMBER_##name = (number),
+enum {
+    BLAS_ROUTINES(ROUTINE_NUMBER, )
+};
+
+static CUresult queue_routine(uint32_t routine, bool on_device, uint64_t scalar, uint64_t result)
+{
+    uint64_t vector = allocate(4);
+    return QUEUE(guest, BLAS_ROUTINE, blas_routine, .stream = STREAM, .blas = FREE_ID,
+                 .scalars_on_device = on_device, .routine = routine, .alpha = {scalar}, .n = 1,
+                 .operands = {vector}, .steps = {1}, .result = result);
+}
+
+static void cublas_scalars_and_results_are_never_the_workers_own_memory(void **state)
+{
+    (void)state;
+    const uint64_t device = allocate(4), elsewhere = (uintptr_t)&raw;
+    assert_int_equal(CALL(guest, BLAS_CREATE, blas_create, CONTEXT, FREE_ID), CUDA_SUCCESS);
+    assert_int_equal(queue_routine(NUMBER_cublasSasum_v2, true, 0, device), CUDA_SUCCESS);
+    assert_int_equal(queue_routine(NUMBER_cublasSasum_v2, false, 0, device),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(queue_routine(NUMBER_cublasSasum_v2, true, 0, elsewhere),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(queue_routine(NUMBER_cublasSscal_v2, true, device, 0), CUDA_SUCCESS);
+    assert_int_equal(queue_routine(NUMBER_cublasSscal_v2, true, elsewhere, 0),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(queue_routine(0, true, 0, 0), CUDA_ERROR_NOT_SUPPORTED);
+    assert_int_equal(queue_routine(UINT32_MAX, true, 0, 0), CUDA_ERROR_NOT_SUPPORTED);
+}
+
+static void a_version_mismatch_says_which_side_to_upgrade(void **state)
+{
+    (void)state;
+    raw_guest_start(guest);
+    assert_int_equal(CALL(guest, HELLO, hello, 900, 901, 0, 0), CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
+    struct bytes text = read_bytes(&guest->reply);
+    char line[512];
+    snprintf(line, sizeof line, "%.*s", (int)text.size, (const char *)text.data);
+    assert_non_null(strstr(line, "Upgrade vgpu on the host"));
+    assert_int_equal(CALL(guest, HELLO, hello, 1, 901, 0, 0), CUDA_SUCCESS);
+    assert_int_equal(raw_guest_stop(guest), 0);
+}
+
+#define IN_SESSION(test) cmocka_unit_test_setup_teardown(test, start, stop)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_SESSION(ids_must_exist_and_have_the_right_type),
+        IN_SESSION(new_ids_must_be_free_and_bounded),
+        IN_SESSION(copies_reach_only_the_guests_own_memory),
+        IN_SESSION(slots_and_pins_stay_in_their_part_of_the_arena),
+        IN_SESSION(allocations_cannot_be_unmapped_or_freed_twice),
+        IN_SESSION(images_that_point_past_their_end_are_refused),
+        IN_SESSION(cublas_scalars_and_results_are_never_the_workers_own_memory),
+        IN_SESSION(a_capture_cannot_draw_in_another_contexts_stream),
+        cmocka_unit_test(unknown_short_and_premature_commands_end_the_worker),
+        cmocka_unit_test(a_version_mismatch_says_which_side_to_upgrade),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,30 @@
+/* Starts a worker on the software device and speaks the protocol to it, with none of the checks. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "channel/frame.h"
+#include "generated/messages.h"
+
+struct raw_guest {
+    pid_t worker;
+    struct channel channel;
+    struct inbox inbox;
+    struct writer message;
+    struct reader reply; /* the rest of the latest reply or failure, after its status */
+};
+
+void raw_guest_start(struct raw_guest *guest);
+
+/* Hangs up, and returns the worker's wait status. */
+int raw_guest_stop(struct raw_guest *guest);
+
+/* The status of the message's reply or failure, or STATUS_DISCONNECTED. */
+CUresult raw_guest_exchange(struct raw_guest *guest, bool blocking);
+
+#define RAW(guest, blocking, NUMBER, name, ...)                                         \
+    (write_header(&(guest)->message, MESSAGE_##NUMBER, 1),                              \
+     encode_##name##_request(&(guest)->message, &(struct name##_request){__VA_ARGS__}), \
+     raw_guest_exchange(guest, blocking))
+#define CALL(guest, ...) RAW(guest, true, __VA_ARGS__)
+#define QUEUE(guest, ...) RAW(guest, false, __VA_ARGS__)
