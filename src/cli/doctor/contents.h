@@ -1,0 +1,8 @@
+/* Checks what one file asks of CUDA: its imports, a static runtime, and its device code. */
+#pragma once
+
+#include "cli/doctor/binary.h"
+#include "cli/doctor/findings.h"
+
+/* "worst" is WARNING for a library that the program may never call. True if the file uses CUDA. */
+bool check_contents(const struct binary *binary, enum level worst);

@@ -1,0 +1,121 @@
+#include "cli/pci_identity.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <nvml.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/address.h"
+#include "base/paths.h"
+#include "channel/grant.h"
+
+static _Noreturn void send_identity(const char *library_path, int fd)
+{
+    void *library = dlopen(library_path, RTLD_NOW);
+    if (!library)
+        _exit(EXIT_FAILURE);
+    __typeof__(nvmlInit_v2) *init = dlsym(library, "nvmlInit_v2");
+    __typeof__(nvmlDeviceGetHandleByIndex_v2) *find =
+        dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
+    __typeof__(nvmlDeviceGetPciInfoExt) *ask = dlsym(library, "nvmlDeviceGetPciInfoExt");
+    nvmlDevice_t device;
+    nvmlPciInfoExt_t pci = {.version = nvmlPciInfoExt_v1};
+    bool known = init() == NVML_SUCCESS && find(0, &device) == NVML_SUCCESS &&
+                 ask(device, &pci) == NVML_SUCCESS;
+    _exit(known && write(fd, &pci, sizeof pci) == sizeof pci ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+/* In a child, whose connection ends with it. Ours would hold a slice as long as the command runs.
+ */
+static bool ask_identity(nvmlPciInfoExt_t *pci, struct error *error)
+{
+    char library[PATH_MAX];
+    int ends[2];
+    if (!path_beside_program("../lib/vgpu/guest/libvgpu-nvml.so", library, error))
+        return false;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail(error, "cannot create a pipe: %s", strerror(errno));
+    pid_t child = fork();
+    if (child == 0)
+        send_identity(library, ends[1]);
+    close(ends[1]);
+    bool known = read(ends[0], pci, sizeof *pci) == sizeof *pci && pci->pciDeviceId;
+    close(ends[0]);
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    return known || fail(error, "--pci-identity cannot learn the GPU's PCI id. The host's driver "
+                                "must be for CUDA 12.8 or later; \"vgpu doctor\" checks the rest.");
+}
+
+static bool write_text(int fd, const char *text)
+{
+    bool written = fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+    if (fd >= 0)
+        close(fd);
+    return written;
+}
+
+static bool map_to_itself(const char *file, unsigned id)
+{
+    char line[64];
+    snprintf(line, sizeof line, "%u %u 1", id, id);
+    return write_text(open(file, O_WRONLY | O_CLOEXEC), line);
+}
+
+/* An ordinary user may mount only inside a user namespace, where it keeps its own ids. */
+static bool enter_namespace(struct error *error)
+{
+    unsigned user = geteuid(), group = getegid();
+    bool entered =
+        unshare(CLONE_NEWNS) == 0 ||
+        (unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
+         write_text(open("/proc/self/setgroups", O_WRONLY | O_CLOEXEC), "deny") &&
+         map_to_itself("/proc/self/uid_map", user) && map_to_itself("/proc/self/gid_map", group));
+    /* Mounts made outside still show here, and ours do not leak out. */
+    return (entered && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0) ||
+           fail(error,
+                "--pci-identity cannot make a private mount namespace: %s. Run it as root, or "
+                "allow unprivileged user namespaces.",
+                strerror(errno));
+}
+
+static bool cover(const struct bus_address *bus, const char *name, int digits, unsigned value,
+                  struct error *error)
+{
+    char target[128], text[16], source[] = "/tmp/vgpu-identity-XXXXXX";
+    snprintf(target, sizeof target, "/sys/bus/pci/devices/%04x:%02x:%02x.0/%s", bus->domain,
+             bus->bus, bus->device, name);
+    snprintf(text, sizeof text, "0x%0*x\n", digits, value);
+    bool covered = write_text(mkstemp(source), text) && chmod(source, 0444) == 0 &&
+                   mount(source, target, NULL, MS_BIND, NULL) == 0;
+    if (!covered)
+        fail(error, "--pci-identity cannot cover %s: %s. It needs /sys, and a writable /tmp.",
+             target, strerror(errno));
+    unlink(source);
+    return covered;
+}
+
+bool pci_identity_show(struct error *error)
+{
+    struct channel channel;
+    struct bus_address bus;
+    if (!grant_request(server_from_environment(), &channel, &bus, error))
+        return false;
+    channel_close(&channel);
+    if (!bus.known)
+        return fail(error, "--pci-identity needs vgpu's PCI device, and this server is not reached "
+                           "through one. Leave the option out, or use \"--server pci:auto\".");
+    nvmlPciInfoExt_t pci = {0};
+    return ask_identity(&pci, error) && enter_namespace(error) &&
+           cover(&bus, "vendor", 4, pci.pciDeviceId & 0xffff, error) &&
+           cover(&bus, "device", 4, pci.pciDeviceId >> 16, error) &&
+           cover(&bus, "class", 6, pci.baseClass << 16 | pci.subClass << 8, error);
+}
