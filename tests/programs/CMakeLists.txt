@@ -1,0 +1,21 @@
+# A program that the tests of whole programs drive, one step at a time.
+add_executable(scenario scenario.c)
+target_link_libraries(scenario PRIVATE vgpu-cuda vgpu-cudart13 vgpu-nvml cuda_headers)
+set_target_properties(scenario PROPERTIES
+  SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
+# Linked against NVIDIA's own runtimes, with every symbol bound at load.
+add_executable(on_cuda12 two_runtimes.c)
+target_include_directories(on_cuda12 SYSTEM PRIVATE
+  "${VGPU_CUDA12_ROOT}/cuda_runtime/include" "${VGPU_CUDA12_ROOT}/cuda_nvcc/include")
+target_link_libraries(on_cuda12 PRIVATE
+  "${VGPU_CUDA12_ROOT}/cuda_runtime/lib/libcudart.so.12" vgpu-cublas12 ${CMAKE_DL_LIBS})
+add_library(on_cuda13 MODULE two_runtimes.c)
+target_link_libraries(on_cuda13 PRIVATE
+  "${VGPU_CUDA_ROOT}/lib/libcudart.so.13" "${VGPU_CUDA_ROOT}/lib/libcublas.so.13" cuda_headers)
+foreach(target IN ITEMS on_cuda12 on_cuda13)
+  target_link_options(${target} PRIVATE "LINKER:-z,now" "LINKER:-rpath-link,${VGPU_GUEST_DIR}")
+  set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests"
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+endforeach()

@@ -1,0 +1,96 @@
+"""The guest libraries are what programs expect to find, and bring nothing else along."""
+
+import ctypes
+import re
+import subprocess
+
+import pytest
+
+from tools import vgpu
+from tools.project import ROOT, build_dir, cache_dir
+
+GUEST = build_dir() / "lib/vgpu/guest"
+LIBRARIES = {
+    "libcuda.so.1": r"cu[A-Z]\w+",
+    "libcudart.so.13": r"(__)?cuda\w+@@libcudart\.so\.13|libcudart\.so\.13",
+    "libcublas.so.13": r"cublas\w+@@libcublas\.so\.13|libcublas\.so\.13",
+    "libcudart.so.12": r"(__)?cuda\w+@@libcudart\.so\.12|libcudart\.so\.12",
+    "libcublas.so.12": r"cublas\w+@@libcublas\.so\.12|libcublas\.so\.12",
+    "libnvidia-ml.so.1": r"nvml\w+",
+}
+
+
+def output(*command):
+    return subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize("soname", LIBRARIES)
+def test_it_needs_only_glibc_and_our_driver(soname):
+    dynamic = output("readelf", "-d", GUEST / soname)
+    assert f"soname: [{soname}]" in dynamic
+    for needed in re.findall(r"Shared library: \[(.*)\]", dynamic):
+        assert re.fullmatch(r"lib(c|dl|pthread)\.so\.\d|ld-linux.*|libcuda\.so\.1", needed)
+
+
+@pytest.mark.parametrize(("soname", "pattern"), LIBRARIES.items())
+def test_it_exports_only_its_api_with_nvidias_versions(soname, pattern):
+    symbols = output("nm", "-D", "--defined-only", "--just-symbols", GUEST / soname).split()
+    assert len(symbols) > 300
+    assert [symbol for symbol in symbols if not re.fullmatch(pattern, symbol)] == []
+
+
+@pytest.mark.parametrize("soname", LIBRARIES)
+def test_it_assumes_no_avx(soname):
+    code = output("objdump", "-d", "--no-show-raw-insn", GUEST / soname)
+    assert "\tmov" in code
+    assert not re.search(r"\tv[a-z]+\s.*%[xyz]mm", code)
+
+
+@pytest.mark.parametrize(
+    "nvidias",
+    [
+        "cuda13/nvidia/cu13/lib/libcudart.so.13",
+        "cuda13/nvidia/cu13/lib/libcublas.so.13",
+        "cuda12/nvidia/cuda_runtime/lib/libcudart.so.12",
+    ],
+)
+def test_it_exports_every_function_of_nvidias(nvidias):
+    def functions(library):
+        return set(re.findall(r" T (\S+)", output("nm", "-D", "--defined-only", library)))
+
+    theirs = functions(cache_dir() / nvidias)
+    assert len(theirs) > 300
+    assert theirs - functions(GUEST / nvidias.rpartition("/")[2]) == set()
+
+
+def test_every_driver_function_in_the_headers_can_be_looked_up():
+    driver = ctypes.CDLL(GUEST / "libcuda.so.1")
+    headers = (cache_dir() / "cuda13/nvidia/cu13/include").glob("cuda*Typedefs.h")
+    text = "".join(header.read_text() for header in headers)
+    wanted = re.findall(r"\*\s*PFN_(cu\w+?)_v(\d{4,})(_pt\w\w)?\)", text)
+    assert len(wanted) > 600
+    missing = []
+    for name, version, per_thread in wanted:
+        function, flags = ctypes.c_void_p(), ctypes.c_uint64(2 if per_thread else 1)
+        driver.cuGetProcAddress_v2(name.encode(), ctypes.byref(function), int(version), flags, None)
+        missing += [] if function else [f"{name} {version}"]
+    assert missing == []
+
+
+def test_both_runtimes_bind_at_load_and_share_a_device_in_one_process():
+    programs = build_dir() / "tests"
+    command = [*vgpu.run_with(backend="software"), programs / "on_cuda12"]
+    result = subprocess.run(
+        [*command, programs / "libon_cuda13.so"], capture_output=True, text=True
+    )
+    assert result.stderr == "vgpu: using vgpu software device\n"
+    assert result.stdout.splitlines() == [
+        "runtime 12, cuBLAS 12, capability 9.0, 232448 shared",
+        "runtime 13, cuBLAS 13, capability 9.0, 232448 shared",
+        "xxx",
+    ]
+
+
+def test_the_page_of_supported_functions_is_true():
+    generated = (build_dir() / "generated/functions.md").read_text()
+    assert (ROOT / "docs/functions.md").read_text() == generated, 'run "make docs"'

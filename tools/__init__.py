@@ -1,0 +1,1 @@
+"""The harness behind the demo, the checks and the tests of whole programs."""

@@ -1,0 +1,1 @@
+"""Finding, starting and questioning Ollama, and the models to give it."""

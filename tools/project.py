@@ -1,0 +1,37 @@
+"""Where the project's folders are, and how its tools report progress and failure."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class HarnessError(Exception):
+    """A failure whose message is meant for the user, and names the cause and the remedy."""
+
+
+def build_dir() -> Path:
+    return ROOT / os.environ.get("VGPU_BUILD", "build")
+
+
+def cache_dir() -> Path:
+    """The folder for downloads, which all checkouts share."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("VGPU_CACHE") or user_cache / "vgpu").absolute()
+
+
+def progress(message: str) -> None:
+    print(f"==> {message}", file=sys.stderr, flush=True)
+
+
+def run_main(name: str, main: Callable[[], int]) -> NoReturn:
+    """Exits with main's status, and shows an expected failure without a traceback."""
+    try:
+        sys.exit(main())
+    except HarnessError as error:
+        sys.exit(f"{name}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

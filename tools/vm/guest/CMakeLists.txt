@@ -1,0 +1,1 @@
+add_executable(vm-relay relay.c)
