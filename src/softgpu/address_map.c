@@ -31,7 +31,8 @@ static size_t search(uint64_t address)
 static bool continues(const struct region *first, const struct region *second)
 {
     return first->address + first->size == second->address &&
-           first->host + first->size == second->host && first->access == second->access;
+           first->host + first->size == second->host && first->access == second->access &&
+           first->device == second->device;
 }
 
 static void join_spans(void)
@@ -91,23 +92,28 @@ const struct region *address_map_find(uint64_t address, uint64_t size)
     return region->address <= address || region->address - address < size ? region : NULL;
 }
 
-bool address_map_resolve(void *unused, uint64_t address, struct ptx_span *span)
+static bool is_in_reach(const struct region *region, const struct device *device)
 {
-    (void)unused;
+    return region->access != CU_MEM_ACCESS_FLAGS_PROT_NONE &&
+           (!device || !region->device || region->device == device);
+}
+
+bool address_map_resolve(void *device, uint64_t address, struct ptx_span *span)
+{
     pthread_rwlock_rdlock(&lock);
     size_t index = search(address);
     bool found = index < entry_count && entries[index].region.address <= address &&
-                 entries[index].region.access != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+                 is_in_reach(&entries[index].region, device);
     if (found)
         *span = entries[index].span;
     pthread_rwlock_unlock(&lock);
     return found;
 }
 
-uint8_t *address_map_bytes(uint64_t address, uint64_t size, bool writing)
+uint8_t *address_map_bytes(struct device *device, uint64_t address, uint64_t size, bool writing)
 {
     struct ptx_span span;
-    if (!address_map_resolve(NULL, address, &span))
+    if (!address_map_resolve(device, address, &span))
         return NULL;
     uint8_t *bytes = span.host + (address - span.address);
 
@@ -116,7 +122,7 @@ uint8_t *address_map_bytes(uint64_t address, uint64_t size, bool writing)
         uint64_t covered = span.address + span.size - address;
         if (size <= covered)
             return bytes;
-        if (!address_map_resolve(NULL, address + covered, &span) || span.host != bytes + covered)
+        if (!address_map_resolve(device, address + covered, &span) || span.host != bytes + covered)
             return NULL;
     }
     return NULL;

@@ -9,6 +9,8 @@
 #include "softgpu/api.h"
 #include "softgpu/ptx/ptx.h"
 
+struct device;
+
 enum region_kind {
     REGION_MAPPED,     /* by cuMemMap; the owner is its allocation */
     REGION_MODULE,     /* a module's variables */
@@ -22,6 +24,7 @@ struct region {
     enum region_kind kind;
     CUmemAccess_flags access;
     void *owner;
+    const struct device *device; /* whose memory it is; NULL for the host's */
 };
 
 /* The region must overlap no other. Fails when out of memory. */
@@ -32,8 +35,13 @@ void address_map_protect(uint64_t address, uint64_t size, CUmemAccess_flags acce
 /* The lowest region that overlaps the range, or NULL. Valid until the map changes. */
 const struct region *address_map_find(uint64_t address, uint64_t size);
 
-/* The longest run of neighbours with the same rights around an address. Needs no lock. */
-bool address_map_resolve(void *unused, uint64_t address, struct ptx_span *span);
+/*
+ * These two need no lock. There is no peer access, so a device reaches only its own memory and the
+ * host's. With no device, as for a copy, all of it is in reach.
+ */
 
-/* Where the range's bytes are, or NULL if the device lacks the right to any. Needs no lock. */
-uint8_t *address_map_bytes(uint64_t address, uint64_t size, bool writing);
+/* The longest run of neighbours with the same rights around an address. */
+bool address_map_resolve(void *device, uint64_t address, struct ptx_span *span);
+
+/* Where the range's bytes are, or NULL if the device lacks the right to any. */
+uint8_t *address_map_bytes(struct device *device, uint64_t address, uint64_t size, bool writing);

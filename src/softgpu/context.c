@@ -6,7 +6,7 @@
 #include "softgpu/queue.h"
 #include "softgpu/usage.h"
 
-static struct context contexts[DEVICE_COUNT];
+static struct context contexts[MOST_SOFTWARE_DEVICES];
 static _Thread_local struct context *current;
 
 CUresult context_current(struct context **context)
@@ -68,7 +68,7 @@ void context_fault(struct context *context, CUresult fault, const struct error *
 
 void contexts_drain(void)
 {
-    for (int i = 0; i < DEVICE_COUNT; i++)
+    for (int i = 0; i < device_count; i++)
         queues_drain(&contexts[i]);
 }
 
@@ -142,7 +142,7 @@ CUresult cuCtxSetCurrent(CUcontext handle)
     if (result)
         return result;
     bool known = !handle;
-    for (int i = 0; i < DEVICE_COUNT; i++)
+    for (int i = 0; i < device_count; i++)
         known |= handle == (CUcontext)&contexts[i];
     if (!known)
         return CUDA_ERROR_INVALID_CONTEXT;

@@ -11,16 +11,19 @@
 
 struct grid {
     struct ptx_launch launch;
+    struct device *device;
     uint64_t workspace;
     uint64_t *unfinished;            /* the numbers of blocks */
     struct ptx_executor **executors; /* by block; NULL once it has finished */
 };
 
-static bool resolve(void *workspace, uint64_t address, struct ptx_span *span)
+static bool resolve(void *memory, uint64_t address, struct ptx_span *span)
 {
+    struct grid *grid = memory;
     if (!range_within(address, 1, WORKSPACE_ADDRESS, sizeof(uint64_t)))
-        return address_map_resolve(NULL, address, span);
-    *span = (struct ptx_span){WORKSPACE_ADDRESS, sizeof(uint64_t), workspace, true};
+        return address_map_resolve(grid->device, address, span);
+    *span =
+        (struct ptx_span){WORKSPACE_ADDRESS, sizeof(uint64_t), (uint8_t *)&grid->workspace, true};
     return true;
 }
 
@@ -57,10 +60,10 @@ static void run_rounds(struct grid *grid, struct context *context, uint64_t coun
 void cooperative_run(const struct ptx_launch *launch, struct context *context)
 {
     uint64_t count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
-    struct grid grid = {*launch, 0, calloc(count, sizeof *grid.unfinished),
+    struct grid grid = {*launch, context->device, 0, calloc(count, sizeof *grid.unfinished),
                         calloc(count, sizeof *grid.executors)};
     grid.launch.resolve = resolve;
-    grid.launch.memory = &grid.workspace;
+    grid.launch.memory = &grid;
     grid.launch.grid_workspace = WORKSPACE_ADDRESS;
 
     uint64_t ready = 0;

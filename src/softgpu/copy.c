@@ -44,7 +44,7 @@ static uint8_t *reach(struct context *context, const struct rectangle *area,
 {
     if (side->pageable)
         return (uint8_t *)side->address;
-    return memory_access(context, "a copy", side->address, extent_of(area, side),
+    return memory_access(context, NULL, "a copy", side->address, extent_of(area, side),
                          side == &area->to);
 }
 
@@ -70,7 +70,7 @@ static CUresult check_side(const struct rectangle *area, struct side *side)
                 side->address + extent > side->address;
     else
         valid = !(on_device && side->type == CU_MEMORYTYPE_HOST) &&
-                address_map_bytes(side->address, extent, writing);
+                address_map_bytes(NULL, side->address, extent, writing);
     side->type = on_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
     if (valid)
         return CUDA_SUCCESS;

@@ -7,30 +7,29 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/visible.h"
 #include "softgpu/driver.h"
 #include "softgpu/log.h"
 #include "softgpu/usage.h"
 #include "softgpu/variant.h"
 
-struct device devices[DEVICE_COUNT];
+struct device devices[MOST_SOFTWARE_DEVICES];
+int device_count;
 
-static bool choose_memory_size(uint64_t *size, struct error *error)
+static uint32_t visible[MOST_SOFTWARE_DEVICES];
+static int visible_count;
+
+/* Leaves the value alone if the variable is unset or empty. */
+static bool read_setting(const char *name, uint64_t most, uint64_t *value, struct error *error)
 {
-    const char *setting = getenv("VGPU_SOFTWARE_MEMORY_MIB");
-    if (!setting || !*setting) {
-        uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-        *size = align_up(host / 2, 2 * MIB);
+    const char *setting = getenv(name);
+    if (!setting || !*setting)
         return true;
-    }
     char *end;
-    uint64_t mebibytes = strtoull(setting, &end, 10);
-    if (*end || mebibytes == 0 || mebibytes > UINT32_MAX)
-        return fail(error,
-                    "VGPU_SOFTWARE_MEMORY_MIB is \"%.40s\". Set it to a whole number of "
-                    "mebibytes, such as 4096",
-                    setting);
-    *size = mebibytes * MIB;
-    return true;
+    *value = strtoull(setting, &end, 10);
+    return (!*end && *value && *value <= most) ||
+           fail(error, "%s is \"%.40s\". Set it to a whole number from 1 to %" PRIu64, name,
+                setting, most);
 }
 
 static unsigned count_cores(void)
@@ -43,22 +42,38 @@ static unsigned count_cores(void)
 
 bool devices_set_up(struct error *error)
 {
-    if (devices[0].memory_size)
+    if (device_count)
         return true;
-    uint64_t memory_size = 0;
-    if (!choose_memory_size(&memory_size, error))
+    uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t mebibytes = align_up(host / 2, 2 * MIB) / MIB, count = 1;
+    if (!read_setting("VGPU_SOFTWARE_MEMORY_MIB", UINT32_MAX, &mebibytes, error) ||
+        !read_setting("VGPU_SOFTWARE_DEVICES", MOST_SOFTWARE_DEVICES, &count, error))
         return false;
-    for (int i = 0; i < DEVICE_COUNT; i++) {
+    device_count = (int)count;
+    for (int i = 0; i < device_count; i++) {
         struct device *device = &devices[i];
         device->ordinal = i;
         memcpy(device->uuid.bytes, variant.uuid, sizeof variant.uuid);
         device->uuid.bytes[15] = (char)i;
         device->pci_bus = (unsigned)i + 1;
         device->multiprocessors = count_cores();
-        device->memory_size = memory_size;
+        device->memory_size = mebibytes * MIB;
     }
     usage_publish();
     return true;
+}
+
+CUresult devices_choose_visible(void)
+{
+    const uint8_t *uuids[MOST_SOFTWARE_DEVICES];
+    for (int i = 0; i < device_count; i++)
+        uuids[i] = (const uint8_t *)devices[i].uuid.bytes;
+    visible_count =
+        visible_devices(getenv("CUDA_VISIBLE_DEVICES"), uuids, (unsigned)device_count, visible);
+    if (visible_count < 0)
+        return refuse(CUDA_ERROR_INVALID_DEVICE, "CUDA_VISIBLE_DEVICES names a device twice");
+    return visible_count ? CUDA_SUCCESS
+                         : refuse(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES hides every device");
 }
 
 CUresult device_find(CUdevice ordinal, struct device **device)
@@ -66,9 +81,9 @@ CUresult device_find(CUdevice ordinal, struct device **device)
     CUresult result = driver_ready();
     if (result)
         return result;
-    if (ordinal < 0 || ordinal >= DEVICE_COUNT)
+    if (ordinal < 0 || ordinal >= visible_count)
         return CUDA_ERROR_INVALID_DEVICE;
-    *device = &devices[ordinal];
+    *device = &devices[visible[ordinal]];
     return CUDA_SUCCESS;
 }
 
@@ -103,7 +118,7 @@ CUresult cuDeviceGetCount(int *count)
     struct device *device;
     CUresult result = find_for_query(0, count, &device);
     if (!result)
-        *count = DEVICE_COUNT;
+        *count = visible_count;
     return result;
 }
 
@@ -112,7 +127,7 @@ CUresult cuDeviceGet(CUdevice *handle, int ordinal)
     struct device *device;
     CUresult result = find_for_query(ordinal, handle, &device);
     if (!result)
-        *handle = device->ordinal;
+        *handle = ordinal;
     return result;
 }
 

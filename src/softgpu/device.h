@@ -7,7 +7,7 @@
 #include "softgpu/api.h"
 
 enum {
-    DEVICE_COUNT = 1,
+    MOST_SOFTWARE_DEVICES = 16,
     DEVICE_ARCH = 90,
     DEVICE_PCI_ID = 0x233110de, /* device, then vendor: an H100 PCIe */
     WARP_SIZE = 32,
@@ -26,7 +26,7 @@ enum {
 };
 
 struct device {
-    int ordinal;
+    int ordinal; /* among all devices, visible or not */
     CUuuid uuid;
     unsigned pci_bus;
     unsigned multiprocessors;
@@ -34,10 +34,15 @@ struct device {
     _Atomic uint64_t memory_used;
 };
 
-extern struct device devices[DEVICE_COUNT];
+/* All of them, as NVML sees them. */
+extern struct device devices[MOST_SOFTWARE_DEVICES];
+extern int device_count;
 
 /* Reads the host's size and the settings, on the first call that succeeds. */
 bool devices_set_up(struct error *error);
+
+/* Lets CUDA_VISIBLE_DEVICES choose and number the devices that the driver shows. */
+CUresult devices_choose_visible(void);
 
 /* These need no lock. */
 CUresult device_find(CUdevice ordinal, struct device **device);

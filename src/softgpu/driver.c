@@ -61,6 +61,9 @@ static CUresult initialise(void)
     struct error error;
     if (!devices_set_up(&error))
         return refuse(CUDA_ERROR_INVALID_VALUE, "%s", error.text);
+    CUresult result = devices_choose_visible();
+    if (result)
+        return result;
     pthread_atfork(NULL, NULL, disable_in_child);
     initialised = true;
     return CUDA_SUCCESS;

@@ -177,6 +177,7 @@ static CUresult submit_launch(const struct function *function, struct stream *st
     launch->ptx.parameters = launch->parameters;
     launch->ptx.multiprocessors = stream->context->device->multiprocessors;
     launch->ptx.resolve = address_map_resolve;
+    launch->ptx.memory = stream->context->device;
     launch->ptx.cancel = &stream->context->stopped;
     return stream_submit(stream, &launch->command);
 }

@@ -30,7 +30,7 @@ void memory_fill_with_junk(uint8_t *bytes, uint64_t size)
         memset(bytes + end - JUNK_PATCH, JUNK, JUNK_PATCH);
 }
 
-static CUresult place(uint64_t size, struct region *region)
+static CUresult place(const struct device *device, uint64_t size, struct region *region)
 {
     struct reservation *reservation = reservation_create(size, 0, 0);
     if (!reservation)
@@ -39,6 +39,7 @@ static CUresult place(uint64_t size, struct region *region)
                             .size = size,
                             .host = reservation->alias,
                             .kind = REGION_MODULE,
+                            .device = device,
                             .access = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     if (mprotect(placed.host, size, PROT_READ | PROT_WRITE) != 0 || !address_map_insert(&placed)) {
         reservation_destroy(reservation);
@@ -54,7 +55,7 @@ CUresult memory_allocate(struct device *device, uint64_t size, struct region *re
     CUresult result = device_charge(device, size);
     if (result)
         return result;
-    result = place(size, region);
+    result = place(device, size, region);
     if (result)
         device_refund(device, size);
     return result;
@@ -78,10 +79,10 @@ uint64_t pitched_extent(uint64_t width, uint64_t height, uint64_t pitch)
     return extent;
 }
 
-uint8_t *memory_access(struct context *context, const char *user, uint64_t address, uint64_t size,
-                       bool writing)
+uint8_t *memory_access(struct context *context, struct device *device, const char *user,
+                       uint64_t address, uint64_t size, bool writing)
 {
-    uint8_t *bytes = address_map_bytes(address, size, writing);
+    uint8_t *bytes = address_map_bytes(device, address, size, writing);
     if (bytes)
         return bytes;
     struct error error;

@@ -20,8 +20,8 @@ void memory_fill_with_junk(uint8_t *bytes, uint64_t size);
 /* The bytes from the start of the first row to the end of the last; UINT64_MAX on overflow. */
 uint64_t pitched_extent(uint64_t width, uint64_t height, uint64_t pitch);
 
-/* For running work: where the range's bytes are. Faults the context if it has no right to them. */
-uint8_t *memory_access(struct context *context, const char *user, uint64_t address, uint64_t size,
-                       bool writing);
+/* For running work: address_map_bytes, which faults the context if it has no right to them. */
+uint8_t *memory_access(struct context *context, struct device *device, const char *user,
+                       uint64_t address, uint64_t size, bool writing);
 
 void pinned_release_all(const struct context *context);

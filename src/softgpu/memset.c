@@ -42,7 +42,7 @@ static void fill_row(uint8_t *row, const struct fill *fill)
 static void run_fill(const struct command *command, struct context *context)
 {
     const struct fill *fill = &((const struct fill_command *)command)->fill;
-    uint8_t *bytes = memory_access(context, "a memset", fill->address, extent_of(fill), true);
+    uint8_t *bytes = memory_access(context, NULL, "a memset", fill->address, extent_of(fill), true);
     for (uint64_t row = 0; bytes && row < fill->height; row++)
         fill_row(bytes + row * fill->pitch, fill);
 }
@@ -58,7 +58,7 @@ static CUresult submit_fill(const struct fill *fill, CUstream handle)
         (has_rows && (fill->pitch % fill->value_size || fill->pitch < row_size(fill))))
         return refuse(CUDA_ERROR_INVALID_VALUE,
                       "a memset needs an aligned address, and an aligned pitch that holds a row");
-    if (!address_map_bytes(fill->address, extent_of(fill), true))
+    if (!address_map_bytes(NULL, fill->address, extent_of(fill), true))
         return refuse(CUDA_ERROR_INVALID_VALUE,
                       "a memset cannot write %" PRIu64 " bytes at 0x%" PRIx64
                       ": the range is out of bounds or protected",

@@ -1,4 +1,5 @@
-/* NVML's view of the same devices. Like NVIDIA's, it works without cuInit. */
+/* NVML's view of the same devices. Like NVIDIA's, it works without cuInit, and ignores
+ * CUDA_VISIBLE_DEVICES. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include <nvml.h>
 #pragma GCC visibility pop
 
+#include "base/uuid.h"
 #include "softgpu/device.h"
 #include "softgpu/driver.h"
 #include "softgpu/log.h"
@@ -70,13 +72,8 @@ nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned length)
 
 static bool has_uuid(const struct device *device, const char *uuid)
 {
-    char text[NVML_DEVICE_UUID_V2_BUFFER_SIZE] = "GPU";
-    size_t length = strlen(text);
-    for (int i = 0; i < 16; i++) {
-        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        length += (size_t)snprintf(text + length, sizeof text - length, "%s%02x",
-                                   starts_group ? "-" : "", (uint8_t)device->uuid.bytes[i]);
-    }
+    char text[UUID_TEXT_SIZE];
+    uuid_format((const uint8_t *)device->uuid.bytes, text);
     return strcmp(text, uuid) == 0;
 }
 
@@ -85,7 +82,7 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *handle)
     nvmlReturn_t result = check_call(uuid && handle);
     if (result)
         return result;
-    for (int i = 0; i < DEVICE_COUNT; i++)
+    for (int i = 0; i < device_count; i++)
         if (has_uuid(&devices[i], uuid)) {
             *handle = (nvmlDevice_t)&devices[i];
             return NVML_SUCCESS;
@@ -93,9 +90,25 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *handle)
     return NVML_ERROR_NOT_FOUND;
 }
 
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count)
+{
+    nvmlReturn_t result = check_call(count != NULL);
+    if (!result)
+        *count = (unsigned)device_count;
+    return result;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *handle)
+{
+    nvmlReturn_t result = check_call(index < (unsigned)device_count && handle);
+    if (!result)
+        *handle = (nvmlDevice_t)&devices[index];
+    return result;
+}
+
 static const struct device *find_device(nvmlDevice_t handle)
 {
-    for (int i = 0; i < DEVICE_COUNT; i++)
+    for (int i = 0; i < device_count; i++)
         if (handle == (nvmlDevice_t)&devices[i])
             return &devices[i];
     return NULL;

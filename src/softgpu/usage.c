@@ -35,7 +35,7 @@ struct record {
     struct meter meters[ACTIVITY_COUNT];
 };
 
-static struct record unpublished[DEVICE_COUNT], *records = unpublished;
+static struct record unpublished[MOST_SOFTWARE_DEVICES], *records = unpublished;
 static pthread_mutex_t meter_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
 void usage_publish(void)

@@ -172,7 +172,8 @@ static CUresult map(uint64_t address, uint64_t size, size_t offset,
                             .host = reservation->alias + (address - reservation->address),
                             .kind = REGION_MAPPED,
                             .access = CU_MEM_ACCESS_FLAGS_PROT_NONE,
-                            .owner = allocation};
+                            .owner = allocation,
+                            .device = allocation->device};
     if (mremap(allocation->pages, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, region.host) ==
             MAP_FAILED ||
         !address_map_insert(&region)) {
@@ -222,26 +223,34 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
     return driver_unlock(result);
 }
 
-static CUresult check_access(const CUmemAccessDesc *access)
+static CUresult check_access(uint64_t address, uint64_t size, const CUmemAccessDesc *access)
 {
-    struct device *device;
     if (access->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE &&
         access->flags != CU_MEM_ACCESS_FLAGS_PROT_READ &&
         access->flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
         return CUDA_ERROR_INVALID_VALUE;
-    return check_location(&access->location, &device);
+    struct device *device = NULL;
+    CUresult result = check_location(&access->location, &device);
+    for (uint64_t done = 0; done < size && !result;) {
+        const struct region *region = address_map_find(address + done, 1);
+        if (region->device != device)
+            return refuse(CUDA_ERROR_INVALID_DEVICE,
+                          "0x%" PRIx64 " is another device's memory, and there is no peer access",
+                          region->address);
+        done += region->size;
+    }
+    return result;
 }
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access,
                         size_t count)
 {
-    _Static_assert(DEVICE_COUNT == 1, "a region needs rights for each device");
     if (!access || !count)
         return CUDA_ERROR_INVALID_VALUE;
     driver_lock();
     CUresult result = check_whole_mappings(address, size);
     for (size_t i = 0; i < count && !result; i++)
-        result = check_access(&access[i]);
+        result = check_access(address, size, &access[i]);
     if (!result)
         address_map_protect(address, size, access[count - 1].flags);
     return driver_unlock(result);

@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/visible.h"
 #include "generated/remote.h"
 #include "guest/cuda/pinned.h"
 #include "guest/cuda/report.h"
 #include "guest/cuda/session.h"
-#include "guest/cuda/visible.h"
 
 static uint32_t visible[MOST_DEVICES];
 static int visible_count;
@@ -92,7 +92,10 @@ CUresult devices_describe(unsigned count, const struct bus_address *bus)
 CUresult devices_choose_visible(void)
 {
     const char *setting = getenv("CUDA_VISIBLE_DEVICES");
-    visible_count = visible_devices(setting, &session.host, visible);
+    const uint8_t *uuids[MOST_DEVICES];
+    for (unsigned i = 0; i < session.host.device_count; i++)
+        uuids[i] = session.host.devices[i].uuid;
+    visible_count = visible_devices(setting, uuids, session.host.device_count, visible);
     if (visible_count > 0)
         return CUDA_SUCCESS;
     /* An empty value or -1 is how users ask for no GPU. */

@@ -134,7 +134,7 @@ static uint8_t *reach_aligned(struct context *context, uint64_t address, uint64_
                               uint64_t alignment, bool writing)
 {
     if (address % alignment == 0)
-        return memory_access(context, "a cuBLAS routine", address, size, writing);
+        return memory_access(context, context->device, "a cuBLAS routine", address, size, writing);
     struct error error;
     fail(&error, "a cuBLAS operand at 0x%" PRIx64 " is not aligned to %" PRIu64 " bytes", address,
          alignment);

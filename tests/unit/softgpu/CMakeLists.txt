@@ -5,7 +5,7 @@ target_include_directories(softgpu_fixture PUBLIC "${PROJECT_SOURCE_DIR}/tests" 
 target_link_libraries(softgpu_fixture PUBLIC cuda_headers PkgConfig::CMOCKA Threads::Threads m)
 pkg_check_modules(UNPACKERS REQUIRED IMPORTED_TARGET libzstd liblz4)
 
-foreach(topic device memory copy stream capture module launch blas usage)
+foreach(topic device memory copy stream capture module launch blas usage several_devices)
   vgpu_unit_test(softgpu_${topic} SOURCES ${topic}_test.c LIBRARIES softgpu_fixture vgpu-software)
 endforeach()
 vgpu_unit_test(softgpu_null SOURCES null_test.c LIBRARIES softgpu_fixture vgpu-null)

@@ -1,15 +1,14 @@
-#include "guest/cuda/visible.h"
+#include "base/visible.h"
 
 #include "testing.h"
 
 /* The ordinals as digits, or "refused". */
 static const char *shown(const char *setting)
 {
-    static struct device_info devices[] = {
-        {.uuid = {0xaa, 0x11}}, {.uuid = {0xaa, 0x22}}, {.uuid = {0xbc, 0x33}}};
-    const struct host_info host = {.device_count = COUNT_OF(devices), .devices = devices};
-    uint32_t ordinals[MOST_DEVICES];
-    int count = visible_devices(setting, &host, ordinals);
+    static const uint8_t first[16] = {0xaa, 0x11}, second[16] = {0xaa, 0x22},
+                         third[16] = {0xbc, 0x33};
+    uint32_t ordinals[3];
+    int count = visible_devices(setting, (const uint8_t *[]){first, second, third}, 3, ordinals);
     if (count < 0)
         return "refused";
     static char digits[8];
