@@ -47,7 +47,7 @@ def test_vgpud_can_start_first_and_a_killed_vm_loses_its_workers(images, during_
     start_work(guest, during_test)
     during_test(connected(guest, "compute"))
     wait_until(lambda: len(daemon.children()) == 2)
-    with within(DEADLINE):
+    with within(1):
         guest.qemu.popen.kill()
         wait_until(lambda: not daemon.children())
     assert daemon.status() is None

@@ -12,6 +12,7 @@
 #include "link/pci/board.h"
 #include "link/pci/host_file.h"
 #include "link/pci/pace.h"
+#include "link/pci/presence.h"
 
 /* The idle tick is what a program's first call waits for, at most. */
 #define IDLE_TICK (50 * MILLISECOND)
@@ -42,6 +43,7 @@ struct pci_host {
     struct host_board board;     /* the truth, which is never read back from the file */
     struct host_board published; /* what the file should hold */
     struct seat seats[MOST_SLICES];
+    struct presence presence;
     struct throttle starts, log;
     uint64_t now, busy_until, next_look_at_path;
 };
@@ -195,6 +197,16 @@ static bool has_workers(const struct pci_host *host)
     return false;
 }
 
+/* Its silence need not be waited out. */
+static void notice_ended_vm(struct pci_host *host)
+{
+    if (!has_workers(host))
+        presence_close(&host->presence);
+    else if (presence_has_ended(&host->presence, &host->file, host->now))
+        for (unsigned i = 0; i < host->board.slice_count; i++)
+            host->seats[i].pulse.silence = LONGEST_GUEST_SILENCE;
+}
+
 /* Someone has removed the file, and QEMU has made a new one. */
 static void follow_path(struct pci_host *host)
 {
@@ -202,6 +214,7 @@ static void follow_path(struct pci_host *host)
     if (has_workers(host) ||
         (host->file.fd >= 0 && !host_file_has_changed(&host->file, host->path)))
         return;
+    presence_close(&host->presence);
     host_file_close(&host->file);
     struct error error;
     if (!host_file_open(&host->file, host->path, &error)) {
@@ -237,6 +250,7 @@ uint64_t pci_host_tick(struct pci_host *host)
     host_file_read(&host->file, SLICE_BOARDS_OFFSET, found, sizeof found);
     for (unsigned i = 0; i < host->board.slice_count; i++)
         tend(host, i, hear_wish(host, i, &found[i]));
+    notice_ended_vm(host);
     publish(host);
     return host->now < host->busy_until ? BUSY_TICK : IDLE_TICK;
 }
@@ -295,6 +309,7 @@ void pci_host_close(struct pci_host *host)
     enter_epoch(host, 0);
     if (host->file.fd >= 0)
         publish(host);
+    presence_close(&host->presence);
     host_file_close(&host->file);
     free(host);
 }

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -188,6 +190,70 @@ static void a_file_that_is_cut_short_does_not_kill_the_host(void **state)
     assert_int_equal(host_board().magic, VGPU_PCI_MAGIC);
 }
 
+/* As QEMU does, it maps the file and keeps no descriptor in particular. It comes back paused. */
+static pid_t start_vm(void)
+{
+    pid_t vm = fork();
+    if (vm == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        const volatile uint64_t *region = mmap(NULL, 8 * MIB, PROT_READ, MAP_SHARED, rig.fd, 0);
+        if (*region == VGPU_PCI_MAGIC)
+            raise(SIGSTOP);
+        _exit(1);
+    }
+    int status;
+    assert_int_equal(waitpid(vm, &status, WUNTRACED), vm);
+    assert_true(WIFSTOPPED(status));
+    return vm;
+}
+
+static void kill_vm(pid_t vm)
+{
+    kill(vm, SIGKILL);
+    waitpid(vm, NULL, 0);
+}
+
+/* Counted in ticks, of which an idle vgpud has twenty in a second. */
+static bool worker_outlasts(unsigned ticks)
+{
+    for (unsigned i = 0; i < ticks && host_board().states[0] == WORKER_RUNNING; i++) {
+        usleep(50 * 1000);
+        pci_host_tick(rig.host);
+    }
+    return host_board().states[0] == WORKER_RUNNING;
+}
+
+static void a_killed_vm_loses_its_workers_at_once_and_a_paused_one_does_not(void **state)
+{
+    (void)state;
+    pid_t vm = start_vm();
+    wish_for_first_slice(50);
+    kill_vm(start_vm());
+    assert_true(worker_outlasts(6));
+    wish_for_first_slice(50);
+    kill_vm(vm);
+    assert_false(worker_outlasts(6));
+    assert_int_equal(rig_reap(0), 0);
+
+    vm = start_vm();
+    wish_for_first_slice(51);
+    assert_true(worker_outlasts(6));
+    kill_vm(vm);
+}
+
+static void a_vm_whose_page_was_evicted_keeps_its_workers(void **state)
+{
+    (void)state;
+    pid_t vm = start_vm();
+    wish_for_first_slice(50);
+    /* Like swapping, this unmaps the page everywhere and keeps its bytes. */
+    struct host_board board = host_board();
+    assert_int_equal(fallocate(rig.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 4 * KIB), 0);
+    assert_int_equal(pwrite(rig.fd, &board, sizeof board, HOST_BOARD_OFFSET), sizeof board);
+    assert_true(worker_outlasts(6));
+    kill_vm(vm);
+}
+
 static void a_flood_of_tickets_is_throttled(void **state)
 {
     (void)state;
@@ -212,6 +278,8 @@ int main(void)
         HOST_TEST(wishes_of_another_epoch_or_for_no_slice_are_ignored),
         HOST_TEST(a_forged_header_is_repaired_and_ends_the_workers),
         HOST_TEST(a_file_that_is_cut_short_does_not_kill_the_host),
+        HOST_TEST(a_killed_vm_loses_its_workers_at_once_and_a_paused_one_does_not),
+        HOST_TEST(a_vm_whose_page_was_evicted_keeps_its_workers),
         HOST_TEST(a_flood_of_tickets_is_throttled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
