@@ -35,3 +35,24 @@ int command_line_next(const struct command_line *line, int argc, char **argv)
         command_line_refuse(line, "there is no option %s", word);
     exit(EXIT_SUCCESS);
 }
+
+int command_line_next_among(const struct command_line *line, int argc, char **argv,
+                            struct words *words)
+{
+    for (bool only_words = false; optind < argc; optind++) {
+        if (!only_words && !strcmp(argv[optind], "--")) {
+            only_words = true;
+            continue;
+        }
+        int option = only_words ? 0 : command_line_next(line, argc, argv);
+        if (option)
+            return option;
+        bool full = words->count == min_u64(words->most, COUNT_OF(words->at));
+        if (full && words->excess)
+            command_line_refuse(line, "%s", words->excess);
+        if (full)
+            command_line_refuse(line, "\"%s\" is not an option", argv[optind]);
+        words->at[words->count++] = argv[optind];
+    }
+    return 0;
+}

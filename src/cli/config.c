@@ -176,15 +176,11 @@ int command_config(int argc, char **argv)
     const struct command_line line = {
         "vgpu config", usage,
         (const struct option[]){{"state", required_argument, NULL, 's'}, {0}}};
-    const char *state = NULL, *form = NULL, *name = NULL;
-    while (optind < argc) {
-        if (command_line_next(&line, argc, argv))
-            state = optarg;
-        else if (optind < argc && name)
-            command_line_refuse(&line, "\"%s\" is not an option", argv[optind]);
-        else if (optind < argc)
-            *(form ? &name : &form) = argv[optind++];
-    }
+    const char *state = NULL;
+    struct words words = {.most = 2};
+    while (command_line_next_among(&line, argc, argv, &words))
+        state = optarg;
+    const char *form = words.at[0], *name = words.at[1];
     if (!form || !name || (strcmp(form, "qemu") != 0 && strcmp(form, "libvirt") != 0))
         command_line_refuse(&line, "say qemu or libvirt, and then a tenant's name");
     struct error error;

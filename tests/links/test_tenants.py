@@ -60,7 +60,7 @@ def test_tenants_are_kept_with_no_daemon_running(rig):
         ("set default --listen pci:/a", 'pci:/a belongs to the tenant "vm"'),
         ("add new --listen pci:auto", "for the agent in a VM"),
         ("set vm --listen 7443", "tls://HOST:PORT"),
-        ("set vm", "needs --listen"),
+        ("set vm", "needs something to change"),
         ("set ghost --listen unix:/b", 'no tenant "ghost"'),
         ("remove ghost", 'no tenant "ghost"'),
         ("remove default", "cannot be removed"),

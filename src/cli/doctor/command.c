@@ -52,22 +52,18 @@ static struct doctor_options parse(int argc, char **argv)
     };
     const struct command_line line = {"vgpu doctor", usage, known};
     struct doctor_options options = {server_from_environment(), .timeout = 30};
-    /* Options may follow the program too. */
-    while (optind < argc) {
-        int option = command_line_next(&line, argc, argv);
+    struct words words = {.most = 1, .excess = "name one program, without its arguments"};
+    for (int option; (option = command_line_next_among(&line, argc, argv, &words));) {
         if (option == 'j')
             options.json = true;
         else if (option == 't')
             options.timeout = parse_seconds(&line, optarg);
-        else if (option)
+        else
             *(option == 's'   ? &options.server
               : option == 'k' ? &options.key_file
                               : &options.probe) = optarg;
-        else if (optind < argc && options.program)
-            command_line_refuse(&line, "name one program, without its arguments");
-        else if (optind < argc)
-            options.program = argv[optind++];
     }
+    options.program = words.at[0];
     struct address address = {.kind = ADDRESS_UNIX};
     struct error error;
     if (!options.probe && (!options.server || address_parse(options.server, &address, &error)))

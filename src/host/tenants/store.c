@@ -12,10 +12,14 @@
 
 #define FORMAT 1
 #define BUSY_MILLISECONDS 5000
+#define SELECT_TENANTS "SELECT id, name, secret, gpus, pool, quarantine FROM tenants"
+#define ID_OF_TENANT "(SELECT id FROM tenants WHERE name = ?1)"
 
 static const char schema[] =
     "CREATE TABLE tenants (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
-    "                      secret BLOB NOT NULL);"
+    "                      secret BLOB NOT NULL, gpus TEXT, pool TEXT, quarantine TEXT);"
+    "CREATE TABLE limits (tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
+    "                     name TEXT NOT NULL, value INTEGER NOT NULL, UNIQUE (tenant, name));"
     "CREATE TABLE addresses (tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
     "                        address TEXT NOT NULL, UNIQUE (tenant, address));"
     "PRAGMA user_version = 1;";
@@ -118,7 +122,8 @@ static bool begin(struct store *store, const struct state *state, enum purpose p
     check(store, sqlite3_open_v2(store->path, &store->database, SQLITE_OPEN_READWRITE, NULL));
     if (!store->failed)
         sqlite3_busy_timeout(store->database, BUSY_MILLISECONDS);
-    execute(store, "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON");
+    execute(store,
+            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA");
     execute(store, purpose == TO_READ ? "BEGIN" : "BEGIN IMMEDIATE");
     int64_t format = query(store, "PRAGMA user_version", NULL, NULL);
     if (format > FORMAT) {
@@ -163,6 +168,33 @@ static void read_addresses(struct store *store, struct tenant *tenant)
     sqlite3_finalize(rows);
 }
 
+static void read_limits(struct store *store, struct tenant *tenant)
+{
+    tenant->limits = limits_by_default(strcmp(tenant->key.tenant, DEFAULT_TENANT) != 0);
+    sqlite3_stmt *rows =
+        prepare(store, "SELECT name, value FROM limits WHERE tenant = " ID_OF_TENANT,
+                tenant->key.tenant, NULL);
+    while (next_row(store, rows)) {
+        const struct limit_kind *kind = limit_named(text_at(rows, 0));
+        uint64_t value = sqlite3_column_int64(rows, 1);
+        if (!kind || !limit_allows(kind, value)) {
+            check(store, SQLITE_CORRUPT);
+            break;
+        }
+        limit_set(&tenant->limits, kind, value);
+        tenant->chosen |= limit_bit(kind);
+    }
+    sqlite3_finalize(rows);
+}
+
+static void read_gpus(struct store *store, sqlite3_stmt *row, struct gpu_choice *gpus)
+{
+    const char *seen = text_at(row, 3), *pool = text_at(row, 4);
+    struct error ignored;
+    if ((*seen || *pool) && !gpu_choice_parse(*pool ? pool : seen, *pool, gpus, &ignored))
+        check(store, SQLITE_CORRUPT);
+}
+
 static void read_tenant(struct store *store, sqlite3_stmt *row, struct tenant *tenant)
 {
     *tenant = (struct tenant){.id = sqlite3_column_int64(row, 0)};
@@ -174,6 +206,9 @@ static void read_tenant(struct store *store, sqlite3_stmt *row, struct tenant *t
     }
     snprintf(tenant->key.tenant, sizeof tenant->key.tenant, "%s", text_at(row, 1));
     memcpy(tenant->key.secret, secret, KEY_SECRET_SIZE);
+    snprintf(tenant->quarantine, sizeof tenant->quarantine, "%s", text_at(row, 5));
+    read_gpus(store, row, &tenant->gpus);
+    read_limits(store, tenant);
     read_addresses(store, tenant);
 }
 
@@ -182,8 +217,7 @@ bool store_list(const struct state *state, struct tenant_list *list, struct erro
     struct store store;
     struct buffer found = {0};
     if (begin(&store, state, TO_READ, error)) {
-        sqlite3_stmt *rows =
-            prepare(&store, "SELECT id, name, secret FROM tenants ORDER BY name", NULL, NULL);
+        sqlite3_stmt *rows = prepare(&store, SELECT_TENANTS " ORDER BY name", NULL, NULL);
         while (next_row(&store, rows)) {
             struct tenant tenant;
             read_tenant(&store, rows, &tenant);
@@ -220,8 +254,7 @@ bool tenant_read(const char *folder, const char *name, struct tenant *tenant, st
         return false;
     struct store store;
     begin_with(&store, &state, TO_READ, name, error);
-    sqlite3_stmt *row =
-        prepare(&store, "SELECT id, name, secret FROM tenants WHERE name = ?1", name, NULL);
+    sqlite3_stmt *row = prepare(&store, SELECT_TENANTS " WHERE name = ?1", name, NULL);
     if (next_row(&store, row))
         read_tenant(&store, row, tenant);
     sqlite3_finalize(row);
@@ -251,8 +284,7 @@ static void require_unclaimed(struct store *store, const char *name, const struc
 static void write_addresses(struct store *store, const struct tenant *tenant)
 {
     const char *name = tenant->key.tenant;
-    query(store, "DELETE FROM addresses WHERE tenant = (SELECT id FROM tenants WHERE name = ?1)",
-          name, NULL);
+    query(store, "DELETE FROM addresses WHERE tenant = " ID_OF_TENANT, name, NULL);
     for (size_t i = 0; i < tenant->address_count; i++) {
         require_unclaimed(store, name, &tenant->addresses[i]);
         query(store, "INSERT OR IGNORE INTO addresses SELECT id, ?2 FROM tenants WHERE name = ?1",
@@ -260,9 +292,48 @@ static void write_addresses(struct store *store, const struct tenant *tenant)
     }
 }
 
-bool store_add(const struct state *state, const struct tenant *tenant, struct error *error)
+static void write_limit(struct store *store, const struct tenant *tenant,
+                        const struct limit_kind *kind)
 {
     const char *name = tenant->key.tenant;
+    query(store, "DELETE FROM limits WHERE tenant = " ID_OF_TENANT " AND name = ?2", name,
+          kind->name);
+    if (!(tenant->chosen & limit_bit(kind)))
+        return;
+    sqlite3_stmt *insert =
+        prepare(store, "INSERT INTO limits VALUES (" ID_OF_TENANT ", ?2, ?3)", name, kind->name);
+    if (insert)
+        check(store, sqlite3_bind_int64(insert, 3, (int64_t)limit_get(&tenant->limits, kind)));
+    next_row(store, insert);
+    sqlite3_finalize(insert);
+}
+
+static void write_gpus(struct store *store, const char *name, const struct gpu_choice *gpus)
+{
+    query(store, "UPDATE tenants SET gpus = nullif(?2, '') WHERE name = ?1", name,
+          gpus->is_pool ? "" : gpus->list);
+    query(store, "UPDATE tenants SET pool = nullif(?2, '') WHERE name = ?1", name,
+          gpus->is_pool ? gpus->list : "");
+}
+
+static void write_change(struct store *store, const struct tenant_change *change)
+{
+    const struct tenant *tenant = &change->to;
+    if (change->addresses)
+        write_addresses(store, tenant);
+    for (const struct limit_kind *kind = limit_kinds; kind->name; kind++)
+        if (change->limits & limit_bit(kind))
+            write_limit(store, tenant, kind);
+    if (change->gpus)
+        write_gpus(store, tenant->key.tenant, &tenant->gpus);
+    if (change->quarantine)
+        query(store, "UPDATE tenants SET quarantine = nullif(?2, '') WHERE name = ?1",
+              tenant->key.tenant, tenant->quarantine);
+}
+
+bool store_add(const struct state *state, const struct tenant_change *change, struct error *error)
+{
+    const char *name = change->to.key.tenant;
     struct store store;
     begin(&store, state, TO_CREATE, error);
     if (query(&store, "SELECT 1 FROM tenants WHERE name = ?1", name, NULL)) {
@@ -270,16 +341,16 @@ bool store_add(const struct state *state, const struct tenant *tenant, struct er
         fail(error, "the tenant \"%s\" exists already. Change it with \"vgpu tenant set\".", name);
     }
     insert_tenant(&store, name);
-    write_addresses(&store, tenant);
+    write_change(&store, change);
     return finish(&store);
 }
 
-bool store_set_addresses(const struct state *state, const struct tenant *tenant,
-                         struct error *error)
+bool store_change(const struct state *state, const struct tenant_change *change,
+                  struct error *error)
 {
     struct store store;
-    begin_with(&store, state, TO_CHANGE, tenant->key.tenant, error);
-    write_addresses(&store, tenant);
+    begin_with(&store, state, TO_CHANGE, change->to.key.tenant, error);
+    write_change(&store, change);
     return finish(&store);
 }
 

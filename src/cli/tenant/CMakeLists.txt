@@ -1,0 +1,1 @@
+target_sources(vgpu PRIVATE command.c listing.c request.c)

@@ -1,0 +1,102 @@
+#include "host/tenants/gpus.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define UUID_SHAPE "GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+#define UUID_LEAD (sizeof "GPU-" - 1)
+
+/* Gives an entry its one standard spelling. */
+static bool spell(const char *text, size_t length, char entry[UUID_TEXT_SIZE])
+{
+    if (length && length <= 2 && strspn(text, "0123456789") >= length) {
+        unsigned long ordinal = strtoul(text, NULL, 10);
+        snprintf(entry, UUID_TEXT_SIZE, "%lu", ordinal);
+        return ordinal < MOST_CHOSEN_GPUS;
+    }
+    if (length <= UUID_LEAD || length >= UUID_TEXT_SIZE ||
+        strncasecmp(text, "GPU-", UUID_LEAD) != 0)
+        return false;
+    memcpy(entry, UUID_SHAPE, UUID_TEXT_SIZE);
+    for (size_t i = UUID_LEAD; i < length; i++) {
+        if (entry[i] == 'x' ? !isxdigit((unsigned char)text[i]) : text[i] != '-')
+            return false;
+        entry[i] = (char)tolower((unsigned char)text[i]);
+    }
+    entry[length] = '\0';
+    return true;
+}
+
+bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
+                      struct error *error)
+{
+    *choice = (struct gpu_choice){0};
+    bool all = !strcasecmp(text, ALL_GPUS);
+    if (all && is_pool)
+        *choice = (struct gpu_choice){true, ALL_GPUS};
+    if (all || !strcasecmp(text, "none"))
+        return true;
+    choice->is_pool = is_pool;
+    char entries[MOST_CHOSEN_GPUS][UUID_TEXT_SIZE];
+    for (size_t count = 0, used = 0; count < MOST_CHOSEN_GPUS; count++) {
+        text += strspn(text, " ");
+        size_t length = strcspn(text, ",");
+        if (!spell(text, length, entries[count]))
+            return fail(error,
+                        "\"%.*s\" does not name a GPU. Give ordinals from 0 to %d or UUIDs, as "
+                        "\"nvidia-smi -L\" shows them, with commas between.",
+                        (int)min_u64(length, 64), text, MOST_CHOSEN_GPUS - 1);
+        for (size_t i = 0; i < count; i++)
+            if (!strcmp(entries[i], entries[count]))
+                return fail(error, "GPU %s is named twice. Name each once.", entries[i]);
+        used += snprintf(choice->list + used, sizeof choice->list - used, "%s%s", count ? "," : "",
+                         entries[count]);
+        if (!text[length])
+            return true;
+        text += length + 1;
+    }
+    return fail(error, "the list is too long. Name %d GPUs at most.", MOST_CHOSEN_GPUS);
+}
+
+static bool find(const char *entry, size_t length, const struct host_gpus *host, uint8_t *ordinal,
+                 struct error *error)
+{
+    size_t matches = 0;
+    for (size_t i = 0; i < host->count; i++) {
+        if (*entry == 'G' ? !strncmp(host->uuids[i], entry, length)
+                          : strtoul(entry, NULL, 10) == i) {
+            *ordinal = i;
+            matches++;
+        }
+    }
+    if (matches > 1)
+        return fail(error, "%.*s starts the UUIDs of several GPUs. Give more of it.", (int)length,
+                    entry);
+    return matches || fail(error, "the host has no GPU %.*s. Name one of the %zu that it has.",
+                           (int)length, entry, host->count);
+}
+
+bool gpu_choice_resolve(const struct gpu_choice *choice, const struct host_gpus *host,
+                        struct gpu_set *set, struct error *error)
+{
+    *set = (struct gpu_set){0};
+    if (!*choice->list || !strcmp(choice->list, ALL_GPUS)) {
+        for (; set->count < host->count; set->count++)
+            set->ordinals[set->count] = set->count;
+        return true;
+    }
+    for (const char *entry = choice->list; *entry;) {
+        size_t length = strcspn(entry, ",");
+        uint8_t ordinal = 0;
+        if (!find(entry, length, host, &ordinal, error))
+            return false;
+        if (memchr(set->ordinals, ordinal, set->count))
+            return fail(error, "GPU %d is named twice. Name each once.", ordinal);
+        set->ordinals[set->count++] = ordinal;
+        entry += length + (entry[length] == ',');
+    }
+    return true;
+}
