@@ -11,7 +11,7 @@ VENV := $(VGPU_CACHE)/venv/bin
 PYTHON := "$(VENV)/python"
 CTEST := ctest --output-on-failure --no-tests=error
 sources = $(shell find $(1) -type f \( $(foreach name,$(2),-name '$(name)' -o) -false \))
-C_FILES = $(call sources,src tests tools,*.c *.h *.cu *.cuh)
+C_FILES = $(call sources,bench src tests tools,*.c *.h *.cu *.cuh)
 SHELL_FILES = .ci/run $(call sources,scripts src tests tools,*.sh)
 PYTHON_SOURCES = $(call sources,src tools,*.py)
 
@@ -19,7 +19,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
-	bench-idle
+	bench bench-idle
 
 all: configure ## build into build/ (PRESET=debug or sanitize: into build-PRESET/)
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -43,6 +43,9 @@ demo: all setup-harness ## run a real model in Ollama through vgpu (options: ARG
 
 demo-vm: all setup-harness setup-vm ## the same in a QEMU guest, with the device on the host
 	$(PYTHON) -m tools.demo_vm $(ARGS)
+
+bench: all setup-harness ## measure what vgpu costs (one row: ARGS=NAME; the docs' table: ARGS=--docs)
+	$(PYTHON) -m tools.bench $(ARGS)
 
 bench-idle: all setup-harness setup-vm ## what an idle VM with a loaded model costs its host
 	$(PYTHON) -m tools.vm.idle $(ARGS)

@@ -1,14 +1,16 @@
 #!/bin/sh
 # Runs vgpu's API tests on NVIDIA's own libraries, then through vgpu, and reports each difference.
+# Then it runs the benchmarks both ways.
 # "make gpu-check" copies this script, as "run", into a folder with all that it needs.
 set -eu
 
-usage="usage: $0 [--backend NAME] [--logs DIR] [--timeout SECONDS]
+usage="usage: $0 [--backend NAME] [--logs DIR] [--timeout SECONDS] [--bench-seconds SECONDS]
 Exits with 0 if every test agrees and none fails, 1 if not, and 2 if the check could not be made."
 here=$(dirname "$(readlink -f "$0")")
 backend=nvidia
 logs=
 seconds=300
+bench_seconds=1
 
 die() {
   printf 'gpu-check: %s\n' "$*" >&2
@@ -20,6 +22,7 @@ while [ $# -gt 0 ]; do
     --backend:value) backend=$2 ;;
     --logs:value) logs=$2 ;;
     --timeout:value) seconds=$2 ;;
+    --bench-seconds:value) bench_seconds=$2 ;;
     --help:*) echo "$usage" && exit ;;
     *) die "$usage" ;;
   esac
@@ -92,6 +95,36 @@ report() {
     }' "$logs/native.results" "$logs/vgpu.results"
 }
 
+# run_benchmarks SIDE [LAUNCHER...] writes all the figures under $logs. It fails if a program does.
+run_benchmarks() {
+  side=$1
+  shift
+  outcome=0
+  for program in "$here"/bench/bench_*; do
+    name=${program##*/}
+    echo "$side: $name" >&2
+    timeout --foreground --kill-after 5 "$seconds" "$@" "$program" --seconds "$bench_seconds" \
+      </dev/null 2>"$logs/$name.$side.log" ||
+      { outcome=1 && echo "gpu-check: $name failed. See $logs/$name.$side.log" >&2; }
+  done >"$logs/$side.figures"
+  return $outcome
+}
+
+report_figures() {
+  awk -F '\t' '
+    NF == 5 {
+      if (!($1 in seen)) names[++count] = $1
+      seen[$1]
+      figure[FILENAME, $1] = $2 " " $4 " (" $3 ")"
+    }
+    END {
+      line = "%-22s%-30s%s\n"
+      printf line, "median (p99)", "natively", "through vgpu"
+      for (i = 1; i <= count; i++)
+        printf line, names[i], figure[ARGV[1], names[i]], figure[ARGV[2], names[i]]
+    }' "$logs/native.figures" "$logs/vgpu.figures"
+}
+
 require_libraries
 [ -n "$logs" ] || logs=$(mktemp -d -t gpu-check.XXXXXX)
 mkdir -p "$logs" || die "cannot create $logs. Name another folder with --logs."
@@ -103,4 +136,11 @@ grep -q 'passed$' "$logs/native.results" ||
   die "no test passes natively, so there is nothing to compare. See whether nvidia-smi finds a GPU."
 "$here/bin/vgpu" run --backend "$backend" -- true || die "vgpu cannot start its $backend backend."
 run_tests vgpu "$here/bin/vgpu" run --backend "$backend" --
-report
+verdict=0
+if [ -d "$here/bench" ]; then
+  run_benchmarks native || verdict=1
+  run_benchmarks vgpu "$here/bin/vgpu" run --backend "$backend" -- || verdict=1
+  report_figures
+fi
+report || verdict=1
+exit $verdict

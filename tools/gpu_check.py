@@ -1,4 +1,4 @@
-"""Packs vgpu and its API tests into a folder that runs by itself on a host with an NVIDIA GPU."""
+"""Packs vgpu with its API tests and benchmarks, to run by itself on a host with an NVIDIA GPU."""
 
 import re
 import shutil
@@ -57,6 +57,9 @@ def pack(build: Path, folder: Path, limit: int = SIZE_LIMIT) -> int:
     (folder / "tests").mkdir()
     for test in tests:
         shutil.copy(test, folder / "tests")
+    (folder / "bench").mkdir()
+    for benchmark in filter(is_elf, build.glob("bench/bench_*")):
+        shutil.copy(benchmark, folder / "bench")
     binaries = [path for path in folder.rglob("*") if is_elf(path)]
     subprocess.run(["strip", "--strip-unneeded", *binaries], check=True)
 

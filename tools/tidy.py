@@ -20,7 +20,7 @@ def hand_written(database: list[dict[str, str]], root: Path) -> dict[Path, dict[
         path: entry
         for path, entry in commands.items()
         if path.suffix == ".c"
-        and {root / "src", root / "tests", root / "tools"} & set(path.parents)
+        and {root / name for name in ("bench", "src", "tests", "tools")} & set(path.parents)
     }
 
 

@@ -1,13 +1,11 @@
 """Unmodified Ollama, through vgpu, uses the GPU and gives the CPU's numbers."""
 
-import re
-import statistics
-
 import pytest
 
 from tools import vgpu
 from tools.ollama import seeded
 from tools.ollama.compare import compare, require_offload
+from tools.ollama.round_trips import PER_TOKEN, usual_round_trips
 from tools.ollama.server import ENGINES
 
 TOKENS = 12
@@ -55,10 +53,7 @@ def test_a_token_costs_a_graph_and_few_round_trips(start, cpus, engine, tmp_path
     with start(vgpu.run_with(backend="software", trace=trace), engine) as device:
         result = compare(device.client, cpus[engine].client, model, seeded.prompt(5), TOKENS)
     assert result.agrees, str(result)
-    steps = trace.read_text().split("cudaGraphLaunch")[1:-1]
-    assert len(steps) >= TOKENS // 2
-    round_trips = [sum(map(int, re.findall(r"round_trips=(\d+)", step))) for step in steps]
-    assert statistics.median(round_trips) == {"llama.cpp": 1, "ollama": 2}[engine]
+    assert usual_round_trips(trace.read_text(), TOKENS) == PER_TOKEN[engine]
 
 
 @pytest.mark.parametrize("kind", ["F16", "Q4_K_M"])

@@ -38,7 +38,7 @@ def test_the_script_compares_real_test_programs(folder, tmp_path):
     with vgpu.daemon("software", tmp_path / "vgpud.log") as daemon:
         native = {"VGPU_SERVER": daemon.address, "LD_LIBRARY_PATH": f"{folder}/lib/vgpu/guest"}
         result = subprocess.run(
-            [folder / "run", "--backend", "software", "--logs", tmp_path],
+            [folder / "run", "--backend", "software", "--logs", tmp_path, "--bench-seconds", "0"],
             env=os.environ | native,
             capture_output=True,
             text=True,
@@ -47,3 +47,4 @@ def test_the_script_compares_real_test_programs(folder, tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
     passed = sum(log.read_text().count("[       OK ]") for log in tmp_path.glob("*.vgpu.log"))
     assert re.search(rf"^{passed} passed both ways, .* 0 differ$", result.stdout, re.MULTILINE)
+    assert re.search(r"^launch +\S+ us \(\S+\) +\S+ us \(\S+\)$", result.stdout, re.MULTILINE)

@@ -1,0 +1,1 @@
+"""The harness behind "make bench": it runs the programs in bench/, and judges their figures."""

@@ -1,0 +1,137 @@
+"""The table. To add a row, put it in ROWS with a function that takes the stage."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from tools.bench.figures import Result, Target, at_least, at_most
+from tools.bench.growth import growth
+from tools.bench.stage import Stage, Way
+from tools.bench.tokens import count_round_trips
+from tools.ollama.round_trips import PER_TOKEN
+
+NULL, SOFTWARE = Way("null"), Way("software")
+BASELINES = {
+    "tcp-round-trip": "TCP round trip",
+    "memcpy": "memcpy",
+    "tls-stream": "OpenSSL stream",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    measure: Callable[[Stage], Result]
+    target: Target | None = None
+    against: str = ""
+    """What the baseline is, if the result has one."""
+    slow: bool = False
+    """Left out by --quick."""
+
+
+def timed(
+    name: str, title: str, way: Way, probe: str, baseline: str, target: Target | None = None
+) -> Row:
+    """probe is TOPIC:MEASUREMENT in bench/, and :FIGURE too if that has another name."""
+    topic, measurement, *other = probe.split(":")
+
+    def measure(stage: Stage) -> Result:
+        against = stage.baseline(baseline, way.one_core) if baseline else None
+        return Result(stage.measure(way, topic, measurement)[[measurement, *other][-1]], against)
+
+    return Row(name, title, measure, target, BASELINES.get(baseline, ""))
+
+
+def call(name: str, title: str, way: Way, probe: str, target: Target | None = None) -> Row:
+    return timed(name, title, way, f"calls:{probe}", "tcp-round-trip", target)
+
+
+TOKENS = [
+    Row(
+        f"token-{engine}-{transport}",
+        f"Round trips a token, {title}, {transport}",
+        partial(count_round_trips, transport=transport, engine=engine),
+        at_most(PER_TOKEN[engine]),
+        slow=True,
+    )
+    for engine, title in (("llama.cpp", "llama.cpp runner"), ("ollama", "Ollama's engine"))
+    for transport in ("unix", "pci", "tls")
+]
+
+CALLS = [
+    call("blocking-call", "A blocking call", NULL, "blocking-call", at_most(1 / 5)),
+    call(
+        "blocking-call-one-core",
+        "A blocking call, all on one core",
+        Way("null", one_core=True),
+        "blocking-call",
+        at_most(1),
+    ),
+    call("blocking-call-pci", "A blocking call, pci", Way("null", "pci"), "blocking-call"),
+    call("blocking-call-tls", "A blocking call, tls", Way("null", "tls"), "blocking-call"),
+    call("launch", "A queued launch", NULL, "launch", at_most(1 / 20)),
+    call("decode-step", "The calls of a decode step", NULL, "decode-step", at_most(1)),
+    timed(
+        "long-sync",
+        "A sync's delay behind a 10 ms kernel",
+        SOFTWARE,
+        "calls:long-sync",
+        "",
+        at_most(1),
+    ),
+    timed(
+        "long-sync-processor",
+        "The program's use of a core meanwhile",
+        SOFTWARE,
+        "calls:long-sync:long-sync-processor",
+        "",
+        at_most(10),
+    ),
+]
+
+COPIES = [
+    timed(
+        f"{memory}-{direction}",
+        f"64 MiB {memory} {direction}",
+        SOFTWARE,
+        f"copies:{memory}-{direction}",
+        "memcpy",
+        at_least(share),
+    )
+    for memory, share in (("pageable", 0.6), ("pinned", 0.9))
+    for direction in ("upload", "download")
+] + [
+    timed(
+        f"tls-{direction}",
+        f"64 MiB {direction}, tls",
+        Way("software", "tls"),
+        f"copies:pageable-{direction}",
+        "tls-stream",
+        target,
+    )
+    for direction, target in (("upload", at_least(0.7)), ("download", None))
+]
+
+GROWTH = [
+    Row(
+        f"growth-{job}-{cost}",
+        f"Ten times the {job.replace('-', ' ')}: {cost}",
+        partial(growth, job=job, cost=cost),
+        at_most(10),
+        "a tenth",
+    )
+    for job in ("allocations", "kernels", "graph-nodes", "bytes")
+    for cost in ("time", "memory")
+] + [
+    timed(
+        "private-memory",
+        "A program's private memory",
+        SOFTWARE,
+        "growth:private-memory",
+        "",
+        at_most(16),
+    )
+]
+
+ROWS = [*TOKENS, *CALLS, *COPIES, *GROWTH]

@@ -1,0 +1,127 @@
+"""Starts the hosts and agents that the rows need, once each, and runs the programs in bench/."""
+
+import contextlib
+import itertools
+import os
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tools import vgpu
+from tools.bench.figures import Figure, parse
+from tools.process import Process, background
+from tools.project import HarnessError, build_dir
+
+TIMEOUT_SECONDS = 300
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Way:
+    """How a program reaches its device. For "pci" the agent maps the file itself, with no VM."""
+
+    backend: str
+    transport: str = "unix"
+    one_core: bool = False
+
+
+def pinning(one_core: bool) -> list[str]:
+    return ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))] if one_core else []
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def output_of(command: Sequence[str | Path]) -> str:
+    words = " ".join(map(str, command))
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise HarnessError(f"{words} did not end within {TIMEOUT_SECONDS} s") from error
+    if result.returncode:
+        raise HarnessError(f"{words} ended with status {result.returncode}:\n{result.stderr}")
+    return result.stdout
+
+
+class Stage:
+    def __init__(self, stack: contextlib.ExitStack, seconds: float):
+        self.stack, self.seconds = stack, seconds
+        self._numbers = itertools.count()
+        self._kept: dict[object, Any] = {}
+        self._root = self._temporary(None)
+
+    def _temporary(self, parent: str | None) -> Path:
+        return Path(self.stack.enter_context(tempfile.TemporaryDirectory("", "vgpu-", parent)))
+
+    def folder(self) -> Path:
+        """A new one, which lasts as long as the stage."""
+        path = self._root / str(next(self._numbers))
+        path.mkdir()
+        return path
+
+    def once(self, key: object, make: Callable[[], T]) -> T:
+        """For what several rows share."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        kept: T = self._kept[key]
+        return kept
+
+    def _start(self, way: Way, name: str, *arguments: str | Path) -> Process:
+        command = [*pinning(way.one_core), vgpu.program(name), *arguments]
+        process = self.stack.enter_context(background(command, self.folder() / "log"))
+        process.wait_for("listening on")
+        return process
+
+    def _start_host(self, way: Way) -> vgpu.Daemon:
+        folder = self.folder()
+        local = remote = f"unix:{folder}/vgpu.sock"
+        if way.transport == "tls":
+            remote = f"tls://127.0.0.1:{free_port()}"
+        elif way.transport == "pci":
+            remote = f"pci:{self._temporary('/dev/shm')}/region"
+        state = ["--state", str(folder / "state")]
+        host = self._start(way, "vgpud", *state, "--listen", remote, "--backend", way.backend)
+        options = ["--server", remote, "--listen", local]
+        if way.transport == "tls":
+            key = output_of([vgpu.program("vgpu"), "tenant", "key", "default", *state])
+            (folder / "key").write_text(key)
+            options += ["--key", str(folder / "key")]
+        if way.transport != "unix":
+            agent = self._start(way, "vgpu", "agent", *options)
+            agent.wait_for("using pci" if way.transport == "pci" else "listening on")
+        return vgpu.Daemon(local, host)
+
+    def host(self, way: Way) -> vgpu.Daemon:
+        return self.once(way, lambda: self._start_host(way))
+
+    def launcher(self, way: Way, **options: str | Path) -> list[str]:
+        """What to put before a command. The options are those of "vgpu run"."""
+        return [*pinning(way.one_core), *vgpu.run_with(server=self.host(way).address, **options)]
+
+    def command(self, topic: str, *arguments: str) -> list[str]:
+        program = build_dir() / "bench" / f"bench_{topic}"
+        if not program.exists():
+            raise HarnessError(f'{program} has not been built. Run "make".')
+        return [str(program), "--seconds", str(self.seconds), *arguments]
+
+    def measure(self, way: Way, topic: str, name: str) -> dict[str, Figure]:
+        """Runs one measurement of bench/TOPIC.c through vgpu, unless it has been run."""
+        command = [*self.launcher(way), *self.command(topic, name)]
+        return self.once((way, topic, name), lambda: parse(output_of(command)))
+
+    def baseline(self, name: str, one_core: bool = False) -> Figure:
+        command = [*pinning(one_core), *self.command("baselines", name)]
+        return self.once((name, one_core), lambda: parse(output_of(command))[name])
+
+
+@contextlib.contextmanager
+def open_stage(seconds: float) -> Iterator[Stage]:
+    """seconds is how long each figure is sampled."""
+    with contextlib.ExitStack() as stack:
+        yield Stage(stack, seconds)
