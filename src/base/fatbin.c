@@ -118,14 +118,20 @@ static bool read_entry(const uint8_t *at, size_t left, struct fatbin_entry *entr
     };
     if (packed)
         entry->compression = header.flags & FLAG_ZSTD ? FATBIN_ZSTD : FATBIN_LZ4;
+    else if (header.unpacked_size > header.padded_size)
+        entry->compression = FATBIN_UNKNOWN;
     return true;
+}
+
+static bool is_code(const struct fatbin_entry *entry)
+{
+    return entry->kind == IMAGE_PTX || entry->kind == IMAGE_CUBIN;
 }
 
 /* 0 if the device cannot run the entry. Machine code beats PTX, then the nearest architecture. */
 static uint64_t rank(const struct fatbin_entry *entry, unsigned arch, unsigned kinds)
 {
-    bool known = entry->kind == IMAGE_PTX || entry->kind == IMAGE_CUBIN;
-    if (!known || !(entry->kind & kinds) || entry->arch > arch)
+    if (!is_code(entry) || !(entry->kind & kinds) || entry->arch > arch)
         return 0;
     if (entry->arch_only && entry->arch != arch)
         return 0;
@@ -136,17 +142,35 @@ static uint64_t rank(const struct fatbin_entry *entry, unsigned arch, unsigned k
     return (uint64_t)entry->kind << 40 | (uint64_t)entry->arch << 1 | suits;
 }
 
+static bool read_container(const void *image, size_t size, struct container_header *header,
+                           struct error *error)
+{
+    *header = (struct container_header){0};
+    if (size >= sizeof *header)
+        memcpy(header, image, sizeof *header);
+    return (header->magic == FATBIN_MAGIC && header->header_size >= sizeof *header &&
+            range_within(header->header_size, header->entries_size, 0, size)) ||
+           fail(error, "the fatbin's header is damaged or cut short");
+}
+
+bool fatbin_sole_entry(const void *image, size_t size, struct fatbin_entry *entry,
+                       struct error *error)
+{
+    struct container_header header;
+    if (!read_container(image, size, &header, error))
+        return false;
+    if (!read_entry((const uint8_t *)image + header.header_size, header.entries_size, entry))
+        return fail(error, "the fatbin's entry is damaged");
+    return (entry->size == header.entries_size && is_code(entry)) ||
+           fail(error, "the fatbin must hold just one entry, of PTX or machine code");
+}
+
 enum fatbin_result fatbin_choose(const void *image, size_t size, unsigned arch, unsigned kinds,
                                  struct fatbin_entry *best, struct error *error)
 {
-    struct container_header header = {0};
-    if (size >= sizeof header)
-        memcpy(&header, image, sizeof header);
-    if (header.magic != FATBIN_MAGIC || header.header_size < sizeof header ||
-        !range_within(header.header_size, header.entries_size, 0, size)) {
-        fail(error, "the fatbin's header is damaged or cut short");
+    struct container_header header;
+    if (!read_container(image, size, &header, error))
         return FATBIN_MALFORMED;
-    }
 
     uint64_t best_rank = 0;
     const uint8_t *entries = (const uint8_t *)image + header.header_size;

@@ -19,6 +19,7 @@ enum fatbin_compression {
     FATBIN_PLAIN,
     FATBIN_LZ4,
     FATBIN_ZSTD,
+    FATBIN_UNKNOWN,
 };
 
 struct fatbin_entry {
@@ -50,6 +51,10 @@ uint64_t fatbin_size(const void *image);
 /* Picks the entry that a device of this architecture runs best, among the given kinds. */
 enum fatbin_result fatbin_choose(const void *image, size_t size, unsigned arch, unsigned kinds,
                                  struct fatbin_entry *best, struct error *error);
+
+/* Reads a fatbin such as fatbin_wrap makes: one entry, of PTX or machine code. */
+bool fatbin_sole_entry(const void *image, size_t size, struct fatbin_entry *entry,
+                       struct error *error);
 
 /* Writes the header that makes one entry, placed right after it, a fatbin of its own. */
 void fatbin_wrap(const struct fatbin_entry *entry, uint8_t header[FATBIN_HEADER_SIZE]);

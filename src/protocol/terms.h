@@ -11,10 +11,11 @@ enum {
 
     MOST_DEVICES = 64,
     MOST_PROCESSES = 1024,
-    MOST_HANDLES = 1 << 22,
+    MOST_HANDLES = 1 << 20,
     MOST_PARAMETER_BYTES = 32764, /* CUDA's own limit */
     MOST_PARAMETERS = 4096,
     LONGEST_SYMBOL = 64 * 1024,
+    DEEPEST_PTX_NESTING = 64,
 };
 
 /* The most bytes that one message carries, and so the size of the pieces of a long copy. */
@@ -22,6 +23,8 @@ enum {
 /* NVIDIA's driver takes a pageable upload of up to this size without waiting for the stream. */
 #define LARGEST_SMALL_UPLOAD (64 * KIB)
 #define LARGEST_IMAGE GIB
+/* Of all the modules that one process is loading at a time, unpacked. */
+#define MOST_LOADING (2 * GIB)
 
 /* Where one argument lies among a kernel's parameter bytes. */
 struct parameter {

@@ -1,6 +1,5 @@
 add_subdirectory(ptx)
 
-pkg_check_modules(UNPACKERS REQUIRED IMPORTED_TARGET libzstd liblz4)
 # Only for its header: the library is loaded on first use.
 pkg_check_modules(OPENBLAS REQUIRED openblas)
 
@@ -20,7 +19,7 @@ add_library(vgpu_softgpu OBJECT
 target_include_directories(vgpu_softgpu PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(vgpu_softgpu SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
 target_link_libraries(vgpu_softgpu
-  PUBLIC vgpu_ptx vgpu_base cuda_headers PkgConfig::UNPACKERS Threads::Threads ${CMAKE_DL_LIBS} m)
+  PUBLIC vgpu_ptx vgpu_unpack cuda_headers Threads::Threads ${CMAKE_DL_LIBS} m)
 set_source_files_properties(blas/element.c blas/product.c PROPERTIES COMPILE_OPTIONS -O3)
 
 foreach(variant software null)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "guest/cuda/report.h"
 
 /* The top byte makes a handle no valid address. */
 enum {
@@ -34,6 +35,10 @@ static bool take_id(uint32_t *id)
         return true;
     }
     *id = table.size / sizeof(struct slot);
+    if (*id >= MOST_HANDLES)
+        report("the program holds %d streams, events, graphs and other handles, which is the "
+               "limit. Destroy those that it no longer needs.",
+               MOST_HANDLES);
     return *id < MOST_HANDLES && buffer_append(&table, &(struct slot){0}, sizeof(struct slot));
 }
 

@@ -94,7 +94,7 @@ static bool serve_some(struct inbox *inbox)
         size_t size;
         enum inbox_result result = inbox_next(inbox, &session.channel.commands, &message, &size);
         if (result == INBOX_BROKEN)
-            session_end("the guest sent a command of an impossible length");
+            session_end("the guest sent a message over the limit on size, or memory ran out");
         if (result == INBOX_EMPTY)
             break;
         serve(message, size);

@@ -1,12 +1,11 @@
 #include "host/worker/module.h"
 
-#include <elf.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
-#include "base/fatbin.h"
 #include "generated/handlers.h"
 #include "host/worker/function.h"
+#include "host/worker/image.h"
 #include "host/worker/job.h"
 
 struct global {
@@ -18,6 +17,7 @@ struct load {
     struct job job;
     uint32_t id;
     struct buffer image;
+    uint64_t weight;
     CUmodule driver;
 };
 
@@ -36,20 +36,6 @@ CUresult handle_module_append(struct call *call, const struct module_append_requ
                : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* The driver is given no length, so it believes the one that the image states. */
-static bool image_is_whole(const struct buffer *image, struct error *error)
-{
-    struct fatbin_entry entry;
-    if (image->size >= sizeof(uint32_t) && fatbin_is(image->data))
-        return fatbin_choose(image->data, image->size, 0, 0, &entry, error) != FATBIN_MALFORMED;
-    if (image->size >= SELFMAG && cubin_is(image->data))
-        return cubin_size(image->data, image->size) || fail(error, "the cubin is cut short");
-    /* Text. The wrapper that nvcc puts around a fatbin holds a pointer, and must not pass. */
-    return (image->size && !memchr(image->data, '\0', image->size) &&
-            (image->size < sizeof(uint32_t) || !fatbin_is_wrapper(image->data))) ||
-           fail(error, "it is neither PTX, a cubin nor a fatbin");
-}
-
 static const char *remedy(CUresult status)
 {
     return status == CUDA_ERROR_UNSUPPORTED_PTX_VERSION
@@ -60,11 +46,15 @@ static const char *remedy(CUresult status)
 static CUresult run_load(struct job *job)
 {
     struct load *load = (struct load *)job;
+    struct error cause;
+    CUresult status = image_inspect(&load->image, &cause);
+    if (status != CUDA_SUCCESS)
+        return call_fail(&job->call, status, "cannot load a module: %s.", cause.text);
     char log[400] = "";
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {log, (void *)(sizeof log - 1)};
-    CUresult status = backend.cuModuleLoadDataEx(&load->driver, load->image.data, COUNT_OF(options),
-                                                 options, values);
+    status = backend.cuModuleLoadDataEx(&load->driver, load->image.data, COUNT_OF(options), options,
+                                        values);
     if (status == CUDA_SUCCESS)
         return status;
     return call_fail(&job->call, status, "the host cannot load a module (%s)%s%s.%s",
@@ -88,6 +78,7 @@ static CUresult finish_load(struct job *job, CUresult status)
 {
     struct load *load = (struct load *)job;
     buffer_free(&load->image);
+    image_retire(load->weight);
     if (status != CUDA_SUCCESS)
         return status;
     /* Other commands have run meanwhile, and may have taken the id. */
@@ -111,17 +102,21 @@ CUresult handle_module_load(struct call *call, const struct module_load_request 
     struct buffer image = arriving;
     arriving = (struct buffer){0};
     struct error cause;
-    if (!image_is_whole(&image, &cause)) {
+    uint64_t weight;
+    CUresult status = image_admit(&image, &weight, &cause);
+    if (status != CUDA_SUCCESS) {
         buffer_free(&image);
-        return call_fail(call, CUDA_ERROR_INVALID_IMAGE, "cannot load a module: %s", cause.text);
+        return call_fail(call, status, "cannot load a module: %s.", cause.text);
     }
     struct load *load = buffer_append(&image, "", 1) ? malloc(sizeof *load) : NULL;
     if (!load) {
+        image_retire(weight);
         buffer_free(&image);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     load->id = request->module;
     load->image = image;
+    load->weight = weight;
     return job_start(&load->job, &kind, call);
 }
 

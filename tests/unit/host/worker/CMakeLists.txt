@@ -1,3 +1,11 @@
 vgpu_unit_test(worker_guards SOURCES guards_test.c raw_guest.c LIBRARIES vgpu_channel vgpu_protocol)
 target_compile_definitions(worker_guards PRIVATE WORKER_PROGRAM="$<TARGET_FILE:vgpu-worker>")
 add_dependencies(worker_guards vgpu-worker vgpu-software)
+
+vgpu_unit_test(worker_limits SOURCES limits_test.c raw_guest.c
+  LIBRARIES vgpu_channel vgpu_protocol vgpu_unpack)
+target_compile_definitions(worker_limits PRIVATE WORKER_PROGRAM="$<TARGET_FILE:vgpu-worker>")
+add_dependencies(worker_limits vgpu-worker vgpu-software)
+
+vgpu_unit_test(worker_image SOURCES image_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/image.c"
+  LIBRARIES vgpu_unpack cuda_headers)
