@@ -246,6 +246,9 @@ static bool clear_stale_socket(const struct sockaddr_un *address, struct error *
         unlink(path);
         return true;
     }
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+        return fail(error, "cannot check who has %s: %s. %s", path, strerror(errno),
+                    remedy_for(errno, ""));
     if (fd >= 0)
         close(fd);
     return fail(error, "another server already listens on %s. Stop it, or choose another path.",
@@ -266,8 +269,8 @@ int unix_listen(const struct sockaddr_un *address, struct error *error)
     if (fd >= 0 && bind(fd, (const struct sockaddr *)address, sizeof *address) == 0 &&
         listen(fd, SOMAXCONN) == 0)
         return fd;
-    fail(error, "cannot listen on unix:%s: %s. Choose a path in a folder that you can write to.",
-         address->sun_path, strerror(errno));
+    fail(error, "cannot listen on unix:%s: %s. %s", address->sun_path, strerror(errno),
+         remedy_for(errno, "Choose a path in a folder that you can write to."));
     if (fd >= 0)
         close(fd);
     return -1;

@@ -26,6 +26,17 @@ bool fail_context(struct error *error, const char *format, ...)
     return fail(error, "%s: %s", context.text, cause.text);
 }
 
+const char *remedy_for(int cause, const char *usual)
+{
+    if (cause == EMFILE)
+        return "Raise the limit on open files (ulimit -n, or LimitNOFILE for a service).";
+    if (cause == ENFILE)
+        return "Raise the machine's limit on open files (fs.file-max).";
+    if (cause == ENOSPC || cause == EDQUOT)
+        return "Make room on that disk.";
+    return cause == EROFS ? "Mount it writable, or choose another place." : usual;
+}
+
 void log_line(const char *program, const char *format, ...)
 {
     int saved_errno = errno;

@@ -13,5 +13,9 @@ bool fail(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 /* Puts "context: " in front of the cause that the error already holds. Returns false. */
 bool fail_context(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
+/* What to do about an errno that means a lack of descriptors or of a writable disk, else "usual".
+ */
+const char *remedy_for(int cause, const char *usual);
+
 /* Writes "program: message" to stderr as one line, with control characters replaced. */
 void log_line(const char *program, const char *format, ...) PRINTF_LIKE(2);

@@ -1,2 +1,2 @@
-add_library(vgpu_channel STATIC backoff.c channel.c frame.c grant.c ring.c)
+add_library(vgpu_channel STATIC backoff.c channel.c frame.c grant.c reception.c ring.c)
 target_link_libraries(vgpu_channel PUBLIC vgpu_base)

@@ -130,6 +130,13 @@ bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bu
                         error);
 }
 
+static const char *connect_remedy(int cause)
+{
+    return cause == EACCES
+               ? "Give this user write access to the socket, or use a server that it can reach."
+               : "Start vgpud there (in a VM, \"vgpu agent\"), or name its socket in VGPU_SERVER.";
+}
+
 bool grant_request(const char *server, struct channel *channel, struct bus_address *bus,
                    struct error *error)
 {
@@ -139,12 +146,8 @@ bool grant_request(const char *server, struct channel *channel, struct bus_addre
         return false;
     int socket = unix_connect(&address, CONNECT_TIMEOUT);
     if (socket < 0)
-        return fail(
-            error, "cannot reach %s: %s. %s", server, strerror(errno),
-            errno == EACCES
-                ? "Give this user write access to the socket, or use a server that it can reach."
-                : "Start vgpud there (in a VM, \"vgpu agent\"), or name its "
-                  "socket in VGPU_SERVER.");
+        return fail(error, "cannot reach %s: %s. %s", server, strerror(errno),
+                    remedy_for(errno, connect_remedy(errno)));
     return grant_ask(socket, deadline, channel, bus, error) ||
            fail_context(error, "no GPU from %s", server);
 }

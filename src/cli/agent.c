@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/command_line.h"
+#include "base/descriptors.h"
 #include "base/signals.h"
 #include "cli/commands.h"
 #include "cli/key_option.h"
@@ -93,12 +94,18 @@ static void announce(const struct agent_options *options)
 static bool serve(const struct agent_options *options, const struct key *key, int listener,
                   int stop, struct error *error)
 {
+    struct reception reception;
+    if (!reception_open(&reception, listener, error))
+        return false;
+    descriptors_prepare();
     announce(options);
-    bool quiet = options->ready_fd >= 0;
+    bool quiet = options->ready_fd >= 0, served = true;
     if (options->server.kind == ADDRESS_PCI)
-        return pci_agent_run(address_path(&options->server), listener, stop, quiet, error);
-    stream_agent_run(&options->server, key, listener, stop, quiet);
-    return true;
+        served = pci_agent_run(address_path(&options->server), &reception, stop, quiet, error);
+    else
+        stream_agent_run(&options->server, key, &reception, stop, quiet);
+    reception_close(&reception);
+    return served;
 }
 
 static bool run(const struct agent_options *options, struct error *error)

@@ -53,7 +53,8 @@ static bool spawn(struct private_server *server, const char *program, const char
 {
     int ready[2];
     if (pipe2(ready, O_CLOEXEC) < 0)
-        return fail(error, "cannot create a pipe: %s", strerror(errno));
+        return fail(error, "cannot create a pipe: %s. %s", strerror(errno),
+                    remedy_for(errno, "Try again."));
     server->pid = fork();
     if (server->pid == 0)
         become_server(program, words, server->address, ready[1]);

@@ -7,14 +7,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/paths.h"
 #include "channel/grant.h"
 #include "host/daemon/children.h"
 #include "host/daemon/refusals.h"
 #include "host/relay/launch.h"
+#include "link/pci/pace.h"
 #include "link/stream/sockets.h"
 
-/* Well inside the usual limit of 1024 open files. */
 #define MOST_CALLERS 256
 
 struct caller {
@@ -31,9 +32,11 @@ static char relay_program[PATH_MAX];
 static int refusals_fd;
 static struct caller *callers[MOST_CALLERS]; /* the oldest first */
 static size_t caller_count;
+static struct throttle log_throttle;
 
 bool lobby_init(struct error *error)
 {
+    log_throttle = LOG_THROTTLE;
     refusals_fd = refusals_init(error);
     return refusals_fd >= 0 &&
            path_beside_program("../lib/vgpu/host/vgpu-relay", relay_program, error);
@@ -170,12 +173,24 @@ static struct caller *most_expendable(void)
     return callers[chosen];
 }
 
+static void make_room(void)
+{
+    struct caller *caller = most_expendable();
+    if (throttle_allows(&log_throttle, clock_now()))
+        log_line("vgpud", "too many callers are waiting (%zu), so one from %s on %s is dropped",
+                 caller_count, caller->peer.name, caller->listener->address.text);
+    evict(caller);
+}
+
 void lobby_accept(struct listener *listener)
 {
     struct peer peer;
     int fd = stream_accept(listener->watch.fd, &peer);
     if (fd < 0) {
-        accept_recover("vgpud");
+        if (errno == EMFILE && caller_count)
+            make_room();
+        else
+            accept_recover("vgpud");
         return;
     }
     struct caller *caller = malloc(sizeof *caller);
@@ -183,8 +198,8 @@ void lobby_accept(struct listener *listener)
         close(fd);
         return;
     }
-    if (caller_count == MOST_CALLERS)
-        evict(most_expendable());
+    if (caller_count >= descriptors_for_waiting(MOST_CALLERS))
+        make_room();
     *caller = (struct caller){.watch = {fd, hear_caller},
                               .listener = listener,
                               .peer = peer,

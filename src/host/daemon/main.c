@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/signals.h"
 #include "host/daemon/admin.h"
 #include "host/daemon/children.h"
@@ -54,6 +55,7 @@ static bool serve(const struct options *options, const struct state *state,
 static bool run(const struct options *options, struct error *error)
 {
     static struct watch signals = {.ready = take_signal};
+    descriptors_prepare();
     signals.fd = signals_watch(SIGCHLD, error);
     if (signals.fd < 0 || !loop_init(error) || !loop_add(&signals, error))
         return false;

@@ -26,7 +26,8 @@ enum {
  */
 struct agent {
     const char *device;
-    int listener, stop_fd;
+    struct reception *reception;
+    int stop_fd;
     struct slices slices;
     bool quiet, attached;
     bool searching; /* for the log's sake, as the last attempt failed */
@@ -105,7 +106,7 @@ static uint64_t tick(struct agent *agent)
 
 static void accept_client(struct agent *agent)
 {
-    int socket = accept4(agent->listener, NULL, NULL, SOCK_CLOEXEC);
+    int socket = reception_next(agent->reception);
     if (socket >= 0) {
         agent->waiting[agent->waiting_count++] =
             (struct client){socket, clock_now() + LONGEST_WAIT};
@@ -130,7 +131,7 @@ static enum outcome wait_for_events(struct agent *agent, uint64_t timeout)
 {
     struct pollfd fds[2 + MOST_SLICES] = {
         {agent->stop_fd, POLLIN, 0},
-        {agent->waiting_count < MOST_WAITING ? agent->listener : -1, POLLIN, 0}};
+        {agent->waiting_count < MOST_WAITING ? agent->reception->fd : -1, POLLIN, 0}};
     struct pollfd *lifelines = fds + 2;
     unsigned count = agent->attached ? agent->slices.count : 0;
     for (unsigned i = 0; i < count; i++)
@@ -149,10 +150,11 @@ static enum outcome wait_for_events(struct agent *agent, uint64_t timeout)
     return GO_ON;
 }
 
-bool pci_agent_run(const char *device, int listener, int stop_fd, bool quiet, struct error *error)
+bool pci_agent_run(const char *device, struct reception *reception, int stop_fd, bool quiet,
+                   struct error *error)
 {
     struct agent agent = {.device = device,
-                          .listener = listener,
+                          .reception = reception,
                           .stop_fd = stop_fd,
                           .quiet = quiet,
                           .searching = true,

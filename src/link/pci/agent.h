@@ -1,13 +1,14 @@
 /* The guest's end of the PCI link: shares the device's memory between the VM's processes. */
 #pragma once
 
-#include "base/error.h"
+#include "channel/reception.h"
 
 /*
- * Serves the listening unix socket until stop_fd is readable. The caller owns both descriptors.
+ * Serves the reception's programs until stop_fd is readable. The caller owns both.
  *
  * The device is the text after "pci:": "auto", a bus address, or the host's file itself. While it
  * or its host is missing, programs are told why, and the agent goes on looking. A quiet agent
  * shares its programs' stderr, so it does not log the device's status.
  */
-bool pci_agent_run(const char *device, int listener, int stop_fd, bool quiet, struct error *error);
+bool pci_agent_run(const char *device, struct reception *reception, int stop_fd, bool quiet,
+                   struct error *error);

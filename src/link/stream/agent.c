@@ -59,17 +59,19 @@ static bool carry(const struct address *server, const struct key *key, int socke
     return false;
 }
 
-static void serve_one(const struct address *server, const struct key *key, int listener)
+static void serve_one(const struct address *server, const struct key *key,
+                      struct reception *reception)
 {
     uint64_t deadline = clock_now() + ANSWER_TIME;
-    int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    int socket = reception_next(reception);
     if (socket < 0) {
         accept_recover("vgpu agent");
         return;
     }
     pid_t agent = getpid(), pid = fork();
     if (pid == 0) {
-        close(listener);
+        close(reception->listener);
+        reception_close(reception);
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
@@ -85,8 +87,8 @@ static void serve_one(const struct address *server, const struct key *key, int l
     close(socket);
 }
 
-void stream_agent_run(const struct address *server, const struct key *key, int listener,
-                      int stop_fd, bool quiet)
+void stream_agent_run(const struct address *server, const struct key *key,
+                      struct reception *reception, int stop_fd, bool quiet)
 {
     logs_refusals = !quiet;
     signal(SIGPIPE, SIG_IGN);
@@ -94,8 +96,8 @@ void stream_agent_run(const struct address *server, const struct key *key, int l
     signal(SIGCHLD, SIG_IGN);
     if (server->kind == ADDRESS_TLS)
         tls_preload();
-    struct pollfd fds[] = {{stop_fd, POLLIN, 0}, {listener, POLLIN, 0}};
+    struct pollfd fds[] = {{stop_fd, POLLIN, 0}, {reception->fd, POLLIN, 0}};
     while (!fds[0].revents)
         if (poll(fds, COUNT_OF(fds), -1) > 0 && !fds[0].revents)
-            serve_one(server, key, listener);
+            serve_one(server, key, reception);
 }

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "base/address.h"
+#include "channel/reception.h"
 #include "link/stream/key.h"
 
 /*
- * Serves until stop_fd is readable. The key is for TLS alone. The caller owns both descriptors.
+ * Serves until stop_fd is readable. The key is for TLS alone. The caller owns it and the
+ * reception.
  * A quiet agent shares its programs' stderr, so it leaves refusals for them to print.
  */
-void stream_agent_run(const struct address *server, const struct key *key, int listener,
-                      int stop_fd, bool quiet);
+void stream_agent_run(const struct address *server, const struct key *key,
+                      struct reception *reception, int stop_fd, bool quiet);

@@ -13,6 +13,7 @@
 #include <linux/vm_sockets.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 
 /* vgpud serves nobody while it looks up a name. */
 #define LISTEN_LOOKUP_TIME (500 * MILLISECOND)
@@ -132,7 +133,7 @@ int stream_listen(const struct address *address, struct error *error)
     }
     if (fd < 0)
         fail(error, "cannot listen on %s: %s. %s", address->text, strerror(errno),
-             listen_remedy(address, errno));
+             remedy_for(errno, listen_remedy(address, errno)));
     return fd;
 }
 
@@ -187,7 +188,7 @@ int stream_connect(const struct address *address, uint64_t deadline, struct erro
         freeaddrinfo(found);
     }
     if (fd < 0)
-        fail(error, "%s. %s", strerror(errno), connect_remedy(address, errno));
+        fail(error, "%s. %s", strerror(errno), remedy_for(errno, connect_remedy(address, errno)));
     return fd;
 }
 
@@ -199,7 +200,7 @@ int stream_accept(int listener, struct peer *peer)
         struct sockaddr_vm vsock;
     } name = {0};
     socklen_t size = sizeof name;
-    int fd = accept4(listener, &name.any, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = descriptors_accept(listener, &name.any, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
         return -1;
     *peer = (struct peer){.name = "this host"};
