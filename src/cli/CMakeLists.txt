@@ -1,6 +1,6 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
-add_executable(vgpu agent.c child.c config.c environment.c main.c pci_identity.c
+add_executable(vgpu agent.c child.c config.c environment.c main.c nvml_library.c pci_identity.c
   private_server.c run.c)
 target_link_libraries(vgpu PRIVATE vgpu_link_pci vgpu_link_stream vgpu_tenants PkgConfig::JANSSON)
 target_link_libraries(vgpu PRIVATE cuda_headers ${CMAKE_DL_LIBS})

@@ -1,9 +1,7 @@
 #include "cli/pci_identity.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <nvml.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,22 +12,16 @@
 #include <unistd.h>
 
 #include "base/address.h"
-#include "base/paths.h"
 #include "channel/grant.h"
+#include "cli/nvml_library.h"
 
-static _Noreturn void send_identity(const char *library_path, int fd)
+static _Noreturn void send_identity(int fd)
 {
-    void *library = dlopen(library_path, RTLD_NOW);
-    if (!library)
-        _exit(EXIT_FAILURE);
-    __typeof__(nvmlInit_v2) *init = dlsym(library, "nvmlInit_v2");
-    __typeof__(nvmlDeviceGetHandleByIndex_v2) *find =
-        dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
-    __typeof__(nvmlDeviceGetPciInfoExt) *ask = dlsym(library, "nvmlDeviceGetPciInfoExt");
     nvmlDevice_t device;
     nvmlPciInfoExt_t pci = {.version = nvmlPciInfoExt_v1};
-    bool known = init() == NVML_SUCCESS && find(0, &device) == NVML_SUCCESS &&
-                 ask(device, &pci) == NVML_SUCCESS;
+    bool known = NVML(nvmlInit_v2)() == NVML_SUCCESS &&
+                 NVML(nvmlDeviceGetHandleByIndex_v2)(0, &device) == NVML_SUCCESS &&
+                 NVML(nvmlDeviceGetPciInfoExt)(device, &pci) == NVML_SUCCESS;
     _exit(known && write(fd, &pci, sizeof pci) == sizeof pci ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
@@ -37,15 +29,14 @@ static _Noreturn void send_identity(const char *library_path, int fd)
  */
 static bool ask_identity(nvmlPciInfoExt_t *pci, struct error *error)
 {
-    char library[PATH_MAX];
     int ends[2];
-    if (!path_beside_program("../lib/vgpu/guest/libvgpu-nvml.so", library, error))
+    if (!nvml_library_load(error))
         return false;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail(error, "cannot create a pipe: %s", strerror(errno));
     pid_t child = fork();
     if (child == 0)
-        send_identity(library, ends[1]);
+        send_identity(ends[1]);
     close(ends[1]);
     bool known = read(ends[0], pci, sizeof *pci) == sizeof *pci && pci->pciDeviceId;
     close(ends[0]);

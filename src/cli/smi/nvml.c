@@ -1,36 +1,15 @@
 #include "cli/smi/nvml.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/environment.h"
+#include "cli/nvml_library.h"
 #include "cli/smi/fields.h"
-
-#define NVML(function) ((__typeof__(function) *)dlsym(library, #function))
 
 enum {
     REPORT_VERSION = 1,
     MOST_PROCESSES = 1024,
 };
-
-static void *library;
-
-/* The driver comes first and by its path, so that NVML cannot find another on the search path. */
-static bool open_library(struct error *error)
-{
-    static const char *const files[] = {"libvgpu-cuda.so", "libvgpu-nvml.so"};
-    char folder[PATH_MAX], path[PATH_MAX + 32];
-    if (!environment_guest_folder(folder, error))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        snprintf(path, sizeof path, "%s/%s", folder, files[i]);
-        library = dlopen(path, RTLD_NOW);
-        if (!library)
-            return fail(error, "%s. Build or install vgpu again.", dlerror());
-    }
-    return true;
-}
 
 static json_t *read_processes(nvmlDevice_t device)
 {
@@ -55,7 +34,7 @@ static bool read_gpu(unsigned index, json_t *gpu)
     if (NVML(nvmlDeviceGetHandleByIndex_v2)(index, &device) != NVML_SUCCESS)
         return false;
     for (const struct field *field = fields; field->name; field++) {
-        void *function = dlsym(library, field->function);
+        void *function = nvml_library_find(field->function);
         json_t *value = NULL;
         nvmlReturn_t status =
             function ? field->read(field, function, device, &value) : NVML_ERROR_NOT_SUPPORTED;
@@ -110,7 +89,7 @@ static json_t *read_report_quietly(void)
 json_t *nvml_report(struct error *error)
 {
     *error = (struct error){0};
-    if (!open_library(error) || NVML(nvmlInit_v2)() != NVML_SUCCESS)
+    if (!nvml_library_load(error) || NVML(nvmlInit_v2)() != NVML_SUCCESS)
         return NULL;
     json_t *report = read_report_quietly();
     NVML(nvmlShutdown)();
