@@ -1,6 +1,5 @@
 """Installs programs from conda-forge, with whichever client there is."""
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -8,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools.project import HarnessError, cache_dir, progress
+from tools.project import HarnessError, cache_entry, progress
 
 CLIENTS = ("micromamba", "mamba", "conda")
 
@@ -29,11 +28,8 @@ def cached(
     name: str, packages: Sequence[str], alone: Sequence[str] = (), cuda: str = "13.0"
 ) -> Path:
     """A folder with the packages in it, and those in alone without their dependencies."""
-    prefix = cache_dir() / name
-    done = prefix / "install.done"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with (prefix.parent / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with cache_entry(name) as prefix:
+        done = prefix / "install.done"
         if not done.exists():
             progress(f"installing {name} from conda-forge into {prefix}")
             shutil.rmtree(prefix, ignore_errors=True)

@@ -1,8 +1,10 @@
 """Where the project's folders are, and how its tools report progress and failure."""
 
+import contextlib
+import fcntl
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,6 +23,16 @@ def cache_dir() -> Path:
     """The folder for downloads, which all checkouts share."""
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("VGPU_CACHE") or user_cache / "vgpu").absolute()
+
+
+@contextlib.contextmanager
+def cache_entry(name: str) -> Iterator[Path]:
+    """A place in the cache, which no other process reaches through here until the block ends."""
+    path = cache_dir() / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f"{path.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield path
 
 
 def progress(message: str) -> None:

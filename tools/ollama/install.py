@@ -1,6 +1,5 @@
 """Finds an Ollama that has its CUDA 13 backend, and fetches one if there is none."""
 
-import fcntl
 import hashlib
 import http.client
 import os
@@ -16,7 +15,7 @@ from pathlib import Path
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from tools import conda
-from tools.project import HarnessError, cache_dir, progress
+from tools.project import HarnessError, cache_entry, progress
 
 PINNED = "0.17.0"
 FIRST_WITH_LOGPROBS = (0, 12, 11)
@@ -115,11 +114,8 @@ def install(prefix: Path, release_url: str) -> None:
 
 
 def cached(release_url: str) -> Path:
-    prefix = cache_dir() / f"ollama-{PINNED}"
-    ollama, done = prefix / "bin/ollama", prefix / "install.done"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with (prefix.parent / "ollama.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with cache_entry(f"ollama-{PINNED}") as prefix:
+        ollama, done = prefix / "bin/ollama", prefix / "install.done"
         if not done.exists() or objection(ollama, exact=True):
             install(prefix, release_url)
             done.touch()

@@ -1,13 +1,12 @@
 """Runs the tools that prepare a guest's files, and keeps what is slow to make."""
 
-import fcntl
 import os
 import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from tools.project import HarnessError, cache_dir
+from tools.project import HarnessError, cache_entry
 
 
 def tool(*command: str | Path, folder: Path | None = None) -> str:
@@ -28,12 +27,9 @@ def tool(*command: str | Path, folder: Path | None = None) -> str:
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """A folder in the cache, which appears only once fill has finished with it."""
-    folder = cache_dir() / "vm" / name
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with (folder.parent / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with cache_entry(f"vm/{name}") as folder:
         if not folder.exists():
-            partial = folder.parent / "partial"
+            partial = folder.with_name(f"{folder.name}.partial")
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
             fill(partial)
