@@ -10,6 +10,7 @@ enum shortcut {
     SHORTCUT_SPIN = 1 << 3,
     SHORTCUT_ZERO_COPY = 1 << 4,
     SHORTCUT_LAZY_LOAD = 1 << 5,
+    SHORTCUT_MODULE_CACHE = 1 << 6,
 };
 
 /* Reads a list of names, separated by commas or spaces, into a set of shortcuts. NULL is empty. */

@@ -16,6 +16,7 @@ enum {
     MOST_PARAMETERS = 4096,
     LONGEST_SYMBOL = 64 * 1024,
     DEEPEST_PTX_NESTING = 64,
+    DIGEST_SIZE = 64, /* BLAKE2b-512 */
 };
 
 /* The most bytes that one message carries, and so the size of the pieces of a long copy. */
@@ -25,6 +26,8 @@ enum {
 #define LARGEST_IMAGE GIB
 /* Of all the modules that one process is loading at a time, unpacked. */
 #define MOST_LOADING (2 * GIB)
+/* A smaller one is sent sooner than it is asked for. */
+#define SMALLEST_CACHED_IMAGE (32 * KIB)
 
 /* Where one argument lies among a kernel's parameter bytes. */
 struct parameter {
@@ -43,6 +46,12 @@ enum device_metric {
 
 struct device_process {
     uint64_t pid, memory;
+};
+
+enum recall_outcome {
+    RECALL_NO_CACHE,
+    RECALL_MISS,
+    RECALL_HIT,
 };
 
 enum gemm_batching {

@@ -6,21 +6,47 @@
 
 #include "base/fatbin.h"
 #include "generated/remote.h"
+#include "guest/cuda/digest.h"
 #include "guest/cuda/report.h"
 #include "guest/cuda/session.h"
 
 static CUresult send_bytes(const void *data, uint64_t size, uint64_t offset)
 {
-    if (size > LARGEST_IMAGE - offset) {
-        report("a module is over the limit of %lu MiB. Split it.", LARGEST_IMAGE / MIB);
-        return CUDA_ERROR_INVALID_IMAGE;
-    }
     CUresult status = CUDA_SUCCESS;
     for (uint64_t done = 0; done < size && status == CUDA_SUCCESS; done += LARGEST_PIECE) {
         struct bytes piece = {(const uint8_t *)data + done, min_u64(size - done, LARGEST_PIECE)};
         status = remote_module_append(&(struct module_append_request){offset + done, piece});
     }
     return status;
+}
+
+/* Through fast shared memory, sending an image costs less than hashing it. */
+static bool is_cached_on_host(struct bytes head, struct bytes body)
+{
+    static bool host_has_no_cache;
+    if (host_has_no_cache || !shortcut_is_on(SHORTCUT_MODULE_CACHE) ||
+        !(session.channel.flags & (CHANNEL_PRIVATE_ARENA | CHANNEL_SLOW_ARENA)) ||
+        body.size < SMALLEST_CACHED_IMAGE)
+        return false;
+    struct module_recall_request request;
+    struct module_recall_reply reply;
+    digest_of(head.data, head.size, body.data, body.size, request.digest);
+    if (remote_module_recall(&request, &reply) != CUDA_SUCCESS)
+        return false;
+    host_has_no_cache = reply.outcome == RECALL_NO_CACHE;
+    return reply.outcome == RECALL_HIT;
+}
+
+static CUresult deliver(struct bytes head, struct bytes body)
+{
+    if (body.size > LARGEST_IMAGE - head.size) {
+        report("a module is over the limit of %lu MiB. Split it.", LARGEST_IMAGE / MIB);
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
+    if (is_cached_on_host(head, body))
+        return CUDA_SUCCESS;
+    CUresult status = send_bytes(head.data, head.size, 0);
+    return status == CUDA_SUCCESS ? send_bytes(body.data, body.size, head.size) : status;
 }
 
 /* Only the entry that the device will run travels, and it stays compressed. */
@@ -38,8 +64,7 @@ static CUresult send_fatbin(const void *image, uint64_t limit, const struct devi
     }
     uint8_t header[FATBIN_HEADER_SIZE];
     fatbin_wrap(&entry, header);
-    CUresult status = send_bytes(header, sizeof header, 0);
-    return status == CUDA_SUCCESS ? send_bytes(entry.start, entry.size, sizeof header) : status;
+    return deliver((struct bytes){header, sizeof header}, (struct bytes){entry.start, entry.size});
 }
 
 /* A wrapper holds a pointer, so it counts only in memory that the program itself hands over. */
@@ -61,7 +86,8 @@ CUresult image_send(const void *image, uint64_t limit, const struct device_info 
     if (fatbin_is(image))
         return send_fatbin(image, limit, device);
     uint64_t size = plain_size(image, limit);
-    return size ? send_bytes(image, size, 0) : CUDA_ERROR_INVALID_IMAGE;
+    return size ? deliver((struct bytes){"", 0}, (struct bytes){image, size})
+                : CUDA_ERROR_INVALID_IMAGE;
 }
 
 CUresult image_copy(const void *image, struct buffer *copy)

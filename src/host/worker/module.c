@@ -7,10 +7,17 @@
 #include "host/worker/function.h"
 #include "host/worker/image.h"
 #include "host/worker/job.h"
+#include "host/worker/module_cache.h"
 
 struct global {
     struct range range;
     struct list link;
+};
+
+/* What the cache was asked for, and lacked. */
+struct miss {
+    bool happened;
+    uint8_t digest[DIGEST_SIZE];
 };
 
 struct load {
@@ -18,10 +25,12 @@ struct load {
     uint32_t id;
     struct buffer image;
     uint64_t weight;
+    struct miss miss;
     CUmodule driver;
 };
 
 static struct buffer arriving;
+static struct miss latest_miss;
 static struct range_map globals;
 
 CUresult handle_module_append(struct call *call, const struct module_append_request *request)
@@ -34,6 +43,17 @@ CUresult handle_module_append(struct call *call, const struct module_append_requ
     return buffer_append(&arriving, request->data.data, request->data.size)
                ? CUDA_SUCCESS
                : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult handle_module_recall(struct call *call, const struct module_recall_request *request,
+                              struct module_recall_reply *reply)
+{
+    (void)call;
+    buffer_free(&arriving);
+    reply->outcome = module_cache_read(request->digest, &arriving);
+    latest_miss.happened = reply->outcome == RECALL_MISS;
+    memcpy(latest_miss.digest, request->digest, DIGEST_SIZE);
+    return CUDA_SUCCESS;
 }
 
 static const char *remedy(CUresult status)
@@ -55,6 +75,8 @@ static CUresult run_load(struct job *job)
     void *values[] = {log, (void *)(sizeof log - 1)};
     status = backend.cuModuleLoadDataEx(&load->driver, load->image.data, COUNT_OF(options), options,
                                         values);
+    if (status == CUDA_SUCCESS && load->miss.happened)
+        module_cache_write(load->miss.digest, load->image.data, load->image.size - 1);
     if (status == CUDA_SUCCESS)
         return status;
     return call_fail(&job->call, status, "the host cannot load a module (%s)%s%s.%s",
@@ -100,7 +122,9 @@ CUresult handle_module_load(struct call *call, const struct module_load_request 
     /* Compiling PTX can take many seconds, and the guest's other threads go on. */
     static const struct job_kind kind = {NULL, run_load, finish_load};
     struct buffer image = arriving;
+    struct miss miss = latest_miss;
     arriving = (struct buffer){0};
+    latest_miss.happened = false;
     struct error cause;
     uint64_t weight;
     CUresult status = image_admit(&image, &weight, &cause);
@@ -117,6 +141,7 @@ CUresult handle_module_load(struct call *call, const struct module_load_request 
     load->id = request->module;
     load->image = image;
     load->weight = weight;
+    load->miss = miss;
     return job_start(&load->job, &kind, call);
 }
 

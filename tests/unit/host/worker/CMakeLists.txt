@@ -9,3 +9,9 @@ add_dependencies(worker_limits vgpu-worker vgpu-software)
 
 vgpu_unit_test(worker_image SOURCES image_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/image.c"
   LIBRARIES vgpu_unpack cuda_headers)
+
+find_package(OpenSSL 3 REQUIRED)
+vgpu_unit_test(worker_module_cache
+  SOURCES module_cache_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/module_cache.c"
+          "${PROJECT_SOURCE_DIR}/src/guest/cuda/digest.c"
+  LIBRARIES vgpu_protocol OpenSSL::Crypto)
