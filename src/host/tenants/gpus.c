@@ -61,41 +61,38 @@ bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
     return fail(error, "the list is too long. Name %d GPUs at most.", MOST_CHOSEN_GPUS);
 }
 
-static bool find(const char *entry, size_t length, const struct host_gpus *host, uint8_t *ordinal,
-                 struct error *error)
+static bool add_entry(const char *entry, size_t length, const struct host_gpus *host, uint64_t *set,
+                      struct error *error)
 {
     size_t matches = 0;
-    for (size_t i = 0; i < host->count; i++) {
-        if (*entry == 'G' ? !strncmp(host->uuids[i], entry, length)
+    for (unsigned i = 0; i < host->count; i++) {
+        if (*entry == 'G' ? !strncmp(host->at[i].uuid, entry, length)
                           : strtoul(entry, NULL, 10) == i) {
-            *ordinal = i;
+            *set |= UINT64_C(1) << i;
             matches++;
         }
     }
     if (matches > 1)
         return fail(error, "%.*s starts the UUIDs of several GPUs. Give more of it.", (int)length,
                     entry);
-    return matches || fail(error, "the host has no GPU %.*s. Name one of the %zu that it has.",
-                           (int)length, entry, host->count);
+    return matches ||
+           fail(error,
+                "the host has no GPU %.*s; its last is GPU %u. Choose others with \"vgpu tenant "
+                "set\" there.",
+                (int)length, entry, host->count - 1);
 }
 
 bool gpu_choice_resolve(const struct gpu_choice *choice, const struct host_gpus *host,
-                        struct gpu_set *set, struct error *error)
+                        uint64_t *set, struct error *error)
 {
-    *set = (struct gpu_set){0};
-    if (!*choice->list || !strcmp(choice->list, ALL_GPUS)) {
-        for (; set->count < host->count; set->count++)
-            set->ordinals[set->count] = set->count;
-        return true;
-    }
-    for (const char *entry = choice->list; *entry;) {
+    bool all = !*choice->list || !strcmp(choice->list, ALL_GPUS);
+    *set = 0;
+    for (unsigned i = 0; all && i < host->count; i++)
+        *set |= UINT64_C(1) << i;
+    for (const char *entry = choice->list; !all && *entry;) {
         size_t length = strcspn(entry, ",");
-        uint8_t ordinal = 0;
-        if (!find(entry, length, host, &ordinal, error))
+        if (!add_entry(entry, length, host, set, error))
             return false;
-        if (memchr(set->ordinals, ordinal, set->count))
-            return fail(error, "GPU %d is named twice. Name each once.", ordinal);
-        set->ordinals[set->count++] = ordinal;
         entry += length + (entry[length] == ',');
     }
     return true;

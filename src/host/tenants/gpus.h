@@ -22,18 +22,15 @@ struct gpu_choice {
 bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
                       struct error *error);
 
-/* The host's GPUs by ordinal. */
+/* The host's GPUs, by ordinal. */
 struct host_gpus {
-    size_t count;
-    char uuids[MOST_CHOSEN_GPUS][UUID_TEXT_SIZE];
+    unsigned count;
+    struct {
+        char uuid[UUID_TEXT_SIZE];
+        uint64_t memory;
+    } at[MOST_CHOSEN_GPUS];
 };
 
-/* Host ordinals, in the order in which the tenant sees them. */
-struct gpu_set {
-    size_t count;
-    uint8_t ordinals[MOST_CHOSEN_GPUS];
-};
-
-/* Fails unless each entry names one of the host's GPUs, and no two name the same. */
+/* Gives a bit for each ordinal. Fails unless each entry names one of the host's GPUs. */
 bool gpu_choice_resolve(const struct gpu_choice *choice, const struct host_gpus *host,
-                        struct gpu_set *set, struct error *error);
+                        uint64_t *set, struct error *error);
