@@ -1,10 +1,15 @@
 /* Memsets. Every one fills a rectangle with a value of 1, 2 or 4 bytes. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "softgpu/log.h"
 #include "softgpu/memory.h"
+#include "softgpu/reservation.h"
 #include "softgpu/stream.h"
+
+/* Zeros of this size come from giving pages back, so that memory costs no RAM until it is used. */
+#define SPARSE_CLEARING (16 * MIB)
 
 struct fill {
     uint64_t address, pitch;
@@ -15,6 +20,7 @@ struct fill {
 struct fill_command {
     struct command command;
     struct fill fill;
+    bool is_sparse;
 };
 
 static uint64_t row_size(const struct fill *fill)
@@ -43,6 +49,9 @@ static void run_fill(const struct command *command, struct context *context)
 {
     const struct fill *fill = &((const struct fill_command *)command)->fill;
     uint8_t *bytes = memory_access(context, NULL, "a memset", fill->address, extent_of(fill), true);
+    if (bytes && ((const struct fill_command *)command)->is_sparse &&
+        madvise(bytes, row_size(fill), MADV_REMOVE) == 0)
+        return;
     for (uint64_t row = 0; bytes && row < fill->height; row++)
         fill_row(bytes + row * fill->pitch, fill);
 }
@@ -68,6 +77,9 @@ static CUresult submit_fill(const struct fill *fill, CUstream handle)
     if (!queued)
         return CUDA_ERROR_OUT_OF_MEMORY;
     queued->fill = *fill;
+    queued->is_sparse = !fill->value && !has_rows && row_size(fill) >= SPARSE_CLEARING &&
+                        (fill->address | row_size(fill)) % GRANULARITY == 0 &&
+                        memory_is_device(fill->address);
     if (has_rows) {
         queued->command.shape[0] = row_size(fill);
         queued->command.shape[1] = fill->height;

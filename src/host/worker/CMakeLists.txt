@@ -2,7 +2,7 @@ find_package(OpenSSL 3 REQUIRED)
 
 set_source_files_properties("${VGPU_GENERATED_DIR}/commands.c" PROPERTIES GENERATED ON)
 add_executable(vgpu-worker
-  arena.c backend.c blas.c blas_routines.c console.c context.c copy.c device.c dispatch.c event.c function.c graph.c
+  arena.c backend.c blas.c blas_routines.c clearing.c console.c context.c copy.c device.c dispatch.c event.c function.c graph.c
   handles.c image.c job.c main.c memory.c module.c module_cache.c monitor.c
   outbox.c session.c siblings.c staging.c stream.c task.c
   virtual_memory.c window.c "${VGPU_GENERATED_DIR}/commands.c")

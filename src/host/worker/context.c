@@ -23,6 +23,11 @@ CUresult context_enter(struct context *context)
     return status;
 }
 
+void context_restore(void)
+{
+    backend.cuCtxSetCurrent(current ? current->driver : NULL);
+}
+
 static void destroy_context(struct object *object)
 {
     /* Users go before what they use. */

@@ -28,3 +28,6 @@ struct context {
 
 /* Makes the context current on the dispatcher. */
 CUresult context_enter(struct context *context);
+
+/* Goes back to the context that was last entered, after a direct cuCtxSetCurrent. */
+void context_restore(void);

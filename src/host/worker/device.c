@@ -20,6 +20,20 @@ CUmemAllocationProp device_memory_kind(CUdevice device)
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
 }
 
+CUresult device_map(CUdevice device, CUmemGenericAllocationHandle physical, uint64_t address,
+                    uint64_t size)
+{
+    CUresult status = backend.cuMemMap(address, size, 0, physical, 0);
+    if (status != CUDA_SUCCESS)
+        return status;
+    CUmemAccessDesc access = {device_memory_kind(device).location,
+                              CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    status = backend.cuMemSetAccess(address, size, &access, 1);
+    if (status != CUDA_SUCCESS)
+        backend.cuMemUnmap(address, size);
+    return status;
+}
+
 CUresult device_granularity(CUdevice device, uint64_t *granularity)
 {
     CUmemAllocationProp kind = device_memory_kind(device);

@@ -8,5 +8,9 @@ CUresult device_get(uint32_t ordinal, CUdevice *device);
 /* Describes ordinary memory on the device, for cuMemCreate. */
 CUmemAllocationProp device_memory_kind(CUdevice device);
 
+/* Maps the memory, and lets the device read and write it. */
+CUresult device_map(CUdevice device, CUmemGenericAllocationHandle physical, uint64_t address,
+                    uint64_t size);
+
 /* The unit in which the device's memory is created and mapped. */
 CUresult device_granularity(CUdevice device, uint64_t *granularity);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
+#include "host/worker/clearing.h"
 #include "host/worker/device.h"
 #include "host/worker/window.h"
 
@@ -22,20 +23,13 @@ struct block {
 
 static CUresult back_with_memory(const struct range *range, CUdevice device)
 {
-    CUmemAllocationProp kind = device_memory_kind(device);
     CUmemGenericAllocationHandle physical;
-    CUresult status = backend.cuMemCreate(&physical, range->size, &kind, 0);
+    CUresult status = create_cleared_memory(device, range->size, &physical);
     if (status != CUDA_SUCCESS)
         return status;
-    status = backend.cuMemMap(range->start, range->size, 0, physical, 0);
+    status = device_map(device, physical, range->start, range->size);
     /* The mapping keeps the memory alive. */
     backend.cuMemRelease(physical);
-    if (status != CUDA_SUCCESS)
-        return status;
-    CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    status = backend.cuMemSetAccess(range->start, range->size, &access, 1);
-    if (status != CUDA_SUCCESS)
-        backend.cuMemUnmap(range->start, range->size);
     return status;
 }
 

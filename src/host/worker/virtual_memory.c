@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
+#include "host/worker/clearing.h"
 #include "host/worker/device.h"
 #include "host/worker/handles.h"
 #include "host/worker/window.h"
@@ -61,8 +62,7 @@ CUresult handle_physical_create(struct call *call, const struct physical_create_
     struct physical *physical = malloc(sizeof *physical);
     if (!physical)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUmemAllocationProp kind = device_memory_kind(device);
-    status = backend.cuMemCreate(&physical->driver, request->size, &kind, 0);
+    status = create_cleared_memory(device, request->size, &physical->driver);
     if (status != CUDA_SUCCESS) {
         free(physical);
         return status;
