@@ -51,6 +51,8 @@ api_test(nvml vgpu-nvml)
 api_test(context vgpu-cuda ${CMAKE_DL_LIBS})
 api_test(threads)
 api_test(unified)
+api_test(sequences)
+target_sources(api_sequences PRIVATE support/ordering.c)
 
 # Thrust needs the C++ library and its exceptions, which the other kernels do without.
 add_custom_command(OUTPUT general.o
