@@ -10,7 +10,8 @@ from tests.links.rig import refusal, run
 from tools import vgpu
 from tools.ollama import seeded
 from tools.ollama.compare import compare, require_offload
-from tools.ollama.server import CPU_ONLY, serve
+from tools.ollama.round_trips import PER_TOKEN, usual_round_trips
+from tools.ollama.server import CPU_ONLY, ENGINES, serve
 
 CLONE_NEWNET = 0x40000000
 HOST, GUEST, NOBODY = "192.0.2.1", "192.0.2.2", "192.0.2.3"
@@ -51,12 +52,14 @@ def guest(rig):
         yield way
 
 
-def test_ollama_gives_the_cpus_numbers_over_tls(ollama, guest, tmp_path):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_ollama_gives_the_cpus_numbers_over_tls(ollama, guest, engine, tmp_path):
     model, store = seeded.model_name("Q4_K_M", 64), tmp_path / "models"
     seeded.write_model(tmp_path / "model.gguf", 64)
+    launcher = vgpu.run_with(**guest, trace=tmp_path / "trace")
     with (
-        serve(ollama, CPU_ONLY, tmp_path / "cpu", store) as cpu,
-        serve(ollama, vgpu.run_with(**guest), tmp_path / "device", store) as device,
+        serve(ollama, CPU_ONLY, tmp_path / "cpu", store, engine) as cpu,
+        serve(ollama, launcher, tmp_path / "device", store, engine) as device,
     ):
         cpu.client.create(model, tmp_path / "model.gguf", "Q4_K_M")
         result = compare(device.client, cpu.client, model, seeded.prompt(40), TOKENS)
@@ -65,6 +68,7 @@ def test_ollama_gives_the_cpus_numbers_over_tls(ollama, guest, tmp_path):
     assert result.agrees, str(result)
     assert len(result.differences) == TOKENS
     assert vgpu.messages(device.log().text) == []
+    assert usual_round_trips((tmp_path / "trace").read_text(), TOKENS) == PER_TOKEN[engine]
 
 
 def test_a_host_that_is_down_is_named_before_the_program_gives_up(guest):
