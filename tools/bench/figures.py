@@ -18,6 +18,15 @@ class Figure:
         p99 = sorted(values)[len(values) * 99 // 100]
         return Figure(statistics.median(values), p99, unit, len(values))
 
+    @staticmethod
+    def of_rounds(rounds: Sequence["Figure"]) -> "Figure":
+        return Figure(
+            statistics.median(each.median for each in rounds),
+            statistics.median(each.p99 for each in rounds),
+            rounds[0].unit,
+            sum(each.samples for each in rounds),
+        )
+
 
 @dataclass(frozen=True)
 class Result:

@@ -31,8 +31,8 @@ def run_job(stage: Stage, job: str, scale: int) -> tuple[float, float]:
 
 
 def measure_job(stage: Stage, job: str) -> dict[str, Result]:
-    repeats = range(1 + round(2 * stage.seconds))
-    small, large = ([run_job(stage, job, scale) for _ in repeats] for scale in SCALES)
+    rounds = [[run_job(stage, job, scale) for scale in SCALES] for _ in stage.rounds]
+    small, large = zip(*rounds, strict=True)
     return {
         cost: Result(*(Figure.of([run[column] for run in runs], unit) for runs in (large, small)))
         for column, (cost, unit) in enumerate((("time", "ms"), ("memory", "MiB")))

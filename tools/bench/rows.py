@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from tools.bench.figures import Result, Target, at_least, at_most
+from tools.bench.figures import Figure, Result, Target, at_least, at_most
 from tools.bench.growth import growth
 from tools.bench.stage import Stage, Way
 from tools.bench.tokens import count_round_trips
@@ -37,8 +37,12 @@ def timed(
     topic, measurement, *other = probe.split(":")
 
     def measure(stage: Stage) -> Result:
-        against = stage.baseline(baseline, way.one_core) if baseline else None
-        return Result(stage.measure(way, topic, measurement)[[measurement, *other][-1]], against)
+        figures, baselines = [], []
+        for _ in stage.rounds:
+            figures.append(stage.measure(way, topic, measurement)[[measurement, *other][-1]])
+            if baseline:
+                baselines.append(stage.baseline(baseline, way.one_core))
+        return Result(Figure.of_rounds(figures), Figure.of_rounds(baselines) if baseline else None)
 
     return Row(name, title, measure, target, BASELINES.get(baseline, ""))
 

@@ -17,6 +17,7 @@ from tools.process import Process, background
 from tools.project import HarnessError, build_dir
 
 TIMEOUT_SECONDS = 300
+ROUNDS = 3
 T = TypeVar("T")
 
 
@@ -108,16 +109,20 @@ class Stage:
         program = build_dir() / "bench" / f"bench_{topic}"
         if not program.exists():
             raise HarnessError(f'{program} has not been built. Run "make".')
-        return [str(program), "--seconds", str(self.seconds), *arguments]
+        return [str(program), "--seconds", str(self.seconds / ROUNDS), *arguments]
+
+    @property
+    def rounds(self) -> range:
+        """A figure and its baseline take turns, so that a change in the machine affects both."""
+        return range(ROUNDS if self.seconds else 1)
 
     def measure(self, way: Way, topic: str, name: str) -> dict[str, Figure]:
-        """Runs one measurement of bench/TOPIC.c through vgpu, unless it has been run."""
-        command = [*self.launcher(way), *self.command(topic, name)]
-        return self.once((way, topic, name), lambda: parse(output_of(command)))
+        """One round of a measurement of bench/TOPIC.c, through vgpu."""
+        return parse(output_of([*self.launcher(way), *self.command(topic, name)]))
 
     def baseline(self, name: str, one_core: bool = False) -> Figure:
-        command = [*pinning(one_core), *self.command("baselines", name)]
-        return self.once((name, one_core), lambda: parse(output_of(command))[name])
+        """One round of it."""
+        return parse(output_of([*pinning(one_core), *self.command("baselines", name)]))[name]
 
 
 @contextlib.contextmanager
