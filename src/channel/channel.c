@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -102,12 +103,33 @@ bool channel_map_arena(const struct channel *channel, uint64_t address)
            map_region(&channel->region, CHANNEL_ARENA_OFFSET, channel_arena_size(channel), address);
 }
 
+static uint32_t this_core(void)
+{
+    return (uint32_t)sched_getcpu() + 1;
+}
+
 void channel_flush(struct channel *channel, struct ring *ring)
 {
+    /* A polled peer runs under another kernel, which numbers its cores in its own way. */
+    bool polled = channel->flags & CHANNEL_POLLED;
+    if (!polled)
+        atomic_store_explicit(&ring->shared->core, this_core(), memory_order_relaxed);
     ring_publish(ring);
     /* A full socket already holds a doorbell, and a closed one shows when we next wait. */
-    if (!(channel->flags & CHANNEL_POLLED) && ring_needs_doorbell(ring))
+    if (!polled && ring_needs_doorbell(ring))
         send(channel->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool channel_shares_core(const struct channel *channel, const struct ring *ring)
+{
+    uint32_t core = atomic_load_explicit(&ring->shared->core, memory_order_relaxed);
+    return core && !(channel->flags & CHANNEL_POLLED) && core == this_core();
+}
+
+/* Yielding is no remedy for a shared core: it does not reach another session or control group. */
+bool channel_spin(const struct channel *channel, const struct ring *ring, struct backoff *backoff)
+{
+    return backoff_spin(backoff, channel->may_spin && !channel_shares_core(channel, ring));
 }
 
 bool channel_write(struct channel *channel, struct ring *ring, const void *data, size_t size)
@@ -119,7 +141,7 @@ bool channel_write(struct channel *channel, struct ring *ring, const void *data,
         size_t written = ring_write(ring, (const uint8_t *)data + done, size - done);
         done += written;
         if (written)
-            backoff = (struct backoff){0};
+            backoff_restart(&backoff);
         else if (!channel_pause(channel, &backoff))
             return false;
     }

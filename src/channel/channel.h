@@ -61,6 +61,12 @@ bool channel_map_arena(const struct channel *channel, uint64_t address);
 /* Publishes what was written to a ring, and wakes its consumer if need be. */
 void channel_flush(struct channel *channel, struct ring *ring);
 
+/* One round of a consumer's spinning. False when it should sleep instead. */
+bool channel_spin(const struct channel *channel, const struct ring *ring, struct backoff *backoff);
+
+/* Whether the ring's producer last ran on this thread's core, so that spinning only delays it. */
+bool channel_shares_core(const struct channel *channel, const struct ring *ring);
+
 /* Writes all of the bytes, waiting for room. False if the peer is gone. */
 bool channel_write(struct channel *channel, struct ring *ring, const void *data, size_t size);
 

@@ -15,6 +15,7 @@
 /* Two cache lines apart, as processors fetch them in pairs. All zero is an empty ring. */
 struct ring_shared {
     _Alignas(128) _Atomic uint32_t head;   /* bytes ever written */
+    _Atomic uint32_t core;                 /* where the producer last ran, from 1; 0 if unknown */
     _Alignas(128) _Atomic uint32_t tail;   /* bytes ever read */
     _Alignas(128) _Atomic uint32_t sleeps; /* odd while the consumer sleeps */
 };

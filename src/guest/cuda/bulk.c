@@ -71,13 +71,24 @@ static CUresult start_piece(struct pipeline *pipeline, struct piece *piece,
     return CUDA_SUCCESS;
 }
 
+/* Uploads on the wire fit in the ring together, since nothing wakes a thread that waits for room.
+ */
+static uint64_t piece_limit(const struct pipeline *pipeline)
+{
+    const struct channel *channel = &session.channel;
+    uint64_t limit = min_u64(LARGEST_PIECE, channel_bulk_size(channel) / PIECES_IN_FLIGHT);
+    if (pipeline->is_upload && channel->flags & CHANNEL_PRIVATE_ARENA)
+        return min_u64(limit, channel->commands.size / PIECES_IN_FLIGHT - CHANNEL_PAGE);
+    return limit;
+}
+
 /* CUDA_ERROR_NOT_READY if there is no room for another piece. */
 static CUresult start_next(struct pipeline *pipeline)
 {
     if (pipeline->started - pipeline->finished == PIECES_IN_FLIGHT)
         return CUDA_ERROR_NOT_READY;
     uint64_t bulk_size = channel_bulk_size(&session.channel);
-    uint64_t limit = min_u64(LARGEST_PIECE, bulk_size / PIECES_IN_FLIGHT);
+    uint64_t limit = piece_limit(pipeline);
     struct rows device = rows_piece(pipeline->device, pipeline->offset, limit);
     struct piece *piece = &pipeline->pieces[pipeline->started % PIECES_IN_FLIGHT];
     piece->host = rows_piece(pipeline->host, pipeline->offset, limit);
@@ -98,7 +109,9 @@ static CUresult finish_oldest(struct pipeline *pipeline)
 {
     struct piece *piece = &pipeline->pieces[pipeline->finished++ % PIECES_IN_FLIGHT];
     session_unlock();
-    CUresult status = call_finish(&piece->ticket);
+    CUresult status = pipeline->finished < pipeline->started
+                          ? call_finish_at_leisure(&piece->ticket)
+                          : call_finish(&piece->ticket);
     if (status == CUDA_SUCCESS && !pipeline->is_upload && piece->through_slot)
         rows_scatter(&piece->host, (const void *)piece->slot.start);
     session_lock();

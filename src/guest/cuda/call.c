@@ -201,13 +201,19 @@ static bool is_polled(void)
     return session.channel.flags & CHANNEL_POLLED;
 }
 
-static void lead(const atomic_bool *flag, struct backoff *backoff)
+static bool spin(struct backoff *backoff, bool eager)
+{
+    struct channel *channel = &session.channel;
+    return eager ? channel_spin(channel, &channel->replies, backoff) : backoff_spin(backoff, false);
+}
+
+static void lead(const atomic_bool *flag, struct backoff *backoff, bool eager)
 {
     struct channel *channel = &session.channel;
     while (!*flag) {
         if (read_messages())
-            *backoff = (struct backoff){0};
-        if (*flag || backoff_spin(backoff, channel->may_spin))
+            backoff_restart(backoff);
+        if (*flag || spin(backoff, eager))
             continue;
         /* One thread's long nap must not delay the reply to another, so it steps down first. */
         if (is_polled())
@@ -229,22 +235,29 @@ static void follow(const atomic_bool *flag)
     pthread_mutex_unlock(&tickets_lock);
 }
 
-void calls_await(const atomic_bool *flag)
+static void await(const atomic_bool *flag, bool eager)
 {
-    struct backoff backoff = {0};
+    static _Thread_local struct backoff own;
+    struct backoff *backoff = eager ? &own : &(struct backoff){0};
     while (!*flag) {
         if (!reading && !atomic_exchange(&reading, true)) {
-            lead(flag, &backoff);
+            lead(flag, backoff, eager);
             reading = false;
             wake_followers();
         }
-        if (*flag || backoff_spin(&backoff, session.channel.may_spin))
+        if (*flag || spin(backoff, eager))
             continue;
         if (!is_polled())
             follow(flag);
-        else if (!channel_nap(&session.channel, &backoff))
+        else if (!channel_nap(&session.channel, backoff))
             calls_disconnect(WORKER_GONE);
     }
+    backoff_restart(backoff);
+}
+
+void calls_await(const atomic_bool *flag)
+{
+    await(flag, true);
 }
 
 static CUresult send_command(const struct call_kind *kind, const struct writer *message)
@@ -294,6 +307,12 @@ CUresult call_finish(struct ticket *ticket)
 {
     trace_round_trip();
     calls_await(&ticket->done);
+    return ticket->status;
+}
+
+CUresult call_finish_at_leisure(struct ticket *ticket)
+{
+    await(&ticket->done, is_polled());
     return ticket->status;
 }
 

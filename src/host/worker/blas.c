@@ -79,7 +79,7 @@ CUresult handle_blas_create(struct call *call, const struct blas_create_request 
                             struct blas_create_reply *reply)
 {
     (void)reply;
-    static const struct job_kind kind = {NULL, run_creation, finish_creation};
+    static const struct job_kind kind = {.run = run_creation, .finish = finish_creation};
     struct creation *creation = calloc(1, sizeof *creation);
     if (!creation)
         return CUDA_ERROR_OUT_OF_MEMORY;

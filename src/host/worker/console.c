@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -24,7 +25,7 @@ bool console_capture(struct error *error)
     return true;
 }
 
-void console_forward(void)
+static void forward(void)
 {
     static char text[CAPACITY];
     fflush(stdout);
@@ -35,4 +36,12 @@ void console_forward(void)
     write_header(&notice, MESSAGE_OUTPUT, 0);
     encode_output_request(&notice, &(struct output_request){{text, size}});
     outbox_send(&notice);
+}
+
+void console_forward(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    forward();
+    pthread_mutex_unlock(&lock);
 }

@@ -53,7 +53,8 @@ void call_answer(struct call *call, CUresult status)
             write_reply_header(&call->reply, call->tag, status);
             write_bytes(&call->reply, explain(call, status));
         }
-        outbox_send(&call->reply);
+        if (!call->answered)
+            outbox_send(&call->reply);
     } else if (status != CUDA_SUCCESS && !failure_unread) {
         failure_unread = true;
         write_header(&call->reply, MESSAGE_FAILURE, 0);
@@ -75,7 +76,7 @@ static void serve(const uint8_t *message, size_t size)
         session_end("the guest sent a command that the handshake did not agree on");
 
     call.command = &commands[number];
-    call.adopted = false;
+    call.adopted = call.answered = false;
     call.context = NULL;
     call.explanation.text[0] = '\0';
     write_reply_header(&call.reply, call.tag, CUDA_SUCCESS);
@@ -97,6 +98,7 @@ static bool serve_some(struct inbox *inbox)
             session_end("the guest sent a message over the limit on size, or memory ran out");
         if (result == INBOX_EMPTY)
             break;
+        jobs_collect();
         serve(message, size);
     }
     return served;
@@ -106,22 +108,26 @@ void dispatch_forever(void)
 {
     struct channel *channel = &session.channel;
     struct inbox inbox = {0};
-    struct backoff backoff = {0};
+    struct backoff for_guest = {0}, for_device = {0};
     for (;;) {
         uint32_t read = channel->commands.position;
         bool progress = serve_some(&inbox);
         progress |= jobs_advance();
         progress |= outbox_flush();
         if (progress || read != channel->commands.position) {
-            backoff = (struct backoff){0};
+            backoff_restart(&for_guest);
+            backoff_restart(&for_device);
             continue;
         }
-        if (backoff_spin(&backoff, channel->may_spin))
+        bool polling = jobs_are_polled();
+        struct backoff *backoff = polling ? &for_device : &for_guest;
+        if (polling ? backoff_spin(backoff, channel->may_spin)
+                    : channel_spin(channel, &channel->commands, backoff))
             continue;
         jobs_hand_off();
         bool alive = outbox_empty()
-                         ? channel_sleep(channel, &channel->commands, &backoff, jobs_doorbell())
-                         : channel_nap(channel, &backoff);
+                         ? channel_sleep(channel, &channel->commands, backoff, jobs_doorbell())
+                         : channel_nap(channel, backoff);
         if (!alive)
             session_end(NULL);
     }

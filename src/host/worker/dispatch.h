@@ -9,6 +9,7 @@ struct call {
     const struct command *command;
     uint32_t tag;
     bool adopted;            /* a job has taken a copy, and will answer */
+    bool answered;           /* that job's thread has sent the reply */
     struct context *context; /* of the command's first handle */
     struct error explanation;
     struct writer reply;

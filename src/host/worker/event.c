@@ -83,21 +83,27 @@ static CUresult run_wait(struct job *job)
     return backend.cuEventSynchronize(((struct wait *)job)->event->driver);
 }
 
-static CUresult finish_wait(struct job *job, CUresult status)
+static void end_wait(struct job *job)
 {
-    struct wait *wait = (struct wait *)job;
-    release_event(&wait->event->object);
+    const struct wait *wait = (struct wait *)job;
     console_forward();
     if (wait->has_data) {
         write_reply_header(&job->call.reply, job->call.tag, CUDA_SUCCESS);
         write_bytes(&job->call.reply, wait->data);
     }
+}
+
+static CUresult finish_wait(struct job *job, CUresult status)
+{
+    release_event(&((struct wait *)job)->event->object);
+    if (status != CUDA_SUCCESS)
+        console_forward();
     return status;
 }
 
 static CUresult start_wait(struct call *call, struct event *event, const struct bytes *data)
 {
-    static const struct job_kind kind = {poll_wait, run_wait, finish_wait};
+    static const struct job_kind kind = {poll_wait, run_wait, finish_wait, end_wait};
     struct wait *wait = malloc(sizeof *wait);
     if (!wait)
         return CUDA_ERROR_OUT_OF_MEMORY;

@@ -7,6 +7,7 @@
 
 #include "base/thread.h"
 #include "host/worker/context.h"
+#include "host/worker/outbox.h"
 #include "host/worker/session.h"
 
 /* Each blocked guest thread has up to four, for a pipelined copy. */
@@ -23,6 +24,7 @@ static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 static struct list unclaimed = {&unclaimed, &unclaimed};
 static struct list finished = {&finished, &finished};
 static atomic_bool any_finished;
+static bool rung;
 static unsigned idle_threads;
 
 bool jobs_init(struct error *error)
@@ -48,12 +50,19 @@ static void *run_jobs(void *unused)
         job->status = backend.cuCtxSetCurrent(job->call.context->driver);
         if (job->status == CUDA_SUCCESS)
             job->status = job->kind->run(job);
+        job->call.answered = job->status == CUDA_SUCCESS && job->kind->succeed;
+        if (job->call.answered)
+            job->kind->succeed(job);
 
         pthread_mutex_lock(&lock);
         list_append(&finished, &job->link);
         any_finished = true;
         idle_threads++;
-        eventfd_write(doorbell, 1);
+        /* Waking the dispatcher to send it would delay the guest by as much again. */
+        if (job->call.answered)
+            outbox_send(&job->call.reply);
+        if (!job->call.answered || !outbox_empty())
+            rung |= eventfd_write(doorbell, 1) == 0;
     }
     return unused;
 }
@@ -73,6 +82,8 @@ static void hand_off(struct job *job)
 static void finish(struct job *job)
 {
     context_enter(job->call.context);
+    if (job->status == CUDA_SUCCESS && job->kind->succeed && !job->call.answered)
+        job->kind->succeed(job);
     call_answer(&job->call, job->kind->finish(job, job->status));
     job->call.context->jobs--;
     job_count--;
@@ -94,23 +105,42 @@ CUresult job_start(struct job *job, const struct job_kind *kind, struct call *ca
     return CUDA_SUCCESS;
 }
 
-static void collect_finished(struct list *done)
+static bool finish_all(struct list *done)
 {
+    bool any = !list_empty(done);
+    for (struct list *link; (link = list_pop(done));)
+        finish((struct job *)link);
+    return any;
+}
+
+bool jobs_collect(void)
+{
+    if (!any_finished)
+        return false;
+    struct list done;
+    list_init(&done);
     pthread_mutex_lock(&lock);
     for (struct list *link; (link = list_pop(&finished));)
-        list_append(done, link);
+        list_append(&done, link);
     any_finished = false;
     eventfd_t rings;
-    eventfd_read(doorbell, &rings);
+    if (rung)
+        eventfd_read(doorbell, &rings);
+    rung = false;
     pthread_mutex_unlock(&lock);
+    return finish_all(&done);
+}
+
+bool jobs_are_polled(void)
+{
+    return !list_empty(&polled);
 }
 
 bool jobs_advance(void)
 {
+    bool collected = jobs_collect();
     struct list done;
     list_init(&done);
-    if (any_finished)
-        collect_finished(&done);
     for (struct list *link = polled.next, *next; link != &polled; link = next) {
         struct job *job = (struct job *)link;
         next = link->next;
@@ -122,10 +152,7 @@ bool jobs_advance(void)
             list_append(&done, link);
         }
     }
-    bool any = !list_empty(&done);
-    for (struct list *link; (link = list_pop(&done));)
-        finish((struct job *)link);
-    return any;
+    return finish_all(&done) || collected;
 }
 
 void jobs_hand_off(void)

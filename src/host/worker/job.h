@@ -16,6 +16,8 @@ struct job_kind {
     CUresult (*run)(struct job *job);
     /* On the dispatcher: fills in the reply, frees what the job holds, and gives the status. */
     CUresult (*finish)(struct job *job, CUresult status);
+    /* May be NULL. Fills in the reply to a success on any thread, which can then send it. */
+    void (*succeed)(struct job *job);
 };
 
 /* The first member of a larger object from malloc, which job_start takes over. */
@@ -32,11 +34,16 @@ bool jobs_init(struct error *error);
  */
 CUresult job_start(struct job *job, const struct job_kind *kind, struct call *call);
 
+/* Finishes what threads have done. It comes before each command, which may follow their replies. */
+bool jobs_collect(void);
+
+bool jobs_are_polled(void);
+
 /* Answers the jobs that are done. True if there were any. */
 bool jobs_advance(void);
 
 /* Gives the polled jobs to threads, before the dispatcher sleeps. */
 void jobs_hand_off(void);
 
-/* Readable when a thread has finished a job. */
+/* Readable when a thread has finished a job, and left something to send. */
 int jobs_doorbell(void);

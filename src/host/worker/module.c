@@ -120,7 +120,7 @@ static CUresult finish_load(struct job *job, CUresult status)
 CUresult handle_module_load(struct call *call, const struct module_load_request *request)
 {
     /* Compiling PTX can take many seconds, and the guest's other threads go on. */
-    static const struct job_kind kind = {NULL, run_load, finish_load};
+    static const struct job_kind kind = {.run = run_load, .finish = finish_load};
     struct buffer image = arriving;
     struct miss miss = latest_miss;
     arriving = (struct buffer){0};

@@ -68,7 +68,7 @@ void outbox_drain(void)
     struct backoff backoff = {0};
     while (!outbox_empty()) {
         if (outbox_flush())
-            backoff = (struct backoff){0};
+            backoff_restart(&backoff);
         else if (!channel_pause(&session.channel, &backoff))
             session_end(NULL);
     }

@@ -31,7 +31,7 @@ static struct bytes await_resume(struct inbox *inbox)
         if (result != INBOX_EMPTY)
             break;
         if (read != channel->urgent.position)
-            backoff = (struct backoff){0};
+            backoff_restart(&backoff);
         else if (!channel_pause(channel, &backoff))
             session_end(NULL);
     }

@@ -9,7 +9,7 @@
 
 #define KEEP_ALIVE_AFTER SECOND
 #define DEAD_AFTER (3500 * MILLISECOND)
-#define BATCH_SIZE (128 * KIB)
+#define BATCH_SIZE (256 * KIB)
 
 /* A record starts with 32 bits: the ring in the lowest 4, the kind in the next 4, then a count. */
 enum record_kind {
@@ -78,9 +78,11 @@ static size_t take_data(struct pump *pump, const uint8_t *data, size_t size)
         pump->failed = true;
         fail(pump->error, "the program has overwritten its channel's memory");
     }
-    channel_flush(pump->channel, lane->ring);
     lane->credit -= size;
     pump->missing -= size;
+    /* The rest of a record is on its way, and its reader could do little with a part. */
+    if (!pump->missing)
+        channel_flush(pump->channel, lane->ring);
     pump->moved = true;
     return size;
 }
@@ -229,9 +231,19 @@ static void sleep_until_needed(struct pump *pump, const struct backoff *backoff,
     }
 }
 
+/* Not in the midst of a long record, where the socket's buffer covers the time to wake up. */
+static bool may_spin(const struct pump *pump)
+{
+    bool may = pump->channel->may_spin && !pump->missing && !output_waits(pump);
+    for (unsigned i = 0; i < LANES; i++)
+        may = may &&
+              !(pump->lanes[i].outgoing && channel_shares_core(pump->channel, pump->lanes[i].ring));
+    return may;
+}
+
 static void run(struct pump *pump)
 {
-    bool may_spin = !shortcut_disabled_here(SHORTCUT_SPIN);
+    pump->channel->may_spin = !shortcut_disabled_here(SHORTCUT_SPIN);
     struct backoff backoff = {0};
     while (!pump->hung_up && !pump->failed) {
         uint64_t now = clock_now();
@@ -240,12 +252,12 @@ static void run(struct pump *pump)
         busy |= receive(pump, now);
         /* Keep-alives alone start no spinning. */
         if (pump->moved)
-            backoff = (struct backoff){0};
+            backoff_restart(&backoff);
         if (now - pump->heard >= DEAD_AFTER) {
             pump->failed = true;
             fail(pump->error, "the other end has been silent for %.1f s. Check it and the network.",
                  (double)DEAD_AFTER / SECOND);
-        } else if (!busy && !pump->hung_up && !backoff_spin(&backoff, may_spin)) {
+        } else if (!busy && !pump->hung_up && !backoff_spin(&backoff, may_spin(pump))) {
             sleep_until_needed(pump, &backoff, now);
         }
     }
