@@ -1,5 +1,7 @@
 /* vgpu: the command that users type. */
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/command_line.h"
@@ -24,10 +26,20 @@ static const struct {
     {"agent", command_agent}, {"tenant", command_tenant}, {"config", command_config},
 };
 
+/* Output that was lost, as on a full disk, must not pass for success. */
+static int finish(int status)
+{
+    if (status != EXIT_SUCCESS || (fflush(stdout) == 0 && !ferror(stdout)))
+        return status;
+    log_line("vgpu", "cannot write the output: %s. %s", strerror(errno),
+             remedy_for(errno, "Check where it is sent."));
+    return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     if (argc && !strcmp(basename(argv[0]), "nvidia-smi"))
-        return command_nvidia_smi(argc, argv);
+        return finish(command_nvidia_smi(argc, argv));
     const struct command_line line = {"vgpu", usage, (const struct option[]){{0}}};
     command_line_next(&line, argc, argv);
     int first = optind;
@@ -38,6 +50,6 @@ int main(int argc, char **argv)
     optind = 1;
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (!strcmp(argv[first], commands[i].name))
-            return commands[i].run(argc - first, argv + first);
+            return finish(commands[i].run(argc - first, argv + first));
     command_line_refuse(&line, "there is no command \"%s\"", argv[first]);
 }

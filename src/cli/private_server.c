@@ -36,7 +36,10 @@ static _Noreturn void become_server(const char *program, const char *const *word
     signal(SIGTERM, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     char ready_text[16];
-    snprintf(ready_text, sizeof ready_text, "%d", fcntl(ready, F_DUPFD, STDERR_FILENO + 1));
+    if (ready <= STDERR_FILENO)
+        ready = fcntl(ready, F_DUPFD, STDERR_FILENO + 1);
+    fcntl(ready, F_SETFD, 0);
+    snprintf(ready_text, sizeof ready_text, "%d", ready);
     const char *argv[16];
     size_t count = 0;
     for (; words[count]; count++)

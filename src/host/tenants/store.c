@@ -32,16 +32,31 @@ struct store {
     bool failed;
 };
 
+/* The errno behind a status, or 0. SQLite's own words do not tell a full disk from a read-only one.
+ */
+static int system_cause(const struct store *store, int status)
+{
+    if (status == SQLITE_FULL)
+        return ENOSPC;
+    if (status == SQLITE_READONLY)
+        return access(store->path, W_OK) < 0 ? errno : EACCES;
+    return status == SQLITE_CANTOPEN || status == SQLITE_IOERR
+               ? sqlite3_system_errno(store->database)
+               : 0;
+}
+
 static void check(struct store *store, int status)
 {
     if (store->failed || status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
         return;
     store->failed = true;
-    fail(store->error, "cannot use %.300s: %s. %s", store->path, sqlite3_errstr(status),
+    int cause = system_cause(store, status);
+    fail(store->error, "cannot use %.300s: %s. %s", store->path,
+         cause ? strerror(cause) : sqlite3_errstr(status),
          status == SQLITE_NOTADB || status == SQLITE_CORRUPT
              ? "Restore it from a backup, or move it away and add the tenants again."
          : status == SQLITE_BUSY ? "Close the program that holds it, and try again."
-                                 : "Run this as its owner, and check that its disk has room.");
+                                 : remedy_for(cause, "Run this as its owner, and check its disk."));
 }
 
 static void execute(struct store *store, const char *sql)
@@ -116,8 +131,8 @@ static bool begin(struct store *store, const struct state *state, enum purpose p
     bool made = purpose == TO_CREATE && mknod(store->path, S_IFREG | 0600, 0) == 0;
     if (!made && (purpose == TO_CREATE ? errno != EEXIST : access(store->path, F_OK) < 0)) {
         store->failed = purpose == TO_CREATE || errno != ENOENT;
-        return fail(error, "cannot open %.300s: %s. Run this as vgpud's user, or check --state.",
-                    store->path, strerror(errno));
+        return fail(error, "cannot open %.300s: %s. %s", store->path, strerror(errno),
+                    remedy_for(errno, "Run this as vgpud's user, or check --state."));
     }
     check(store, sqlite3_open_v2(store->path, &store->database, SQLITE_OPEN_READWRITE, NULL));
     if (!store->failed)
