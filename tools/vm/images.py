@@ -35,6 +35,8 @@ class Images:
     kernel: Path
     initramfs: Path
     disks: list[Path]
+    writable: bool = False
+    """Whether the guest may write to its first disk. The file itself never changes."""
 
 
 def place(source: Path, target: Path) -> None:

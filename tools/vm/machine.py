@@ -65,7 +65,7 @@ class Guest:
                 raise self.failure("the guest did not boot")
 
     def reboot(self) -> None:
-        """Resets the guest at once, with no warning to its programs. QEMU keeps running."""
+        """QEMU keeps running. systemd shuts down in order; without it, programs get no warning."""
         self.relay.reboot()
         self.wait_for_boot()
 
@@ -155,13 +155,14 @@ def qemu_command(
     command += ["-nodefaults", "-no-user-config", "-nic", "none", "-display", "none"]
     command += ["-serial", "stdio", "-kernel", images.kernel, "-initrd", images.initramfs]
     # The timer check panics a guest that is starved of time while it boots.
-    command += ["-append", f"console=ttyS0 quiet no_timer_check {kernel_options}"]
+    command += ["-append", f"console=ttyS0 quiet no_timer_check vgpu.test_guest {kernel_options}"]
     command += ["-chardev", f"socket,id=relay,path={option_text(port)}"]
     # These stay clear of the low slots, where vgpu's device goes.
     command += ["-device", "virtio-serial-pci,addr=10.0"]
     command += ["-device", "virtserialport,chardev=relay,name=relay"]
     for index, disk in enumerate(images.disks):
-        drive = f"id=disk{index},if=none,format=raw,readonly=on,file={option_text(disk)}"
+        access = "snapshot" if images.writable and index == 0 else "readonly"
+        drive = f"id=disk{index},if=none,format=raw,{access}=on,file={option_text(disk)}"
         command += [
             "-drive",
             drive,

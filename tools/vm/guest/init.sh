@@ -1,5 +1,5 @@
 #!/bin/sh
-# The initramfs's first program: mounts the read-only root, and hands over to the relay.
+# The initramfs's first program: mounts the disks, and hands over to the relay or to systemd.
 set -e
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
@@ -13,6 +13,16 @@ mount -t ext4 -o ro /dev/vda /root
 for folder in proc sys dev; do
   mount --move "/$folder" "/root/$folder"
 done
+if [ -e /root/lib/systemd/systemd ]; then
+  mount -t proc proc /proc
+  mount -o remount,rw /root
+  mount -t ext4 -o ro /root/dev/vdc /root/mnt
+  units=/root/etc/systemd/system
+  cp /root/mnt/vm-relay.service $units
+  ln -sf ../vm-relay.service $units/multi-user.target.wants
+  exec switch_root /root /sbin/init
+fi
+
 mkdir /root/dev/shm
 mount -t tmpfs -o mode=1777 tmpfs /root/dev/shm
 mount -t tmpfs -o mode=1777 tmpfs /root/tmp

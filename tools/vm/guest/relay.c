@@ -1,4 +1,4 @@
-/* The test guest's process 1. It runs commands and opens loopback connections for the host, and
+/* The way into a test guest. It runs commands and opens loopback connections for the host, and
  * carries them all over one serial port. tools/vm/relay.py is the other end. */
 #include <err.h>
 #include <errno.h>
@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/reboot.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -157,6 +158,14 @@ static void stop(struct stream *stream, int number)
         kill(stream->pid, number);
 }
 
+static void restart(void)
+{
+    if (getpid() == 1)
+        reboot(RB_AUTOBOOT);
+    execl("/bin/systemctl", "systemctl", "reboot", NULL);
+    err(EXIT_FAILURE, "cannot run systemctl");
+}
+
 static void obey_host(void)
 {
     static char payload[MOST_PAYLOAD + 1];
@@ -173,7 +182,7 @@ static void obey_host(void)
     else if (frame.kind == CONNECT)
         open_connection(frame.stream, (uint16_t)frame.value);
     else if (frame.kind == REBOOT)
-        reboot(RB_AUTOBOOT);
+        restart();
     else if (frame.kind == DATA && stream)
         write_all(stream->fd, payload, (size_t)frame.length);
     else if (frame.kind == STOP && stream)
@@ -212,10 +221,21 @@ static void serve_once(int signals)
         obey_host();
 }
 
+/* This program can reboot the machine, so it runs on no kernel but one that the harness started. */
+static bool is_test_guest(void)
+{
+    char options[4096] = "";
+    int fd = open("/proc/cmdline", O_RDONLY | O_CLOEXEC);
+    bool marked = fd >= 0 && read(fd, options, sizeof options - 1) > 0 && strstr(options, " vgpu.test_guest");
+    if (fd >= 0)
+        close(fd);
+    return marked;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 2 || getpid() != 1)
-        errx(EXIT_FAILURE, "this is the first process of a test guest, and takes its serial port");
+    if (argc != 2 || !is_test_guest())
+        errx(EXIT_FAILURE, "this runs only in a test guest, and takes its serial port");
     port = open(argv[1], O_RDWR | O_CLOEXEC);
     if (port < 0)
         err(EXIT_FAILURE, "cannot open %s", argv[1]);
