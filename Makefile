@@ -12,11 +12,12 @@ PYTHON := "$(VENV)/python"
 CTEST := ctest --output-on-failure --no-tests=error
 sources = $(shell find $(1) -type f \( $(foreach name,$(2),-name '$(name)' -o) -false \))
 C_FILES = $(call sources,bench src tests tools,*.c *.h *.cu *.cuh)
-SHELL_FILES = .ci/run $(call sources,scripts src tests tools,*.sh)
+SHELL_FILES = .ci/run $(call sources,packaging scripts src tests tools,*.sh)
 PYTHON_SOURCES = $(call sources,src tools,*.py)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
+.PHONY: package test-install
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
 	bench bench-idle
@@ -35,8 +36,11 @@ configure: setup-build
 		$(if $(WERROR),-DVGPU_WERROR=$(WERROR)) >/dev/null
 	@ln -sf $(BUILD)/compile_commands.json compile_commands.json
 
-install: all ## install under PREFIX (/usr/local)
-	cmake --install $(BUILD) --prefix "$(PREFIX)"
+install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
+	umask 022 && cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+package: all ## pack vgpu-guest and vgpu-host for Debian, and a guest tarball, in build/packages
+	python3 -m tools.package
 
 demo: all setup-harness ## run a real model in Ollama through vgpu (options: ARGS=--help)
 	$(PYTHON) -m tools.demo $(ARGS)
@@ -68,6 +72,10 @@ test-sanitize: ## the unit tests under ASan and UBSan (one of them: T=REGEX)
 
 test-python: all setup-harness setup-check setup-vm ## the tests of whole programs, Ollama and VMs (some: T=WORDS)
 	$(PYTHON) -m pytest $(if $(T),-k '$(T)')
+
+test-install: all setup-harness setup-check setup-vm ## slow: Ollama from a fresh clone, from the packages, and under systemd in a VM
+	@scripts/setup.sh debian
+	$(PYTHON) -m pytest tests/install/slow_*.py $(if $(T),-k '$(T)')
 
 lint-text: setup-harness setup-check
 	@echo clang-format

@@ -6,6 +6,7 @@
 #   harness  the Python packages that tools/ needs
 #   check    the linters and the test runner
 #   vm       QEMU, and the tools that prepare a guest's kernel, module and disks
+#   debian   what builds a guest that runs Debian itself
 set -euo pipefail
 
 scripts=$(dirname "$(readlink -f "$0")")
@@ -21,6 +22,12 @@ build_packages=(gcc g++ libc6-dev binutils cmake ninja-build 'pkgconf|pkg-config
 harness_packages=(zstd)
 check_packages=('clang-tidy-14|clang-tidy' shellcheck iproute2)
 vm_packages=(qemu-system-x86 e2fsprogs kmod make 'libelf1t64|libelf1' xz-utils zstd)
+# dpkg-shlibdeps, for "make package".
+build_packages+=(dpkg-dev)
+# For tests/install. Podman and libvirt are only unpacked, as they bring services.
+check_packages+=(crun conmon libdevmapper1.02.1 'libgpgme11t64|libgpgme11'
+  'libsubid5|libsubid4|uidmap' libxml2-utils mandoc strace)
+debian_packages=(mmdebstrap)
 
 say() { printf 'setup: %s\n' "$*" >&2; }
 die() { say "$@"; exit 1; }
@@ -120,7 +127,7 @@ install_cuda() {
   rm -rf "$staging"
 }
 
-(($#)) || die "usage: $0 build|harness|check|vm..."
+(($#)) || die "usage: $0 build|harness|check|vm|debian..."
 packages=("${python_packages[@]}")
 for step in "$@"; do
   case $step in
@@ -128,7 +135,8 @@ for step in "$@"; do
     harness) packages+=("${harness_packages[@]}") ;;
     check) packages+=("${check_packages[@]}") ;;
     vm) packages+=("${vm_packages[@]}") ;;
-    *) die "unknown step '$step'. The steps are build, harness, check and vm." ;;
+    debian) packages+=("${debian_packages[@]}") ;;
+    *) die "unknown step '$step'. The steps are build, harness, check, vm and debian." ;;
   esac
 done
 

@@ -56,3 +56,12 @@ int command_line_next_among(const struct command_line *line, int argc, char **ar
     }
     return 0;
 }
+
+unsigned command_line_seconds(const struct command_line *line, const char *option, const char *text)
+{
+    char *end;
+    long seconds = strtol(text, &end, 10);
+    if (*end || seconds < 1 || seconds > 86400)
+        command_line_refuse(line, "%s needs a number of seconds, from 1 to 86400", option);
+    return seconds;
+}

@@ -28,6 +28,10 @@ struct words {
 int command_line_next_among(const struct command_line *line, int argc, char **argv,
                             struct words *words);
 
+/* Reads a time limit, or refuses it. */
+unsigned command_line_seconds(const struct command_line *line, const char *option,
+                              const char *text);
+
 /* Says what is wrong and where help is, and exits with status 2. */
 _Noreturn void command_line_refuse(const struct command_line *line, const char *format, ...)
     PRINTF_LIKE(2);

@@ -1,4 +1,4 @@
-/* vgpu config: prints what a tenant's VM needs, in the form that its manager reads. */
+/* vgpu config: prints what a tenant's VM or container needs, in the form that its manager reads. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/command_line.h"
+#include "cli/cdi.h"
 #include "cli/commands.h"
 #include "host/tenants/store.h"
 #include "link/pci/host.h"
@@ -14,10 +15,15 @@
 static const char usage[] =
     "Usage: vgpu config qemu NAME      print the arguments to add to QEMU's command line\n"
     "       vgpu config libvirt NAME   print the XML to add with \"virsh edit\"\n"
+    "       vgpu config cdi NAME       print a CDI spec, for Podman, Docker and Kubernetes\n"
     "\n"
-    "It describes the tenant's pci: address, or else its vsock: one.\n"
+    "A VM gets the tenant's pci: address, or else its vsock: one. A container gets its unix:\n"
+    "address, which must be alone in its folder.\n"
     "\n" STATE_OPTION_HELP "\n"
-    "Example: vgpu tenant add vm1 --listen pci:/dev/shm/vgpu-vm1 && vgpu config libvirt vm1\n";
+    "Example: vgpu tenant add vm1 --listen pci:/dev/shm/vgpu-vm1 && vgpu config libvirt vm1\n"
+    "         vgpu tenant add web --listen unix:/run/vgpu/containers/web/vgpu.sock\n"
+    "         vgpu config cdi web > /etc/cdi/vgpu-web.json\n"
+    "         podman run --device vgpu.local/tenant=web IMAGE\n";
 
 struct arguments {
     char words[4][1000];
@@ -132,14 +138,15 @@ static const struct address *first_of_kind(const struct tenant *tenant, enum add
     return NULL;
 }
 
-/* "set" replaces the addresses, so the command repeats them. It may be too long for an error. */
-static void suggest_device(const struct tenant *tenant, const char *state)
+/*
+ * "set" replaces the addresses, so the command repeats them. That may be too long for an error, so
+ * it is printed here, and the error is left empty.
+ */
+static bool suggest_address(const struct tenant *tenant, const char *state, const char *address,
+                            struct error *cause)
 {
-    const char *name = tenant->key.tenant;
-    fprintf(stderr,
-            "vgpu: %s has no pci: or vsock: address, and other kinds need no device. For the "
-            "fastest link, run: vgpu tenant set %s --listen pci:/dev/shm/vgpu-%s",
-            name, name, name);
+    fprintf(stderr, "vgpu: %s run: vgpu tenant set %s --listen %s", cause->text, tenant->key.tenant,
+            address);
     for (size_t i = 0; i < tenant->address_count; i++) {
         fputs(" --listen ", stderr);
         print_for_shell(tenant->addresses[i].text, stderr);
@@ -149,26 +156,54 @@ static void suggest_device(const struct tenant *tenant, const char *state)
         print_for_shell(state, stderr);
     }
     fputc('\n', stderr);
+    *cause = (struct error){0};
+    return false;
 }
 
-/* An empty error means that the cause has been printed. */
-static bool print_config(void (*print)(const struct address *), const char *state, const char *name,
-                         struct error *error)
+static bool print_for_vm(void (*print)(const struct address *), const struct tenant *tenant,
+                         const char *state, struct error *error)
 {
-    static struct tenant tenant;
-    if (!tenant_name_check(name, error) || !tenant_read(state, name, &tenant, error))
-        return false;
-    const struct address *address = first_of_kind(&tenant, ADDRESS_PCI);
-    address = address ? address : first_of_kind(&tenant, ADDRESS_VSOCK);
+    const struct address *address = first_of_kind(tenant, ADDRESS_PCI);
+    address = address ? address : first_of_kind(tenant, ADDRESS_VSOCK);
     if (!address) {
-        suggest_device(&tenant, state);
-        *error = (struct error){0};
-        return false;
+        char wanted[128];
+        snprintf(wanted, sizeof wanted, "pci:/dev/shm/vgpu-%s", tenant->key.tenant);
+        fail(error,
+             "%s has no pci: or vsock: address, and other kinds need no device. For the fastest "
+             "link,",
+             tenant->key.tenant);
+        return suggest_address(tenant, state, wanted, error);
     }
     if (address->kind == ADDRESS_PCI && !pci_size_check(region_size(address_path(address)), error))
         return fail_context(error, "cannot use %.200s", address->text);
     print(address);
-    return fflush(stdout) == 0 || fail(error, "cannot write the output: %s", strerror(errno));
+    return true;
+}
+
+static bool print_for_container(const struct tenant *tenant, const char *state, struct error *error)
+{
+    struct error cause;
+    const struct address *socket = cdi_socket(state, tenant, &cause);
+    if (socket)
+        return cdi_print(tenant->key.tenant, socket, error);
+    char wanted[128];
+    snprintf(wanted, sizeof wanted, "unix:/run/vgpu/containers/%s/vgpu.sock", tenant->key.tenant);
+    fail(error, "%.400s. For a socket that is alone in its folder,", cause.text);
+    return suggest_address(tenant, state, wanted, error);
+}
+
+/* An empty error means that the cause has been printed. */
+static bool print_config(const char *form, const char *state, const char *name, struct error *error)
+{
+    static struct tenant tenant;
+    if (!tenant_name_check(name, error) || !tenant_read(state, name, &tenant, error))
+        return false;
+    bool printed = !strcmp(form, "cdi")
+                       ? print_for_container(&tenant, state, error)
+                       : print_for_vm(!strcmp(form, "qemu") ? print_qemu : print_libvirt, &tenant,
+                                      state, error);
+    return printed &&
+           (fflush(stdout) == 0 || fail(error, "cannot write the output: %s", strerror(errno)));
 }
 
 int command_config(int argc, char **argv)
@@ -181,10 +216,11 @@ int command_config(int argc, char **argv)
     while (command_line_next_among(&line, argc, argv, &words))
         state = optarg;
     const char *form = words.at[0], *name = words.at[1];
-    if (!form || !name || (strcmp(form, "qemu") != 0 && strcmp(form, "libvirt") != 0))
-        command_line_refuse(&line, "say qemu or libvirt, and then a tenant's name");
+    if (!form || !name ||
+        (strcmp(form, "qemu") != 0 && strcmp(form, "libvirt") != 0 && strcmp(form, "cdi") != 0))
+        command_line_refuse(&line, "say qemu, libvirt or cdi, and then a tenant's name");
     struct error error;
-    if (print_config(strcmp(form, "qemu") != 0 ? print_libvirt : print_qemu, state, name, &error))
+    if (print_config(form, state, name, &error))
         return EXIT_SUCCESS;
     if (*error.text)
         log_line("vgpu", "%s", error.text);

@@ -88,28 +88,36 @@ static int is_library_file(const struct dirent *file)
     return fnmatch("libvgpu-*.so", file->d_name, 0) == 0;
 }
 
-/* Preloaded, because programs such as Ollama put their own copies first on the search path. */
-static bool preload_libraries(const char *folder, struct error *error)
+char *environment_preload_list(const char *folder, const char *seen_as, struct error *error)
 {
     struct dirent **files;
     int count = scandir(folder, &files, is_library_file, versionsort);
-    if (count < 0)
-        return fail(error, "cannot list %.300s: %s. Build or install vgpu again.", folder,
-                    strerror(errno));
-    /* LD_PRELOAD is split at spaces too. Bare names are then found through LD_LIBRARY_PATH. */
-    bool bare = strchr(folder, ' ');
-    char *list = malloc(count * (strlen(folder) + NAME_MAX + 2) + 1), *end = list;
+    if (count < 0) {
+        fail(error, "cannot list %.300s: %s. Build or install vgpu again.", folder,
+             strerror(errno));
+        return NULL;
+    }
+    bool bare = strchr(seen_as, ' ');
+    char *list = malloc(count * (strlen(seen_as) + NAME_MAX + 2) + 1), *end = list;
     /* Backwards, so that a look-up with no symbol version finds CUDA 13 ahead of 12. */
     while (count--) {
         if (list)
-            end += sprintf(end, "%s%s%s%s", bare ? "" : folder, bare ? "" : "/",
+            end += sprintf(end, "%s%s%s%s", bare ? "" : seen_as, bare ? "" : "/",
                            files[count]->d_name, count ? ":" : "");
         free(files[count]);
     }
     free(files);
-    bool done = list ? lead_list("LD_PRELOAD", list, PRELOAD_SEPARATORS, is_guest_library,
-                                 is_preloaded_first, error)
-                     : fail(error, "out of memory");
+    if (!list)
+        fail(error, "out of memory");
+    return list;
+}
+
+/* Preloaded, because programs such as Ollama put their own copies first on the search path. */
+static bool preload_libraries(const char *folder, struct error *error)
+{
+    char *list = environment_preload_list(folder, folder, error);
+    bool done = list && lead_list("LD_PRELOAD", list, PRELOAD_SEPARATORS, is_guest_library,
+                                  is_preloaded_first, error);
     free(list);
     return done;
 }

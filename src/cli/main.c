@@ -7,23 +7,30 @@
 #include "base/command_line.h"
 #include "cli/commands.h"
 
-static const char usage[] = "Usage: vgpu COMMAND [OPTION]...\n"
-                            "\n"
-                            "  run     run a program on a shared GPU\n"
-                            "  doctor  find out why a program does not get the GPU\n"
-                            "  smi     show the GPU's memory, load and processes\n"
-                            "  agent   in a VM: bring the host's GPU to its programs\n"
-                            "  tenant  on the host: add, list and remove those who share the GPU\n"
-                            "  config  on the host: print what to add to a tenant's VM\n"
-                            "\n"
-                            "\"vgpu COMMAND --help\" describes a command.\n";
+static const char usage[] =
+    "Usage: vgpu COMMAND [OPTION]...\n"
+    "\n"
+    "  run        run a program on a shared GPU\n"
+    "  doctor     find out why a program does not get the GPU\n"
+    "  smi        show the GPU's memory, load and processes\n"
+    "  agent      in a VM: bring the host's GPU to its programs\n"
+    "  tenant     on the host: add, list and remove those who share the GPU\n"
+    "  config     on the host: print what to add to a tenant's VM or container\n"
+    "  install    in a VM: give a systemd service the GPU\n"
+    "  uninstall  take back all that \"install\" added\n"
+    "  wait       wait until the GPU can be reached\n"
+    "\n"
+    "\"vgpu COMMAND --help\" describes a command, and \"vgpu --version\" prints the version.\n"
+    "\n"
+    "Example: vgpu run -- ollama serve\n";
 
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"run", command_run},     {"doctor", command_doctor}, {"smi", command_smi},
-    {"agent", command_agent}, {"tenant", command_tenant}, {"config", command_config},
+    {"run", command_run},         {"doctor", command_doctor},       {"smi", command_smi},
+    {"agent", command_agent},     {"tenant", command_tenant},       {"config", command_config},
+    {"install", command_install}, {"uninstall", command_uninstall}, {"wait", command_wait},
 };
 
 /* Output that was lost, as on a full disk, must not pass for success. */

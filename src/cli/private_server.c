@@ -85,6 +85,14 @@ static bool start(struct private_server *server, const char *const *words, struc
 
 bool private_daemon_start(struct private_server *server, const char *backend, struct error *error)
 {
+    char program[PATH_MAX];
+    *server = (struct private_server){0};
+    if (!path_beside_program("vgpud", program, error))
+        return fail(error,
+                    "vgpud is not installed here. In a VM, add the device "
+                    "that \"vgpu config\" prints on the host, or name the host in "
+                    "/etc/vgpu/agent.conf, and start vgpu-agent.service. To use this machine "
+                    "alone, install vgpu-host.");
     const char *words[] = {"vgpud", "--no-state", "--backend", backend, NULL};
     return start(server, words, error);
 }

@@ -34,15 +34,6 @@ struct doctor_options {
     bool json;
 };
 
-static unsigned parse_seconds(const struct command_line *line, const char *text)
-{
-    char *end;
-    long seconds = strtol(text, &end, 10);
-    if (*end || seconds < 1 || seconds > 86400)
-        command_line_refuse(line, "--timeout needs a number of seconds, from 1 to 86400");
-    return seconds;
-}
-
 static struct doctor_options parse(int argc, char **argv)
 {
     static const struct option known[] = {
@@ -57,7 +48,7 @@ static struct doctor_options parse(int argc, char **argv)
         if (option == 'j')
             options.json = true;
         else if (option == 't')
-            options.timeout = parse_seconds(&line, optarg);
+            options.timeout = command_line_seconds(&line, "--timeout", optarg);
         else
             *(option == 's'   ? &options.server
               : option == 'k' ? &options.key_file

@@ -16,7 +16,9 @@ static const char usage[] =
     "\n"
     "  --server ADDR  as for \"vgpu run\" (default VGPU_SERVER, then " DEFAULT_SERVER ")\n"
     "  --key FILE     for TLS: the output of \"vgpu tenant key NAME\" on the host\n"
-    "  --json         print every field, under nvidia-smi's names and in its units\n";
+    "  --json         print every field, under nvidia-smi's names and in its units\n"
+    "\n"
+    "Example: vgpu smi --json\n";
 
 struct smi_options {
     struct address server;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/daemon/container_socket.h"
 #include "host/daemon/lobby.h"
 #include "link/pci/host.h"
 #include "link/stream/sockets.h"
@@ -52,9 +53,13 @@ static bool start_listening(struct listener *listener, struct account *account, 
             pci_host_open(address_path(&listener->address), worker_start, account, error);
         return listener->pci;
     }
+    if (!container_socket_prepare(&listener->address, account->key.tenant, error))
+        return false;
     listener->watch.fd = stream_listen(&listener->address, error);
-    if (listener->watch.fd >= 0 && listener->address.kind == ADDRESS_UNIX)
+    if (listener->watch.fd >= 0 && listener->address.kind == ADDRESS_UNIX) {
         listener->file = file_id_at(listener->address.local.sun_path);
+        container_socket_open_up(&listener->address);
+    }
     return listener->watch.fd >= 0 && loop_add(&listener->watch, error);
 }
 

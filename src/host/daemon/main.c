@@ -11,6 +11,7 @@
 #include "host/daemon/admin.h"
 #include "host/daemon/children.h"
 #include "host/daemon/lobby.h"
+#include "host/daemon/notify.h"
 #include "host/daemon/roster.h"
 
 static bool stopping;
@@ -45,6 +46,8 @@ static bool serve(const struct options *options, const struct state *state,
         return false;
     if (quiet)
         report_ready(options->ready_fd, choice);
+    else
+        notify_ready();
     while (!stopping) {
         uint64_t until = min_u64(roster_tick(), lobby_tick());
         loop_turn(min_u64(until, listeners_tick()));

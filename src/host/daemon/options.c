@@ -20,7 +20,9 @@ static const char usage[] =
     "  --no-state      use no state folder, and so have no other tenants and no TLS\n"
     "  --ready-fd N    once listening, write the device's name to this descriptor and close it,\n"
     "                  in place of the start-up messages\n"
-    "  --help, --version\n";
+    "  --help, --version\n"
+    "\n"
+    "Example: vgpud --backend nvidia --listen pci:/dev/shm/vgpu-vm1\n";
 
 void options_parse(struct options *options, int argc, char **argv)
 {

@@ -226,7 +226,8 @@ static bool is_test_guest(void)
 {
     char options[4096] = "";
     int fd = open("/proc/cmdline", O_RDONLY | O_CLOEXEC);
-    bool marked = fd >= 0 && read(fd, options, sizeof options - 1) > 0 && strstr(options, " vgpu.test_guest");
+    bool marked =
+        fd >= 0 && read(fd, options, sizeof options - 1) > 0 && strstr(options, " vgpu.test_guest");
     if (fd >= 0)
         close(fd);
     return marked;

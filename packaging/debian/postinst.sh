@@ -1,0 +1,31 @@
+#!/bin/sh
+set -e
+unit=@UNIT@
+tree=@TREE@
+
+case "$1" in configure | abort-upgrade | abort-remove | abort-deconfigure) ;; *) exit 0 ;; esac
+
+# The list of libraries in the services' drop-ins may have changed.
+if [ -z "$DPKG_ROOT" ] && grep -qsF "	$tree/lib/vgpu/guest/" /etc/vgpu-installed; then
+  sed -n 's,^drop-in	.*/\([^/]*\)\.d/.*,\1,p' /etc/vgpu-installed | while read -r service; do
+    "$tree/bin/vgpu" install --service "$service" >/dev/null || true
+  done
+fi
+
+if command -v deb-systemd-helper >/dev/null; then
+  if deb-systemd-helper --quiet was-enabled $unit; then
+    deb-systemd-helper enable $unit >/dev/null || true
+  else
+    deb-systemd-helper update-state $unit >/dev/null || true
+  fi
+fi
+
+# A restart would end every running CUDA program, so after an upgrade the operator picks the time.
+if [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
+  systemctl daemon-reload || true
+  if systemctl --quiet is-active $unit; then
+    echo "The old version is still running. When it suits, run: systemctl restart $unit"
+  else
+    deb-systemd-invoke start $unit >/dev/null || true
+  fi
+fi

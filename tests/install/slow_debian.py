@@ -1,0 +1,128 @@
+"""An operator's life with the packages, in a guest that runs Debian with systemd.
+
+The tests are steps, in order, on one guest. Every command here runs in that guest.
+"""
+
+import contextlib
+import shutil
+
+import pytest
+
+from tests.install.support import SQUARES, SUM_OF_SQUARES
+from tools.ollama import seeded
+from tools.ollama.client import Client
+from tools.ollama.compare import compare, require_offload
+from tools.ollama.server import ENGINES, Server, settings, wait_until_serving
+from tools.vm.debian import FILES, debian_images, fetch_dependencies
+from tools.vm.link import prepare_host
+from tools.vm.machine import ROOT_USER, boot
+
+TOKENS = 12
+# As its installer writes it.
+OLLAMA_UNIT = """[Unit]
+After=network-online.target
+[Service]
+ExecStart=/opt/ollama/bin/ollama serve
+User=ollama
+Group=ollama
+Restart=always
+Environment={variables}
+[Install]
+WantedBy=multi-user.target
+"""
+SYSTEM = "find /etc /usr/lib /usr/local -printf '%p %y %m %l\\n' | sort | md5sum"
+
+
+class Operator:
+    def __init__(self, host, guest):
+        self.host, self.guest = host, guest
+
+    def run(self, script):
+        output = self.guest.run(f"set -e; exec 2>&1; {script}", ROOT_USER)
+        print(f"# {script}\n{output}")
+        return output
+
+    @contextlib.contextmanager
+    def ollama(self):
+        """The service's run since the last boot."""
+        follow = "exec journalctl --boot --unit ollama --follow --lines all --output cat"
+        with self.guest.start(follow, ROOT_USER) as journal:
+            journal.wait_for("Listening on", seconds=300)
+            with self.guest.forward(wait_until_serving(journal)) as port:
+                yield Server(Client("127.0.0.1", port), journal)
+
+
+@pytest.fixture(scope="module")
+def operator(packages, ollama, store, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("debian")
+    files = {"models": store, SQUARES.name: SQUARES, "ollama.service": folder / "ollama.service"}
+    variables = settings("/var/lib/ollama", f"{FILES}/models", ENGINES[0])
+    words = " ".join(f"{name}={value}" for name, value in variables.items())
+    files["ollama.service"].write_text(OLLAMA_UNIT.format(variables=words))
+    for side in ("guest", "host"):
+        fetch_dependencies([packages[side]], files.setdefault(side, folder / side))
+        shutil.copy(packages[side], folder / side)
+    with (
+        prepare_host() as host,
+        boot(debian_images(folder, files, ollama), folder, host.qemu_arguments()) as guest,
+    ):
+        operator = Operator(host, guest)
+        operator.run("useradd --system --create-home --home-dir /var/lib/ollama ollama")
+        operator.run(f"cp {FILES}/ollama.service /etc/systemd/system; systemctl enable ollama")
+        yield operator
+
+
+def test_ollama_has_the_gpu_after_a_reboot(operator, cpu, tmp_path):
+    with operator.host.daemon(tmp_path / "vgpud.log") as daemon:
+        operator.run(f"dpkg --install {FILES}/guest/*.deb")
+        before = operator.run(SYSTEM)
+        assert operator.run(f"vgpu install --service ollama >/dev/null; {SYSTEM}") != before
+        assert operator.run(f"vgpu uninstall >/dev/null; {SYSTEM}") == before
+        operator.run("vgpu install --service ollama")
+        operator.guest.reboot()
+        with operator.ollama() as device:
+            assert " library=CUDA " in device.log().device_line()
+            model = seeded.model_name("Q4_K_M", 64)
+            result = compare(device.client, cpu.client, model, seeded.prompt(5), TOKENS)
+            print(result)
+            assert require_offload(device.log()) == 3
+        assert result.agrees, str(result)
+        assert len(result.differences) == TOKENS
+        assert daemon.children()
+        assert operator.guest.run(f"{FILES}/{SQUARES.name}") == SUM_OF_SQUARES, "by the links alone"
+
+
+def test_without_the_host_it_boots_and_the_doctor_says_why(operator):
+    operator.guest.reboot()
+    with operator.ollama() as service:
+        assert service.log().library() == "cpu"
+    assert operator.run("systemctl is-system-running --wait || systemctl --failed") == "running\n"
+    status, report = operator.guest.attempt("vgpu doctor")
+    print(report)
+    assert status == 1
+    assert "vgpud" in report.partition("no GPU from")[2]
+
+
+def test_the_hosts_unit_runs_a_kernel_in_a_sandbox(operator):
+    operator.run("systemctl stop ollama vgpu-agent")
+    operator.run(f"dpkg --install {FILES}/host/*.deb; systemctl is-active vgpud")
+    socket = "unix:/run/vgpu/containers/web/vgpu.sock"
+    operator.run(f"vgpu tenant add web --listen {socket}; vgpu config cdi web")
+    assert operator.run(f"vgpu run --server {socket} {FILES}/{SQUARES.name}") == SUM_OF_SQUARES
+    operator.run("vgpu doctor --timeout 200")
+    operator.run("journalctl --unit vgpud --output cat")
+    devices = operator.run(
+        "systemctl show --property DevicePolicy,DeviceAllow,PrivateDevices vgpud"
+    )
+    assert sorted(devices.split()) == ["DevicePolicy=auto", "PrivateDevices=no"]
+
+
+def test_each_package_outlives_the_other_and_ollama_outlives_both(operator):
+    operator.run("dpkg --purge vgpu-host; test ! -L /usr/bin/vgpu; vgpu --version")
+    operator.run("test -e /etc/systemd/system/ollama.service.d/50-vgpu.conf")
+    operator.run(f"dpkg --install {FILES}/guest/vgpu-guest*.deb {FILES}/host/vgpu-host*.deb")
+    operator.run("dpkg --purge vgpu-guest; vgpu --version; dpkg --purge vgpu-host")
+    assert operator.run("find /etc /usr -name '*vgpu*' -o -lname '*vgpu*'") == ""
+    operator.run("systemctl restart ollama")
+    assert "LD_PRELOAD" not in operator.run("systemctl show --property Environment ollama")
+    operator.run("systemctl is-active ollama")
