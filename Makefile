@@ -4,6 +4,7 @@ PREFIX ?= /usr/local
 VGPU_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vgpu
 BUILD := build$(if $(filter release,$(PRESET)),,-$(PRESET))
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 export VGPU_CACHE
 export VGPU_BUILD := $(CURDIR)/$(BUILD)
 
@@ -13,11 +14,13 @@ CTEST := ctest --output-on-failure --no-tests=error
 sources = $(shell find $(1) -type f \( $(foreach name,$(2),-name '$(name)' -o) -false \))
 C_FILES = $(call sources,bench src tests tools,*.c *.h *.cu *.cuh)
 SHELL_FILES = .ci/run $(call sources,packaging scripts src tests tools,*.sh)
+FUZZERS = $(shell sed -n 's/^vgpu_fuzzer(\([a-z]*\) .*/\1/p' tests/fuzz/CMakeLists.txt)
 PYTHON_SOURCES = $(call sources,src tools,*.py)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: package test-install
+.PHONY: fuzz setup-sanitize
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
 	bench bench-idle
@@ -28,7 +31,7 @@ all: configure ## build into build/ (PRESET=debug or sanitize: into build-PRESET
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | awk -F '\t' '{ printf "make %-14s %s\n", $$1, $$2 }'
 
-setup-build setup-harness setup-check setup-vm:
+setup-build setup-sanitize setup-harness setup-check setup-vm:
 	@scripts/setup.sh $(@:setup-%=%)
 
 configure: setup-build
@@ -65,10 +68,15 @@ lint: lint-text lint-tidy ## clang-format, ruff, mypy, shellcheck and clang-tidy
 test-c: all ## the unit and API tests (one of them: T=REGEX)
 	$(CTEST) --test-dir $(BUILD) --parallel $(JOBS) $(if $(T),-R '$(T)')
 
-test-sanitize: ## the unit tests under ASan and UBSan (one of them: T=REGEX)
+test-sanitize: setup-sanitize ## the unit tests and a short fuzz, under ASan and UBSan (T=REGEX)
 	@$(MAKE) configure PRESET=sanitize WERROR=$(WERROR)
-	cmake --build build-sanitize --parallel $(JOBS) --target unit_tests
-	$(CTEST) --test-dir build-sanitize --parallel $(JOBS) -L unit $(if $(T),-R '$(T)')
+	cmake --build build-sanitize --parallel $(JOBS) --target unit_tests fuzzers
+	$(CTEST) --test-dir build-sanitize --parallel $(JOBS) -L 'unit|fuzz' $(if $(T),-R '$(T)')
+
+fuzz: ## fuzz each parser for FUZZ_SECONDS (600), or only T=NAME
+	@$(MAKE) test-sanitize T='^fuzz_$(T)'
+	for name in $(or $(T),$(FUZZERS)); do \
+		tests/fuzz/run.sh build-sanitize/tests/fuzz/fuzz_$$name seconds $(FUZZ_SECONDS) || exit; done
 
 test-python: all setup-harness setup-check setup-vm ## the tests of whole programs, Ollama and VMs (some: T=WORDS)
 	$(PYTHON) -m pytest $(if $(T),-k '$(T)')
@@ -100,4 +108,4 @@ format: setup-check ## rewrite the C and Python in the project's layout
 	$(PYTHON) -m ruff format
 
 clean: ## remove what was built; downloads stay in VGPU_CACHE
-	rm -rf build build-debug build-sanitize compile_commands.json .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build build-debug build-sanitize build-threads compile_commands.json .mypy_cache .pytest_cache .ruff_cache

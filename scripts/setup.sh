@@ -3,6 +3,7 @@
 # it is always safe to run this again.
 #
 #   build    the compiler, the libraries and NVIDIA's pinned CUDA toolkit
+#   sanitize clang, with its sanitizers and libFuzzer
 #   harness  the Python packages that tools/ needs
 #   check    the linters and the test runner
 #   vm       QEMU, and the tools that prepare a guest's kernel, module and disks
@@ -15,10 +16,12 @@ venv=$cache/venv
 
 # "a|b" means a if the distribution has it, and otherwise b.
 python_packages=(ca-certificates python3 python3-venv)
-# gcc brings the sanitizers' runtimes, and nvcc needs g++.
+# nvcc needs g++.
 build_packages=(gcc g++ libc6-dev binutils cmake ninja-build 'pkgconf|pkg-config' libzstd-dev
   liblz4-dev libopenblas-dev libssl-dev libsqlite3-dev libjansson-dev libelf-dev libseccomp-dev
   libcmocka-dev)
+# Before Debian 12, the sanitizers' runtimes came with clang. llvm has their symbolizer.
+sanitize_packages=(clang 'libclang-rt-dev|libclang-common-14-dev' llvm)
 harness_packages=(zstd)
 check_packages=('clang-tidy-14|clang-tidy' shellcheck iproute2)
 vm_packages=(qemu-system-x86 e2fsprogs kmod make 'libelf1t64|libelf1' xz-utils zstd)
@@ -127,16 +130,17 @@ install_cuda() {
   rm -rf "$staging"
 }
 
-(($#)) || die "usage: $0 build|harness|check|vm|debian..."
+(($#)) || die "usage: $0 build|sanitize|harness|check|vm|debian..."
 packages=("${python_packages[@]}")
 for step in "$@"; do
   case $step in
     build) packages+=("${build_packages[@]}") ;;
+    sanitize) packages+=("${sanitize_packages[@]}") ;;
     harness) packages+=("${harness_packages[@]}") ;;
     check) packages+=("${check_packages[@]}") ;;
     vm) packages+=("${vm_packages[@]}") ;;
     debian) packages+=("${debian_packages[@]}") ;;
-    *) die "unknown step '$step'. The steps are build, harness, check, vm and debian." ;;
+    *) die "unknown step '$step'. The steps are build, sanitize, harness, check, vm and debian." ;;
   esac
 done
 

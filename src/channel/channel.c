@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The rings' control words fill the first page. */
@@ -59,6 +60,14 @@ static struct ring ring_at(uint8_t *mapping, unsigned index, uint64_t offset, ui
         .shared = (struct ring_shared *)mapping + index, .data = mapping + offset, .size = size};
 }
 
+/* A touch past the end of a file raises SIGBUS. The guest module checks its own device. */
+static bool lies_in_its_file(const struct region *region)
+{
+    struct stat file;
+    return fstat(region->fd, &file) < 0 || !S_ISREG(file.st_mode) ||
+           range_within(region->offset, region->size, 0, (uint64_t)file.st_size);
+}
+
 bool channel_open(struct channel *channel, int socket, struct region region, unsigned flags,
                   struct error *error)
 {
@@ -66,6 +75,8 @@ bool channel_open(struct channel *channel, int socket, struct region region, uns
         (struct channel){.region = region, .socket = socket, .flags = flags, .may_spin = true};
     if (region.size < CHANNEL_SMALLEST_REGION || (region.size | region.offset) % CHANNEL_PAGE)
         fail(error, "the channel's memory is too small or not aligned to pages");
+    else if (!lies_in_its_file(&region))
+        fail(error, "the channel's memory lies past the end of its file. Restart the server.");
     else if (!(channel->mapping = map_region(&region, 0, CHANNEL_ARENA_OFFSET, 0)))
         fail(error, "cannot map the channel's memory: %s", strerror(errno));
     if (!channel->mapping) {

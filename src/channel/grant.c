@@ -31,6 +31,11 @@ static bool is_any_version(uint64_t magic)
     return magic << 8 == GRANT_MAGIC << 8;
 }
 
+static int version_of(uint64_t magic)
+{
+    return (int)(magic >> 56) - '0';
+}
+
 static bool send_grant(int socket, struct grant *grant, int fd)
 {
     struct iovec part = {grant, sizeof *grant};
@@ -60,7 +65,7 @@ bool grant_send(int socket, const struct region *region, unsigned flags,
 void grant_refuse(int socket, const char *reason)
 {
     struct grant grant = {.magic = GRANT_MAGIC};
-    snprintf(grant.refusal, sizeof grant.refusal, "%.463s", reason);
+    snprintf(grant.refusal, sizeof grant.refusal, "%.463s", *reason ? reason : NO_REASON_GIVEN);
     send_grant(socket, &grant, -1);
 }
 
@@ -95,7 +100,10 @@ static bool receive_grant(int socket, uint64_t deadline, struct grant *grant, in
 
     if (grant->magic != GRANT_MAGIC && is_any_version(grant->magic))
         return fail(error,
-                    "it is another version of vgpu than these libraries. Upgrade the older.");
+                    "it speaks channel version %d, and these libraries version %d. Upgrade %s.",
+                    version_of(grant->magic), version_of(GRANT_MAGIC),
+                    grant->magic > GRANT_MAGIC ? "vgpu's guest libraries"
+                                               : "that vgpud or agent, and restart it");
     if (received != sizeof *grant || grant->magic != GRANT_MAGIC)
         return fail(error, "what listens there is not vgpu. Check VGPU_SERVER.");
     if (grant->refusal[0])

@@ -8,6 +8,8 @@
 
 #include "channel/channel.h"
 
+#define NO_REASON_GIVEN "the host refused, and gave no reason. See vgpud's log."
+
 /* A PCI address as the guest sees it. */
 struct bus_address {
     uint32_t known;

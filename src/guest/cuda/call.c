@@ -265,7 +265,8 @@ static CUresult send_command(const struct call_kind *kind, const struct writer *
     if (fault != CUDA_SUCCESS)
         return fault;
     if (kind->since > session.version) {
-        report("the host is too old for %s. Upgrade vgpu on the host.", kind->name);
+        report("%s needs protocol %u, and the host speaks %u. Upgrade vgpu on the host.",
+               kind->name, kind->since, session.version);
         return CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER;
     }
     struct channel *channel = &session.channel;

@@ -80,6 +80,12 @@ static CUresult shake_hands(const struct bus_address *bus)
                                    &hello);
     if (status != CUDA_SUCCESS)
         return status;
+    if (hello.version < PROTOCOL_OLDEST || hello.version > PROTOCOL_NEWEST) {
+        report("the guest speaks protocol %d to %d and the host %u. Upgrade vgpu on the %s.",
+               PROTOCOL_OLDEST, PROTOCOL_NEWEST, hello.version,
+               hello.version < PROTOCOL_OLDEST ? "host" : "guest");
+        return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
+    }
     session.version = hello.version;
     session.host.driver_version = hello.driver_version;
     session.host.image_kinds = hello.image_kinds;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "channel/grant.h"
+
 #define STREAM_MAGIC UINT64_C(0x7274732d75706776) /* "vgpu-str" */
 #define STREAM_VERSION 1
 
@@ -38,14 +40,13 @@ bool greeting_offer(struct connection *connection, uint64_t deadline, struct err
         *error = (struct error){0};
         size_t size = min_u64(answer.refusal_size, sizeof error->text - 1);
         if (!connection_read_all(connection, error->text, size, deadline))
-            no_answer(error);
-        return false;
+            return no_answer(error);
+        return error->text[0] ? false : fail(error, NO_REASON_GIVEN);
     }
     return answer.version == STREAM_VERSION ||
            fail(error,
-                "the host speaks stream version %u and this agent %d. Install the same version of "
-                "vgpu on both.",
-                answer.version, STREAM_VERSION);
+                "the host speaks stream version %u and this agent %d. Upgrade vgpu on the %s.",
+                answer.version, STREAM_VERSION, answer.version < STREAM_VERSION ? "host" : "guest");
 }
 
 bool greeting_hear(struct connection *connection, uint64_t deadline, struct error *error)

@@ -30,7 +30,7 @@ static void placing_agrees_with_brute_force_first_fit(void **state)
         if (range->size) {
             assert_ptr_equal(range_map_at(&map, range->start), range);
             range_map_remove(&map, range);
-            memset(used + range->start - BASE, false, range->size);
+            memset(used + (range->start - BASE), false, range->size);
             range->size = 0;
             continue;
         }
@@ -44,7 +44,7 @@ static void placing_agrees_with_brute_force_first_fit(void **state)
             continue;
         }
         assert_int_equal(range->start, expected);
-        memset(used + expected - BASE, true, range->size);
+        memset(used + (expected - BASE), true, range->size);
     }
     assert_true(refusals > 0);
 }

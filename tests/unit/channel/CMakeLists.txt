@@ -1,1 +1,2 @@
 vgpu_unit_test(channel_frames SOURCES frames_test.c LIBRARIES vgpu_channel)
+vgpu_unit_test(channel_grant SOURCES grant_test.c LIBRARIES vgpu_channel)

@@ -55,8 +55,10 @@ static void append(struct request *request, const char *specification, ...)
     va_list arguments;
     va_start(arguments, specification);
     size_t room = MAX_TEXT - request->length;
-    /* NOLINTNEXTLINE(clang-diagnostic-format-nonliteral) */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
     int length = vsnprintf(request->text + request->length, room, specification, arguments);
+#pragma GCC diagnostic pop
     va_end(arguments);
     if (length > 0)
         request->length += min_u64(length, room - 1);

@@ -4,8 +4,12 @@ add_library(ptx_test_harness STATIC harness.c)
 target_include_directories(ptx_test_harness PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(ptx_test_harness PUBLIC vgpu_ptx Threads::Threads PkgConfig::CMOCKA)
 
+set(seeds "${PROJECT_BINARY_DIR}/tests/fuzz/fuzz_ptx.given")
+file(MAKE_DIRECTORY "${seeds}")
 foreach(suite IN ITEMS control float integer memory module programs warp)
   vgpu_unit_test(test_ptx_${suite} SOURCES test_${suite}.c LIBRARIES ptx_test_harness)
+  set_tests_properties(test_ptx_${suite} PROPERTIES
+    FIXTURES_SETUP ptx_seeds ENVIRONMENT "VGPU_FUZZ_SEEDS=${seeds}")
 endforeach()
 
 set(programs_ptx "${CMAKE_CURRENT_BINARY_DIR}/programs.ptx")

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -66,8 +67,22 @@ int run_in_every_mode(const struct CMUnitTest *tests, size_t count)
     return failures != 0;
 }
 
+/* Between them these tests use every instruction, which makes good seeds for the fuzzer. */
+static void keep_as_seed(const char *text)
+{
+    static unsigned count;
+    const char *folder = getenv("VGPU_FUZZ_SEEDS");
+    if (!folder || options || strlen(text) > 8192 || count >= 200)
+        return;
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s-%u", folder, program_invocation_short_name, count++);
+    FILE *file = fopen(path, "w");
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
 enum ptx_status load_module(const char *text)
 {
+    keep_as_seed(text);
     ptx_module_free(device.module);
     enum ptx_status status = ptx_module_parse(strdup(text), &device.module, &device.error);
     if (status != PTX_OK)

@@ -1,0 +1,10 @@
+/*
+ * Stands between the worker and its driver, and requires that each copy names only memory
+ * that is the guest's. A real driver takes any other address for the worker's own memory, and
+ * copies it. A target that uses this wraps backend_load.
+ */
+#pragma once
+
+#include <stdint.h>
+
+void watch_arena(uint64_t address, uint64_t size);
