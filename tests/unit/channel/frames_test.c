@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "channel/frame.h"
+#include "one_view.h"
 #include "testing.h"
 
 struct ends {
@@ -23,7 +24,8 @@ static int open_ends(void **state)
         return -1;
     struct region twin = {dup(region.fd), 0, region.size};
     return !channel_open(&ends->guest, sockets[0], region, 0, &error) ||
-           !channel_open(&ends->worker, sockets[1], twin, 0, &error);
+           !channel_open(&ends->worker, sockets[1], twin, 0, &error) ||
+           !share_one_view(&ends->guest, &ends->worker);
 }
 
 static int close_ends(void **state)

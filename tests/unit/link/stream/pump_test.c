@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "link/stream/pump.h"
+#include "one_view.h"
 #include "testing.h"
 
 struct end {
@@ -36,6 +37,7 @@ static void start(struct end *end, enum pump_side side, int stream)
     assert_true(channel_open(&end->user, pair[0], region, 0, &end->error));
     region.fd = dup(region.fd);
     assert_true(channel_open(&end->pumped, pair[1], region, 0, &end->error));
+    assert_true(share_one_view(&end->user, &end->pumped));
     assert_int_equal(pthread_create(&end->thread, NULL, run_pump, end), 0);
 }
 
