@@ -38,6 +38,14 @@ class Generation:
         return "".join(step.token for step in self.steps)
 
 
+@dataclass(frozen=True)
+class Rates:
+    """Tokens a second, as Ollama reports them."""
+
+    prompt: float
+    decode: float
+
+
 def parse_step(entry: dict[str, Any]) -> Step:
     logprobs: dict[str, float] = {}
     for candidate in entry["top_logprobs"]:
@@ -123,3 +131,16 @@ class Client:
         totals = replies[-1]
         rate = totals.get("eval_count", 0) * 1e9 / totals.get("eval_duration", 1)
         return Generation(steps, totals["prompt_eval_count"], rate)
+
+    def rates(self, model: str, prompt: str, tokens: int, threads: int) -> Rates:
+        """Times a plain request: one without logprobs, which cost a small model much of its time."""
+        options = {"temperature": 0, "num_predict": tokens, "num_ctx": 2048, "num_thread": threads}
+        totals = self._call(
+            "POST", "/api/generate", model=model, prompt=prompt, raw=True, options=options
+        )
+        if totals.get("eval_count", 0) != tokens:
+            raise OllamaError(f"{model} stopped before its {tokens} tokens")
+        return Rates(
+            prompt=totals["prompt_eval_count"] * 1e9 / totals["prompt_eval_duration"],
+            decode=tokens * 1e9 / totals["eval_duration"],
+        )
