@@ -1,12 +1,15 @@
 # Handlers and opcodes share signatures, and results must not depend on what the compiler fuses.
 add_compile_options(-Wno-unused-parameter -ffp-contract=off -fno-math-errno -fno-strict-aliasing)
 
-foreach(cpu IN ITEMS baseline avx2)
-  add_library(vgpu_ptx_${cpu} OBJECT simd/access.c simd/float.c simd/integer.c simd/warp.c)
+foreach(cpu IN ITEMS baseline avx2 avx512)
+  add_library(vgpu_ptx_${cpu} OBJECT
+    simd/access.c simd/float.c simd/integer.c simd/matrix.c simd/warp.c)
   # Unrolled vector code takes several times longer to build with full debugging information.
   target_compile_options(vgpu_ptx_${cpu} PRIVATE -g1 -fno-stack-protector)
 endforeach()
 target_compile_options(vgpu_ptx_avx2 PRIVATE -mavx2 -mfma -mf16c)
+target_compile_options(vgpu_ptx_avx512 PRIVATE
+  -mfma -mf16c -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512vnni)
 
 add_library(vgpu_ptx STATIC
   types.c
@@ -16,7 +19,8 @@ add_library(vgpu_ptx STATIC
   lower/operand.c lower/special.c lower/statement.c lower/symbol.c lower/warp.c
   compile/allocate.c compile/assemble.c compile/compile.c compile/copies.c compile/fuse.c
   compile/hoist.c compile/liveness.c compile/simplify.c
-  run/control.c run/executor.c run/held.c run/lanes.c run/memory.c run/scalar.c
+  run/control.c run/cpu.c run/executor.c run/held.c run/lanes.c run/memory.c run/scalar.c
   run/services.c
-  $<TARGET_OBJECTS:vgpu_ptx_baseline> $<TARGET_OBJECTS:vgpu_ptx_avx2>)
-target_link_libraries(vgpu_ptx PUBLIC vgpu_base m)
+  $<TARGET_OBJECTS:vgpu_ptx_baseline> $<TARGET_OBJECTS:vgpu_ptx_avx2>
+  $<TARGET_OBJECTS:vgpu_ptx_avx512>)
+target_link_libraries(vgpu_ptx PUBLIC vgpu_base Threads::Threads m)

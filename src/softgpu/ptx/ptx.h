@@ -34,7 +34,8 @@ void ptx_module_free(struct ptx_module *module);
 /* Off switches for the engine's speed. They change no result, so a test can compare both ways. */
 enum {
     PTX_BASELINE_CPU = 1,
-    PTX_UNOPTIMISED = 2
+    PTX_UNOPTIMISED = 2,
+    PTX_NO_AVX512 = 4,
 };
 
 /* Applies to the kernels that are lowered afterwards. */

@@ -12,33 +12,13 @@ enum {
 struct assembler {
     struct program *program;
     const struct allocation *allocation;
-    handler *handlers[OP_COUNT];
+    const struct cpu *cpu;
     ARRAY(struct op) ops;
     ARRAY(uint32_t) positions;
     uint32_t *entries; /* two for each block */
     uint32_t block, position, chain, accesses;
     unsigned mode, usual_mode;
 };
-
-static void choose_handlers(struct assembler *a, bool baseline)
-{
-    handler *const *const tables[] = {
-        control_handlers,
-        memory_handlers,
-        lane_handlers,
-        scalar_handlers,
-        service_handlers,
-        held_handlers,
-        baseline ? integer_handlers_baseline : integer_handlers_avx2,
-        baseline ? float_handlers_baseline : float_handlers_avx2,
-        baseline ? access_handlers_baseline : access_handlers_avx2,
-        baseline ? warp_handlers_baseline : warp_handlers_avx2,
-    };
-    for (size_t table = 0; table < COUNT_OF(tables); table++)
-        for (unsigned code = 0; code < OP_COUNT; code++)
-            if (tables[table][code])
-                a->handlers[code] = tables[table][code];
-}
 
 static unsigned most_used_mode(const struct program *program)
 {
@@ -50,7 +30,7 @@ static unsigned most_used_mode(const struct program *program)
 
 static void append(struct assembler *a, enum code code, struct op op)
 {
-    op.run = a->handlers[code];
+    op.run = a->cpu->handlers[code];
     if (APPEND(a->program->lexer, a->ops, op))
         (void)APPEND(a->program->lexer, a->positions, a->position);
     a->chain = code >= OP_CALL ? 0 : a->chain + 1;
@@ -134,13 +114,12 @@ static void assemble_program(struct assembler *a, uint32_t setup_starts[2])
     }
 }
 
-void assemble(struct program *program, const struct allocation *allocation, bool baseline,
+void assemble(struct program *program, const struct allocation *allocation, const struct cpu *cpu,
               struct ptx_kernel *kernel)
 {
-    struct assembler a = {.program = program, .allocation = allocation};
+    struct assembler a = {.program = program, .allocation = allocation, .cpu = cpu};
     a.mode = a.usual_mode = most_used_mode(program);
     a.entries = program_array(program, program->block_count, 2 * sizeof *a.entries);
-    choose_handlers(&a, baseline);
     uint32_t setup_starts[2] = {0};
     if (a.entries)
         assemble_program(&a, setup_starts);

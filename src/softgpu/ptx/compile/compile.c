@@ -35,12 +35,6 @@ static void optimise(struct program *program)
     shorten_exits(program);
 }
 
-static bool cpu_has_avx2(void)
-{
-    /* Every CPU with these has F16C too. */
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-}
-
 /* Moves what the program knows about the kernel into it. */
 static void describe(struct ptx_kernel *kernel, struct program *program,
                      const struct ptx_module *module, struct token name)
@@ -78,8 +72,7 @@ static void build(struct lowering *lowering, const struct module_item *item,
 
     struct allocation allocation = {0};
     if (allocate_rows(&program, &allocation))
-        assemble(&program, &allocation, (module->options & PTX_BASELINE_CPU) || !cpu_has_avx2(),
-                 kernel);
+        assemble(&program, &allocation, choose_cpu(module->options), kernel);
     describe(kernel, &program, module, item->declaration.name);
     free(allocation.rows);
     free(program.code.items);

@@ -1,7 +1,7 @@
 /* Turns a lowered program into a kernel that can run. Failures are left in the program's lexer. */
 #pragma once
 
-#include "softgpu/ptx/ir.h"
+#include "softgpu/ptx/run/cpu.h"
 
 /* Lowers, optimises and assembles the item. The module owns the kernel that it is given. */
 enum ptx_status compile_kernel(const struct ptx_module *module, struct module_item *item,
@@ -42,7 +42,7 @@ struct allocation {
 
 /* Also tells each OP_ENTER and OP_LEAVE, in its variant, how many lasting rows to save. */
 bool allocate_rows(struct program *program, struct allocation *allocation);
-void assemble(struct program *program, const struct allocation *allocation, bool baseline,
+void assemble(struct program *program, const struct allocation *allocation, const struct cpu *cpu,
               struct ptx_kernel *kernel);
 
 /* A zeroed array, which the caller frees; NULL on failure, this one's or an earlier one. */

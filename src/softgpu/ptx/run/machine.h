@@ -105,7 +105,7 @@ struct barrier {
 /* Where each lane's access is. Inactive lanes repeat an active one's. */
 struct places {
     uint8_t *base;
-    alignas(32) uint32_t offsets[WARP_SIZE];
+    alignas(64) uint32_t offsets[WARP_SIZE];
 };
 
 struct held_store {
@@ -144,10 +144,9 @@ struct ptx_executor {
 typedef handler *const handler_table[OP_COUNT];
 extern handler_table control_handlers, memory_handlers, lane_handlers, scalar_handlers,
     service_handlers, held_handlers;
-extern handler_table integer_handlers_baseline, float_handlers_baseline, access_handlers_baseline,
-    warp_handlers_baseline;
-extern handler_table integer_handlers_avx2, float_handlers_avx2, access_handlers_avx2,
-    warp_handlers_avx2;
+#define VECTOR_HANDLERS(cpu) \
+    integer_handlers_##cpu, float_handlers_##cpu, access_handlers_##cpu, warp_handlers_##cpu, matrix_handlers_##cpu
+extern handler_table VECTOR_HANDLERS(baseline), VECTOR_HANDLERS(avx2), VECTOR_HANDLERS(avx512);
 
 #define FOR_EACH_LANE(lane, lanes)                                                       \
     for (uint32_t rest_ = (lanes), lane; rest_ && ((lane) = __builtin_ctz(rest_), true); \

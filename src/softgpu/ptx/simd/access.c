@@ -115,26 +115,10 @@ INLINE const uint8_t *place_of(const struct places *places, unsigned lane)
     return places->base + places->offsets[lane];
 }
 
-INLINE words gather_small(const struct places *places, unsigned part, unsigned bytes)
-{
-    words values = {0};
-#ifdef __AVX2__
-    if (bytes == 4)
-        return gather_words(places->base, places->offsets + part * WIDTH);
-#endif
-    UNROLLED for (unsigned j = 0; j < WIDTH; j++)
-    {
-        uint32_t value = 0;
-        memcpy(&value, place_of(places, part * WIDTH + j), bytes);
-        values[j] = value;
-    }
-    return values;
-}
-
 /* Two lanes' 8 bytes in each quad. */
 INLINE words gather_pairs(const struct places *places, unsigned lane)
 {
-    uint64_t __attribute__((vector_size(WIDTH * 4))) values = {0};
+    longs values = {0};
     UNROLLED for (unsigned j = 0; j < WIDTH / 2; j++)
     {
         uint64_t value;
@@ -147,9 +131,9 @@ INLINE words gather_pairs(const struct places *places, unsigned lane)
 INLINE void gather(const struct places *places, words *const results[4], unsigned bytes)
 {
     FOR_EACH_PART (i) {
-        unsigned lane = i * WIDTH, other = lane + WIDTH - 4;
+        unsigned lane = i * WIDTH;
         if (bytes <= 4) {
-            results[0][i] = gather_small(places, i, bytes);
+            results[0][i] = gather_words(places->base, places->offsets + lane, bytes);
         } else if (bytes == 8) {
             words first = gather_pairs(places, lane), second = gather_pairs(places, lane + 2);
             results[0][i] = IN_QUADS(first, second, 0, 2, 0, 2);
@@ -157,7 +141,7 @@ INLINE void gather(const struct places *places, words *const results[4], unsigne
         } else {
             words quads[4];
             UNROLLED for (unsigned j = 0; j < 4; j++) quads[j] =
-                load_quads(place_of(places, lane + j), place_of(places, other + j));
+                load_quads(places->base, places->offsets + lane + j, 4);
             transpose_quads(quads);
             UNROLLED for (unsigned j = 0; j < 4; j++) results[j][i] = quads[j];
         }
@@ -311,8 +295,7 @@ HANDLER(run_load_matrix)
     for (unsigned matrix = 0; matrix < count; matrix++) {
         words *result = VECTORS(matrix);
         FOR_EACH_PART (i)
-            result[i] = load_quads(place_of(places, 8 * matrix + i * QUADS),
-                                   place_of(places, 8 * matrix + i * QUADS + QUADS - 1));
+            result[i] = load_quads(places->base, places->offsets + 8 * matrix + i * QUADS, 1);
     }
     return NEXT;
 }

@@ -1,8 +1,6 @@
 /* Vector handlers for moves and integer arithmetic. */
 #include "softgpu/ptx/simd/vector.h"
 
-typedef uint64_t longs __attribute__((vector_size(WIDTH * 4)));
-
 INLINE words high_product(words a, words b)
 {
     longs even = (longs)multiply_even(a, b),
@@ -34,12 +32,10 @@ INLINE words permute(words a, words b, words selectors)
     /* Spreads the four nibbles over four bytes, then looks each up in its own lane. */
     words spread = ((selectors & 0xff) | (selectors & 0xff00) << 8);
     spread = (spread | spread << 4) & 0x0f0f0f0f;
-    __m256i places = (__m256i)((spread & 0x03030303) + (lane_numbers(0) & 3) * 0x04040404);
-    __m256i bytes =
-        _mm256_blendv_epi8(_mm256_shuffle_epi8((__m256i)a, places),
-                           _mm256_shuffle_epi8((__m256i)b, places), (__m256i)(spread << 5));
-    return (words)_mm256_blendv_epi8(bytes, _mm256_cmpgt_epi8(_mm256_setzero_si256(), bytes),
-                                     (__m256i)(spread << 4));
+    typedef int8_t chars __attribute__((vector_size(WIDTH * 4)));
+    words places = (spread & 0x03030303) + (lane_numbers(0) & 3) * 0x04040404;
+    words bytes = choose_bytes(spread << 5, shuffle_bytes(b, places), shuffle_bytes(a, places));
+    return choose_bytes(spread << 4, (words)((chars)bytes < 0), bytes);
 #else
     words bytes = {0};
     for (unsigned i = 0; i < 4; i++, selectors >>= 4) {
@@ -52,6 +48,11 @@ INLINE words permute(words a, words b, words selectors)
 
 INLINE words dot_bytes(words a, words b, bool a_signed, bool b_signed)
 {
+#if WIDTH == 16
+    /* A signed byte is the unsigned one with its top bit flipped, less 128. */
+    if (a_signed && b_signed)
+        return add_byte_products(splat(0), a ^ 0x80808080, b) - add_byte_products(splat(0), splat(0x80808080), b);
+#endif
     return dot_halves(widen_bytes(a, false, a_signed), widen_bytes(b, false, b_signed)) +
            dot_halves(widen_bytes(a, true, a_signed), widen_bytes(b, true, b_signed));
 }

@@ -1,4 +1,4 @@
-/* Vector handlers that look across lanes: masks, branches, shuffles and matrix products. */
+/* Vector handlers that look across lanes: masks, branches and shuffles. */
 #include "softgpu/ptx/simd/vector.h"
 
 INLINE uint32_t true_lanes(const words *predicate)
@@ -97,114 +97,6 @@ HANDLER(run_transpose)
     return NEXT;
 }
 
-/*
- * In an mma, lane 4g + t holds some of k for row g (and g + 8) of A and for column g of B, and sums
- * columns 2t and 2t + 1 of row g (and g + 8). So a quad of A is spread within itself, and meets a
- * transposed copy of B. A word holds one or two steps of k; a step of bytes is two of them.
- */
-enum {
-    MAX_STEPS = 4
-};
-
-struct factors {
-    words a[MAX_STEPS][2][PARTS];
-    uint32_t b[MAX_STEPS][4][2][4]; /* by A's lane in the quad, column's parity, and t */
-};
-
-INLINE words step_of(words packed, enum type type, bool second)
-{
-    if (type == TYPE_F16)
-        return (words)widen_half(second ? packed >> 16 : packed);
-    if (type == TYPE_BF16)
-        return second ? packed & 0xffff0000 : packed << 16;
-    if (type == TYPE_TF32)
-        return packed & 0xffffe000;
-    return widen_bytes(packed, second, type == TYPE_S8);
-}
-
-INLINE unsigned unpack(const struct op *op, const uint8_t *rows, enum type a_type, enum type b_type,
-                       struct factors *factors)
-{
-    unsigned count = (union options){.word = op->immediate}.detail,
-             per_word = a_type == TYPE_TF32 ? 1 : 2;
-    for (unsigned word = 0; word < count; word++) {
-        const uint32_t *b = ROW(8 + word);
-        for (unsigned parity = 0; parity < 2; parity += QUADS) {
-            words columns[4];
-            UNROLLED for (unsigned t = 0; t < 4; t++) columns[t] =
-                *(const words *)(b + 8 * t + 4 * parity);
-            transpose_quads(columns);
-            UNROLLED for (unsigned j = 0; j < 4 * per_word; j++) *
-                (words *)factors->b[word * per_word + j / 4][j % 4][parity] =
-                step_of(columns[j % 4], b_type, j / 4);
-        }
-        for (unsigned tile = 0; tile < 2; tile++) {
-            const words *a = VECTORS(4 + 2 * word + tile);
-            FOR_EACH_PART (i)
-                UNROLLED for (unsigned j = 0; j < per_word; j++)
-                    factors->a[word * per_word + j][tile][i] = step_of(a[i], a_type, j);
-        }
-    }
-    return count * per_word;
-}
-
-INLINE words accumulate(words sum, words a, words b, enum type type)
-{
-    if (type == TYPE_S8)
-        return sum + dot_halves(a, b);
-    if (type == TYPE_F16)
-        return (words)add_exact_product((floats)a, (floats)b, (floats)sum);
-    return (words)fused((floats)a, (floats)b, (floats)sum);
-}
-
-/* Two parts at a time, which is as many sums as fit in the CPU's registers. */
-INLINE void multiply(const struct op *op, uint8_t *rows, const struct factors *factors,
-                     unsigned steps, enum type type)
-{
-    for (unsigned part = 0; part < PARTS; part += 2) {
-        words sums[4][2];
-        UNROLLED for (unsigned i = 0; i < 8; i++) sums[i / 2][i % 2] =
-            VECTORS(10 + i / 2)[part + i % 2];
-        for (unsigned step = 0; step < steps; step++) {
-            UNROLLED for (unsigned j = 0; j < 4; j++)
-            {
-                words even = repeat_quad(factors->b[step][j][0]),
-                      odd = repeat_quad(factors->b[step][j][1]);
-                UNROLLED for (unsigned i = 0; i < 4; i++)
-                {
-                    words a = factors->a[step][i / 2][part + i % 2];
-                    a = j == 0   ? IN_QUADS(a, a, 0, 0, 0, 0)
-                        : j == 1 ? IN_QUADS(a, a, 1, 1, 1, 1)
-                        : j == 2 ? IN_QUADS(a, a, 2, 2, 2, 2)
-                                 : IN_QUADS(a, a, 3, 3, 3, 3);
-                    sums[i / 2 * 2][i % 2] = accumulate(sums[i / 2 * 2][i % 2], a, even, type);
-                    sums[i / 2 * 2 + 1][i % 2] =
-                        accumulate(sums[i / 2 * 2 + 1][i % 2], a, odd, type);
-                }
-            }
-        }
-        UNROLLED for (unsigned i = 0; i < 8; i++) VECTORS(i / 2)[part + i % 2] =
-            type == TYPE_S8 ? sums[i / 2][i % 2] : (words)canonical((floats)sums[i / 2][i % 2]);
-    }
-}
-
-HANDLER(run_mma)
-{
-    union options options = {.word = op->immediate};
-    struct factors factors;
-    if (options.type == TYPE_F16)
-        multiply(op, rows, &factors, unpack(op, rows, TYPE_F16, TYPE_F16, &factors), TYPE_F16);
-    else if (options.type == TYPE_S8 && options.source == TYPE_S8)
-        multiply(op, rows, &factors, unpack(op, rows, TYPE_S8, TYPE_S8, &factors), TYPE_S8);
-    else if (type_is_float(options.type))
-        multiply(op, rows, &factors, unpack(op, rows, options.type, options.type, &factors),
-                 TYPE_F32);
-    else
-        multiply(op, rows, &factors, unpack(op, rows, options.type, options.source, &factors),
-                 TYPE_S8);
-    return op + 1;
-}
-
 handler_table TABLE(warp_handlers) = {
     [OP_BRANCH] = run_branch,
     [OP_EXIT_IF] = run_exit_if,
@@ -214,5 +106,4 @@ handler_table TABLE(warp_handlers) = {
     [OP_BUTTERFLY] = run_butterfly,
     [OP_BUTTERFLY_FADD] = run_butterfly_add,
     [OP_TRANSPOSE] = run_transpose,
-    [OP_MMA] = run_mma,
 };

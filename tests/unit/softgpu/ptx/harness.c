@@ -46,8 +46,15 @@ static void reset_launch(void)
 
 int run_in_every_mode(const struct CMUnitTest *tests, size_t count)
 {
-    static const char *const names[] = {"widest", "baseline", "widest, unoptimised",
-                                        "baseline, unoptimised"};
+    static const struct {
+        const char *name;
+        unsigned options;
+    } modes[] = {
+        {"widest", 0},
+        {"no AVX-512", PTX_NO_AVX512},
+        {"baseline", PTX_BASELINE_CPU},
+        {"widest, unoptimised", PTX_UNOPTIMISED},
+    };
     device.memory = aligned_alloc(256, DEVICE_BYTES);
     device.read_only = calloc(1, READ_ONLY_BYTES);
     executor = ptx_executor_create(3);
@@ -58,8 +65,10 @@ int run_in_every_mode(const struct CMUnitTest *tests, size_t count)
     device.out = (uint32_t *)(device.memory + OUTPUT);
     reset_launch();
     int failures = 0;
-    for (options = 0; options < COUNT_OF(names); options++)
-        failures += _cmocka_run_group_tests(names[options], tests, count, NULL, NULL);
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        options = modes[i].options;
+        failures += _cmocka_run_group_tests(modes[i].name, tests, count, NULL, NULL);
+    }
     ptx_module_free(device.module);
     ptx_executor_free(executor);
     free(device.memory);
