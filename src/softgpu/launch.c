@@ -20,6 +20,7 @@ struct kernel_launch {
 };
 
 static pthread_key_t executor_key;
+static _Atomic uint64_t launches_run;
 
 static void free_executor(void *executor)
 {
@@ -61,6 +62,7 @@ static void run_kernel(const struct command *command, struct context *context)
     struct ptx_held_stores held = {0};
     struct ptx_launch ptx = ((const struct kernel_launch *)command)->ptx;
     ptx.held_stores = &held;
+    ptx.serial = ++launches_run;
     pool_run(context, run_blocks, &ptx, (uint64_t)ptx.grid[0] * ptx.grid[1] * ptx.grid[2]);
     ptx_release_stores(&held);
 }

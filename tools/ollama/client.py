@@ -133,7 +133,7 @@ class Client:
         return Generation(steps, totals["prompt_eval_count"], rate)
 
     def rates(self, model: str, prompt: str, tokens: int, threads: int) -> Rates:
-        """Times a plain request: one without logprobs, which cost a small model much of its time."""
+        """Times a request without logprobs, which cost a small model much of its time."""
         options = {"temperature": 0, "num_predict": tokens, "num_ctx": 2048, "num_thread": threads}
         totals = self._call(
             "POST", "/api/generate", model=model, prompt=prompt, raw=True, options=options

@@ -3,7 +3,7 @@ add_compile_options(-Wno-unused-parameter -ffp-contract=off -fno-math-errno -fno
 
 foreach(cpu IN ITEMS baseline avx2 avx512)
   add_library(vgpu_ptx_${cpu} OBJECT
-    simd/access.c simd/float.c simd/integer.c simd/matrix.c simd/warp.c)
+    simd/access.c simd/float.c simd/integer.c simd/matrix.c simd/transfer.c simd/warp.c)
   # Unrolled vector code takes several times longer to build with full debugging information.
   target_compile_options(vgpu_ptx_${cpu} PRIVATE -g1 -fno-stack-protector)
 endforeach()
@@ -19,6 +19,7 @@ add_library(vgpu_ptx STATIC
   lower/operand.c lower/special.c lower/statement.c lower/symbol.c lower/warp.c
   compile/allocate.c compile/assemble.c compile/compile.c compile/copies.c compile/fuse.c
   compile/hoist.c compile/liveness.c compile/simplify.c
+  path/affine.c path/control.c path/direct.c path/finish.c path/symbols.c path/walk.c
   run/control.c run/cpu.c run/executor.c run/held.c run/lanes.c run/memory.c run/scalar.c
   run/services.c
   $<TARGET_OBJECTS:vgpu_ptx_baseline> $<TARGET_OBJECTS:vgpu_ptx_avx2>

@@ -133,6 +133,29 @@ enum code {
     OP_EXIT,
     OP_TRAP,
     OP_PAUSE, /* returns to the dispatch loop, which goes on unless immediate is set */
+
+    /* Only paths have these. A direct load's sources are offsets, or windows' starts and selectors.
+     */
+    OP_DIRECT_LOAD1,
+    OP_DIRECT_LOAD2,
+    OP_DIRECT_LOAD4,
+    OP_DIRECT_LOAD8,
+    OP_DIRECT_LOAD16,
+    OP_DIRECT_RUN4,
+    OP_DIRECT_RUN8,
+    OP_DIRECT_WINDOWS,
+    OP_DIRECT_STORE1, /* offsets, nothing, data */
+    OP_DIRECT_STORE2,
+    OP_DIRECT_STORE4,
+    OP_DIRECT_STORE8,
+    OP_DIRECT_STORE16,
+    OP_DIRECT_STORE_RUN,
+    OP_DIRECT_HOLD,
+    OP_SET_ACTIVE,
+    OP_GUARD, /* departs unless, in the lanes that block names, the predicate is as in immediate */
+    OP_DEPART,
+    OP_PATH_BARRIER, /* immediate: the barrier; block: its threads */
+    OP_PATH_EXIT,
     OP_COUNT
 };
 

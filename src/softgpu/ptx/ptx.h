@@ -36,6 +36,8 @@ enum {
     PTX_BASELINE_CPU = 1,
     PTX_UNOPTIMISED = 2,
     PTX_NO_AVX512 = 4,
+    PTX_NO_PATHS = 8,
+    PTX_EAGER_PATHS = 16, /* even for so few blocks that they cost more than they save */
 };
 
 /* Applies to the kernels that are lowered afterwards. */
@@ -114,6 +116,9 @@ struct ptx_launch {
 
     /* The least stack for each thread of a kernel that makes calls. */
     uint32_t stack_bytes;
+
+    /* If not 0, a number that no other launch has. The kernel may then be specialised for it. */
+    uint64_t serial;
 };
 
 /* One thread's registers, shared and local memory, reused from block to block. */

@@ -82,10 +82,12 @@ static void scan(struct allocator *a)
 static void lay_out(struct allocator *a, struct allocation *allocation)
 {
     uint32_t hoisted = 0;
-    for (unsigned level = 0; level < 2; level++)
+    for (unsigned level = 0; level < 2; level++) {
         FOR_EACH_INSTRUCTION (instruction, a->program->setup[level])
             for (unsigned i = 0; i < instruction->results; i++)
                 a->rows[instruction->operands[i]] = hoisted++;
+        allocation->setup_rows[level] = hoisted;
+    }
     allocation->first_scratch = hoisted + a->pools[false].peak;
     allocation->first_lasting = allocation->first_scratch + SCRATCH_ROWS;
     allocation->count = allocation->first_lasting + a->pools[true].peak;

@@ -4,17 +4,12 @@
 #include "softgpu/ptx/compile/compile.h"
 #include "softgpu/ptx/run/machine.h"
 
-/* Handlers call each other in tail position. This bounds the stack where that is a real call. */
-enum {
-    MAX_CHAIN = 128
-};
-
 struct assembler {
     struct program *program;
     const struct allocation *allocation;
     const struct cpu *cpu;
     ARRAY(struct op) ops;
-    ARRAY(uint32_t) positions;
+    ARRAY(struct op_facts) facts;
     uint32_t *entries; /* two for each block */
     uint32_t block, position, chain, accesses;
     unsigned mode, usual_mode;
@@ -28,12 +23,23 @@ static unsigned most_used_mode(const struct program *program)
     return flushing > 0 ? MODE_FLUSH : MODE_EXACT;
 }
 
-static void append(struct assembler *a, enum code code, struct op op)
+static void append(struct assembler *a, struct op_facts facts, struct op op)
 {
-    op.run = a->cpu->handlers[code];
+    op.run = a->cpu->handlers[facts.code];
+    facts.position = a->position;
     if (APPEND(a->program->lexer, a->ops, op))
-        (void)APPEND(a->program->lexer, a->positions, a->position);
-    a->chain = code >= OP_CALL ? 0 : a->chain + 1;
+        (void)APPEND(a->program->lexer, a->facts, facts);
+    a->chain = facts.code >= OP_CALL ? 0 : a->chain + 1;
+}
+
+static void append_plain(struct assembler *a, enum code code, uint32_t immediate)
+{
+    append(a, (struct op_facts){.code = code}, (struct op){.immediate = immediate});
+}
+
+static void append_merge(struct assembler *a, struct op op)
+{
+    append(a, (struct op_facts){.code = OP_MERGE, .results = 1, .sources = 1}, op);
 }
 
 static void require_mode(struct assembler *a, unsigned mode)
@@ -41,13 +47,8 @@ static void require_mode(struct assembler *a, unsigned mode)
     if (mode == MODE_ANY_NEAREST)
         mode = a->mode & MODE_ROUNDING ? a->usual_mode : a->mode;
     if (mode != a->mode)
-        append(a, OP_SET_MODE, (struct op){.immediate = mode});
+        append_plain(a, OP_SET_MODE, mode);
     a->mode = mode;
-}
-
-static uint16_t operand_for(uint32_t row)
-{
-    return (uint16_t)(row * (ROW_BYTES / ROW_UNIT));
 }
 
 static void assemble_instruction(struct assembler *a, const struct instruction *instruction,
@@ -63,7 +64,7 @@ static void assemble_instruction(struct assembler *a, const struct instruction *
     if (instruction->access == ACCESS_UNOBSERVED) {
         struct op hold = op;
         hold.variant = 1 << (instruction->code - OP_STORE1);
-        append(a, OP_HOLD, hold);
+        append(a, (struct op_facts){.code = OP_HOLD, .sources = instruction->sources}, hold);
     }
 
     struct op merges[4];
@@ -72,23 +73,28 @@ static void assemble_instruction(struct assembler *a, const struct instruction *
         if (op.operands[i] < operand_for(a->allocation->first_lasting))
             continue;
         if (instruction->code == OP_MOVE) {
-            append(a, OP_MERGE, op);
+            append_merge(a, op);
             return;
         }
         uint16_t scratch = operand_for(a->allocation->first_scratch + i);
         merges[merge_count++] = (struct op){.operands = {op.operands[i], scratch}};
         op.operands[i] = scratch;
     }
-    append(a, instruction->code, op);
+    append(a,
+           (struct op_facts){.code = instruction->code,
+                             .results = instruction->results,
+                             .sources = instruction->sources,
+                             .access = instruction->access},
+           op);
     for (unsigned i = 0; i < merge_count; i++)
-        append(a, OP_MERGE, merges[i]);
+        append_merge(a, merges[i]);
 }
 
 static void assemble_next(struct assembler *a, const struct instruction *instruction, bool diverged)
 {
     a->position = instruction->position;
     if (a->chain >= MAX_CHAIN)
-        append(a, OP_PAUSE, (struct op){0});
+        append_plain(a, OP_PAUSE, false);
     require_mode(a, instruction->code >= OP_LABEL ? a->usual_mode : instruction->mode);
     if (instruction->code == OP_LABEL) {
         a->block = instruction->immediate;
@@ -105,7 +111,7 @@ static void assemble_program(struct assembler *a, uint32_t setup_starts[2])
         FOR_EACH_INSTRUCTION (instruction, a->program->setup[level])
             assemble_next(a, instruction, false);
         require_mode(a, a->usual_mode);
-        append(a, OP_PAUSE, (struct op){.immediate = true});
+        append_plain(a, OP_PAUSE, true);
     }
     for (unsigned diverged = 0; diverged < 2; diverged++) {
         a->accesses = 0;
@@ -125,7 +131,9 @@ void assemble(struct program *program, const struct allocation *allocation, cons
         assemble_program(&a, setup_starts);
     *kernel = (struct ptx_kernel){
         .ops = a.ops.items,
-        .positions = a.positions.items,
+        .facts = a.facts.items,
+        .cpu = cpu,
+        .setup_rows = {allocation->setup_rows[0], allocation->setup_rows[1]},
         .blocks = program_array(program, program->block_count, sizeof *kernel->blocks),
         .block_count = program->block_count,
         .row_count = allocation->count,

@@ -109,7 +109,7 @@ void compiled_kernel_free(struct ptx_kernel *kernel)
     free((void *)kernel->info.name);
     free((void *)kernel->info.parameters);
     free(kernel->ops);
-    free(kernel->positions);
+    free(kernel->facts);
     free(kernel->blocks);
     free(kernel->entry_blocks);
     free(kernel);

@@ -37,7 +37,7 @@ void mark_polling_loops(struct program *program);
 /* Which row holds each value. Hoisted values come first, then brief ones, then lasting ones. */
 struct allocation {
     uint32_t *rows;
-    uint32_t first_scratch, first_lasting, count;
+    uint32_t setup_rows[2], first_scratch, first_lasting, count;
 };
 
 /* Also tells each OP_ENTER and OP_LEAVE, in its variant, how many lasting rows to save. */

@@ -126,7 +126,7 @@ static inline bool choose_barrier(const struct op *op, struct warp *warp)
     const uint8_t *rows = warp->rows;
     unsigned lane = __builtin_ctz(warp->active);
     uint32_t barrier = ROW(0)[lane], threads = ROW(1)[lane];
-    if (barrier >= BARRIER_COUNT || threads % WARP_SIZE)
+    if (!is_barrier(barrier, threads))
         return warp_fault(warp, op, lane, PTX_ILLEGAL_INSTRUCTION,
                           "there is no barrier %u for %u threads", barrier, threads);
     warp->barrier = barrier;

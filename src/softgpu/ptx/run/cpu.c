@@ -2,10 +2,14 @@
 
 #include <pthread.h>
 
-#define TABLES(cpu) \
-    (handler *const *const[]) { control_handlers, memory_handlers, lane_handlers, scalar_handlers, service_handlers, held_handlers, VECTOR_HANDLERS(cpu), NULL }
+#define TABLES(cpu)                                                                          \
+    (handler *const *const[])                                                                \
+    {                                                                                        \
+        control_handlers, memory_handlers, lane_handlers, scalar_handlers, service_handlers, \
+            held_handlers, path_handlers, VECTOR_HANDLERS(cpu), NULL                         \
+    }
 
-static struct cpu baseline, avx2, avx512;
+static struct cpu baseline, avx2 = {.window_lanes = 4}, avx512 = {.window_lanes = 8};
 
 static void merge_tables(struct cpu *cpu, handler *const *const *tables)
 {

@@ -5,13 +5,15 @@
 #include <sys/mman.h>
 #include <xmmintrin.h>
 
-#include "softgpu/ptx/run/machine.h"
+#include "softgpu/ptx/path/path.h"
 
 enum {
     MXCSR_MASK_EXCEPTIONS = 0x1f80,
     MXCSR_FLUSH = 0x8040,
     MXCSR_ROUNDING_SHIFT = 13,
     ROUNDS_IN_ADVANCE = 16,
+    BLOCKS_WORTH_PATHS = 6, /* in one piece of a launch, of which a thread gets several */
+    ROW_WORTH_PATHS = 128,  /* the width from which each row of a grid gets paths of its own */
 };
 
 void set_float_mode(unsigned mode)
@@ -59,7 +61,16 @@ void ptx_executor_free(struct ptx_executor *executor)
     release(&executor->shared_memory);
     release(&executor->local_memory);
     release(&executor->parameters);
+    release(&executor->path_memory);
     free(executor);
+}
+
+static uint32_t position_of(const struct ptx_executor *executor, const struct op *op)
+{
+    const struct paths *paths = (const struct paths *)executor->path_memory.bytes;
+    if (paths && (uintptr_t)op - (uintptr_t)paths->ops < sizeof paths->ops)
+        return paths->positions[op - paths->ops];
+    return executor->kernel->facts[op - executor->kernel->ops].position;
 }
 
 const struct op *warp_fault(struct warp *warp, const struct op *op, unsigned lane,
@@ -80,7 +91,7 @@ const struct op *warp_fault(struct warp *warp, const struct op *op, unsigned lan
     executor->status = status;
     fail(executor->error, "%s, in thread (%u,%u,%u) of block (%u,%u,%u), at PTX line %u of %s",
          cause, thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1], block[0],
-         block[1], block[2], lex_line_of(text, text + kernel->positions[op - kernel->ops]),
+         block[1], block[2], lex_line_of(text, text + position_of(executor, op)),
          kernel->info.name);
     return NULL;
 }
@@ -149,8 +160,6 @@ static void give_turn(struct ptx_executor *executor, struct warp *warp)
 
 static void start_block(struct ptx_executor *executor)
 {
-    const uint32_t *size = executor->launch->block;
-    uint32_t threads = size[0] * size[1] * size[2];
     executor->live_warps = (uint32_t)low_bits(UINT64_MAX, executor->warp_count);
     FOR_EACH_LANE (barrier, executor->used_barriers)
         executor->barriers[barrier].warps = 0;
@@ -158,9 +167,8 @@ static void start_block(struct ptx_executor *executor)
     executor->block_holds = false;
     for (uint32_t i = 0; i < executor->warp_count; i++) {
         struct warp *warp = &executor->warps[i];
-        warp->live = (uint32_t)low_bits(UINT64_MAX, threads - i * WARP_SIZE);
-        warp->active = warp->live;
-        warp->resume = warp->blocks[0].together;
+        warp->active = warp->live = warp->threads;
+        warp->resume = warp->start;
         warp->group_count = 0;
         warp->released = warp->votes[0] = warp->votes[1] = 0;
         warp->waiting = false;
@@ -232,10 +240,11 @@ static bool lay_out_memory(struct ptx_executor *executor)
 {
     const struct ptx_kernel *kernel = executor->kernel;
     const uint32_t *size = executor->launch->block;
-    executor->warp_count = (size[0] * size[1] * size[2] + WARP_SIZE - 1) / WARP_SIZE;
+    uint32_t threads = size[0] * size[1] * size[2];
+    executor->warp_count = (threads + WARP_SIZE - 1) / WARP_SIZE;
     executor->shared_bytes = executor->specials[SPECIAL_SHARED_SIZE];
     executor->local_bytes = thread_local_bytes(executor->launch);
-    size_t row_bytes = (size_t)kernel->row_count * ROW_BYTES,
+    size_t row_bytes = (size_t)(kernel->row_count + PATH_ROWS) * ROW_BYTES,
            local_bytes = (size_t)executor->local_bytes * WARP_SIZE;
     if (!reserve(&executor->row_memory, row_bytes * executor->warp_count) ||
         !reserve(&executor->local_memory, local_bytes * executor->warp_count) ||
@@ -246,6 +255,7 @@ static bool lay_out_memory(struct ptx_executor *executor)
     for (uint32_t i = 0; i < executor->warp_count; i++) {
         struct warp *warp = &executor->warps[i];
         warp->index = i;
+        warp->threads = (uint32_t)low_bits(UINT64_MAX, threads - i * WARP_SIZE);
         warp->executor = executor;
         warp->blocks = kernel->blocks;
         warp->rows = executor->row_memory.bytes + i * row_bytes;
@@ -253,6 +263,35 @@ static bool lay_out_memory(struct ptx_executor *executor)
         warp->budget = TURN_BUDGET;
     }
     return true;
+}
+
+static void forget_paths(struct ptx_executor *executor)
+{
+    executor->path_serial = 0;
+    for (uint32_t i = 0; i < executor->warp_count; i++)
+        executor->warps[i].start = executor->kernel->blocks[0].together;
+}
+
+static bool paths_serve_one_row(const uint32_t grid[3])
+{
+    return grid[0] >= ROW_WORTH_PATHS || (grid[1] == 1 && grid[2] == 1);
+}
+
+/* Without the memory for them, blocks are only slower. */
+static void consider_paths(struct ptx_executor *executor, uint64_t blocks)
+{
+    const struct ptx_launch *launch = executor->launch;
+    unsigned options = launch->kernel->module->options;
+    bool one_row = paths_serve_one_row(launch->grid);
+    if (one_row)
+        blocks = min_u64(blocks, launch->grid[0] - executor->specials[SPECIAL_BLOCK]);
+    if (executor->path_serial == launch->serial || (options & PTX_NO_PATHS) ||
+        (blocks < BLOCKS_WORTH_PATHS && !(options & PTX_EAGER_PATHS)) ||
+        !kernel_can_have_paths(launch->kernel) ||
+        !reserve(&executor->path_memory, path_memory_size()))
+        return;
+    find_paths(executor, one_row);
+    executor->path_serial = launch->serial;
 }
 
 /* A launch arrives in many pieces, and only the first needs the setup code. */
@@ -276,6 +315,7 @@ static bool prepare(struct ptx_executor *executor)
     executor->prepared_serial = launch->kernel->serial;
     executor->specials[SPECIAL_BLOCK + 1] = UINT32_MAX; /* in no row of the grid yet */
     run_setup(executor, 0);
+    forget_paths(executor);
     return true;
 }
 
@@ -284,6 +324,8 @@ static void run_range(struct ptx_executor *executor, uint64_t first, uint64_t co
 {
     const uint32_t *grid = executor->launch->grid;
     uint32_t *block = executor->specials + SPECIAL_BLOCK;
+    if (executor->path_serial != executor->launch->serial)
+        forget_paths(executor);
     while (count && executor->status == PTX_OK) {
         uint64_t row = first / grid[0];
         block[0] = (uint32_t)(first % grid[0]);
@@ -291,7 +333,10 @@ static void run_range(struct ptx_executor *executor, uint64_t first, uint64_t co
             block[1] = (uint32_t)(row % grid[1]);
             block[2] = (uint32_t)(row / grid[1]);
             run_setup(executor, 1);
+            if (paths_serve_one_row(grid))
+                forget_paths(executor);
         }
+        consider_paths(executor, count);
         for (; block[0] < grid[0] && count && executor->status == PTX_OK;
              block[0]++, first++, count--) {
             start_block(executor);

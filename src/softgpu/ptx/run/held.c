@@ -7,7 +7,7 @@
  */
 #include <stdlib.h>
 
-#include "softgpu/ptx/run/machine.h"
+#include "softgpu/ptx/path/path.h"
 
 enum {
     MAX_STORING_LANES = 4,
@@ -57,19 +57,34 @@ void ptx_release_stores(struct ptx_held_stores *held)
     held->count = 0;
 }
 
-/* Comes before the store itself, with its operands, and skips it if it takes over. */
-HANDLER(run_hold)
+/* After a block's first held store the rest are held too, which keeps them in order. */
+static bool begin_holding(struct ptx_executor *executor, uint32_t lanes)
 {
-    struct ptx_executor *executor = warp->executor;
-    /* After a block's first held store the rest are held too, which keeps them in order. */
-    if (!executor->launch->held_stores ||
-        (!executor->block_holds && __builtin_popcount(warp->active) > MAX_STORING_LANES))
-        return NEXT;
+    uint32_t beyond_a_few = lanes;
+    for (unsigned i = 0; i < MAX_STORING_LANES; i++)
+        beyond_a_few &= beyond_a_few - 1;
+    if (!executor->launch->held_stores || (!executor->block_holds && beyond_a_few))
+        return false;
     executor->block_holds = true;
     if (executor->held_count > MAX_HELD_STORES - WARP_SIZE) {
         write_out(executor->held, executor->held_count);
         executor->held_count = 0;
     }
+    return true;
+}
+
+static void hold_lane(const struct op *op, const uint8_t *rows, struct ptx_executor *executor,
+                      unsigned lane, uint8_t *host)
+{
+    executor->held[executor->held_count++] = (struct held_store){
+        host, op->variant, {ROW(2)[lane], ROW(3)[lane], ROW(4)[lane], ROW(5)[lane]}};
+}
+
+/* Comes before the store itself, with its operands, and skips it if it takes over. */
+HANDLER(run_hold)
+{
+    if (!begin_holding(warp->executor, warp->active))
+        return NEXT;
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t address = lane_pair(ROW(0), ROW(1), lane) + (int32_t)op->immediate;
         if (address >> 32 >= WINDOW_SHARED)
@@ -78,10 +93,18 @@ HANDLER(run_hold)
         uint8_t *host = locate_lane(warp, op, lane, SPACE_GENERIC, address, op->variant, true);
         if (!host)
             return NULL;
-        executor->held[executor->held_count++] = (struct held_store){
-            host, op->variant, {ROW(2)[lane], ROW(3)[lane], ROW(4)[lane], ROW(5)[lane]}};
+        hold_lane(op, rows, warp->executor, lane, host);
     }
     return op + 2;
 }
 
-handler_table held_handlers = {[OP_HOLD] = run_hold};
+HANDLER(run_direct_hold)
+{
+    if (!begin_holding(warp->executor, op->block))
+        return NEXT;
+    FOR_EACH_LANE (lane, op->block)
+        hold_lane(op, rows, warp->executor, lane, direct_base(op, warp) + ROW(0)[lane]);
+    return op + 2;
+}
+
+handler_table held_handlers = {[OP_HOLD] = run_hold, [OP_DIRECT_HOLD] = run_direct_hold};

@@ -18,6 +18,8 @@ enum {
     ROW_UNIT = 8, /* operands count these, which an x86 address scales for free */
     MAX_ROWS = 65536 * ROW_UNIT / ROW_BYTES,
     MAX_WARPS = 32,
+    MAX_CHAIN =
+        128, /* of handlers that call each other; bounds the stack where those are real calls */
     SPAN_HINTS = 32,
     RECENT_SPANS = 8,
     MAX_HELD_STORES = 2048,
@@ -25,6 +27,7 @@ enum {
     TURN_BUDGET = 1 << 16,        /* backward branches before others get a turn */
 };
 
+struct cpu;
 struct op;
 struct warp;
 
@@ -50,6 +53,22 @@ struct op {
     };
 };
 
+static inline uint16_t operand_for(uint32_t row)
+{
+    return (uint16_t)(row * (ROW_BYTES / ROW_UNIT));
+}
+
+static inline uint32_t row_of(uint16_t operand)
+{
+    return operand / (ROW_BYTES / ROW_UNIT);
+}
+
+/* What an operation's handler has no need of. */
+struct op_facts {
+    uint32_t position; /* in the module's text */
+    uint8_t code, results, sources, access;
+};
+
 struct block_entry {
     const struct op *together, *diverged;
 };
@@ -59,8 +78,10 @@ struct ptx_kernel {
     const struct ptx_module *module;
     uint64_t serial; /* unlike the kernel's address, never reused */
     struct op *ops;
-    uint32_t *positions; /* of each op, in the module's text */
+    struct op_facts *facts; /* of each op */
+    const struct cpu *cpu;
     const struct op *setup[2];
+    uint32_t setup_rows[2]; /* where the rows that each level writes end */
     struct block_entry *blocks;
     uint32_t *entry_blocks; /* by module item */
     uint32_t block_count, row_count;
@@ -87,10 +108,12 @@ struct warp {
     uint32_t released; /* lanes that may pass their OP_CONVERGE */
     uint32_t group_count;
     int budget;
-    bool waiting; /* every live lane is at the barrier */
+    bool waiting;     /* every live lane is at the barrier */
+    uint32_t threads; /* the lanes that each block starts with */
     uint32_t index, barrier, barrier_threads;
     uint32_t votes[2], tally[2]; /* ayes and noes: the warp's own; everyone's at the last barrier */
     const struct op *resume;     /* if set, where all its lanes go on, and it has no groups */
+    const struct op *start;      /* of its path, or of the kernel */
     struct ptx_executor *executor;
     const struct block_entry *blocks;
     uint8_t *rows, *local;
@@ -125,6 +148,7 @@ struct ptx_executor {
     struct error *error;
     uint8_t *shared;
     uint64_t prepared_serial; /* of the kernel whose setup the rows hold */
+    uint64_t path_serial;     /* of the launch whose paths the warps start on, or 0 */
 
     enum ptx_status status;
     uint32_t shared_bytes, local_bytes; /* the latter for each thread */
@@ -135,7 +159,7 @@ struct ptx_executor {
     bool block_holds;
 
     struct ptx_span spans[SPAN_HINTS], recent_spans[RECENT_SPANS];
-    struct buffer row_memory, shared_memory, local_memory, parameters;
+    struct buffer row_memory, shared_memory, local_memory, parameters, path_memory;
     struct warp warps[MAX_WARPS];
     struct held_store held[MAX_HELD_STORES];
 };
@@ -143,9 +167,10 @@ struct ptx_executor {
 /* Each table has handlers for some of the codes. The vector ones are built for each kind of CPU. */
 typedef handler *const handler_table[OP_COUNT];
 extern handler_table control_handlers, memory_handlers, lane_handlers, scalar_handlers,
-    service_handlers, held_handlers;
-#define VECTOR_HANDLERS(cpu) \
-    integer_handlers_##cpu, float_handlers_##cpu, access_handlers_##cpu, warp_handlers_##cpu, matrix_handlers_##cpu
+    service_handlers, held_handlers, path_handlers;
+#define VECTOR_HANDLERS(cpu)                                                                  \
+    integer_handlers_##cpu, float_handlers_##cpu, access_handlers_##cpu, warp_handlers_##cpu, \
+        matrix_handlers_##cpu, direct_handlers_##cpu
 extern handler_table VECTOR_HANDLERS(baseline), VECTOR_HANDLERS(avx2), VECTOR_HANDLERS(avx512);
 
 #define FOR_EACH_LANE(lane, lanes)                                                       \
@@ -155,6 +180,11 @@ extern handler_table VECTOR_HANDLERS(baseline), VECTOR_HANDLERS(avx2), VECTOR_HA
 static inline uint64_t lane_pair(const uint32_t *low, const uint32_t *high, unsigned lane)
 {
     return low[lane] | (uint64_t)high[lane] << 32;
+}
+
+static inline bool is_barrier(uint32_t barrier, uint32_t threads)
+{
+    return barrier < BARRIER_COUNT && threads % WARP_SIZE == 0;
 }
 
 /* executor.c. Ends the block, unless it has failed already, and returns NULL. */

@@ -2,11 +2,7 @@
  * Vector loads and stores, for when every active lane points into one span and is aligned.
  * Anything else, faults included, is left to the code that works a lane at a time.
  */
-#include "softgpu/ptx/simd/vector.h"
-
-enum {
-    PREFETCH_DISTANCE = 4096
-};
+#include "softgpu/ptx/simd/transfer.h"
 
 /* The lanes whose low address word is first + n, for n up to room, reach base + n. */
 struct reach {
@@ -22,11 +18,6 @@ struct access {
     unsigned bytes, alignment;
     bool writes;
 };
-
-INLINE uint32_t lane_word(const words *row, unsigned lane)
-{
-    return ((const uint32_t *)row)[lane];
-}
 
 /* The memory around one lane's address, as far as the address's high word stays the same. */
 INLINE struct reach reach_around(const struct op *op, struct warp *warp, struct access access,
@@ -115,39 +106,6 @@ INLINE const uint8_t *place_of(const struct places *places, unsigned lane)
     return places->base + places->offsets[lane];
 }
 
-/* Two lanes' 8 bytes in each quad. */
-INLINE words gather_pairs(const struct places *places, unsigned lane)
-{
-    longs values = {0};
-    UNROLLED for (unsigned j = 0; j < WIDTH / 2; j++)
-    {
-        uint64_t value;
-        memcpy(&value, place_of(places, lane + j / 2 * 4 + j % 2), sizeof value);
-        values[j] = value;
-    }
-    return (words)values;
-}
-
-INLINE void gather(const struct places *places, words *const results[4], unsigned bytes)
-{
-    FOR_EACH_PART (i) {
-        unsigned lane = i * WIDTH;
-        if (bytes <= 4) {
-            results[0][i] = gather_words(places->base, places->offsets + lane, bytes);
-        } else if (bytes == 8) {
-            words first = gather_pairs(places, lane), second = gather_pairs(places, lane + 2);
-            results[0][i] = IN_QUADS(first, second, 0, 2, 0, 2);
-            results[1][i] = IN_QUADS(first, second, 1, 3, 1, 3);
-        } else {
-            words quads[4];
-            UNROLLED for (unsigned j = 0; j < 4; j++) quads[j] =
-                load_quads(places->base, places->offsets + lane + j, 4);
-            transpose_quads(quads);
-            UNROLLED for (unsigned j = 0; j < 4; j++) results[j][i] = quads[j];
-        }
-    }
-}
-
 INLINE struct access describe(const struct op *op, const uint8_t *rows, const struct warp *warp,
                               unsigned bytes, bool writes)
 {
@@ -172,34 +130,7 @@ INLINE const struct op *load(const struct op *op, uint8_t *rows, struct warp *wa
     if (!locate(op, warp, access, places))
         return alignment == bytes ? access_by_lane(op, rows, warp, bytes, false)
                                   : load_halves_by_lane(op, rows, warp);
-    gather(places, (words *[]){VECTORS(0), VECTORS(1), VECTORS(2), VECTORS(3)}, bytes);
-    return NEXT;
-}
-
-INLINE void scatter(const struct places *places, const words *const data[4], uint32_t lanes,
-                    unsigned bytes)
-{
-    uint8_t *base = places->base;
-    words spread = {0};
-    FOR_EACH_PART (i)
-        spread |= ((const words *)places->offsets)[i] ^ places->offsets[0];
-    /* When all lanes write one place, any one of them may win. */
-    if (is_zero(spread))
-        lanes &= -lanes;
-    FOR_EACH_LANE (lane, lanes) {
-        uint8_t *host = base + places->offsets[lane];
-        uint32_t small = lane_word(data[0], lane);
-        if (bytes <= 4) {
-            memcpy(host, &small, bytes);
-        } else if (bytes == 8) {
-            uint64_t pair = small | (uint64_t)lane_word(data[1], lane) << 32;
-            memcpy(host, &pair, bytes);
-        } else {
-            _mm_storeu_si128((void *)host,
-                             _mm_setr_epi32(small, lane_word(data[1], lane),
-                                            lane_word(data[2], lane), lane_word(data[3], lane)));
-        }
-    }
+    return gatherer(bytes)(op, rows, warp, places->base, places->offsets);
 }
 
 INLINE const struct op *store(const struct op *op, uint8_t *rows, struct warp *warp, unsigned bytes)
@@ -207,9 +138,7 @@ INLINE const struct op *store(const struct op *op, uint8_t *rows, struct warp *w
     struct places *places = &warp->executor->places[0];
     if (!locate(op, warp, describe(op, rows, warp, bytes, true), places))
         return access_by_lane(op, rows, warp, bytes, true);
-    scatter(places, (const words *[]){VECTORS(2), VECTORS(3), VECTORS(4), VECTORS(5)}, warp->active,
-            bytes);
-    return NEXT;
+    return scatterer(bytes)(op, rows, warp, places->base, places->offsets, warp->active);
 }
 
 /* Never inlined, so that the handlers for runs, below, need no stack frame. */
@@ -229,13 +158,6 @@ ACCESS_HANDLERS(4)
 ACCESS_HANDLERS(8)
 ACCESS_HANDLERS(16)
 
-/* Handlers are too long for the CPU to see the next miss coming. A prefetch never faults. */
-INLINE void prefetch_beyond(const void *host)
-{
-    __builtin_prefetch((const void *)((uintptr_t)host + PREFETCH_DISTANCE));
-    __builtin_prefetch((const void *)((uintptr_t)host + PREFETCH_DISTANCE + ROW_BYTES / 2));
-}
-
 HANDLER(run_load_halves)
 {
     return load(op, rows, warp, 4, 2);
@@ -247,9 +169,7 @@ HANDLER(run_load4)
     if (!run)
         return run_gather4(op, rows, warp);
     prefetch_beyond(run);
-    words *result = VECTORS(0);
-    FOR_EACH_PART (i)
-        result[i] = run[i];
+    load_run4(op, rows, run);
     return NEXT;
 }
 
@@ -258,12 +178,7 @@ HANDLER(run_load8)
     const unaligned_words *run = (void *)locate_run(op, warp, describe(op, rows, warp, 8, false));
     if (!run)
         return run_gather8(op, rows, warp);
-    words *low = VECTORS(0), *high = VECTORS(1);
-    FOR_EACH_PART (i) {
-        words first = run[2 * i], second = run[2 * i + 1];
-        low[i] = even_words(first, second);
-        high[i] = odd_words(first, second);
-    }
+    load_run8(op, rows, run);
     return NEXT;
 }
 
@@ -272,9 +187,7 @@ HANDLER(run_store4)
     unaligned_words *run = (void *)locate_run(op, warp, describe(op, rows, warp, 4, true));
     if (!run)
         return run_scatter4(op, rows, warp);
-    const words *data = VECTORS(2);
-    FOR_EACH_PART (i)
-        run[i] = data[i];
+    store_run4(op, rows, run);
     return NEXT;
 }
 

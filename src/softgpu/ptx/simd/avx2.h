@@ -48,7 +48,8 @@ INLINE words swap_lanes(words a, unsigned mask)
 /* Quad n comes from base + offsets[n * step]. */
 INLINE words load_quads(const uint8_t *base, const uint32_t *offsets, unsigned step)
 {
-    return (words)_mm256_loadu2_m128i((const void *)(base + offsets[step]), (const void *)(base + offsets[0]));
+    return (words)_mm256_loadu2_m128i((const void *)(base + offsets[step]),
+                                      (const void *)(base + offsets[0]));
 }
 
 INLINE words repeat_quad(const void *quad)

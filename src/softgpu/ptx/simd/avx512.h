@@ -60,7 +60,8 @@ INLINE words load_quads(const uint8_t *base, const uint32_t *offsets, unsigned s
     __m512i quads = _mm512_castsi128_si512(_mm_loadu_si128((const void *)(base + offsets[0])));
     quads = _mm512_inserti32x4(quads, _mm_loadu_si128((const void *)(base + offsets[step])), 1);
     quads = _mm512_inserti32x4(quads, _mm_loadu_si128((const void *)(base + offsets[2 * step])), 2);
-    return (words)_mm512_inserti32x4(quads, _mm_loadu_si128((const void *)(base + offsets[3 * step])), 3);
+    return (words)_mm512_inserti32x4(quads,
+                                     _mm_loadu_si128((const void *)(base + offsets[3 * step])), 3);
 }
 
 INLINE words gather_words(const uint8_t *base, const uint32_t *offsets, unsigned bytes)
@@ -134,5 +135,6 @@ INLINE void widen_pairs(const words *pairs, floats wide[2])
 
 INLINE words narrow_to_pairs(floats first, floats second)
 {
-    return join(_mm512_cvtps_ph(first, _MM_FROUND_TO_NEAREST_INT), _mm512_cvtps_ph(second, _MM_FROUND_TO_NEAREST_INT));
+    return join(_mm512_cvtps_ph(first, _MM_FROUND_TO_NEAREST_INT),
+                _mm512_cvtps_ph(second, _MM_FROUND_TO_NEAREST_INT));
 }

@@ -51,7 +51,8 @@ INLINE words dot_bytes(words a, words b, bool a_signed, bool b_signed)
 #if WIDTH == 16
     /* A signed byte is the unsigned one with its top bit flipped, less 128. */
     if (a_signed && b_signed)
-        return add_byte_products(splat(0), a ^ 0x80808080, b) - add_byte_products(splat(0), splat(0x80808080), b);
+        return add_byte_products(splat(0), a ^ 0x80808080, b) -
+               add_byte_products(splat(0), splat(0x80808080), b);
 #endif
     return dot_halves(widen_bytes(a, false, a_signed), widen_bytes(b, false, b_signed)) +
            dot_halves(widen_bytes(a, true, a_signed), widen_bytes(b, true, b_signed));

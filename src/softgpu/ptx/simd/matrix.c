@@ -42,21 +42,25 @@ INLINE words columns_of(const words b[PARTS], unsigned j, unsigned parity)
     return pick_words(b[0], b[1], (lane_numbers(0) & 3) * 8 + 4 * parity + j);
 }
 
-/* All the sums and a step's factors fit in registers. Index i is a result's part: 2 * result + part. */
-INLINE void multiply(const struct op *op, uint8_t *rows, enum type a_type, enum type b_type, enum type type)
+/* All the sums and a step's factors fit in registers. Index i is a result's part: 2 * result +
+ * part. */
+INLINE void multiply(const struct op *op, uint8_t *rows, enum type a_type, enum type b_type,
+                     enum type type)
 {
-    unsigned count = (union options){.word = op->immediate}.detail, per_word = a_type == TYPE_TF32 ? 1 : 2;
+    unsigned count = (union options){.word = op->immediate}.detail,
+             per_word = a_type == TYPE_TF32 ? 1 : 2;
     words sums[8];
     UNROLLED for (unsigned i = 0; i < 8; i++) sums[i] = VECTORS(10 + i / 2)[i % 2];
     for (unsigned step = 0; step < count * per_word; step++) {
         unsigned word = step / per_word;
         words a[4], b[PARTS];
-        UNROLLED for (unsigned i = 0; i < 4; i++) a[i] = step_of(VECTORS(4 + 2 * word + i / 2)[i % 2], a_type, step % per_word);
+        UNROLLED for (unsigned i = 0; i < 4; i++) a[i] =
+            step_of(VECTORS(4 + 2 * word + i / 2)[i % 2], a_type, step % per_word);
         FOR_EACH_PART (i)
             b[i] = step_of(VECTORS(8 + word)[i], b_type, step % per_word);
-        UNROLLED for (unsigned j = 0; j < 4; j++)
-            UNROLLED for (unsigned i = 0; i < 8; i++)
-                sums[i] = accumulate(sums[i], spread_in_quads(a[i / 4 * 2 + i % 2], j), columns_of(b, j, i / 2 % 2), type);
+        UNROLLED for (unsigned j = 0; j < 4; j++) UNROLLED for (unsigned i = 0; i < 8; i++)
+            sums[i] = accumulate(sums[i], spread_in_quads(a[i / 4 * 2 + i % 2], j),
+                                 columns_of(b, j, i / 2 % 2), type);
     }
     UNROLLED for (unsigned i = 0; i < 8; i++) VECTORS(i / 2)[i % 2] =
         type == TYPE_S8 ? sums[i] : (words)canonical((floats)sums[i]);
@@ -70,13 +74,14 @@ INLINE void multiply_signed_bytes(const struct op *op, uint8_t *rows)
     UNROLLED for (unsigned i = 0; i < 8; i++) sums[i] = VECTORS(10 + i / 2)[i % 2];
     for (unsigned word = 0; word < count; word++) {
         words a[4], b[PARTS] = {VECTORS(8 + word)[0], VECTORS(8 + word)[1]};
-        UNROLLED for (unsigned i = 0; i < 4; i++) a[i] = VECTORS(4 + 2 * word + i / 2)[i % 2] ^ bias;
+        UNROLLED for (unsigned i = 0; i < 4; i++) a[i] =
+            VECTORS(4 + 2 * word + i / 2)[i % 2] ^ bias;
         UNROLLED for (unsigned j = 0; j < 4; j++)
         {
-            UNROLLED for (unsigned i = 0; i < 8; i++)
-                sums[i] = add_byte_products(sums[i], spread_in_quads(a[i / 4 * 2 + i % 2], j), columns_of(b, j, i / 2 % 2));
-            UNROLLED for (unsigned parity = 0; parity < 2; parity++)
-                excess[parity] = add_byte_products(excess[parity], bias, columns_of(b, j, parity));
+            UNROLLED for (unsigned i = 0; i < 8; i++) sums[i] = add_byte_products(
+                sums[i], spread_in_quads(a[i / 4 * 2 + i % 2], j), columns_of(b, j, i / 2 % 2));
+            UNROLLED for (unsigned parity = 0; parity < 2; parity++) excess[parity] =
+                add_byte_products(excess[parity], bias, columns_of(b, j, parity));
         }
     }
     UNROLLED for (unsigned i = 0; i < 8; i++) VECTORS(i / 2)[i % 2] = sums[i] - excess[i / 2 % 2];
@@ -121,7 +126,7 @@ INLINE unsigned unpack(const struct op *op, const uint8_t *rows, enum type a_typ
 
 /* Two parts at a time, which is as many sums as fit in the CPU's registers. */
 INLINE void sum_steps(const struct op *op, uint8_t *rows, const struct factors *factors,
-                     unsigned steps, enum type type)
+                      unsigned steps, enum type type)
 {
     for (unsigned part = 0; part < PARTS; part += 2) {
         words sums[4][2];
@@ -146,7 +151,8 @@ INLINE void sum_steps(const struct op *op, uint8_t *rows, const struct factors *
     }
 }
 
-INLINE void multiply(const struct op *op, uint8_t *rows, enum type a_type, enum type b_type, enum type type)
+INLINE void multiply(const struct op *op, uint8_t *rows, enum type a_type, enum type b_type,
+                     enum type type)
 {
     struct factors factors;
     sum_steps(op, rows, &factors, unpack(op, rows, a_type, b_type, &factors), type);

@@ -76,7 +76,8 @@ INLINE words choose(words mask, words a, words b)
 INLINE floats canonical(floats a)
 {
 #if WIDTH == 16
-    return (floats)_mm512_mask_mov_epi32((__m512i)a, _mm512_cmp_ps_mask(a, a, _CMP_UNORD_Q), (__m512i)splat(INT32_MAX));
+    return (floats)_mm512_mask_mov_epi32((__m512i)a, _mm512_cmp_ps_mask(a, a, _CMP_UNORD_Q),
+                                         (__m512i)splat(INT32_MAX));
 #else
     words nan = (words)(a != a); /* NOLINT(misc-redundant-expression) */
     return (floats)(((words)a | nan) ^ (nan << 31));

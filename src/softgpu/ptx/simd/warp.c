@@ -1,4 +1,5 @@
 /* Vector handlers that look across lanes: masks, branches and shuffles. */
+#include "softgpu/ptx/path/path.h"
 #include "softgpu/ptx/simd/vector.h"
 
 INLINE uint32_t true_lanes(const words *predicate)
@@ -26,6 +27,11 @@ HANDLER(run_exit_if)
 {
     uint32_t taken = taken_lanes(op, rows, warp);
     return taken ? warp_exit(op, taken, warp) : NEXT;
+}
+
+HANDLER(run_guard)
+{
+    return (true_lanes(VECTORS(0)) & op->block) == op->immediate ? NEXT : depart(op, rows, warp);
 }
 
 HANDLER(run_barrier_vote)
@@ -98,12 +104,9 @@ HANDLER(run_transpose)
 }
 
 handler_table TABLE(warp_handlers) = {
-    [OP_BRANCH] = run_branch,
-    [OP_EXIT_IF] = run_exit_if,
-    [OP_BARRIER_VOTE] = run_barrier_vote,
-    [OP_MERGE] = run_merge,
-    [OP_BALLOT] = run_ballot,
-    [OP_BUTTERFLY] = run_butterfly,
-    [OP_BUTTERFLY_FADD] = run_butterfly_add,
+    [OP_BRANCH] = run_branch,       [OP_EXIT_IF] = run_exit_if,
+    [OP_GUARD] = run_guard,         [OP_BARRIER_VOTE] = run_barrier_vote,
+    [OP_MERGE] = run_merge,         [OP_BALLOT] = run_ballot,
+    [OP_BUTTERFLY] = run_butterfly, [OP_BUTTERFLY_FADD] = run_butterfly_add,
     [OP_TRANSPOSE] = run_transpose,
 };

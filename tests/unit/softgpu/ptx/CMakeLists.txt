@@ -6,11 +6,12 @@ target_link_libraries(ptx_test_harness PUBLIC vgpu_ptx Threads::Threads PkgConfi
 
 set(seeds "${PROJECT_BINARY_DIR}/tests/fuzz/fuzz_ptx.given")
 file(MAKE_DIRECTORY "${seeds}")
-foreach(suite IN ITEMS control float integer memory module programs warp)
+foreach(suite IN ITEMS control float integer memory module paths programs warp)
   vgpu_unit_test(test_ptx_${suite} SOURCES test_${suite}.c LIBRARIES ptx_test_harness)
   set_tests_properties(test_ptx_${suite} PROPERTIES
     FIXTURES_SETUP ptx_seeds ENVIRONMENT "VGPU_FUZZ_SEEDS=${seeds}")
 endforeach()
+vgpu_unit_test(test_ptx_random_paths SOURCES test_random_paths.c LIBRARIES ptx_test_harness)
 
 set(programs_ptx "${CMAKE_CURRENT_BINARY_DIR}/programs.ptx")
 add_custom_command(OUTPUT "${programs_ptx}"

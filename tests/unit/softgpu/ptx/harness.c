@@ -9,13 +9,14 @@
 
 enum {
     MODULE_DATA = DEVICE_BYTES - (1 << 16),
-    BATCH = 1024
+    BATCH = 1024,
+    PIECE = 6
 };
 
 struct harness device;
 static struct ptx_executor *executor;
 static unsigned options;
-static uint64_t seed;
+static uint64_t seed, launches;
 
 static bool resolve(void *memory, uint64_t address, struct ptx_span *span)
 {
@@ -50,10 +51,12 @@ int run_in_every_mode(const struct CMUnitTest *tests, size_t count)
         const char *name;
         unsigned options;
     } modes[] = {
-        {"widest", 0},
-        {"no AVX-512", PTX_NO_AVX512},
+        {"widest", PTX_NO_PATHS},
+        {"widest, on paths", PTX_EAGER_PATHS},
+        {"no AVX-512", PTX_NO_AVX512 | PTX_NO_PATHS},
+        {"no AVX-512, on paths", PTX_NO_AVX512 | PTX_EAGER_PATHS},
         {"baseline", PTX_BASELINE_CPU},
-        {"widest, unoptimised", PTX_UNOPTIMISED},
+        {"unoptimised", PTX_UNOPTIMISED},
     };
     device.memory = aligned_alloc(256, DEVICE_BYTES);
     device.read_only = calloc(1, READ_ONLY_BYTES);
@@ -111,6 +114,7 @@ enum ptx_status launch(const char *kernel, uint32_t threads, uint64_t extra)
     parameters[2] = extra;
     struct ptx_held_stores held = {0};
     shape.held_stores = &held;
+    shape.serial = ++launches;
     shape.parameters = parameters;
     shape.block[0] = threads;
     device.printed[0] = '\0';
@@ -118,8 +122,12 @@ enum ptx_status launch(const char *kernel, uint32_t threads, uint64_t extra)
     enum ptx_status status = ptx_module_kernel(device.module, kernel, &shape.kernel, &device.error);
     uint64_t blocks = (uint64_t)shape.grid[0] * shape.grid[1] * shape.grid[2];
     /* In pieces, as a thread pool would. */
-    for (uint64_t first = 0; first < blocks && status == PTX_OK; first += 5)
-        status = ptx_run_blocks(executor, &shape, first, min_u64(5, blocks - first), &device.error);
+    for (uint64_t done = 0; done < blocks && status == PTX_OK; done += PIECE) {
+        uint64_t count = min_u64(PIECE, blocks - done),
+                 first = device.backwards ? blocks - done - count : done;
+        status = ptx_run_blocks(executor, &shape, first, count, &device.error);
+    }
+    device.backwards = false;
     ptx_release_stores(&held);
     return status;
 }

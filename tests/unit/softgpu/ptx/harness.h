@@ -21,13 +21,14 @@ struct harness {
     uint32_t *in, *out; /* the start of memory, and OUTPUT bytes in */
     struct ptx_module *module;
     struct ptx_launch launch; /* the next launch; reset to one block after each */
+    bool backwards;           /* whether its pieces run from the last to the first */
     struct error error;
     char printed[8192];
 };
 
 extern struct harness device;
 
-/* Runs the tests once for each vector width, with and without the optimiser. */
+/* Runs the tests once for each vector width that the CPU has, with and without the shortcuts. */
 int run_in_every_mode(const struct CMUnitTest *tests, size_t count);
 
 enum ptx_status load_module(const char *text);
