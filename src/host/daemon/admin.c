@@ -8,19 +8,42 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/list.h"
 #include "host/daemon/loop.h"
 #include "host/daemon/roster.h"
 #include "host/tenants/store.h"
 #include "link/stream/sockets.h"
 
+#define LOOK_EVERY (2 * SECOND)
+
+struct client {
+    struct watch watch;
+    char *answer; /* NULL until it has asked */
+    size_t sent;
+};
+
 static int folder = -1;
 static struct watch listener = {.fd = -1};
+static struct file_id listener_file;
+static struct timespec store_changed; /* as of the last look */
+static uint64_t look_due = NEVER;
+
+static bool store_has_changed(void)
+{
+    struct stat file = {0};
+    fstatat(folder, STORE_FILE, &file, 0);
+    bool changed = memcmp(&file.st_mtim, &store_changed, sizeof store_changed) != 0;
+    store_changed = file.st_mtim;
+    return changed;
+}
 
 bool admin_lock(const struct state *state, struct error *error)
 {
     if (!store_create(state, error))
         return false;
     folder = open(state->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    store_has_changed();
     int lock = folder < 0 ? -1 : openat(folder, "vgpud.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     /* A record lock, which a child does not inherit, so a new vgpud can start as soon as we die. */
     if (lock >= 0 && lockf(lock, F_TLOCK, 0) == 0)
@@ -34,19 +57,53 @@ bool admin_lock(const struct state *state, struct error *error)
                 state->path, strerror(errno));
 }
 
-static void answer(struct watch *client)
+static char *answer_reload(const char *tenant)
+{
+    struct error error;
+    return strdup(roster_reload(tenant, &error) ? ADMIN_DONE : error.text);
+}
+
+static const struct {
+    const char *start;
+    char *(*answer)(const char *rest); /* gives text for the caller to free, or NULL */
+} requests[] = {
+    {ADMIN_RELOAD, answer_reload},
+};
+
+static char *hear_request(int fd)
 {
     char request[128] = {0};
-    if (recv(client->fd, request, sizeof request - 1, MSG_DONTWAIT) > 0) {
-        struct error outcome;
-        if (strncmp(request, ADMIN_RELOAD, strlen(ADMIN_RELOAD)) != 0)
-            fail(&outcome, "it is version " VGPU_VERSION ", which does not know this request. "
-                           "Restart it, so that it is as new as the vgpu command.");
-        else if (roster_reload(request + strlen(ADMIN_RELOAD), &outcome))
-            outcome = (struct error){ADMIN_DONE};
-        send(client->fd, outcome.text, strlen(outcome.text), MSG_DONTWAIT);
+    if (recv(fd, request, sizeof request - 1, MSG_DONTWAIT) <= 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        if (!strncmp(request, requests[i].start, strlen(requests[i].start)))
+            return requests[i].answer(request + strlen(requests[i].start));
+    return strdup("it is version " VGPU_VERSION ", which does not know this request. Restart it, "
+                  "so that it is as new as the vgpu command.");
+}
+
+/* Returns whether there is more to send. */
+static bool send_some(struct client *client)
+{
+    const char *rest = client->answer + client->sent;
+    ssize_t sent = send(client->watch.fd, rest, strlen(rest), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0)
+        return errno == EAGAIN;
+    client->sent += sent;
+    return rest[sent];
+}
+
+static void serve_client(struct watch *watch)
+{
+    struct client *client = CONTAINER_OF(watch, struct client, watch);
+    if (!client->answer)
+        client->answer = hear_request(watch->fd);
+    if (client->answer && send_some(client)) {
+        loop_await_room(watch);
+        return;
     }
-    loop_close(client);
+    loop_close(watch);
+    free(client->answer);
     free(client);
 }
 
@@ -58,10 +115,10 @@ static void take_client(struct watch *watch)
         return;
     }
     struct error ignored;
-    struct watch *client = malloc(sizeof *client);
+    struct client *client = malloc(sizeof *client);
     if (client)
-        *client = (struct watch){fd, answer};
-    if (!client || !loop_add(client, &ignored)) {
+        *client = (struct client){.watch = {fd, serve_client}};
+    if (!client || !loop_add(&client->watch, &ignored)) {
         close(fd);
         free(client);
     }
@@ -73,8 +130,35 @@ bool admin_listen(struct error *error)
     mode_t previous = umask(0177);
     listener = (struct watch){unix_listen(&address, error), take_client};
     umask(previous);
+    listener_file = listener.fd >= 0 ? file_id_at(address.sun_path) : (struct file_id){0};
+    look_due = clock_now() + LOOK_EVERY;
     return (listener.fd >= 0 && loop_add(&listener, error)) ||
            fail_context(error, "cannot make admin.sock in the state folder");
+}
+
+static void restore_socket(void)
+{
+    static struct error logged;
+    struct sockaddr_un address = state_admin_address(folder);
+    if (file_is_at(listener_file, address.sun_path))
+        return;
+    admin_close();
+    struct error error = {""};
+    if (!admin_listen(&error) && strcmp(error.text, logged.text) != 0)
+        log_line("vgpud", "%s", error.text);
+    logged = error;
+}
+
+uint64_t admin_tick(void)
+{
+    if (clock_now() < look_due)
+        return look_due;
+    look_due = clock_now() + LOOK_EVERY;
+    restore_socket();
+    struct error error;
+    if (store_has_changed() && !roster_reload("", &error))
+        log_line("vgpud", "cannot follow the state folder: %s", error.text);
+    return look_due;
 }
 
 void admin_close(void)
@@ -82,6 +166,7 @@ void admin_close(void)
     if (listener.fd < 0)
         return;
     struct sockaddr_un address = state_admin_address(folder);
-    unlink(address.sun_path);
+    if (file_is_at(listener_file, address.sun_path))
+        unlink(address.sun_path);
     loop_close(&listener);
 }

@@ -9,4 +9,10 @@ bool admin_lock(const struct state *state, struct error *error);
 /* Call it before the tenants are read, so that no change goes unnoticed. */
 bool admin_listen(struct error *error);
 
+/*
+ * From time to time, restores a deleted socket and follows a change that nobody announced, as when
+ * the command was killed. Returns when it next will.
+ */
+uint64_t admin_tick(void);
+
 void admin_close(void);

@@ -24,10 +24,20 @@ bool loop_add(struct watch *watch, struct error *error)
                 strerror(errno));
 }
 
+void loop_await_room(struct watch *watch)
+{
+    epoll_ctl(watched, EPOLL_CTL_MOD, watch->fd, &(struct epoll_event){EPOLLOUT, {.ptr = watch}});
+}
+
+void loop_remove(struct watch *watch)
+{
+    epoll_ctl(watched, EPOLL_CTL_DEL, watch->fd, NULL);
+}
+
 void loop_close(struct watch *watch)
 {
     /* Closing is not enough while a child holds a copy. */
-    epoll_ctl(watched, EPOLL_CTL_DEL, watch->fd, NULL);
+    loop_remove(watch);
     close(watch->fd);
     watch->fd = -1;
 }

@@ -13,6 +13,12 @@ struct watch {
 bool loop_init(struct error *error);
 bool loop_add(struct watch *watch, struct error *error);
 
+/* From now on it is ready when it can be written to, instead. */
+void loop_await_room(struct watch *watch);
+
+/* Stops watching, and leaves the descriptor open. */
+void loop_remove(struct watch *watch);
+
 /* Stops watching, and closes the descriptor. */
 void loop_close(struct watch *watch);
 

@@ -49,7 +49,7 @@ static bool serve(const struct options *options, const struct state *state,
     else
         notify_ready();
     while (!stopping) {
-        uint64_t until = min_u64(roster_tick(), lobby_tick());
+        uint64_t until = min_u64(admin_tick(), min_u64(roster_tick(), lobby_tick()));
         loop_turn(min_u64(until, listeners_tick()));
     }
     return true;

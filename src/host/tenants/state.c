@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/paths.h"
 
@@ -84,20 +85,42 @@ static int connect_to_admin(const struct state *state)
     return fd;
 }
 
-bool state_announce_change(const struct state *state, const char *tenant, bool *heard,
-                           struct error *error)
+static bool read_to_end(int fd, struct buffer *text)
 {
+    char piece[4096];
+    ssize_t length;
+    while ((length = recv(fd, piece, sizeof piece, 0)) != 0)
+        if (length < 0 ? errno != EINTR : !buffer_append(text, piece, length))
+            return false;
+    return text->size && buffer_append(text, "", 1);
+}
+
+bool state_ask(const struct state *state, const char *request, char **answer, struct error *error)
+{
+    *answer = NULL;
     int fd = connect_to_admin(state);
-    *heard = fd >= 0;
     if (fd < 0)
         return errno == ENOENT || errno == ECONNREFUSED ||
                fail(error, "cannot reach its admin socket: %s. Restart it.", strerror(errno));
-    char request[128];
-    int length = snprintf(request, sizeof request, ADMIN_RELOAD "%.64s", tenant);
-    *error = (struct error){0};
-    if (send(fd, request, length, MSG_NOSIGNAL) != length ||
-        recv(fd, error->text, sizeof error->text - 1, MSG_WAITALL) <= 0)
-        fail(error, "it did not answer. Check that it is not stopped, or restart it.");
+    struct buffer text = {0};
+    if (send(fd, request, strlen(request), MSG_NOSIGNAL) == (ssize_t)strlen(request) &&
+        read_to_end(fd, &text))
+        *answer = (char *)text.data;
+    else
+        buffer_free(&text);
     close(fd);
-    return !strcmp(error->text, ADMIN_DONE);
+    return *answer ||
+           fail(error, "it did not answer. Check that it is not stopped, or restart it.");
+}
+
+bool state_announce_change(const struct state *state, const char *tenant, bool *heard,
+                           struct error *error)
+{
+    char request[128], *answer;
+    snprintf(request, sizeof request, ADMIN_RELOAD "%.64s", tenant);
+    bool done = state_ask(state, request, &answer, error) &&
+                (!answer || !strcmp(answer, ADMIN_DONE) || fail(error, "%s", answer));
+    *heard = answer;
+    free(answer);
+    return done;
 }

@@ -29,6 +29,12 @@ void state_tenant_folder(const struct state *state, const char *tenant, char pat
 struct sockaddr_un state_admin_address(int folder);
 
 /*
+ * Sends the folder's vgpud a request, and gives its whole answer as text, for the caller to free.
+ * With no vgpud running it succeeds, and gives NULL.
+ */
+bool state_ask(const struct state *state, const char *request, char **answer, struct error *error);
+
+/*
  * Has the folder's vgpud, if one is running, read the tenants again. Fails if it cannot, or cannot
  * listen on one of this tenant's addresses. Says whether one answered.
  */

@@ -124,7 +124,7 @@ static bool begin(struct store *store, const struct state *state, enum purpose p
                   struct error *error)
 {
     *store = (struct store){.error = error};
-    snprintf(store->path, sizeof store->path, "%s/vgpu.db", state->path);
+    snprintf(store->path, sizeof store->path, "%s/" STORE_FILE, state->path);
     if (purpose == TO_CREATE && (store->failed = !state_create(state, error)))
         return false;
     /* It holds keys, and SQLite would let everyone read it. Its journal gets the same mode. */

@@ -12,6 +12,8 @@
 /* It always exists, and vgpud's own --listen serves it. */
 #define DEFAULT_TENANT "default"
 
+#define STORE_FILE "vgpu.db"
+
 enum {
     MOST_TENANT_ADDRESSES = 16,
     QUARANTINE_REASON_SIZE = 256,
