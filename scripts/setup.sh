@@ -25,8 +25,8 @@ sanitize_packages=(clang 'libclang-rt-dev|libclang-common-14-dev' llvm)
 harness_packages=(zstd)
 check_packages=('clang-tidy-14|clang-tidy' shellcheck iproute2)
 vm_packages=(qemu-system-x86 e2fsprogs kmod make 'libelf1t64|libelf1' xz-utils zstd)
-# dpkg-shlibdeps, for "make package".
-build_packages+=(dpkg-dev)
+# For "make package".
+build_packages+=(dpkg-dev zlib1g-dev)
 # For tests/install. Podman and libvirt are only unpacked, as they bring services.
 check_packages+=(crun conmon libdevmapper1.02.1 'libgpgme11t64|libgpgme11'
   'libsubid5|libsubid4|uidmap' libxml2-utils mandoc strace)

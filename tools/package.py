@@ -83,7 +83,7 @@ def place_unit(package: Package, root: Path) -> None:
     unit.write_text(text)
 
 
-def place_documents(package: Package, root: Path, version: str) -> None:
+def place_documents(package: Package, root: Path) -> None:
     documents = root / "usr/share/doc" / package.name
     move(root / "usr/share/doc/vgpu", documents)
     (documents / "LICENSE").unlink()
@@ -132,7 +132,7 @@ def pack_debian(package: Package, installed: Path, version: str, output: Path) -
     copy_part(installed, root / "usr", package.left_out)
     place_programs(package, root)
     place_unit(package, root)
-    place_documents(package, root, version)
+    place_documents(package, root)
     write_control(package, root, version)
     file = output / f"{package.name}_{version}_amd64.deb"
     tool("dpkg-deb", "--root-owner-group", "-Zxz", "-z1", "--build", root, file)
@@ -142,6 +142,9 @@ def pack_debian(package: Package, installed: Path, version: str, output: Path) -
 def pack_tarball(installed: Path, version: str, output: Path) -> Path:
     name = f"vgpu-guest-{version}-x86_64"
     copy_part(installed, installed.with_name(name), HOST_ONLY)
+    # Several tests may be packing at once.
+    tool("flock", build_dir(), "cmake", "--build", build_dir(), "--target", "vgpu-portable")
+    tool("strip", "-o", installed.with_name(name) / "bin/vgpu", build_dir() / "vgpu-portable")
     file = output / f"{name}.tar.gz"
     tool("tar", "--owner=0", "--group=0", "--sort=name", "-czf", file, "-C", installed.parent, name)
     return file

@@ -9,3 +9,5 @@ add_subdirectory(doctor)
 add_subdirectory(install)
 add_subdirectory(smi)
 add_subdirectory(tenant)
+# Last, as it reads what the others have added to vgpu.
+add_subdirectory(portable)

@@ -4,6 +4,7 @@ The tests are steps, in order, on one guest. Every command here runs in that gue
 """
 
 import contextlib
+import shlex
 import shutil
 
 import pytest
@@ -14,6 +15,7 @@ from tools.ollama.client import Client
 from tools.ollama.compare import compare, require_offload
 from tools.ollama.server import ENGINES, Server, settings, wait_until_serving
 from tools.vm.debian import FILES, debian_images, fetch_dependencies
+from tools.vm.kernel import stock_kernel
 from tools.vm.link import prepare_host
 from tools.vm.machine import ROOT_USER, boot
 
@@ -42,6 +44,13 @@ class Operator:
         print(f"# {script}\n{output}")
         return output
 
+    def squares(self, launcher=""):
+        """As an ordinary user."""
+        return self.guest.run(f"{launcher} {FILES}/{SQUARES.name}")
+
+    def journal(self, unit):
+        return self.run(f"journalctl --sync; journalctl --boot --unit {unit} --output cat")
+
     @contextlib.contextmanager
     def ollama(self):
         """The service's run since the last boot."""
@@ -59,14 +68,18 @@ def operator(packages, ollama, store, tmp_path_factory):
     variables = settings("/var/lib/ollama", f"{FILES}/models", ENGINES[0])
     words = " ".join(f"{name}={value}" for name, value in variables.items())
     files["ollama.service"].write_text(OLLAMA_UNIT.format(variables=words))
+    files["guest.tar.gz"] = packages["tarball"]
+    files["vgpu_guest.ko"] = stock_kernel().build_module(folder / "module")
     for side in ("guest", "host"):
         fetch_dependencies([packages[side]], files.setdefault(side, folder / side))
         shutil.copy(packages[side], folder / side)
+    fetch_dependencies(["libstdc++6"], files.setdefault("for-squares", folder / "for-squares"))
     with (
         prepare_host() as host,
         boot(debian_images(folder, files, ollama), folder, host.qemu_arguments()) as guest,
     ):
         operator = Operator(host, guest)
+        operator.run(f"dpkg --install {FILES}/for-squares/*.deb")
         operator.run("useradd --system --create-home --home-dir /var/lib/ollama ollama")
         operator.run(f"cp {FILES}/ollama.service /etc/systemd/system; systemctl enable ollama")
         yield operator
@@ -76,7 +89,7 @@ def test_ollama_has_the_gpu_after_a_reboot(operator, cpu, tmp_path):
     with operator.host.daemon(tmp_path / "vgpud.log") as daemon:
         operator.run(f"dpkg --install {FILES}/guest/*.deb")
         before = operator.run(SYSTEM)
-        assert operator.run(f"vgpu install --service ollama >/dev/null; {SYSTEM}") != before
+        assert operator.run(f"vgpu install --service ollama; ldconfig; {SYSTEM}") != before
         assert operator.run(f"vgpu uninstall >/dev/null; {SYSTEM}") == before
         operator.run("vgpu install --service ollama")
         operator.guest.reboot()
@@ -89,7 +102,15 @@ def test_ollama_has_the_gpu_after_a_reboot(operator, cpu, tmp_path):
         assert result.agrees, str(result)
         assert len(result.differences) == TOKENS
         assert daemon.children()
-        assert operator.guest.run(f"{FILES}/{SQUARES.name}") == SUM_OF_SQUARES, "by the links alone"
+        assert operator.squares() == SUM_OF_SQUARES, "by the links alone"
+
+
+def test_the_agents_unit_lets_it_use_the_module(operator, tmp_path):
+    operator.run(f"systemctl stop ollama; insmod {FILES}/vgpu_guest.ko")
+    with operator.host.daemon(tmp_path / "vgpud.log"):
+        operator.run("systemctl restart vgpu-agent")
+        assert operator.squares() == SUM_OF_SQUARES
+    assert "by the vgpu_guest module" in operator.journal("vgpu-agent")
 
 
 def test_without_the_host_it_boots_and_the_doctor_says_why(operator):
@@ -117,12 +138,41 @@ def test_the_hosts_unit_runs_a_kernel_in_a_sandbox(operator):
     assert sorted(devices.split()) == ["DevicePolicy=auto", "PrivateDevices=no"]
 
 
+def test_both_units_take_their_options_and_meet_over_tls(operator):
+    address = "tls://localhost:7443"
+    operator.run(
+        f"vgpu tenant add vm --listen {address}; mkdir /etc/vgpu; cd /etc/vgpu; "
+        "(umask 077; vgpu tenant key vm >key); "
+        "echo VGPUD_OPTIONS=--listen unix:/run/vgpu/host.sock >vgpud.conf; "
+        f"echo VGPU_AGENT_OPTIONS=--server {address} --key /etc/vgpu/key >agent.conf"
+    )
+    operator.run("systemctl restart vgpud; systemctl restart vgpu-agent")
+    assert address in operator.journal("vgpu-agent")
+    assert operator.squares() == SUM_OF_SQUARES
+    operator.run("systemctl stop vgpu-agent; rm -r /etc/vgpu")
+
+
 def test_each_package_outlives_the_other_and_ollama_outlives_both(operator):
     operator.run("dpkg --purge vgpu-host; test ! -L /usr/bin/vgpu; vgpu --version")
     operator.run("test -e /etc/systemd/system/ollama.service.d/50-vgpu.conf")
-    operator.run(f"dpkg --install {FILES}/guest/vgpu-guest*.deb {FILES}/host/vgpu-host*.deb")
+    operator.run(f"dpkg --install {FILES}/host/vgpu-host*.deb; systemctl stop vgpud")
+    operator.run(f"dpkg --install {FILES}/guest/vgpu-guest*.deb; vgpu-guest --version")
     operator.run("dpkg --purge vgpu-guest; vgpu --version; dpkg --purge vgpu-host")
     assert operator.run("find /etc /usr -name '*vgpu*' -o -lname '*vgpu*'") == ""
     operator.run("systemctl restart ollama")
     assert "LD_PRELOAD" not in operator.run("systemctl show --property Environment ollama")
     operator.run("systemctl is-active ollama")
+
+
+def test_the_tarball_serves_a_service_from_a_folder_with_an_odd_name(operator, tmp_path):
+    folder = shlex.quote("""/opt/it's "50%n" \\ x""")
+    unit = f"[Service]\nType=oneshot\nDynamicUser=yes\nExecStart={FILES}/{SQUARES.name}"
+    operator.run(f"systemctl stop ollama; echo '{unit}' >/etc/systemd/system/squares.service")
+    operator.run(f"mkdir {folder}; tar -xf {FILES}/guest.tar.gz --strip-components 1 -C {folder}")
+    before = operator.run(SYSTEM)
+    operator.run(f"{folder}/bin/vgpu install --service squares")
+    with operator.host.daemon(tmp_path / "vgpud.log"):
+        operator.run("systemctl start squares")
+    lines = operator.journal("squares").splitlines(keepends=True)
+    assert [line for line in lines if "squares.service" not in line] == [SUM_OF_SQUARES]
+    assert operator.run(f"vgpu uninstall >/dev/null; {SYSTEM}") == before

@@ -1,6 +1,7 @@
 """The installed tree, the packages and the tarball are whole, and their units are sound."""
 
 import os
+import platform
 import re
 import shutil
 import socket
@@ -8,9 +9,11 @@ import socket
 import pytest
 
 from tests.install.support import SQUARES, SUM_OF_SQUARES, run, snapshot, succeed
+from tests.links.rig import free_port
 from tools import package, vgpu
 from tools.process import background
 from tools.project import ROOT, build_dir
+from tools.vm.images import LOADER
 
 # By "systemd-analyze security", on which an unconfined service scores 9.6.
 MOST_EXPOSURE = {"vgpud.service": 5.5, "vgpu-agent.service": 3.0}
@@ -49,6 +52,33 @@ def test_a_guest_needs_only_its_package_or_the_tarball(packages, form, tmp_path)
     assert result.stdout == SUM_OF_SQUARES
     alone = run(tree / "bin/vgpu", "run", "--backend", "software", SQUARES)
     assert "vgpud is not installed here" in alone.stderr
+
+
+def test_the_tarball_needs_nothing_but_glibc_2_28(packages, from_conda, tmp_path):
+    if platform.libc_ver() > ("glibc", "2.37"):
+        pytest.skip("a tarball that is built on a newer glibc needs that glibc")
+    old = from_conda("glibc-2.28", ["sysroot_linux-64=2.28"]) / "x86_64-conda-linux-gnu/sysroot"
+    succeed("tar", "-xf", packages["tarball"], "-C", tmp_path, "--strip-components=1")
+    program = tmp_path / "bin/vgpu"
+    needed = re.findall(r"NEEDED +(\S+)", succeed("objdump", "-p", program).stdout)
+    assert all((old / "lib64" / name).exists() for name in needed), needed
+    # It starts itself again, so the old loader has to be named in the file itself.
+    loader, old_loader = os.fsencode(LOADER), b"lib64/ld-2.28.so"
+    program.write_bytes(
+        program.read_bytes().replace(loader, old_loader.ljust(len(loader), b"\0"), 1)
+    )
+    on_old = {"cwd": old, "env": {"LD_LIBRARY_PATH": f"{old}/lib64", "LD_BIND_NOW": "1"}}
+
+    state, address = ["--state", tmp_path / "state"], f"tls://localhost:{free_port()}"
+    succeed(program, "tenant", "add", "vm", "--listen", address, *state, **on_old)
+    (tmp_path / "key").write_text(succeed(program, "tenant", "key", "vm", *state, **on_old).stdout)
+    host = [vgpu.program("vgpud"), *state, "--listen", f"unix:{tmp_path}/s", "--backend=software"]
+    with background(host, tmp_path / "vgpud.log") as daemon:
+        daemon.wait_for("listening on tls:")
+        report = succeed(
+            program, "doctor", "--server", address, "--key", tmp_path / "key", **on_old
+        )
+    assert re.search(r"ok +kernel", report.stdout)
 
 
 def test_the_packages_overlap_only_in_what_the_hosts_moves_aside(packages, tmp_path):

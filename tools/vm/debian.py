@@ -36,8 +36,8 @@ def base_system() -> Path:
     return cached(f"debian-{release}", fill)
 
 
-def fetch_dependencies(packages: Sequence[Path], folder: Path) -> None:
-    """Downloads what apt would add to the base system for these package files."""
+def fetch_dependencies(packages: Sequence[Path | str], folder: Path) -> None:
+    """Downloads what apt would add to the base system for these package files and names."""
     (folder / "partial").mkdir(parents=True)
     options = [f"-oDir::State::status={base_system()}/status", f"-oDir::Cache={folder}"]
     options += [f"-oDir::Cache::archives={folder}", "-oDebug::NoLocking=1"]

@@ -1,15 +1,11 @@
 # Lets libraries that are built on a new glibc load on 2.28.
-#
-# glibc 2.34 moved these functions into libc and gave them new versions. Linking against stand-ins
-# for their old homes makes the references unversioned, so they bind wherever the functions are.
-# The stand-ins exist only at link time.
-set(libpthread.so.0 pthread_create pthread_detach pthread_key_create pthread_once
-  pthread_setname_np pthread_setspecific pthread_sigmask)
-set(libdl.so.2 dladdr dlerror dlopen dlsym dlvsym)
 
-add_library(vgpu_old_libc STATIC renamed.c)
-foreach(soname IN ITEMS libpthread.so.0 libdl.so.2)
-  list(TRANSFORM ${soname} REPLACE ".+" "void \\0(void) {}" OUTPUT_VARIABLE definitions)
+# vgpu_stand_in(TARGET PRIVATE|INTERFACE SONAME FUNCTION...)
+# glibc 2.34 moved some functions into libc and gave them new versions. Linking against a stand-in
+# for their old home makes the references unversioned, so they bind wherever the functions are.
+# The stand-in exists only at link time.
+function(vgpu_stand_in target scope soname)
+  list(TRANSFORM ARGN REPLACE ".+" "void \\0(void) {}" OUTPUT_VARIABLE definitions)
   list(JOIN definitions "\n" text)
   set(stand_in "${CMAKE_CURRENT_BINARY_DIR}/${soname}")
   file(GENERATE OUTPUT "${stand_in}.c" CONTENT "${text}\n")
@@ -18,10 +14,19 @@ foreach(soname IN ITEMS libpthread.so.0 libdl.so.2)
             -o "${stand_in}" "${stand_in}.c"
     DEPENDS "${stand_in}.c"
     VERBATIM)
-  target_sources(vgpu_old_libc PRIVATE "${stand_in}")
-  target_link_options(vgpu_old_libc INTERFACE
+  target_sources(${target} PRIVATE "${stand_in}")
+  target_link_options(${target} ${scope}
     "LINKER:SHELL:--push-state --no-as-needed \"${stand_in}\" --pop-state")
-endforeach()
+endfunction()
+
+add_library(vgpu_old_libc STATIC renamed.c)
+vgpu_stand_in(vgpu_old_libc INTERFACE libpthread.so.0
+  pthread_create pthread_detach pthread_getspecific pthread_join pthread_key_create
+  pthread_key_delete pthread_mutex_trylock pthread_mutexattr_destroy pthread_mutexattr_init
+  pthread_mutexattr_settype pthread_once pthread_rwlock_destroy pthread_rwlock_init
+  pthread_rwlock_rdlock pthread_rwlock_unlock pthread_rwlock_wrlock pthread_setname_np
+  pthread_setspecific pthread_sigmask)
+vgpu_stand_in(vgpu_old_libc INTERFACE libdl.so.2 dladdr dlclose dlerror dlinfo dlopen dlsym dlvsym)
 
 foreach(name IN ITEMS stat lstat fstat __isoc23_strtol __isoc23_strtoull)
   target_link_options(vgpu_old_libc INTERFACE "LINKER:--wrap=${name},--undefined=__wrap_${name}")
