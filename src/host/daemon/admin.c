@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/list.h"
 #include "host/daemon/loop.h"
 #include "host/daemon/roster.h"
@@ -16,8 +17,10 @@
 #include "link/stream/sockets.h"
 
 #define LOOK_EVERY (2 * SECOND)
+#define MOST_CLIENTS 32
 
 struct client {
+    struct list link;
     struct watch watch;
     char *answer; /* NULL until it has asked */
     size_t sent;
@@ -26,6 +29,8 @@ struct client {
 static int folder = -1;
 static struct watch listener = {.fd = -1};
 static struct file_id listener_file;
+static struct list clients = {&clients, &clients}; /* the oldest first */
+static size_t client_count;
 static struct timespec store_changed; /* as of the last look */
 static uint64_t look_due = NEVER;
 
@@ -53,8 +58,8 @@ bool admin_lock(const struct state *state, struct error *error)
                     "another vgpud is using the state folder %.300s. Stop it, or choose another "
                     "folder with --state.",
                     state->path);
-    return fail(error, "cannot lock the state folder %.300s: %s. Choose another with --state.",
-                state->path, strerror(errno));
+    return fail(error, "cannot lock the state folder %.300s: %s. %s", state->path, strerror(errno),
+                remedy_for(errno, "Choose another with --state."));
 }
 
 static char *answer_reload(const char *tenant)
@@ -93,35 +98,58 @@ static bool send_some(struct client *client)
     return rest[sent];
 }
 
+static void dismiss(struct client *client)
+{
+    list_remove(&client->link);
+    client_count--;
+    loop_close(&client->watch);
+    free(client->answer);
+    free(client);
+}
+
+static void dismiss_oldest(void)
+{
+    static const char reason[] = "too many connections are waiting at its admin socket. Try again.";
+    struct client *client = (struct client *)list_pop(&clients);
+    if (!client->answer)
+        send(client->watch.fd, reason, strlen(reason), MSG_DONTWAIT | MSG_NOSIGNAL);
+    dismiss(client);
+}
+
 static void serve_client(struct watch *watch)
 {
     struct client *client = CONTAINER_OF(watch, struct client, watch);
     if (!client->answer)
         client->answer = hear_request(watch->fd);
-    if (client->answer && send_some(client)) {
+    if (client->answer && send_some(client))
         loop_await_room(watch);
-        return;
-    }
-    loop_close(watch);
-    free(client->answer);
-    free(client);
+    else
+        dismiss(client);
 }
 
 static void take_client(struct watch *watch)
 {
-    int fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
+    int fd = descriptors_accept(watch->fd, NULL, NULL, SOCK_CLOEXEC);
     if (fd < 0) {
-        accept_recover("vgpud");
+        if (errno == EMFILE && client_count)
+            dismiss_oldest();
+        else
+            accept_recover("vgpud");
         return;
     }
+    if (client_count >= descriptors_for_waiting(MOST_CLIENTS))
+        dismiss_oldest();
     struct error ignored;
     struct client *client = malloc(sizeof *client);
-    if (client)
-        *client = (struct client){.watch = {fd, serve_client}};
-    if (!client || !loop_add(&client->watch, &ignored)) {
+    if (!client) {
         close(fd);
-        free(client);
+        return;
     }
+    *client = (struct client){.watch = {fd, serve_client}};
+    list_append(&clients, &client->link);
+    client_count++;
+    if (!loop_add(&client->watch, &ignored))
+        dismiss(client);
 }
 
 bool admin_listen(struct error *error)
@@ -149,15 +177,25 @@ static void restore_socket(void)
     logged = error;
 }
 
+/* A change that cannot be read now, as for want of descriptors, is tried again at each look. */
+static void follow_store(void)
+{
+    static struct error logged;
+    struct error error = {""};
+    if ((store_has_changed() || *logged.text) && roster_reload("", &error))
+        error = (struct error){""};
+    if (*error.text && strcmp(error.text, logged.text) != 0)
+        log_line("vgpud", "cannot follow the state folder: %s", error.text);
+    logged = error;
+}
+
 uint64_t admin_tick(void)
 {
     if (clock_now() < look_due)
         return look_due;
     look_due = clock_now() + LOOK_EVERY;
     restore_socket();
-    struct error error;
-    if (store_has_changed() && !roster_reload("", &error))
-        log_line("vgpud", "cannot follow the state folder: %s", error.text);
+    follow_store();
     return look_due;
 }
 

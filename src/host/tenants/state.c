@@ -101,7 +101,9 @@ bool state_ask(const struct state *state, const char *request, char **answer, st
     int fd = connect_to_admin(state);
     if (fd < 0)
         return errno == ENOENT || errno == ECONNREFUSED ||
-               fail(error, "cannot reach its admin socket: %s. Restart it.", strerror(errno));
+               fail(error, "cannot reach its admin socket: %s. %s", strerror(errno),
+                    remedy_for(errno,
+                               errno == EACCES ? "Run this as vgpud's user." : "Restart it."));
     struct buffer text = {0};
     if (send(fd, request, strlen(request), MSG_NOSIGNAL) == (ssize_t)strlen(request) &&
         read_to_end(fd, &text))
