@@ -53,20 +53,36 @@ static struct range *join(struct range *low, struct range *high)
     return refresh(high);
 }
 
+static struct range *with(struct range *node, struct range *range)
+{
+    if (!node || priority(range) > priority(node)) {
+        split(node, range->start, &range->left, &range->right);
+        return refresh(range);
+    }
+    struct range **side = range->start < node->start ? &node->left : &node->right;
+    *side = with(*side, range);
+    return refresh(node);
+}
+
+static struct range *without(struct range *node, const struct range *range)
+{
+    if (!node)
+        return NULL;
+    if (node->start == range->start)
+        return join(node->left, node->right);
+    struct range **side = range->start < node->start ? &node->left : &node->right;
+    *side = without(*side, range);
+    return refresh(node);
+}
+
 void range_map_insert(struct range_map *map, struct range *range)
 {
-    struct range *below, *above;
-    split(map->root, range->start, &below, &above);
-    range->left = range->right = NULL;
-    map->root = join(join(below, refresh(range)), above);
+    map->root = with(map->root, range);
 }
 
 void range_map_remove(struct range_map *map, struct range *range)
 {
-    struct range *below, *rest, *removed, *above;
-    split(map->root, range->start, &below, &rest);
-    split(rest, range->start + 1, &removed, &above);
-    map->root = join(below, above);
+    map->root = without(map->root, range);
 }
 
 struct range *range_map_next(const struct range_map *map, uint64_t address)

@@ -2,94 +2,111 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "base/list.h"
+#include "base/range_map.h"
 
 struct entry {
+    struct range key;
+    struct range run; /* in use if this is the first of a run of regions that continue each other */
     struct region region;
-    struct ptx_span span; /* worked out at each change, since kernels ask far more often */
 };
 
 /* Writers hold the driver's lock as well, so either lock is enough for reading. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static struct entry *entries;
-static size_t entry_count;
+static struct range_map entries, runs;
 
-/* The index of the first region that ends after the address. */
-static size_t search(uint64_t address)
+static struct entry *entry_around(uint64_t address)
 {
-    size_t low = 0, high = entry_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (entries[middle].region.address + entries[middle].region.size > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return (struct entry *)range_map_overlap(&entries, address, 1);
+}
+
+static uint64_t end_of(const struct range *range)
+{
+    return range->start + range->size;
 }
 
 static bool continues(const struct region *first, const struct region *second)
 {
-    return first->address + first->size == second->address &&
-           first->host + first->size == second->host && first->access == second->access &&
+    return first->host + first->size == second->host && first->access == second->access &&
            first->device == second->device;
 }
 
-static void join_spans(void)
+static void start_run(uint64_t start, uint64_t end)
 {
-    for (size_t first = 0, end = 0; first < entry_count; first = end) {
-        const struct region *region = &entries[first].region;
-        struct ptx_span span = {region->address, region->size, region->host,
-                                region->access == CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-        for (end = first + 1;
-             end < entry_count && continues(&entries[end - 1].region, &entries[end].region); end++)
-            span.size += entries[end].region.size;
-        for (size_t i = first; i < end; i++)
-            entries[i].span = span;
-    }
+    if (start == end)
+        return;
+    struct range *run = &entry_around(start)->run;
+    *run = (struct range){.start = start, .size = end - start};
+    range_map_insert(&runs, run);
+}
+
+/* Takes the run around an address out of the map, and returns its extent. */
+static struct range take_run(uint64_t address)
+{
+    struct range *run = range_map_overlap(&runs, address, 1);
+    range_map_remove(&runs, run);
+    return *run;
+}
+
+static void join_runs(const struct entry *entry)
+{
+    uint64_t start = entry->key.start, end = end_of(&entry->key);
+    const struct entry *before = entry_around(start - 1), *after = entry_around(end);
+    if (before && continues(&before->region, &entry->region))
+        start = take_run(start - 1).start;
+    if (after && continues(&entry->region, &after->region))
+        end += take_run(end).size;
+    start_run(start, end);
+}
+
+static void leave_run(const struct entry *entry)
+{
+    struct range run = take_run(entry->key.start);
+    start_run(run.start, entry->key.start);
+    start_run(end_of(&entry->key), end_of(&run));
 }
 
 bool address_map_insert(const struct region *region)
 {
+    struct entry *entry = malloc(sizeof *entry);
+    if (!entry)
+        return false;
+    *entry = (struct entry){{.start = region->address, .size = region->size}, .region = *region};
     pthread_rwlock_wrlock(&lock);
-    size_t index = search(region->address);
-    struct entry *grown = realloc(entries, (entry_count + 1) * sizeof *grown);
-    if (grown) {
-        entries = grown;
-        memmove(&entries[index + 1], &entries[index], (entry_count++ - index) * sizeof *entries);
-        entries[index].region = *region;
-        join_spans();
-    }
+    range_map_insert(&entries, &entry->key);
+    join_runs(entry);
     pthread_rwlock_unlock(&lock);
-    return grown != NULL;
+    return true;
 }
 
 void address_map_remove(uint64_t address)
 {
     pthread_rwlock_wrlock(&lock);
-    size_t index = search(address);
-    memmove(&entries[index], &entries[index + 1], (--entry_count - index) * sizeof *entries);
-    join_spans();
+    struct entry *entry = entry_around(address);
+    leave_run(entry);
+    range_map_remove(&entries, &entry->key);
     pthread_rwlock_unlock(&lock);
+    free(entry);
 }
 
 void address_map_protect(uint64_t address, uint64_t size, CUmemAccess_flags access)
 {
     pthread_rwlock_wrlock(&lock);
-    for (size_t i = search(address); i < entry_count && entries[i].region.address < address + size;
-         i++)
-        entries[i].region.access = access;
-    join_spans();
+    for (struct range *key = range_map_next(&entries, address); key && key->start < address + size;
+         key = range_map_next(&entries, end_of(key))) {
+        struct entry *entry = (struct entry *)key;
+        leave_run(entry);
+        entry->region.access = access;
+        join_runs(entry);
+    }
     pthread_rwlock_unlock(&lock);
 }
 
 const struct region *address_map_find(uint64_t address, uint64_t size)
 {
-    size_t index = search(address);
-    if (index == entry_count)
-        return NULL;
-    const struct region *region = &entries[index].region;
-    return region->address <= address || region->address - address < size ? region : NULL;
+    const struct entry *entry = (struct entry *)range_map_overlap(&entries, address, size);
+    return entry ? &entry->region : NULL;
 }
 
 static bool is_in_reach(const struct region *region, const struct device *device)
@@ -101,11 +118,12 @@ static bool is_in_reach(const struct region *region, const struct device *device
 bool address_map_resolve(void *device, uint64_t address, struct ptx_span *span)
 {
     pthread_rwlock_rdlock(&lock);
-    size_t index = search(address);
-    bool found = index < entry_count && entries[index].region.address <= address &&
-                 is_in_reach(&entries[index].region, device);
+    struct range *run = range_map_overlap(&runs, address, 1);
+    const struct region *first = run ? &CONTAINER_OF(run, struct entry, run)->region : NULL;
+    bool found = first && is_in_reach(first, device);
     if (found)
-        *span = entries[index].span;
+        *span = (struct ptx_span){run->start, run->size, first->host,
+                                  first->access == CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     pthread_rwlock_unlock(&lock);
     return found;
 }

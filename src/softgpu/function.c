@@ -12,20 +12,17 @@ enum {
 static void dispose_function(void *object)
 {
     struct function *function = object;
-    struct function **link = &function->module->functions;
-    while (*link != function)
-        link = &(*link)->next;
-    *link = function->next;
+    range_map_remove(&function->module->functions, &function->key);
     free(function);
 }
 
 CUresult function_open(struct module *module, const struct ptx_kernel *kernel, CUfunction *handle)
 {
-    for (const struct function *known = module->functions; known; known = known->next)
-        if (known->kernel == kernel) {
-            *handle = known->handle;
-            return CUDA_SUCCESS;
-        }
+    const struct range *known = range_map_at(&module->functions, (uintptr_t)kernel);
+    if (known) {
+        *handle = ((const struct function *)known)->handle;
+        return CUDA_SUCCESS;
+    }
     const struct ptx_kernel_info *info = ptx_kernel_info(kernel);
     if (info->static_shared_bytes > DEFAULT_BLOCK_SHARED_BYTES)
         return refuse(CUDA_ERROR_INVALID_PTX,
@@ -36,14 +33,14 @@ CUresult function_open(struct module *module, const struct ptx_kernel *kernel, C
     if (!function)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *function = (struct function){
-        .next = module->functions,
+        .key = {.start = (uintptr_t)kernel, .size = 1},
         .module = module,
         .kernel = kernel,
         .info = info,
         .max_dynamic_shared_bytes = DEFAULT_BLOCK_SHARED_BYTES - (int)info->static_shared_bytes,
         .shared_carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT,
     };
-    module->functions = function;
+    range_map_insert(&module->functions, &function->key);
     *handle = handle_open(HANDLE_FUNCTION, module->context, function, dispose_function);
     if (!*handle)
         return CUDA_ERROR_OUT_OF_MEMORY;

@@ -40,8 +40,8 @@ static void unload(void *object)
 {
     struct module *module = object;
     module->unloaded = true;
-    while (module->functions)
-        handle_close(module->functions->handle);
+    while (module->functions.root)
+        handle_close(((struct function *)module->functions.root)->handle);
     module_release(module);
 }
 

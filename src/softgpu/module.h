@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/range_map.h"
 #include "softgpu/memory.h"
 
 struct module {
@@ -11,13 +12,13 @@ struct module {
     struct ptx_module *ptx;
     pthread_mutex_t lowering;
     struct region data;
-    struct function *functions;
+    struct range_map functions;
     bool unloaded;
     unsigned references;
 };
 
 struct function {
-    struct function *next;
+    struct range key; /* the kernel's address */
     struct module *module;
     CUfunction handle;
     const struct ptx_kernel *kernel;

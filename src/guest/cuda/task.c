@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/range_map.h"
 #include "base/thread.h"
 #include "channel/frame.h"
@@ -14,13 +15,13 @@ struct record {
     struct range id;
     struct task task;
     const struct context *context;
-    struct list captured; /* a graph may run it again, so it lasts as long as its context */
+    /* Set if it was captured. A graph may run it again, so it lasts as long as its context. */
+    struct range hash;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_records = PTHREAD_COND_INITIALIZER;
-static struct range_map records;
-static struct list captured = {&captured, &captured};
+static struct range_map records, captured;
 
 /* The worker asks for one thing at a time. */
 static struct run_task_request asked;
@@ -37,7 +38,8 @@ bool task_is_running_here(void)
 static void free_record(struct record *record)
 {
     range_map_remove(&records, &record->id);
-    list_remove(&record->captured);
+    if (record->hash.size)
+        range_map_remove(&captured, &record->hash);
     free(record);
     needs_attention = true;
 }
@@ -64,7 +66,7 @@ static bool take_step(uint32_t id, bool download, uint64_t offset, uint64_t size
                          : is_upload(task) ? rows_size(&task->source)
                                            : 0;
         valid = size <= LARGEST_PIECE && range_within(offset, size, 0, total);
-        if (valid && offset + size == total && list_empty(&record->captured))
+        if (valid && offset + size == total && !record->hash.size)
             free_record(record);
     }
     pthread_mutex_unlock(&lock);
@@ -184,11 +186,16 @@ static bool start_thread(void)
     return started;
 }
 
-/* Programs capture the same copy over and over, and each would otherwise keep a mirror. */
-static struct record *find_captured(const struct task *task, const struct context *context)
+/*
+ * Programs capture the same copy over and over, and each would otherwise keep a mirror.
+ * Sets the hash that the task has, or would take. Tasks that collide take the next ones.
+ */
+static struct record *find_captured(const struct task *task, const struct context *context,
+                                    uint64_t *hash)
 {
-    for (struct list *link = captured.next; link != &captured; link = link->next) {
-        struct record *record = CONTAINER_OF(link, struct record, captured);
+    *hash = hash_bytes(task, sizeof *task) >> 1;
+    for (struct range *held; (held = range_map_at(&captured, *hash)); ++*hash) {
+        struct record *record = CONTAINER_OF(held, struct record, hash);
         if (record->context == context && !memcmp(&record->task, task, sizeof *task))
             return record;
     }
@@ -198,7 +205,8 @@ static struct record *find_captured(const struct task *task, const struct contex
 static struct record *add_record(const struct task *task, const struct stream *stream)
 {
     const struct context *context = stream->object.context;
-    struct record *record = stream->capture ? find_captured(task, context) : NULL;
+    uint64_t hash = 0;
+    struct record *record = stream->capture ? find_captured(task, context, &hash) : NULL;
     if (record)
         return record;
     record = malloc(sizeof *record);
@@ -206,9 +214,10 @@ static struct record *add_record(const struct task *task, const struct stream *s
         return NULL;
     *record = (struct record){.id.size = 1, .task = *task, .context = context};
     range_map_place(&records, &record->id, 1, UINT32_MAX, 1);
-    list_init(&record->captured);
-    if (stream->capture)
-        list_append(&captured, &record->captured);
+    if (stream->capture) {
+        record->hash = (struct range){.start = hash, .size = 1};
+        range_map_insert(&captured, &record->hash);
+    }
     pthread_cond_signal(&has_records);
     return record;
 }

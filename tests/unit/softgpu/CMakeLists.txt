@@ -13,3 +13,7 @@ vgpu_unit_test(softgpu_null SOURCES null_test.c LIBRARIES softgpu_fixture vgpu-n
 target_link_libraries(softgpu_module PRIVATE PkgConfig::UNPACKERS)
 target_sources(softgpu_blas PRIVATE "${support}/blas_checks.c" "${support}/matrix.c"
   "${PROJECT_SOURCE_DIR}/src/softgpu/blas/element.c")
+
+vgpu_unit_test(softgpu_address_map
+  SOURCES address_map_test.c "${PROJECT_SOURCE_DIR}/src/softgpu/address_map.c"
+  LIBRARIES vgpu_base cuda_headers)

@@ -42,7 +42,11 @@ static void describe(struct ptx_kernel *kernel, struct program *program,
     static atomic_uint_fast64_t kernels_made;
     kernel->serial = ++kernels_made;
     kernel->module = module;
-    kernel->entry_blocks = program->entry_blocks;
+    /* It has an entry for each of the module's kernels, so not all of them can keep one. */
+    if (program->calls)
+        kernel->entry_blocks = program->entry_blocks;
+    else
+        free(program->entry_blocks);
     kernel->dynamic_shared_start = program->dynamic_shared_start;
     kernel->stack_bytes = program->calls ? STACK_BYTES : 0;
     kernel->info = program->info;
