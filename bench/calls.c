@@ -5,7 +5,7 @@
 enum {
     LAUNCHES = 1000,
     GRAPH_NODES = 100,
-    CALIBRATIONS = 6,
+    CALIBRATIONS = 8,
     INPUT_SIZE = 1024,
     /* One float for each token of SmolLM2's vocabulary. */
     LOGITS_SIZE = 49152 * 4,
@@ -113,6 +113,19 @@ static struct wait wait_behind_kernel(uint32_t rounds, cudaEvent_t start, cudaEv
     return wait;
 }
 
+/* The rounds that last 10 ms, going by the least disturbed of several runs. */
+static uint32_t calibrate(cudaEvent_t start, cudaEvent_t end)
+{
+    double rounds = 1000;
+    for (int i = 0; i < CALIBRATIONS; i++) {
+        double length = wait_behind_kernel((uint32_t)rounds, start, end).kernel / LONG_KERNEL;
+        if (length < 1)
+            rounds /= length < 0.01 ? 0.01 : length;
+        require(rounds < UINT32_MAX, "making a kernel last 10 ms");
+    }
+    return (uint32_t)rounds;
+}
+
 /* The delay is all that the caller waits beyond the kernel, so it includes the way there. */
 static void measure_long_sync(const char *name)
 {
@@ -120,18 +133,12 @@ static void measure_long_sync(const char *name)
     cudaEvent_t start, end;
     MUST(cudaEventCreate(&start));
     MUST(cudaEventCreate(&end));
-    wait_behind_kernel(1, start, end);
-
+    uint32_t rounds = calibrate(start, end);
     struct samples delays = {0}, shares = {0};
-    double rounds = 1000;
-    for (int i = 0; i < CALIBRATIONS || samples_wanted(&delays); i++) {
-        struct wait wait = wait_behind_kernel((uint32_t)rounds, start, end);
-        if (i >= CALIBRATIONS) {
-            samples_add(&delays, 100 * (wait.wall - wait.kernel) / LONG_KERNEL);
-            samples_add(&shares, 100 * wait.processor / wait.wall);
-        }
-        rounds *= wait.kernel * 10 < LONG_KERNEL ? 10 : LONG_KERNEL / wait.kernel;
-        require(rounds < UINT32_MAX, "making a kernel last 10 ms");
+    while (samples_wanted(&delays)) {
+        struct wait wait = wait_behind_kernel(rounds, start, end);
+        samples_add(&delays, 100 * (wait.wall - wait.kernel) / LONG_KERNEL);
+        samples_add(&shares, 100 * wait.processor / wait.wall);
     }
     report(name, &delays, "%");
     report("long-sync-processor", &shares, "%");

@@ -9,9 +9,9 @@
 #include "measure.h"
 
 enum {
-    ALLOCATIONS = 5000,
+    ALLOCATIONS = 2000,
     KERNELS = 500,
-    GRAPH_NODES = 5000,
+    GRAPH_NODES = 2000,
 };
 
 static double most_private;
