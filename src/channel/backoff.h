@@ -1,6 +1,7 @@
 /*
  * Paces a waiter: spin at first, then sleep for a growing share of the time already spent.
- * One that is kept from wait to wait spins less for as long as spinning does not pay.
+ * One that is kept from wait to wait spins less for as long as spinning does not pay. If its
+ * long waits are all alike, as for a model's tokens, it can also be awake when the next should end.
  */
 #pragma once
 
@@ -11,15 +12,24 @@
 struct backoff {
     uint64_t started, waited;
     uint32_t rounds;
-    bool gave_up;        /* spinning, in this wait */
+    bool gave_up; /* spinning, at the start of this wait */
+
     uint32_t long_waits; /* in a row, that outlasted any spin */
+    bool forecasts;      /* set by an owner that can spare a core for the end of a long wait */
+    uint64_t last_length, expected_length;
 };
 
 /* Spins one round. False once the time for spinning is over, or at once if it is not allowed. */
 bool backoff_spin(struct backoff *backoff, bool allowed);
+
+/* The most that it may sleep, so as to be awake in time. UINT64_MAX if there is no limit. */
+uint64_t backoff_sleep_limit(const struct backoff *backoff);
 
 /* How long to sleep when nothing will wake us. */
 uint64_t backoff_nap(const struct backoff *backoff);
 
 /* There is progress, which ends the wait if there was one. */
 void backoff_restart(struct backoff *backoff);
+
+/* The part of a restart that takes in how long the wait was. */
+void backoff_learn(struct backoff *backoff, uint64_t length);

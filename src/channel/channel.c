@@ -174,7 +174,11 @@ bool channel_sleep(struct channel *channel, struct ring *ring, const struct back
         struct timespec nap = to_timespec(backoff_nap(backoff));
         return !wait_for(channel, 0, other_fd, &nap);
     }
-    int events = ring_begin_sleep(ring) ? wait_for(channel, POLLIN, other_fd, NULL) : 0;
+    uint64_t limit = backoff_sleep_limit(backoff);
+    struct timespec timeout = to_timespec(limit);
+    int events = ring_begin_sleep(ring)
+                     ? wait_for(channel, POLLIN, other_fd, limit == UINT64_MAX ? NULL : &timeout)
+                     : 0;
     ring_end_sleep(ring);
     char doorbells[64];
     if (events & POLLIN)

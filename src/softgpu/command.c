@@ -55,7 +55,7 @@ void command_run(const struct command *command, struct context *context)
         usage_end(context->device, ACTIVITY_KERNELS);
 }
 
-void command_finish(struct command *command, struct context *context)
+void command_finish(struct command *command)
 {
     command->running = false;
     command->done = true;
@@ -64,7 +64,7 @@ void command_finish(struct command *command, struct context *context)
     command_release(command->after);
     command->after = NULL;
     if (command->awaited)
-        pthread_cond_broadcast(&context->progress);
+        driver_note_progress();
 }
 
 /* A running copy may be using the waiter's own buffer, so even a fault does not end that wait. */
@@ -79,7 +79,7 @@ CUresult command_wait(struct command *command, struct context *context)
         return context->fault;
     command->awaited = true;
     while (!command->done && !is_abandoned(command, context))
-        driver_wait(&context->progress);
+        driver_await_progress();
     command_release(command);
     return context->fault;
 }

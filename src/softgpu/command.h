@@ -48,7 +48,7 @@ bool command_has_effect(const struct command *command);
 /* Runs it without the lock, and counts the time as the device's. */
 void command_run(const struct command *command, struct context *context);
 
-void command_finish(struct command *command, struct context *context);
+void command_finish(struct command *command);
 
 /* Waits until it is done or the context faults, and returns the fault. NULL counts as done. */
 CUresult command_wait(struct command *command, struct context *context);

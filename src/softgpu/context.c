@@ -49,7 +49,7 @@ static void stop(struct context *context, CUresult fault)
 {
     context->fault = fault;
     context->stopped = true;
-    pthread_cond_broadcast(&context->progress);
+    driver_note_progress();
 }
 
 void context_fault(struct context *context, CUresult fault, const struct error *error)
@@ -77,10 +77,9 @@ static CUresult retain(struct device *device, CUcontext *handle)
     struct context *context = &contexts[device->ordinal];
     if (!context->device) {
         context->device = device;
-        pthread_cond_init(&context->progress, NULL);
     }
     while (context->closing)
-        driver_wait(&context->progress);
+        driver_await_progress();
     if (!context->retains) {
         context->legacy = queue_create(context, true);
         if (!context->legacy)
@@ -122,7 +121,7 @@ static CUresult release(struct context *context)
     pinned_release_all(context);
     usage_note_context(context->device, false);
     context->closing = false;
-    pthread_cond_broadcast(&context->progress);
+    driver_note_progress();
     return CUDA_SUCCESS;
 }
 

@@ -17,7 +17,6 @@ struct context {
     uint64_t captures_begun;
 
     /* Signalled on a fault, and when a command that someone waits for is done. */
-    pthread_cond_t progress;
 
     CUresult fault;
     atomic_bool stopped; /* tells running work that there is a fault */

@@ -10,6 +10,8 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
+static bool has_progressed;
 static atomic_bool initialised;
 static bool forked;
 static _Thread_local bool is_device_thread;
@@ -21,13 +23,32 @@ void driver_lock(void)
 
 CUresult driver_unlock(CUresult result)
 {
+    bool announce = has_progressed;
+    has_progressed = false;
     pthread_mutex_unlock(&lock);
+    if (announce)
+        pthread_cond_broadcast(&progress);
     return result;
 }
 
 void driver_wait(pthread_cond_t *condition)
 {
-    pthread_cond_wait(condition, &lock);
+    if (has_progressed) {
+        driver_unlock(CUDA_SUCCESS);
+        driver_lock();
+    } else {
+        pthread_cond_wait(condition, &lock);
+    }
+}
+
+void driver_await_progress(void)
+{
+    driver_wait(&progress);
+}
+
+void driver_note_progress(void)
+{
+    has_progressed = true;
 }
 
 CUresult driver_ready(void)
@@ -48,7 +69,7 @@ void driver_forbid_calls(void)
 static void disable_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
-    initialised = false;
+    initialised = has_progressed = false;
     forked = true;
 }
 

@@ -14,8 +14,12 @@ void driver_lock(void);
 /* Returns result, for "return driver_unlock(work())". */
 CUresult driver_unlock(CUresult result);
 
-/* Gives up the lock until the condition is signalled. */
+/* Gives up the lock until the condition is signalled. It may return sooner. */
 void driver_wait(pthread_cond_t *condition);
+
+/* For all who wait for work or a context to end. They are woken once the lock is free for them. */
+void driver_await_progress(void);
+void driver_note_progress(void);
 
 /* Whether this thread may call the API: after cuInit, and not from a host function. Any lock. */
 CUresult driver_ready(void);

@@ -48,7 +48,7 @@ static void run_head(struct stream *stream)
     stream->head = command->next;
     if (!stream->head)
         stream->tail = NULL;
-    command_finish(command, context);
+    command_finish(command);
     command_release(command);
 }
 
@@ -74,7 +74,7 @@ CUresult queue_push(struct stream *stream, struct command *command)
         return CUDA_ERROR_OUT_OF_MEMORY;
     bool held_up = stream->head || (command->after && !command->after->done);
     if (!held_up && !command_has_effect(command)) {
-        command_finish(command, stream->context);
+        command_finish(command);
         command_release(command);
         return CUDA_SUCCESS;
     }
@@ -109,7 +109,7 @@ static void wait_for_queued(struct context *context, bool until_fault)
         if (!command)
             return;
         command->awaited = true;
-        driver_wait(&context->progress);
+        driver_await_progress();
     }
 }
 

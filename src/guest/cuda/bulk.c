@@ -6,9 +6,11 @@
 #include "guest/cuda/session.h"
 
 enum {
-    PIECES_IN_FLIGHT = 4,
+    MOST_IN_FLIGHT = 8,
     SLOT_ALIGNMENT = 256
 };
+
+#define BYTES_IN_FLIGHT (4 * LARGEST_PIECE)
 
 static struct range_map slots;
 static pthread_cond_t slot_freed = PTHREAD_COND_INITIALIZER;
@@ -29,8 +31,13 @@ struct pipeline {
     bool is_upload;
     uint64_t offset;
     uint64_t started, finished;
-    struct piece pieces[PIECES_IN_FLIGHT];
+    struct piece pieces[MOST_IN_FLIGHT];
 };
+
+static bool is_on_the_wire(void)
+{
+    return session.channel.flags & CHANNEL_PRIVATE_ARENA;
+}
 
 static void free_slot(struct piece *piece)
 {
@@ -41,7 +48,7 @@ static void free_slot(struct piece *piece)
 static CUresult start_piece(struct pipeline *pipeline, struct piece *piece,
                             const struct rows *device)
 {
-    bool on_the_wire = session.channel.flags & CHANNEL_PRIVATE_ARENA;
+    bool on_the_wire = is_on_the_wire();
     piece->through_slot = !on_the_wire || piece->host.height > 1;
     void *packed = (void *)(piece->through_slot ? piece->slot.start : piece->host.address);
     if (pipeline->is_upload && piece->through_slot) {
@@ -71,26 +78,30 @@ static CUresult start_piece(struct pipeline *pipeline, struct piece *piece,
     return CUDA_SUCCESS;
 }
 
-/* Uploads on the wire fit in the ring together, since nothing wakes a thread that waits for room.
- */
+static uint64_t pieces_in_flight(void)
+{
+    return is_on_the_wire() ? MOST_IN_FLIGHT / 2 : MOST_IN_FLIGHT;
+}
+
 static uint64_t piece_limit(const struct pipeline *pipeline)
 {
     const struct channel *channel = &session.channel;
-    uint64_t limit = min_u64(LARGEST_PIECE, channel_bulk_size(channel) / PIECES_IN_FLIGHT);
-    if (pipeline->is_upload && channel->flags & CHANNEL_PRIVATE_ARENA)
-        return min_u64(limit, channel->commands.size / PIECES_IN_FLIGHT - CHANNEL_PAGE);
-    return limit;
+    uint64_t room = min_u64(BYTES_IN_FLIGHT, channel_bulk_size(channel));
+    /* Uploads fit in the ring together, since nothing wakes a thread that waits for room there. */
+    if (pipeline->is_upload && is_on_the_wire())
+        room = min_u64(room, channel->commands.size - MOST_IN_FLIGHT * CHANNEL_PAGE);
+    return room / pieces_in_flight();
 }
 
 /* CUDA_ERROR_NOT_READY if there is no room for another piece. */
 static CUresult start_next(struct pipeline *pipeline)
 {
-    if (pipeline->started - pipeline->finished == PIECES_IN_FLIGHT)
+    if (pipeline->started - pipeline->finished == pieces_in_flight())
         return CUDA_ERROR_NOT_READY;
     uint64_t bulk_size = channel_bulk_size(&session.channel);
     uint64_t limit = piece_limit(pipeline);
     struct rows device = rows_piece(pipeline->device, pipeline->offset, limit);
-    struct piece *piece = &pipeline->pieces[pipeline->started % PIECES_IN_FLIGHT];
+    struct piece *piece = &pipeline->pieces[pipeline->started % MOST_IN_FLIGHT];
     piece->host = rows_piece(pipeline->host, pipeline->offset, limit);
     piece->slot.size = rows_size(&device);
     if (!range_map_place(&slots, &piece->slot, session.arena, bulk_size, SLOT_ALIGNMENT))
@@ -107,10 +118,10 @@ static CUresult start_next(struct pipeline *pipeline)
 
 static CUresult finish_oldest(struct pipeline *pipeline)
 {
-    struct piece *piece = &pipeline->pieces[pipeline->finished++ % PIECES_IN_FLIGHT];
+    struct piece *piece = &pipeline->pieces[pipeline->finished++ % MOST_IN_FLIGHT];
     session_unlock();
     CUresult status = pipeline->finished < pipeline->started
-                          ? call_finish_at_leisure(&piece->ticket)
+                          ? call_finish_in_pipeline(&piece->ticket)
                           : call_finish(&piece->ticket);
     if (status == CUDA_SUCCESS && !pipeline->is_upload && piece->through_slot)
         rows_scatter(&piece->host, (const void *)piece->slot.start);

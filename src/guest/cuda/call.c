@@ -1,5 +1,6 @@
 #include "guest/cuda/call.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -22,6 +23,7 @@ static atomic_bool reading;
 static atomic_uint followers;
 static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
 static struct inbox inbox;
+static bool has_several_cores;
 
 static _Atomic CUresult fault;
 static _Atomic CUresult queued_failure;
@@ -66,6 +68,8 @@ void calls_disconnect(const char *cause)
 
 void calls_reset(void)
 {
+    cpu_set_t cores;
+    has_several_cores = sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) > 1;
     buffer_free(&inbox.bytes);
     calls_forget();
 }
@@ -238,6 +242,7 @@ static void follow(const atomic_bool *flag)
 static void await(const atomic_bool *flag, bool eager)
 {
     static _Thread_local struct backoff own;
+    own.forecasts = session.channel.may_spin && has_several_cores;
     struct backoff *backoff = eager ? &own : &(struct backoff){0};
     while (!*flag) {
         if (!reading && !atomic_exchange(&reading, true)) {
@@ -311,9 +316,10 @@ CUresult call_finish(struct ticket *ticket)
     return ticket->status;
 }
 
-CUresult call_finish_at_leisure(struct ticket *ticket)
+CUresult call_finish_in_pipeline(struct ticket *ticket)
 {
-    await(&ticket->done, is_polled());
+    /* On a stream the relay has better use for the core. */
+    await(&ticket->done, !(session.channel.flags & CHANNEL_PRIVATE_ARENA));
     return ticket->status;
 }
 

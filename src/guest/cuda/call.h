@@ -38,11 +38,8 @@ CUresult call_finish(struct ticket *ticket);
 /* Waits without the lock, for a call that waits for the device. */
 CUresult call_finish_unlocked(struct ticket *ticket);
 
-/*
- * For a call with later ones in flight behind it, which keep the other side busy. So this wait is
- * no round trip of its own, and leaves its core to others.
- */
-CUresult call_finish_at_leisure(struct ticket *ticket);
+/* For a call with later ones in flight behind it, so that its wait is no round trip of its own. */
+CUresult call_finish_in_pipeline(struct ticket *ticket);
 
 /* Reads replies and notices until one of them, or the end of the connection, sets the flag. */
 void calls_await(const atomic_bool *flag);

@@ -64,7 +64,8 @@ void call_answer(struct call *call, CUresult status)
     }
 }
 
-static void serve(const uint8_t *message, size_t size)
+/* True if it has left a job. */
+static bool serve(const uint8_t *message, size_t size)
 {
     struct reader reader = {.next = message, .left = size};
     struct call call;
@@ -85,6 +86,7 @@ static void serve(const uint8_t *message, size_t size)
         session_end("the guest sent a malformed command");
     if (!call.adopted)
         call_answer(&call, status);
+    return call.adopted;
 }
 
 static bool serve_some(struct inbox *inbox)
@@ -99,7 +101,9 @@ static bool serve_some(struct inbox *inbox)
         if (result == INBOX_EMPTY)
             break;
         jobs_collect();
-        serve(message, size);
+        /* A pipelined copy stalls if its pieces are answered only in batches. */
+        if (serve(message, size))
+            return true;
     }
     return served;
 }

@@ -10,7 +10,7 @@
 #include "host/worker/outbox.h"
 #include "host/worker/session.h"
 
-/* Each blocked guest thread has up to four, for a pipelined copy. */
+/* Each blocked guest thread has up to eight, for a pipelined copy. */
 enum {
     MOST_JOBS = 4096
 };
