@@ -10,6 +10,19 @@ struct list {
     struct list *previous, *next;
 };
 
+/* The object that has this node at this offset, or NULL at the end of the list. */
+static inline void *list_object(const struct list *list, struct list *node, size_t offset)
+{
+    return node == list ? NULL : (char *)node - offset;
+}
+
+/* Visits objects whose node is called "link". The loop's body must not remove any. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): declares a variable */
+#define FOR_EACH(type, item, list)                                                 \
+    for (type *item = list_object(list, (list)->next, offsetof(type, link)); item; \
+         item = list_object(list, item->link.next, offsetof(type, link)))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Makes an empty list, or a node that is in none. */
 static inline void list_init(struct list *list)
 {

@@ -86,7 +86,7 @@ int child_wait(pid_t pid)
     return status;
 }
 
-pid_t child_reap(void)
+pid_t child_reap(bool *crashed)
 {
     int status;
     pid_t pid = waitpid(-1, &status, WNOHANG);
@@ -96,6 +96,9 @@ pid_t child_reap(void)
     if (child && !child->killed && WIFSIGNALED(status))
         log_line("vgpud", "%s %d ended by signal %d (%s)", child->role, pid, WTERMSIG(status),
                  strsignal(WTERMSIG(status)));
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    *crashed = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+               signal == SIGABRT || signal == SIGSYS;
     forget(child);
     return pid;
 }

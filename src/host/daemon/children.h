@@ -13,7 +13,7 @@ struct child_plan {
     const char *role; /* for messages, such as "worker" */
     const char *program;
     const char *const *argv;
-    struct redirection fds[3];
+    struct redirection fds[6];
     size_t fd_count;
     const void *owner; /* for children_kill_owned, or NULL */
     const char *cache; /* its CUDA_CACHE_PATH, or NULL for vgpud's own */
@@ -25,8 +25,11 @@ pid_t child_start(const struct child_plan *plan, struct error *error);
 /* Waits for it to end, and returns its wait status. */
 int child_wait(pid_t pid);
 
-/* Returns the pid of one child that has ended, or 0 if there is none. Logs a violent end. */
-pid_t child_reap(void);
+/*
+ * Returns the pid of one child that has ended, or 0 if there is none. Logs a violent end, which is
+ * a crash unless someone killed the child.
+ */
+pid_t child_reap(bool *crashed);
 
 /* Harmless if it has been reaped. */
 void child_kill(pid_t pid);

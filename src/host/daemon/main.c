@@ -21,8 +21,11 @@ static void take_signal(struct watch *signals)
     struct signalfd_siginfo signal;
     if (read(signals->fd, &signal, sizeof signal) == sizeof signal && signal.ssi_signo != SIGCHLD)
         stopping = true;
-    for (pid_t pid; !stopping && (pid = child_reap());)
+    bool crashed;
+    for (pid_t pid; !stopping && (pid = child_reap(&crashed));) {
+        account_worker_ended(pid, crashed);
         listeners_child_ended(pid);
+    }
 }
 
 static void report_ready(int fd, const struct backend_choice *choice)

@@ -5,16 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/daemon/children.h"
 #include "host/daemon/listener.h"
 #include "host/tenants/store.h"
 
 #define RETRY_AFTER (5 * SECOND)
-
-struct member {
-    struct list link;
-    struct account account;
-};
 
 struct posting {
     struct list link;
@@ -26,7 +20,6 @@ struct posting {
 
 static const struct state *folder;
 static const char *announcement;
-static struct list members = {&members, &members};
 static struct list postings = {&postings, &postings};
 static uint64_t retry_due = NEVER;
 
@@ -37,22 +30,16 @@ static struct posting *posting_at(struct list *link)
 
 static struct account *account_for(const struct tenant *tenant, struct error *error)
 {
-    for (struct list *link = members.next; link != &members; link = link->next)
-        if (CONTAINER_OF(link, struct member, link)->account.id == tenant->id)
-            return &CONTAINER_OF(link, struct member, link)->account;
-    struct member *member = malloc(sizeof *member);
-    if (!member) {
-        fail(error, "out of memory");
-        return NULL;
-    }
-    member->account = (struct account){.id = tenant->id, .key = tenant->key, .ledger = -1};
-    if (folder) {
+    FOR_EACH (struct account, account, &accounts)
+        if (account->id == tenant->id)
+            return account;
+    struct account *account = account_open(tenant->id, &tenant->key, error);
+    if (account && folder) {
         char path[PATH_MAX];
         state_tenant_folder(folder, tenant->key.tenant, path);
-        snprintf(member->account.cache, sizeof member->account.cache, "%s/compute-cache", path);
+        snprintf(account->cache, sizeof account->cache, "%s/compute-cache", path);
     }
-    list_append(&members, &member->link);
-    return &member->account;
+    return account;
 }
 
 /* Returns the posting, which is new and closed unless there is one already. */
@@ -103,15 +90,11 @@ static void drop_all_but(const struct tenant_list *list)
             free(posting_at(link));
         }
     }
-    for (struct list *link = members.next, *next; link != &members; link = next) {
+    for (struct list *link = accounts.next, *next; link != &accounts; link = next) {
         next = link->next;
-        struct member *member = CONTAINER_OF(link, struct member, link);
-        if (!find_in(list, &member->account)) {
-            children_kill_owned(&member->account);
-            list_remove(link);
-            close(member->account.ledger);
-            free(member);
-        }
+        struct account *account = CONTAINER_OF(link, struct account, link);
+        if (!find_in(list, account))
+            account_close(account);
     }
 }
 
@@ -165,11 +148,9 @@ static bool post_all(const struct tenant_list *list, struct error *error)
 
 static bool has_default(const struct tenant_list *list)
 {
-    for (struct list *link = members.next; link != &members; link = link->next) {
-        const struct account *account = &CONTAINER_OF(link, struct member, link)->account;
+    FOR_EACH (const struct account, account, &accounts)
         if (!strcmp(account->key.tenant, DEFAULT_TENANT))
             return find_in(list, account);
-    }
     return false;
 }
 

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/paths.h"
@@ -67,27 +66,37 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
                    struct error *error)
 {
     struct account *owner = account;
-    if (owner->ledger < 0 && (owner->ledger = memfd_create("vgpu-ledger", MFD_CLOEXEC)) < 0) {
-        fail(error, "the host cannot create a file: %s. Check its limits.", strerror(errno));
+    int bell;
+    struct worker *worker = account_add_worker(owner, &bell, error);
+    if (!worker)
         return -1;
-    }
-    char flags_text[16], offset[24], size[24];
+    char entry[16], flags_text[16], offset[24], size[24];
+    snprintf(entry, sizeof entry, "%u", worker->index);
     snprintf(flags_text, sizeof flags_text, "%u", flags);
     snprintf(offset, sizeof offset, "%" PRIu64, region->offset);
     snprintf(size, sizeof size, "%" PRIu64, region->size);
-    const char *argv[] = {"vgpu-worker", "serve", backend_name, flags_text, offset, size, NULL};
+    const char *argv[] = {"vgpu-worker", "serve", backend_name, entry,
+                          flags_text,    offset,  size,         NULL};
     struct child_plan plan = {
         .role = "worker",
         .program = program,
         .argv = argv,
         .fds = {{socket, WORKER_SOCKET_FD},
                 {region->fd, WORKER_REGION_FD},
-                {owner->ledger, WORKER_LEDGER_FD}},
-        .fd_count = 3,
+                {owner->ledger_fd, WORKER_LEDGER_FD},
+                {owner->rules_fd, WORKER_RULES_FD},
+                {bell, WORKER_BELL_FD}},
+        .fd_count = 5,
         .owner = owner,
         .cache = *owner->cache ? owner->cache : NULL,
     };
-    return prepare_cache(owner, error) ? child_start(&plan, error) : -1;
+    pid_t pid = prepare_cache(owner, error) ? child_start(&plan, error) : -1;
+    close(bell);
+    worker->pid = pid;
+    worker->entry->worker_pid = pid;
+    if (pid < 0)
+        account_drop_worker(worker);
+    return pid;
 }
 
 void worker_grant(struct account *account, int socket, unsigned flags)

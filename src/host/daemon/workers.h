@@ -1,24 +1,13 @@
 /* Chooses the backend, and starts workers on it. */
 #pragma once
 
-#include <limits.h>
-#include <sys/types.h>
-
 #include "channel/channel.h"
-#include "link/stream/key.h"
+#include "host/daemon/accounts.h"
 
 struct backend_choice {
     const char *name;
     char device[512];      /* the first device's name */
     struct error fallback; /* why "auto" did not pick nvidia; empty otherwise */
-};
-
-/* A tenant, as the running daemon knows it. The roster owns it, and it owns its workers. */
-struct account {
-    int64_t id;
-    struct key key;
-    int ledger;                /* -1 until its first worker */
-    char cache[PATH_MAX + 16]; /* for the driver's compiled kernels; empty with no state folder */
 };
 
 /* Finds the worker program, and checks that the backend, or one for "auto", has a device. */

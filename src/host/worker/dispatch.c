@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "channel/frame.h"
+#include "host/worker/books.h"
 #include "host/worker/context.h"
 #include "host/worker/job.h"
 #include "host/worker/outbox.h"
@@ -37,11 +38,13 @@ static struct bytes explain(struct call *call, CUresult status)
     struct error complaint;
     bool complained = backend_take_complaint(&complaint);
     struct error *explanation = &call->explanation;
-    if (status_is_fatal(status))
+    if (status_is_fatal(status)) {
+        books_note_fault(FAULT_DEVICE);
         fail(explanation, "%s", complaint.text);
-    else if (!call->command->blocking && !explanation->text[0])
+    } else if (!call->command->blocking && !explanation->text[0]) {
         fail(explanation, "the host refused a queued %s%s%s", call->command->name,
              complained ? ": " : "", complaint.text);
+    }
     return (struct bytes){explanation->text, strlen(explanation->text)};
 }
 
@@ -72,9 +75,9 @@ static bool serve(const uint8_t *message, size_t size)
     uint16_t number;
     read_header(&reader, &number, &call.tag);
     if (number >= command_count || !commands[number].serve)
-        session_end("the guest sent an unknown command");
+        session_refuse("the guest sent an unknown command");
     if (number != MESSAGE_HELLO && commands[number].since > session.version)
-        session_end("the guest sent a command that the handshake did not agree on");
+        session_refuse("the guest sent a command that the handshake did not agree on");
 
     call.command = &commands[number];
     call.adopted = call.answered = false;
@@ -83,7 +86,7 @@ static bool serve(const uint8_t *message, size_t size)
     write_reply_header(&call.reply, call.tag, CUDA_SUCCESS);
     CUresult status = call.command->serve(&call, &reader);
     if (reader.failed)
-        session_end("the guest sent a malformed command");
+        session_refuse("the guest sent a malformed command");
     if (!call.adopted)
         call_answer(&call, status);
     return call.adopted;
@@ -97,7 +100,7 @@ static bool serve_some(struct inbox *inbox)
         size_t size;
         enum inbox_result result = inbox_next(inbox, &session.channel.commands, &message, &size);
         if (result == INBOX_BROKEN)
-            session_end("the guest sent a message over the limit on size, or memory ran out");
+            session_refuse("the guest sent a message over the limit on size, or memory ran out");
         if (result == INBOX_EMPTY)
             break;
         jobs_collect();

@@ -93,7 +93,7 @@ static void finish(struct job *job)
 CUresult job_start(struct job *job, const struct job_kind *kind, struct call *call)
 {
     if (++job_count > MOST_JOBS)
-        session_end("the guest has too many blocking calls in flight");
+        session_refuse("the guest has too many blocking calls in flight");
     job->kind = kind;
     job->call = *call;
     call->adopted = true;

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "host/launch.h"
 #include "host/worker/backend.h"
+#include "host/worker/books.h"
 #include "host/worker/console.h"
 #include "host/worker/job.h"
 #include "host/worker/session.h"
@@ -43,11 +44,12 @@ static void *end_with_guest(void *unused)
 static _Noreturn void serve(char **arguments)
 {
     session.backend_name = arguments[0];
-    unsigned flags = strtoul(arguments[1], NULL, 10);
-    struct region region = {WORKER_REGION_FD, strtoull(arguments[2], NULL, 10),
-                            strtoull(arguments[3], NULL, 10)};
+    unsigned flags = strtoul(arguments[2], NULL, 10);
+    struct region region = {WORKER_REGION_FD, strtoull(arguments[3], NULL, 10),
+                            strtoull(arguments[4], NULL, 10)};
     struct error error;
-    if (!channel_open(&session.channel, WORKER_SOCKET_FD, region, flags, &error) ||
+    if (!books_open(strtoul(arguments[1], NULL, 10), &error) ||
+        !channel_open(&session.channel, WORKER_SOCKET_FD, region, flags, &error) ||
         !jobs_init(&error) || !console_capture(&error))
         session_end(error.text);
     if (!thread_start("vgpu-watch", end_with_guest, NULL))
@@ -59,7 +61,7 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && !strcmp(argv[1], "probe"))
         return probe(argv[2]);
-    if (argc == 6 && !strcmp(argv[1], "serve"))
+    if (argc == 7 && !strcmp(argv[1], "serve"))
         serve(argv + 2);
     log_line("vgpu-worker", "this program is started by vgpud. Run that instead.");
     return 2;

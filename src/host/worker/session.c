@@ -6,6 +6,7 @@
 #include "base/switches.h"
 #include "generated/handlers.h"
 #include "host/worker/backend.h"
+#include "host/worker/books.h"
 #include "host/worker/siblings.h"
 #include "host/worker/window.h"
 
@@ -17,6 +18,12 @@ void session_end(const char *reason)
         log_line("vgpud", "worker %d: %s", getpid(), reason);
     /* Not exit(): the driver's own clean-up would wait for kernels that may never end. */
     _exit(reason ? 1 : 0);
+}
+
+void session_refuse(const char *reason)
+{
+    books_note_fault(FAULT_PROTOCOL);
+    session_end(reason);
 }
 
 CUresult handle_hello(struct call *call, const struct hello_request *request,

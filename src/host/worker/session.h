@@ -16,3 +16,6 @@ extern struct session session;
 
 /* Ends the process, and with it all that the guest held. A reason goes to the log. */
 _Noreturn void session_end(const char *reason);
+
+/* The same, for a guest that broke the protocol. */
+_Noreturn void session_refuse(const char *reason);

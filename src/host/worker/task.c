@@ -40,7 +40,7 @@ static struct bytes await_resume(struct inbox *inbox)
     struct resume_request resume;
     read_header(&reader, &number, &tag);
     if (number != MESSAGE_RESUME || !decode_resume_request(&reader, &resume))
-        session_end("the guest sent a malformed answer to a task");
+        session_refuse("the guest sent a malformed answer to a task");
     return resume.data;
 }
 
@@ -61,7 +61,7 @@ static void ask_guest(const struct run_task_request *request, void *answer)
     outbox_drain();
     struct bytes data = await_resume(&inbox);
     if (data.size != request->size)
-        session_end("the guest answered a task with the wrong number of bytes");
+        session_refuse("the guest answered a task with the wrong number of bytes");
     if (answer)
         memcpy(answer, data.data, data.size);
     pthread_mutex_unlock(&lock);

@@ -1,12 +1,27 @@
 #include "raw_guest.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "host/launch.h"
+#include "host/ledger.h"
 #include "testing.h"
+
+static int zeroed_file(off_t size)
+{
+    int fd = memfd_create("books", MFD_CLOEXEC);
+    return ftruncate(fd, size) == 0 ? fd : -1;
+}
+
+static int rules_of_lone_tenant(void)
+{
+    struct rules rules = {.entries = 1, .gates = {GATE_FREE}};
+    int fd = zeroed_file(0);
+    return write(fd, &rules, sizeof rules) == sizeof rules ? fd : -1;
+}
 
 void raw_guest_start(struct raw_guest *guest)
 {
@@ -18,10 +33,19 @@ void raw_guest_start(struct raw_guest *guest)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), 0);
     guest->worker = fork();
     if (guest->worker == 0) {
-        int socket = fcntl(sockets[1], F_DUPFD_CLOEXEC, 20);
-        dup2(fcntl(region.fd, F_DUPFD_CLOEXEC, 20), WORKER_REGION_FD);
-        dup2(socket, WORKER_SOCKET_FD);
-        execl(WORKER_PROGRAM, "vgpu-worker", "serve", "software", "0", "0", "8388608", NULL);
+        int given[] = {
+            [WORKER_SOCKET_FD] = sockets[1],
+            [WORKER_REGION_FD] = region.fd,
+            [WORKER_LEDGER_FD] = zeroed_file(sizeof(struct ledger)),
+            [WORKER_RULES_FD] = rules_of_lone_tenant(),
+        };
+        for (int fd = WORKER_SOCKET_FD; fd <= WORKER_RULES_FD; fd++)
+            given[fd] = fcntl(given[fd], F_DUPFD_CLOEXEC, 20);
+        for (int fd = WORKER_SOCKET_FD; fd <= WORKER_RULES_FD; fd++)
+            dup2(given[fd], fd);
+        dup2(socket(AF_UNIX, SOCK_STREAM, 0), WORKER_BELL_FD);
+        fcntl(WORKER_BELL_FD, F_SETFD, 0);
+        execl(WORKER_PROGRAM, "vgpu-worker", "serve", "software", "0", "0", "0", "8388608", NULL);
         _exit(127);
     }
     close(sockets[1]);

@@ -1,0 +1,58 @@
+/* The tenants and their workers, as the running daemon knows them. The roster owns the accounts. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/list.h"
+#include "host/daemon/loop.h"
+#include "host/ledger.h"
+#include "host/tenants/limits.h"
+#include "link/stream/key.h"
+
+struct account {
+    struct list link; /* in accounts */
+    int64_t id;
+    struct key key;
+    struct limits limits;
+    char cache[PATH_MAX + 16]; /* for the driver's compiled kernels; empty with no state folder */
+
+    struct list workers;
+    struct rules *rules;
+    struct ledger *ledger;
+    int rules_fd, ledger_fd;
+
+    uint64_t device_time; /* nanoseconds, on all GPUs; see scheduler.h */
+};
+
+/* Its account owns it. */
+struct worker {
+    struct list link; /* in its account's workers, which are in the order of their entries */
+    struct account *account;
+    pid_t pid;
+    uint32_t index;
+    struct ledger_entry *entry;
+    struct watch bell; /* the other end of its WORKER_BELL_FD */
+    enum fault fault;  /* set by whoever ends it for one */
+};
+
+extern struct list accounts;
+
+struct account *account_open(int64_t id, const struct key *key, struct error *error);
+
+/* Kills its workers too. */
+void account_close(struct account *account);
+
+/* They take effect at once. */
+void account_set_limits(struct account *account, const struct limits *limits);
+
+/* Gives a worker that is about to start its entry, and its end of the bell for the caller to close.
+ */
+struct worker *account_add_worker(struct account *account, int *bell, struct error *error);
+
+/* Forgets a worker that did not start. */
+void account_drop_worker(struct worker *worker);
+
+/* Books the end of a reaped child, if it was a worker. "crashed" if a signal of its own ended it.
+ */
+void account_worker_ended(pid_t pid, bool crashed);

@@ -1,0 +1,67 @@
+/*
+ * The memory that vgpud shares with all the workers of one tenant, and with no others. Only vgpud
+ * can write the rules. Each worker writes its own entry of the ledger, so vgpud distrusts that.
+ * GPUs go by the host's ordinals, and times are in nanoseconds.
+ */
+#pragma once
+
+#include "base/histogram.h"
+
+enum {
+    MOST_GPUS = 64,
+    MOST_WORKERS = 1024, /* of one tenant */
+};
+
+enum gate {
+    GATE_CLOSED, /* the tenant must wait for a turn */
+    GATE_TURN,   /* it may submit a little work at a time */
+    GATE_FREE,   /* it has the GPU to itself */
+};
+
+/* They may change at any time. A limit of 0 is no limit. */
+struct rules {
+    _Atomic uint32_t entries; /* the ledger's later entries have never been used */
+    _Atomic uint32_t calls_per_second;
+    _Atomic uint64_t memory;
+    _Atomic uint64_t host_memory;
+    _Atomic uint64_t kernel_time;
+    _Atomic uint8_t gates[MOST_GPUS];
+};
+
+enum fault {
+    FAULT_NONE,
+    FAULT_DEVICE,   /* such as a kernel's bad address */
+    FAULT_TIMEOUT,  /* the watchdog ended the worker */
+    FAULT_PROTOCOL, /* the guest sent nonsense */
+    FAULT_CRASH,
+    FAULT_KINDS
+};
+
+/* What a worker wants of a GPU. */
+enum demand {
+    DEMAND_ATTACHED = 1, /* it has a context there */
+    DEMAND_WAITING = 2,  /* for its gate to open */
+    DEMAND_ACTIVE = 4,   /* it has work there, or had a moment ago */
+};
+
+/* vgpud clears it when the worker has ended. */
+struct ledger_entry {
+    _Alignas(64) _Atomic uint64_t gpus; /* from vgpud: the set that the worker sees, or 0 for all */
+    _Atomic uint32_t worker_pid;        /* from vgpud */
+    _Atomic uint32_t guest_pid;
+    _Atomic uint32_t fault; /* its first */
+
+    _Atomic uint64_t host_memory;
+    _Atomic uint64_t memory[MOST_GPUS];
+
+    _Atomic uint8_t demand[MOST_GPUS];
+    _Atomic uint64_t busy_time[MOST_GPUS];
+    struct histogram queue_wait;
+
+    _Atomic uint64_t calls, round_trips;
+    struct histogram call_latency;
+};
+
+struct ledger {
+    struct ledger_entry entries[MOST_WORKERS];
+};
