@@ -5,7 +5,8 @@
 
 /* In the order of the bits. */
 static const char *const known[] = {
-    "queue", "local-answers", "sync-elision", "spin", "zero-copy", "lazy-load", "module-cache",
+    "queue",     "local-answers", "sync-elision", "spin",   "zero-copy",
+    "lazy-load", "module-cache",  "paths",        "avx512",
 };
 
 static unsigned bits_named(const char *name, size_t length)
@@ -25,11 +26,11 @@ bool shortcuts_parse(const char *names, unsigned *shortcuts, struct error *error
         size_t length = strcspn(names, ", ");
         unsigned bits = bits_named(names, length);
         if (!bits)
-            return fail(
-                error,
-                "VGPU_DISABLE names \"%.*s\", which is no shortcut. Use queue, "
-                "local-answers, sync-elision, spin, zero-copy, lazy-load, module-cache or all.",
-                (int)min_u64(length, 64), names);
+            return fail(error,
+                        "VGPU_DISABLE names \"%.*s\", which is no shortcut. Use queue, "
+                        "local-answers, sync-elision, spin, zero-copy, lazy-load, module-cache, "
+                        "paths, avx512 or all.",
+                        (int)min_u64(length, 64), names);
         *shortcuts |= bits;
         names += length;
     }

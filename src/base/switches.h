@@ -11,6 +11,8 @@ enum shortcut {
     SHORTCUT_ZERO_COPY = 1 << 4,
     SHORTCUT_LAZY_LOAD = 1 << 5,
     SHORTCUT_MODULE_CACHE = 1 << 6,
+    SHORTCUT_PATHS = 1 << 7,
+    SHORTCUT_AVX512 = 1 << 8,
 };
 
 /* Reads a list of names, separated by commas or spaces, into a set of shortcuts. NULL is empty. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/switches.h"
 #include "softgpu/image.h"
 #include "softgpu/log.h"
 
@@ -80,7 +81,13 @@ static CUresult parse(const void *image, struct ptx_module **ptx, struct error *
 {
     char *text;
     CUresult result = image_read_ptx(image, &text, error);
-    return result ? result : result_of_ptx(ptx_module_parse(text, ptx, error));
+    if (!result)
+        result = result_of_ptx(ptx_module_parse(text, ptx, error));
+    if (!result)
+        ptx_module_set_options(*ptx,
+                               (shortcut_disabled_here(SHORTCUT_PATHS) ? PTX_NO_PATHS : 0) |
+                                   (shortcut_disabled_here(SHORTCUT_AVX512) ? PTX_NO_AVX512 : 0));
+    return result;
 }
 
 /* The size option holds the buffer's capacity on the way in, and the text's length afterwards. */

@@ -102,7 +102,8 @@ static void run(struct loaded *loaded, const struct ptx_kernel *kernel)
                                 .resolve = resolve,
                                 .memory = loaded,
                                 .print = print,
-                                .held_stores = &held};
+                                .held_stores = &held,
+                                .serial = 1};
     struct ptx_executor *executor = ptx_executor_create(0);
     REQUIRE(executor);
     struct error error = {""};
@@ -129,7 +130,7 @@ static enum ptx_status try_kernel(struct loaded *loaded, const char *name)
 void fuzz_one(struct input input)
 {
     struct loaded fast, plain;
-    if (!load(&fast, input, 0))
+    if (!load(&fast, input, PTX_EAGER_PATHS))
         return;
     REQUIRE(load(&plain, input, PTX_BASELINE_CPU | PTX_UNOPTIMISED));
     for (size_t i = 0, kernels = 0; i < fast.module->items.count && kernels < MOST_KERNELS; i++) {

@@ -6,6 +6,7 @@ from functools import partial
 
 from tools.bench.figures import Figure, Result, Target, at_least, at_most
 from tools.bench.growth import growth
+from tools.bench.model import model_speed
 from tools.bench.stage import Stage, Way
 from tools.bench.tokens import count_round_trips
 from tools.ollama.round_trips import PER_TOKEN
@@ -138,4 +139,20 @@ GROWTH = [
     )
 ]
 
-ROWS = [*TOKENS, *CALLS, *COPIES, *GROWTH]
+MODEL = [
+    Row(
+        name,
+        f"Software device, 135M model in Q8_0: {title}",
+        partial(model_speed, phase=phase, disabled=disabled),
+        at_least(1 / 30) if phase == "decode" else None,
+        "Ollama on the CPU",
+        slow=True,
+    )
+    for name, title, phase, disabled in (
+        ("model-decode", "decoding", "decode", ""),
+        ("model-decode-avx2", "decoding without AVX-512", "decode", "avx512"),
+        ("model-prompt", "the prompt", "prompt", ""),
+    )
+]
+
+ROWS = [*TOKENS, *CALLS, *COPIES, *GROWTH, *MODEL]

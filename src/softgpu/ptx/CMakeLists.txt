@@ -19,7 +19,8 @@ add_library(vgpu_ptx STATIC
   lower/operand.c lower/special.c lower/statement.c lower/symbol.c lower/warp.c
   compile/allocate.c compile/assemble.c compile/compile.c compile/copies.c compile/fuse.c
   compile/hoist.c compile/liveness.c compile/simplify.c
-  path/affine.c path/control.c path/direct.c path/finish.c path/symbols.c path/walk.c
+  path/affine.c path/control.c path/direct.c path/finish.c path/peephole.c path/schedule.c
+  path/symbols.c path/walk.c
   run/control.c run/cpu.c run/executor.c run/held.c run/lanes.c run/memory.c run/scalar.c
   run/services.c
   $<TARGET_OBJECTS:vgpu_ptx_baseline> $<TARGET_OBJECTS:vgpu_ptx_avx2>

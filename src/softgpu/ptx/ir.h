@@ -45,6 +45,7 @@ enum code {
     OP_PACK,   /* two 16-bit values */
     OP_PERMUTE,
     OP_DOT4, /* immediate: bit n is set if source n is signed */
+    OP_DOT8, /* two pairs of signed factors, and the addend */
     OP_ADD64,
     OP_SUB64,
     OP_MUL64,
@@ -58,16 +59,21 @@ enum code {
     OP_FSUB,
     OP_FMUL,
     OP_FMA,
+    OP_FMUL_F16, /* these two convert their first source as OP_F32_FROM_F16 does */
+    OP_FMA_F16,
+    OP_FMA_S32,        /* converts its first source */
+    OP_FMA_SCALED_S32, /* the same, and multiplies that by its fourth */
     OP_FDIV,
     OP_FSQRT,
     OP_FEXP2,
+    OP_FTRUNCATE,
     OP_FMIN,
     OP_FMAX,
     OP_FLUSH,
     OP_FCOMPARE, /* immediate: a set of enum relation */
     OP_F32_FROM_S32,
     OP_S32_FROM_F32,
-    OP_F32_FROM_F16, /* of the low half */
+    OP_F32_FROM_F16, /* of the half that starts at bit immediate */
     OP_F16_FROM_F32,
     OP_F16X2_FROM_F32,
     OP_BF16_FROM_F32,
@@ -82,6 +88,7 @@ enum code {
     OP_SHUFFLE_VALID,  /* lane, clamp */
     OP_BUTTERFLY,      /* immediate: the lane mask */
     OP_BUTTERFLY_FADD, /* the source plus its butterfly */
+    OP_WARP_FADD,      /* that for the masks from 16 down to 1 */
     OP_BALLOT,         /* predicate, members */
     OP_MATCH,          /* a 64-bit value, members */
     OP_REDUCE,         /* value, members; immediate: options, with an enum combine */
@@ -151,6 +158,7 @@ enum code {
     OP_DIRECT_STORE16,
     OP_DIRECT_STORE_RUN,
     OP_DIRECT_HOLD,
+    OP_PREFETCH, /* variant: how many cache lines */
     OP_SET_ACTIVE,
     OP_GUARD, /* departs unless, in the lanes that block names, the predicate is as in immediate */
     OP_DEPART,

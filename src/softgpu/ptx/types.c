@@ -148,9 +148,14 @@ uint64_t ptx_convert(uint64_t bits, union options options)
     return to_float ? encode_float(number, options) : encode_integer(number, options);
 }
 
+/* A normal f32 and the same f64 differ by this in their exponent fields. */
+#define REBIAS ((uint64_t)(1023 - 127) << 52)
+
 double ptx_to_double(uint64_t bits, enum type type, bool flush)
 {
-    if (type != TYPE_F64 || flush)
+    if (type == TYPE_F32 && (bits >> 23 & 0xff) - 1 < 0xfe)
+        bits = (bits >> 31 & 1) << 63 | (((bits & INT32_MAX) << 29) + REBIAS);
+    else if (type != TYPE_F64 || flush)
         bits = encode_float(decode(bits, type, flush), (union options){.type = TYPE_F64});
     double value;
     memcpy(&value, &bits, sizeof value);
@@ -161,5 +166,10 @@ uint64_t ptx_from_double(double value, union options options)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
+    /* The common case: to the nearest normal f32, or up into infinity. */
+    uint64_t size = (bits & INT64_MAX) - REBIAS;
+    if (options.type == TYPE_F32 && options.rounding == ROUND_NEAREST && !options.saturate &&
+        !options.relu && !options.finite && (size >> 52) - 1 < 0xfe)
+        return bits >> 63 << 31 | (size + 0xfffffff + (size >> 29 & 1)) >> 29;
     return encode_float(decode(bits, TYPE_F64, false), options);
 }

@@ -19,7 +19,7 @@ static void names_select_their_shortcuts(void **state)
     assert_int_equal(parsed(" ,"), 0);
     assert_int_equal(parsed("queue, lazy-load"), SHORTCUT_QUEUE | SHORTCUT_LAZY_LOAD);
     assert_int_equal(parsed("spin zero-copy"), SHORTCUT_SPIN | SHORTCUT_ZERO_COPY);
-    assert_int_equal(parsed("all"), 0x7f);
+    assert_int_equal(parsed("all"), 0x1ff);
 }
 
 static void an_unknown_name_is_quoted(void **state)

@@ -27,6 +27,7 @@ static void optimise(struct program *program)
     propagate_copies(program);
     simplify(program);
     propagate_copies(program);
+    drop_overwritten(program);
     drop_dead_code(program);
     fuse(program);
     drop_dead_code(program);

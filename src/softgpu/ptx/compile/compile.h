@@ -26,6 +26,7 @@ uint32_t *count_reads(struct program *program);
 /* The passes, in their order. */
 void propagate_copies(struct program *program);
 void simplify(struct program *program);
+void drop_overwritten(struct program *program);
 void drop_dead_code(struct program *program);
 void fuse(struct program *program);
 void hoist_invariants(struct program *program, bool only_zero);

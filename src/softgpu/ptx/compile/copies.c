@@ -40,7 +40,7 @@ static void find_originals(struct program *program, const struct life *lives, st
 }
 
 /* A copy of a changing value can still be bypassed, until either changes or the block ends. */
-static void replace_sources(struct program *program, const struct life *lives, struct copy *copies)
+static void replace_sources(struct program *program, struct copy *copies)
 {
     uint32_t position = 0, block_start = 0;
     FOR_EACH_INSTRUCTION (instruction, program->code) {
@@ -51,13 +51,14 @@ static void replace_sources(struct program *program, const struct life *lives, s
         for (unsigned i = 0; i < instruction->sources; i++) {
             sources[i] = original_of(copies, sources[i]);
             const struct copy *copy = &copies[sources[i]];
-            if (copy->at > block_start && copies[copy->source].written_at < copy->at)
+            if (copy->at > block_start && copy->at == copy->written_at &&
+                copies[copy->source].written_at < copy->at)
                 sources[i] = copy->source;
         }
         for (unsigned i = 0; i < instruction->results; i++)
             copies[instruction->operands[i]].written_at = position;
         uint32_t to = instruction->operands[0];
-        if (instruction->code == OP_MOVE && lives[to].definitions == 1) {
+        if (instruction->code == OP_MOVE) {
             copies[to].source = sources[0];
             copies[to].at = position;
         }
@@ -70,7 +71,7 @@ void propagate_copies(struct program *program)
     struct copy *copies = program_array(program, program->value_count, sizeof *copies);
     if (lives && copies) {
         find_originals(program, lives, copies);
-        replace_sources(program, lives, copies);
+        replace_sources(program, copies);
     }
     free(lives);
     free(copies);
@@ -105,6 +106,28 @@ void drop_dead_code(struct program *program)
         instruction->code = DROPPED;
     }
     free(reads);
+    compact_code(program);
+}
+
+/* Drops what is written again, later in its block, before anything reads it. */
+void drop_overwritten(struct program *program)
+{
+    uint32_t *doomed_in = program_array(program, program->value_count, sizeof *doomed_in),
+             block = 1;
+    for (uint32_t position = doomed_in ? program->code.count : 0; position-- > 0;) {
+        struct instruction *instruction = &program->code.items[position];
+        bool needed = instruction->code > OP_LAST_PURE;
+        for (unsigned i = 0; i < instruction->results; i++) {
+            needed |= doomed_in[instruction->operands[i]] != block;
+            doomed_in[instruction->operands[i]] = block;
+        }
+        for (unsigned i = 0; needed && i < instruction->sources; i++)
+            doomed_in[sources_of(instruction)[i]] = 0;
+        block += instruction->code == OP_LABEL;
+        if (!needed)
+            instruction->code = DROPPED;
+    }
+    free(doomed_in);
     compact_code(program);
 }
 

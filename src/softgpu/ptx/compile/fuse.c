@@ -25,14 +25,26 @@ static struct instruction *producer(const struct fusing *f, uint32_t value, enum
     return instruction;
 }
 
+/* Looks only a little way, so that a hostile kernel cannot make this slow. */
+static bool follows_closely(const struct instruction *first, const struct instruction *second)
+{
+    if (second <= first || second - first > 8)
+        return false;
+    while (++first < second)
+        if (first->code > OP_LAST_PURE)
+            return false;
+    return true;
+}
+
 /* Weights that are only 2-byte aligned are read as two halves and packed. */
 static void fuse_half_loads(struct fusing *f, struct instruction *pack)
 {
     uint32_t *halves = sources_of(pack);
     struct instruction *low = producer(f, halves[0], OP_LOAD2),
                        *high = producer(f, halves[1], OP_LOAD2);
-    if (!low || high != low + 1 || f->reads[halves[0]] != 1 || f->reads[halves[1]] != 1 ||
-        high->variant != low->variant || high->immediate != low->immediate + 2 ||
+    if (!low || !high || !follows_closely(low, high) || f->reads[halves[0]] != 1 ||
+        f->reads[halves[1]] != 1 || high->variant != low->variant ||
+        high->immediate != low->immediate + 2 ||
         memcmp(sources_of(low), sources_of(high), 2 * sizeof *halves) != 0)
         return;
     low->code = OP_LOAD_HALVES;
@@ -67,13 +79,91 @@ static void fuse_butterfly(const struct fusing *f, struct instruction *add)
     }
 }
 
-/* The conversion reads only the low half, so it needs no mask before it. */
-static void skip_half_mask(const struct fusing *f, struct instruction *conversion)
+static bool has_constant(const struct fusing *f, const struct instruction *instruction,
+                         uint32_t bits)
+{
+    const struct instruction *constant =
+        instruction ? producer(f, instruction->operands[2], OP_CONSTANT) : NULL;
+    return constant && constant->immediate == bits;
+}
+
+/* The conversion picks its own half, so it needs no mask or shift before it. */
+static void skip_half_extraction(const struct fusing *f, struct instruction *conversion)
 {
     const struct instruction *mask = producer(f, conversion->operands[1], OP_AND);
-    const struct instruction *bits = mask ? producer(f, mask->operands[2], OP_CONSTANT) : NULL;
-    if (bits && bits->immediate == UINT16_MAX)
+    const struct instruction *shift = producer(f, conversion->operands[1], OP_SHR_U);
+    if (has_constant(f, mask, UINT16_MAX)) {
         conversion->operands[1] = mask->operands[1];
+    } else if (has_constant(f, shift, 16)) {
+        conversion->operands[1] = shift->operands[1];
+        conversion->immediate = 16;
+    }
+}
+
+/* A producer that nothing else reads, so that taking over its work makes it dead. */
+static const struct instruction *sole_producer(const struct fusing *f, uint32_t value,
+                                               enum code code)
+{
+    return f->reads[value] == 1 ? producer(f, value, code) : NULL;
+}
+
+/* Finds a factor that comes from such a producer, and makes it the first. */
+static const struct instruction *take_factor(const struct fusing *f, struct instruction *product,
+                                             enum code code)
+{
+    uint32_t *factors = sources_of(product), first = factors[0];
+    const struct instruction *found = sole_producer(f, first, code);
+    if (!found && (found = sole_producer(f, factors[1], code))) {
+        factors[0] = factors[1];
+        factors[1] = first;
+    }
+    return found;
+}
+
+static bool fuse_conversion(const struct fusing *f, struct instruction *product, enum code from,
+                            enum code joined)
+{
+    const struct instruction *conversion = take_factor(f, product, from);
+    if (!conversion)
+        return false;
+    product->code = joined;
+    product->immediate = conversion->immediate;
+    product->operands[1] = conversion->operands[1];
+    return true;
+}
+
+/* The way that a sum of quantised products is scaled and added. */
+static void fuse_scaling(const struct fusing *f, struct instruction *fma)
+{
+    const struct instruction *found = take_factor(f, fma, OP_FMUL);
+    if (!found || found->mode != fma->mode)
+        return;
+    struct instruction scaling = *found;
+    if (!fuse_conversion(f, &scaling, OP_F32_FROM_S32, OP_FMUL))
+        return;
+    fma->code = OP_FMA_SCALED_S32;
+    fma->operands[1] = scaling.operands[1];
+    fma->operands[1 + fma->sources++] = scaling.operands[2];
+}
+
+/* An integer is converted to the nearest, so the product must round that way too. */
+static void fuse_multiply_add(const struct fusing *f, struct instruction *fma)
+{
+    bool nearest = !(fma->mode & MODE_ROUNDING);
+    if (nearest && fuse_conversion(f, fma, OP_F32_FROM_S32, OP_FMA_S32))
+        return;
+    if (!fuse_conversion(f, fma, OP_F32_FROM_F16, OP_FMA_F16) && nearest)
+        fuse_scaling(f, fma);
+}
+
+static void fuse_dot_products(const struct fusing *f, struct instruction *second)
+{
+    const struct instruction *first = sole_producer(f, second->operands[3], OP_DOT4);
+    if (!first || first->immediate != 3 || second->immediate != 3)
+        return;
+    second->code = OP_DOT8;
+    second->sources = 5;
+    memcpy(second->operands + 3, first->operands + 1, 3 * sizeof *first->operands);
 }
 
 void fuse(struct program *program)
@@ -95,7 +185,13 @@ void fuse(struct program *program)
         if (instruction->code == OP_FADD)
             fuse_butterfly(&f, instruction);
         if (instruction->code == OP_F32_FROM_F16)
-            skip_half_mask(&f, instruction);
+            skip_half_extraction(&f, instruction);
+        if (instruction->code == OP_FMUL)
+            fuse_conversion(&f, instruction, OP_F32_FROM_F16, OP_FMUL_F16);
+        if (instruction->code == OP_FMA)
+            fuse_multiply_add(&f, instruction);
+        if (instruction->code == OP_DOT4)
+            fuse_dot_products(&f, instruction);
         for (unsigned i = 0; i < instruction->results; i++)
             f.written_at[instruction->operands[i]] = position;
     }

@@ -72,6 +72,10 @@ static bool convert_quickly(struct lowering *l, union options options, uint32_t 
         *value = unary(l, OP_S32_FROM_F32, *value);
         return true;
     }
+    if (from == TYPE_F32 && to == TYPE_F32 && options.integral && options.rounding == ROUND_ZERO) {
+        *value = unary(l, OP_FTRUNCATE, *value);
+        return true;
+    }
     bool small_integer = !type_is_float(from) && (type_bits(from) < 32 || from == TYPE_S32);
     if (!nearest)
         return false;

@@ -17,6 +17,14 @@ const struct op *depart(const struct op *op, uint8_t *rows, struct warp *warp)
     return departure->op;
 }
 
+HANDLER(run_prefetch)
+{
+    uintptr_t first = (uintptr_t)direct_base(op, warp);
+    for (unsigned line = 0; line < op->variant; line++)
+        __builtin_prefetch((const void *)(first + line * CACHE_LINE));
+    return NEXT;
+}
+
 HANDLER(run_set_active)
 {
     warp->active = op->immediate;
@@ -40,6 +48,7 @@ HANDLER(run_path_exit)
 
 handler_table path_handlers = {
     [OP_DEPART] = depart,
+    [OP_PREFETCH] = run_prefetch,
     [OP_SET_ACTIVE] = run_set_active,
     [OP_PATH_BARRIER] = run_path_barrier,
     [OP_PATH_EXIT] = run_path_exit,

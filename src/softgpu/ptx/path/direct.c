@@ -4,10 +4,17 @@
  */
 #include "softgpu/ptx/path/walker.h"
 
+enum {
+    PREFETCH_AHEAD = 4096,
+    MAX_PREFETCH_BYTES = 1024,
+    CACHED_BYTES = 64 * 1024, /* a launch that reads no more probably finds it in the cache */
+};
+
 struct target {
     uint8_t *host; /* where the offsets count from, in block 0 */
     int32_t stride;
-    int64_t room; /* the bytes that the span has from there on, in every block */
+    int64_t room;    /* the bytes that the span has from there on, in every block */
+    uint32_t extent; /* the bytes from there to the end of the last lane's */
     bool global;
     uint32_t offsets[WARP_SIZE];
 };
@@ -69,6 +76,7 @@ static bool locate(struct walker *w, const struct op *op, struct request request
     target->room = (int64_t)span.size - (first > last ? first : last);
     if (first < 0 || last < 0 || target->room < (int64_t)(extent + request.bytes))
         return false;
+    target->extent = (uint32_t)(extent + request.bytes);
     target->host = span.host + first;
     target->global = op->variant == SPACE_GENERIC && lowest >> 32 < WINDOW_SHARED;
     if (op->variant == SPACE_LOCAL) {
@@ -164,6 +172,23 @@ static void load_now(struct walker *w, const struct step *load, const struct tar
     }
 }
 
+/* A block has too much to do for the CPU to see the next one's misses coming. */
+static void add_prefetch(struct walker *w, const struct target *target)
+{
+    int64_t stride = target->stride, distance = stride < 0 ? -stride : stride;
+    if (distance * (w->blocks_before + w->blocks_after) <= CACHED_BYTES ||
+        target->extent > MAX_PREFETCH_BYTES ||
+        (uintptr_t)target->host - w->prefetched + CACHE_LINE / 2 < CACHE_LINE)
+        return;
+    w->prefetched = (uintptr_t)target->host;
+    struct target ahead = {
+        .host = (uint8_t *)(w->prefetched + stride * (PREFETCH_AHEAD / distance + 2)),
+        .stride = target->stride};
+    struct step step = direct_step(w, OP_PREFETCH, 0, 0, &ahead);
+    step.op.variant = (uint16_t)((target->extent + CACHE_LINE - 1) / CACHE_LINE);
+    add_step(w, &step);
+}
+
 bool add_direct_load(struct walker *w, const struct step *load)
 {
     bool halves = load->facts.code == OP_LOAD_HALVES;
@@ -179,6 +204,7 @@ bool add_direct_load(struct walker *w, const struct step *load)
         load_now(w, load, &target, bytes);
         return true;
     }
+    add_prefetch(w, &target);
     struct step step;
     if ((bytes == 4 || bytes == 8) && is_run(w, &target, bytes)) {
         step = direct_step(w, bytes == 4 ? OP_DIRECT_RUN4 : OP_DIRECT_RUN8, results, 0, &target);

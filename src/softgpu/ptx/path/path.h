@@ -11,6 +11,7 @@ enum {
     PATH_ROWS = 512,
     MAX_PATH_OPS = 1 << 14,
     MAX_DEPARTURES = 256,
+    MAX_TURNS = 1024,
     MAX_RESTORES = 1 << 13,
 };
 
@@ -31,6 +32,7 @@ struct paths {
     uint32_t op_count, departure_count, restore_count;
     struct op ops[MAX_PATH_OPS];
     uint32_t positions[MAX_PATH_OPS];
+    struct turn turns[MAX_TURNS];
     struct departure departures[MAX_DEPARTURES];
     struct restore restores[MAX_RESTORES];
 };
@@ -57,7 +59,8 @@ handler depart;
  * host address that moves by the immediate with each block, and its lanes are in op->block.
  */
 enum {
-    DIRECT_HOST_OPERAND = 6
+    DIRECT_HOST_OPERAND = 6,
+    CACHE_LINE = 64
 };
 
 static inline uint8_t *direct_base(const struct op *op, const struct warp *warp)

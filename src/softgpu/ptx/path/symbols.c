@@ -47,10 +47,14 @@ struct step make_step(const struct walker *w, enum code code, unsigned results, 
 
 static void append(struct walker *w, const struct step *step)
 {
-    if (w->step_count < MAX_STEPS)
-        w->steps[w->step_count++] = *step;
-    else
+    if (w->step_count == MAX_STEPS) {
         w->overflowed = true;
+        return;
+    }
+    if (step->facts.results)
+        w->symbols[step->op.operands[0]].step = (uint16_t)w->step_count;
+    w->steps[w->step_count] = *step;
+    w->steps[w->step_count++].mode = (uint8_t)w->mode;
 }
 
 static void append_setting(struct walker *w, enum code code, uint32_t value)

@@ -28,7 +28,7 @@ static bool reads_other_lanes(enum code code)
 /* The operation at hand, with symbols for its sources. Yields the least certainty among them. */
 static struct step read_step(struct walker *w, enum certainty *certainty)
 {
-    struct step step = {*w->at, *facts_at(w)};
+    struct step step = {.op = *w->at, .facts = *facts_at(w)};
     uint16_t *sources = step.op.operands + step.facts.results;
     *certainty = KNOWN;
     for (unsigned i = 0; i < step.facts.sources; i++) {
@@ -114,7 +114,10 @@ static void follow_operation(struct walker *w)
 {
     enum certainty sources;
     struct step step = read_step(w, &sources);
+    if (sources == UNKNOWN)
+        join_with_earlier(w, &step);
     enum code code = step.facts.code;
+    w->regular &= code != OP_ARRIVE && code != OP_BARRIER_VOTE;
     if (code == OP_MOVE) {
         w->current[row_of(w->at->operands[0])] = step.op.operands[1];
     } else if (code == OP_MERGE) {
@@ -200,6 +203,7 @@ static const struct op *follow_barrier(struct walker *w, const struct step *barr
     step.op.block = w->samples[barrier->op.operands[1]][lane];
     if (w->warp.active != w->warp.live || !is_barrier(step.op.immediate, step.op.block))
         return leave_path(w);
+    w->regular &= !step.op.immediate && !step.op.block;
     add_step(w, &step);
     return w->kernel->blocks[barrier->op.block + 1].together;
 }
@@ -247,7 +251,7 @@ static void start_walk(struct walker *w, struct warp *warp)
     w->at = w->kernel->blocks[0].together;
     w->overflowed = false;
     w->mode = w->mode_on_path = w->kernel->mode;
-    w->active_on_path = warp->threads;
+    w->active_on_path = 0;
     w->first_departure = w->paths.departure_count;
     w->symbol_count = 1;
     w->step_count = w->branch_count = w->layout_count = w->masked_lanes = 0;
@@ -282,10 +286,15 @@ void find_paths(struct ptx_executor *executor, bool one_row)
     w->paths.op_count = w->paths.departure_count = w->paths.restore_count = 0;
     w->kernel = executor->kernel;
     w->one_row = one_row;
+    w->regular = true;
+    w->prefetched = 0;
     w->blocks_before = executor->specials[SPECIAL_BLOCK];
     w->blocks_after = executor->launch->grid[0] - 1 - w->blocks_before;
     for (uint32_t i = 0; i < executor->warp_count; i++) {
         const struct op *path = find_path(w, &executor->warps[i]);
         executor->warps[i].start = path ? path : w->kernel->blocks[0].together;
+        w->regular &= path != NULL;
     }
+    if (w->regular && !w->paths.departure_count)
+        list_turns(executor, &w->paths);
 }

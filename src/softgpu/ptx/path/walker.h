@@ -25,6 +25,7 @@ struct symbol_facts {
     uint16_t row;             /* in the warp, once it is placed */
     uint16_t low;             /* of the affine pair whose high word this is, or 0 */
     uint16_t inside, outside; /* of a merge: what it is in its lanes, and in the others */
+    uint16_t step;            /* that yields it, if any does */
     uint32_t merged_lanes;
     uint64_t stride; /* in a pair's high word, the whole pair's */
 };
@@ -33,6 +34,7 @@ struct symbol_facts {
 struct step {
     struct op op;
     struct op_facts facts;
+    uint8_t mode;
 };
 
 /* Where a direct access's lanes point. Loops repeat these, so their rows are shared. */
@@ -50,6 +52,8 @@ struct walker {
     bool one_row;
     const struct op *at;
     bool overflowed;
+    bool regular;         /* whether the warps so far take their turns in a fixed order */
+    uintptr_t prefetched; /* the latest region's start */
     unsigned mode, mode_on_path;
     uint32_t active_on_path;
     uint32_t symbol_count, step_count, branch_count, layout_count, first_departure;
@@ -87,6 +91,12 @@ void refine(struct walker *w, const struct step *step);
 /* direct.c. Each adds a direct access in the step's place, or returns false. */
 bool add_direct_load(struct walker *w, const struct step *load);
 bool add_direct_store(struct walker *w, const struct step *store, bool may_hold);
+
+/* peephole.c. May change a step that has no results yet into another, or into a move. */
+void join_with_earlier(const struct walker *w, struct step *step);
+
+/* schedule.c. Gives the executor its turns, unless there are too many. */
+void list_turns(struct ptx_executor *executor, struct paths *paths);
 
 /* finish.c. Returns the path's first operation, or NULL if it does not fit. */
 const struct op *finish_path(struct walker *w);

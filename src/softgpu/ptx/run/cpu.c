@@ -2,11 +2,11 @@
 
 #include <pthread.h>
 
-#define TABLES(cpu)                                                                          \
-    (handler *const *const[])                                                                \
-    {                                                                                        \
-        control_handlers, memory_handlers, lane_handlers, scalar_handlers, service_handlers, \
-            held_handlers, path_handlers, VECTOR_HANDLERS(cpu), NULL                         \
+#define TABLES(cpu)                                                                        \
+    (handler *const *const[])                                                              \
+    {                                                                                      \
+        control_handlers, memory_handlers, lane_handlers, service_handlers, held_handlers, \
+            path_handlers, VECTOR_HANDLERS(cpu), NULL                                      \
     }
 
 static struct cpu baseline, avx2 = {.window_lanes = 4}, avx512 = {.window_lanes = 8};

@@ -13,7 +13,7 @@ enum {
     MXCSR_ROUNDING_SHIFT = 13,
     ROUNDS_IN_ADVANCE = 16,
     BLOCKS_WORTH_PATHS = 6, /* in one piece of a launch, of which a thread gets several */
-    ROW_WORTH_PATHS = 128,  /* the width from which each row of a grid gets paths of its own */
+    ROW_WORTH_PATHS = 32,   /* the width from which each row of a grid gets paths of its own */
 };
 
 void set_float_mode(unsigned mode)
@@ -183,15 +183,30 @@ static void stop(struct ptx_executor *executor, enum ptx_status status, const ch
     fail(executor->error, "%s, in %s", cause, executor->kernel->info.name);
 }
 
+static void heed_cancellation(struct ptx_executor *executor)
+{
+    const atomic_bool *cancel = executor->launch->cancel;
+    if (cancel && atomic_load_explicit(cancel, memory_order_relaxed))
+        stop(executor, PTX_CANCELLED, "the launch was cancelled");
+}
+
+static void run_listed_turns(struct ptx_executor *executor)
+{
+    heed_cancellation(executor);
+    executor->live_warps = 0;
+    executor->block_holds = false;
+    const struct turn *turn = executor->turns, *end = turn + executor->turn_count;
+    for (; turn < end && executor->status == PTX_OK; turn++)
+        run_from(turn->first, turn->warp);
+}
+
 /* In a round, each warp has a turn. */
 static void run_rounds(struct ptx_executor *executor, uint64_t rounds)
 {
-    const atomic_bool *cancel = executor->launch->cancel;
     for (; executor->live_warps && rounds; rounds--) {
         bool moved = false;
         FOR_EACH_LANE (i, executor->live_warps) {
-            if (cancel && atomic_load_explicit(cancel, memory_order_relaxed))
-                stop(executor, PTX_CANCELLED, "the launch was cancelled");
+            heed_cancellation(executor);
             moved |= !executor->warps[i].waiting;
             if (executor->status == PTX_OK && !executor->warps[i].waiting)
                 give_turn(executor, &executor->warps[i]);
@@ -268,6 +283,7 @@ static bool lay_out_memory(struct ptx_executor *executor)
 static void forget_paths(struct ptx_executor *executor)
 {
     executor->path_serial = 0;
+    executor->turns = NULL;
     for (uint32_t i = 0; i < executor->warp_count; i++)
         executor->warps[i].start = executor->kernel->blocks[0].together;
 }
@@ -339,8 +355,12 @@ static void run_range(struct ptx_executor *executor, uint64_t first, uint64_t co
         consider_paths(executor, count);
         for (; block[0] < grid[0] && count && executor->status == PTX_OK;
              block[0]++, first++, count--) {
-            start_block(executor);
-            run_rounds(executor, rounds);
+            if (executor->turns) {
+                run_listed_turns(executor);
+            } else {
+                start_block(executor);
+                run_rounds(executor, rounds);
+            }
         }
     }
 }

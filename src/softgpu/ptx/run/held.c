@@ -23,7 +23,10 @@ struct ptx_store_batch {
 static void write_out(const struct held_store *stores, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
-        memcpy(stores[i].host, stores[i].words, stores[i].bytes);
+        if (stores[i].bytes == sizeof(uint32_t))
+            memcpy(stores[i].host, stores[i].words, sizeof(uint32_t));
+        else
+            memcpy(stores[i].host, stores[i].words, stores[i].bytes);
 }
 
 void hand_over_stores(struct ptx_executor *executor)
@@ -58,7 +61,7 @@ void ptx_release_stores(struct ptx_held_stores *held)
 }
 
 /* After a block's first held store the rest are held too, which keeps them in order. */
-static bool begin_holding(struct ptx_executor *executor, uint32_t lanes)
+bool begin_holding(struct ptx_executor *executor, uint32_t lanes)
 {
     uint32_t beyond_a_few = lanes;
     for (unsigned i = 0; i < MAX_STORING_LANES; i++)
@@ -80,11 +83,15 @@ static void hold_lane(const struct op *op, const uint8_t *rows, struct ptx_execu
         host, op->variant, {ROW(2)[lane], ROW(3)[lane], ROW(4)[lane], ROW(5)[lane]}};
 }
 
-/* Comes before the store itself, with its operands, and skips it if it takes over. */
-HANDLER(run_hold)
+void hold_lanes(const struct op *op, const uint8_t *rows, struct ptx_executor *executor,
+                uint8_t *base, const uint32_t *offsets, uint32_t lanes)
 {
-    if (!begin_holding(warp->executor, warp->active))
-        return NEXT;
+    FOR_EACH_LANE (lane, lanes)
+        hold_lane(op, rows, executor, lane, base + offsets[lane]);
+}
+
+const struct op *hold_by_lane(const struct op *op, uint8_t *rows, struct warp *warp)
+{
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t address = lane_pair(ROW(0), ROW(1), lane) + (int32_t)op->immediate;
         if (address >> 32 >= WINDOW_SHARED)
@@ -102,9 +109,8 @@ HANDLER(run_direct_hold)
 {
     if (!begin_holding(warp->executor, op->block))
         return NEXT;
-    FOR_EACH_LANE (lane, op->block)
-        hold_lane(op, rows, warp->executor, lane, direct_base(op, warp) + ROW(0)[lane]);
+    hold_lanes(op, rows, warp->executor, direct_base(op, warp), ROW(0), op->block);
     return op + 2;
 }
 
-handler_table held_handlers = {[OP_HOLD] = run_hold, [OP_DIRECT_HOLD] = run_direct_hold};
+handler_table held_handlers = {[OP_DIRECT_HOLD] = run_direct_hold};

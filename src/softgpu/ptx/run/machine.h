@@ -141,6 +141,12 @@ struct buffer {
     size_t size;
 };
 
+/* A stretch of one warp's path, up to a barrier or its end. */
+struct turn {
+    const struct op *first;
+    struct warp *warp;
+};
+
 struct ptx_executor {
     struct places places[2]; /* here, because a handler with no locals ends in a cheap jump */
     const struct ptx_launch *launch;
@@ -149,6 +155,9 @@ struct ptx_executor {
     uint8_t *shared;
     uint64_t prepared_serial; /* of the kernel whose setup the rows hold */
     uint64_t path_serial;     /* of the launch whose paths the warps start on, or 0 */
+
+    const struct turn *turns; /* if set, all that a block does, in order */
+    uint32_t turn_count;
 
     enum ptx_status status;
     uint32_t shared_bytes, local_bytes; /* the latter for each thread */
@@ -166,8 +175,8 @@ struct ptx_executor {
 
 /* Each table has handlers for some of the codes. The vector ones are built for each kind of CPU. */
 typedef handler *const handler_table[OP_COUNT];
-extern handler_table control_handlers, memory_handlers, lane_handlers, scalar_handlers,
-    service_handlers, held_handlers, path_handlers;
+extern handler_table control_handlers, memory_handlers, lane_handlers, service_handlers,
+    held_handlers, path_handlers;
 #define VECTOR_HANDLERS(cpu)                                                                  \
     integer_handlers_##cpu, float_handlers_##cpu, access_handlers_##cpu, warp_handlers_##cpu, \
         matrix_handlers_##cpu, direct_handlers_##cpu
@@ -198,7 +207,14 @@ const struct op *warp_resume(struct warp *warp);
 const struct op *warp_branch(const struct op *op, uint32_t taken, struct warp *warp);
 const struct op *warp_exit(const struct op *op, uint32_t lanes, struct warp *warp);
 
-/* held.c: passes what the executor holds to the launch. */
+/* held.c. The first says whether an OP_HOLD takes over these lanes' store, which the second does.
+ */
+bool begin_holding(struct ptx_executor *executor, uint32_t lanes);
+void hold_lanes(const struct op *op, const uint8_t *rows, struct ptx_executor *executor,
+                uint8_t *base, const uint32_t *offsets, uint32_t lanes);
+handler hold_by_lane;
+
+/* Passes what the executor holds to the launch. */
 void hand_over_stores(struct ptx_executor *executor);
 
 /* memory.c */
@@ -215,5 +231,9 @@ const struct op *load_halves_by_lane(const struct op *op, uint8_t *rows, struct 
 const struct op *copy_by_lane(const struct op *op, uint8_t *rows, struct warp *warp);
 const struct op *matrix_by_lane(const struct op *op, uint8_t *rows, struct warp *warp, bool writes);
 
-/* scalar.c: what an atomic or a reduction makes of the old value. */
+/* scalar.c */
+handler scalar_by_lane;
+uint64_t scalar_of_lane(const struct op *op, const uint8_t *rows, unsigned lane);
+
+/* What an atomic or a reduction makes of the old value. */
 uint64_t scalar_combine(uint64_t old, uint64_t b, uint64_t c, union options options);

@@ -229,7 +229,14 @@ static uint64_t (*const scalars[SCALAR_COUNT])(uint64_t, uint64_t, uint64_t, uni
     [SCALAR_FUNCTION] = function,
 };
 
-HANDLER(run_scalar)
+uint64_t scalar_of_lane(const struct op *op, const uint8_t *rows, unsigned lane)
+{
+    return scalars[op->variant](lane_pair(ROW(2), ROW(3), lane), lane_pair(ROW(4), ROW(5), lane),
+                                lane_pair(ROW(6), ROW(7), lane),
+                                (union options){.word = op->immediate});
+}
+
+const struct op *scalar_by_lane(const struct op *op, uint8_t *rows, struct warp *warp)
 {
     uint64_t a = 0, b = 0, c = 0, value = 0;
     bool known = false;
@@ -248,5 +255,3 @@ HANDLER(run_scalar)
     }
     return NEXT;
 }
-
-handler_table scalar_handlers = {[OP_SCALAR] = run_scalar};

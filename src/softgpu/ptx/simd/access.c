@@ -4,6 +4,10 @@
  */
 #include "softgpu/ptx/simd/transfer.h"
 
+enum {
+    PREFETCH_DISTANCE = 4096
+};
+
 /* The lanes whose low address word is first + n, for n up to room, reach base + n. */
 struct reach {
     uint8_t *base;
@@ -158,16 +162,45 @@ ACCESS_HANDLERS(4)
 ACCESS_HANDLERS(8)
 ACCESS_HANDLERS(16)
 
+/* Handlers are too long for the CPU to see the next miss coming. A prefetch never faults. */
+INLINE void prefetch_beyond(const void *host)
+{
+    __builtin_prefetch((const void *)((uintptr_t)host + PREFETCH_DISTANCE));
+    __builtin_prefetch((const void *)((uintptr_t)host + PREFETCH_DISTANCE + ROW_BYTES / 2));
+}
+
 HANDLER(run_load_halves)
 {
     return load(op, rows, warp, 4, 2);
+}
+
+/* Every quad reads the same four shared words, as it does for a broadcast or an mma's columns. */
+INLINE bool load_repeated_quad(const struct op *op, uint8_t *rows,
+                               const struct ptx_executor *executor)
+{
+    typedef uint32_t quad __attribute__((vector_size(16)));
+    words first = repeat_quad(ROW(1)), differences = {0};
+    FOR_EACH_PART (i)
+        differences |= VECTORS(1)[i] ^ first;
+    first += op->immediate;
+    if (!is_zero(differences | (first & 3) | (words)(first >= (executor->shared_bytes & ~3U))))
+        return false;
+    quad values;
+    UNROLLED for (unsigned i = 0; i < 4; i++) values[i] =
+        *(const uint32_t *)(executor->shared + (ROW(1)[i] + op->immediate));
+    words *result = VECTORS(0);
+    FOR_EACH_PART (i)
+        result[i] = repeat_quad(&values);
+    return true;
 }
 
 HANDLER(run_load4)
 {
     const unaligned_words *run = (void *)locate_run(op, warp, describe(op, rows, warp, 4, false));
     if (!run)
-        return run_gather4(op, rows, warp);
+        return op->variant == SPACE_SHARED && load_repeated_quad(op, rows, warp->executor)
+                   ? NEXT
+                   : run_gather4(op, rows, warp);
     prefetch_beyond(run);
     load_run4(op, rows, run);
     return NEXT;
@@ -189,6 +222,21 @@ HANDLER(run_store4)
         return run_scatter4(op, rows, warp);
     store_run4(op, rows, run);
     return NEXT;
+}
+
+/* Comes before the store itself, with its operands, and skips it if it takes over. */
+HANDLER(run_hold)
+{
+    if (!begin_holding(warp->executor, warp->active))
+        return NEXT;
+    struct access access = describe(op, rows, warp, op->variant, true);
+    struct places *places = &warp->executor->places[0];
+    access.space = SPACE_GENERIC;
+    if (!locate(op, warp, access, places) ||
+        warp->executor->spans[op->hint].address >> 32 >= WINDOW_SHARED)
+        return hold_by_lane(op, rows, warp);
+    hold_lanes(op, rows, warp->executor, places->base, places->offsets, warp->active);
+    return op + 2;
 }
 
 HANDLER(run_load_matrix)
@@ -246,5 +294,6 @@ handler_table TABLE(access_handlers) = {
     [OP_STORE16] = run_scatter16,
     [OP_LOAD_MATRIX] = run_load_matrix,
     [OP_LOAD_HALVES] = run_load_halves,
+    [OP_HOLD] = run_hold,
     [OP_COPY] = run_copy,
 };

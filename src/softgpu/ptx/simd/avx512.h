@@ -64,6 +64,11 @@ INLINE words load_quads(const uint8_t *base, const uint32_t *offsets, unsigned s
                                      _mm_loadu_si128((const void *)(base + offsets[3 * step])), 3);
 }
 
+INLINE words repeat_quad(const void *quad)
+{
+    return (words)_mm512_broadcast_i32x4(_mm_loadu_si128(quad));
+}
+
 INLINE words gather_words(const uint8_t *base, const uint32_t *offsets, unsigned bytes)
 {
     return join(gather_eight(base, offsets, bytes), gather_eight(base, offsets + 8, bytes));

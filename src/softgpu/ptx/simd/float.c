@@ -55,6 +55,18 @@ INLINE words saturate_to_int(words a)
     return (truncate_to_int((floats)a) ^ (words)((floats)a >= 0x1p31F)) & ~is_nan(a);
 }
 
+INLINE floats from_int(words a)
+{
+    return __builtin_convertvector((ints)a, floats);
+}
+
+/* From 2^23 up, every f32 is whole already. */
+INLINE floats whole_part(words a)
+{
+    words size = a & INT32_MAX, whole = (words)from_int(truncate_to_int((floats)size));
+    return (floats)choose((words)((ints)size < 0x4b000000), whole | (a ^ size), a);
+}
+
 INLINE words round_to_bfloat(words a)
 {
     return choose(is_nan(a), splat(0x7fff), (a + 0x7fff + (a >> 16 & 1)) >> 16);
@@ -64,6 +76,11 @@ LANEWISE(run_add, canonical((floats)a + (floats)b))
 LANEWISE(run_sub, canonical((floats)a - (floats)b))
 LANEWISE(run_mul, canonical((floats)a *(floats)b))
 LANEWISE(run_fma, canonical(fused((floats)a, (floats)b, (floats)c)))
+LANEWISE(run_mul_f16, canonical(widen_half(a >> immediate) * (floats)b))
+LANEWISE(run_fma_f16, canonical(fused(widen_half(a >> immediate), (floats)b, (floats)c)))
+LANEWISE(run_fma_s32, canonical(fused(from_int(a), (floats)b, (floats)c)))
+LANEWISE(run_fma_scaled_s32, canonical(fused(from_int(a) * (floats)d, (floats)b, (floats)c)))
+LANEWISE(run_truncate, canonical(whole_part(a)))
 LANEWISE(run_div, canonical((floats)a / (floats)b))
 LANEWISE(run_sqrt, canonical(square_root((floats)a)))
 LANEWISE(run_exp2, exponential((floats)a))
@@ -71,9 +88,9 @@ LANEWISE(run_min, extreme(a, b, false))
 LANEWISE(run_max, extreme(a, b, true))
 LANEWISE(run_flush, a & ~((words)((a & F32_INFINITY) == 0) >> 1))
 LANEWISE(run_compare, relate((floats)a, (floats)b, immediate))
-LANEWISE(run_f32_from_s32, __builtin_convertvector((ints)a, floats))
+LANEWISE(run_f32_from_s32, from_int(a))
 LANEWISE(run_s32_from_f32, saturate_to_int(a))
-LANEWISE(run_f32_from_f16, canonical(widen_half(a)))
+LANEWISE(run_f32_from_f16, canonical(widen_half(a >> immediate)))
 LANEWISE(run_f16_from_f32, narrow_to_half(canonical((floats)a)))
 LANEWISE(run_f16x2_from_f32,
          narrow_to_half(canonical((floats)a)) | narrow_to_half(canonical((floats)b)) << 16)
@@ -119,6 +136,11 @@ handler_table TABLE(float_handlers) = {
     [OP_FSUB] = run_sub,
     [OP_FMUL] = run_mul,
     [OP_FMA] = run_fma,
+    [OP_FMUL_F16] = run_mul_f16,
+    [OP_FMA_F16] = run_fma_f16,
+    [OP_FMA_S32] = run_fma_s32,
+    [OP_FMA_SCALED_S32] = run_fma_scaled_s32,
+    [OP_FTRUNCATE] = run_truncate,
     [OP_FDIV] = run_div,
     [OP_FSQRT] = run_sqrt,
     [OP_FEXP2] = run_exp2,

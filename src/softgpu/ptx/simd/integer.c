@@ -96,6 +96,8 @@ LANEWISE(run_permute, permute(a, b, c))
 LANEWISE(run_dot4, c + (immediate == 3 ? dot_bytes(a, b, true, true)
                                        : dot_bytes(a, b, immediate & 1, immediate & 2)))
 
+LANEWISE(run_dot8, e + dot_bytes(a, b, true, true) + dot_bytes(c, d, true, true))
+
 LANEWISE_PAIR(run_add64, a + c, b + d + (((a & c) | ((a | c) & ~low)) >> 31))
 LANEWISE_PAIR(run_sub64, a - c, b - d + (words)(a < c))
 LANEWISE_PAIR(run_mul64, (a * c), high_product(a, c) + a * d + b * c)
@@ -105,6 +107,57 @@ LANEWISE_PAIR(run_shr64_s, shift_low_word_right(a, b, c, true), shift_right_sign
 LANEWISE(run_equal64, (a == c) & (b == d))
 LANEWISE(run_less64_u, (b < d) | ((b == d) & (a < c)))
 LANEWISE(run_less64_s, ((ints)b < (ints)d) | ((b == d) & (a < c)))
+
+typedef double doubles __attribute__((vector_size(WIDTH * 8)));
+
+/* Below 2^31 a quotient is never so near a whole number that rounding it to f64 reaches one. */
+INLINE bool divide_small(const struct op *op, uint8_t *rows, uint32_t active)
+{
+    words unfit = {0};
+    FOR_EACH_PART (i)
+        unfit |=
+            expand_mask(active, i) & (VECTORS(3)[i] | VECTORS(5)[i] |
+                                      (VECTORS(2)[i] | VECTORS(4)[i] | (VECTORS(4)[i] - 1)) >> 31);
+    if (!is_zero(unfit))
+        return false;
+    FOR_EACH_PART (i) {
+        words a = VECTORS(2)[i] & INT32_MAX, b = greatest_signed(VECTORS(4)[i], splat(1));
+        words quotient = (words) __builtin_convertvector(
+            __builtin_convertvector((ints)a, doubles) / __builtin_convertvector((ints)b, doubles),
+            ints);
+        VECTORS(0)[i] = op->variant == SCALAR_DIVIDE ? quotient : a - quotient * b;
+        VECTORS(1)[i] = splat(0);
+    }
+    return true;
+}
+
+INLINE bool lanes_agree(const struct op *op, const uint8_t *rows, uint32_t active)
+{
+    unsigned lane = __builtin_ctz(active);
+    words differences = {0};
+    FOR_EACH_PART (i) {
+        words own = {0};
+        UNROLLED for (unsigned source = 2; source < 8; source++) own |=
+            VECTORS(source)[i] ^ ROW(source)[lane];
+        differences |= own & expand_mask(active, i);
+    }
+    return is_zero(differences);
+}
+
+/* Takes the cases that need not go a lane at a time. */
+HANDLER(run_scalar)
+{
+    if (op->variant <= SCALAR_REMAINDER && divide_small(op, rows, warp->active))
+        return NEXT;
+    if (!lanes_agree(op, rows, warp->active))
+        return scalar_by_lane(op, rows, warp);
+    uint64_t value = scalar_of_lane(op, rows, __builtin_ctz(warp->active));
+    FOR_EACH_PART (i) {
+        VECTORS(0)[i] = splat((uint32_t)value);
+        VECTORS(1)[i] = splat((uint32_t)(value >> 32));
+    }
+    return NEXT;
+}
 
 handler_table TABLE(integer_handlers) = {
     [OP_CONSTANT] = run_constant,
@@ -136,6 +189,8 @@ handler_table TABLE(integer_handlers) = {
     [OP_PACK] = run_pack,
     [OP_PERMUTE] = run_permute,
     [OP_DOT4] = run_dot4,
+    [OP_DOT8] = run_dot8,
+    [OP_SCALAR] = run_scalar,
     [OP_ADD64] = run_add64,
     [OP_SUB64] = run_sub64,
     [OP_MUL64] = run_mul64,

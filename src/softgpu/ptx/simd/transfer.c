@@ -96,9 +96,7 @@ TRANSFERS(16)
 
 HANDLER(run_direct_run4)
 {
-    const void *run = direct_base(op, warp);
-    prefetch_beyond(run);
-    load_run4(op, rows, run);
+    load_run4(op, rows, (const void *)direct_base(op, warp));
     return NEXT;
 }
 

@@ -3,10 +3,6 @@
 
 #include "softgpu/ptx/simd/vector.h"
 
-enum {
-    PREFETCH_DISTANCE = 4096
-};
-
 /* These finish a handler: they move each lane's bytes at base + its offset, and go on. */
 typedef const struct op *gather_function(const struct op *op, uint8_t *rows, struct warp *warp,
                                          const uint8_t *base, const uint32_t *offsets);
@@ -37,13 +33,6 @@ INLINE scatter_function *scatterer(unsigned bytes)
 INLINE uint32_t lane_word(const words *row, unsigned lane)
 {
     return ((const uint32_t *)row)[lane];
-}
-
-/* Handlers are too long for the CPU to see the next miss coming. A prefetch never faults. */
-INLINE void prefetch_beyond(const void *host)
-{
-    __builtin_prefetch((const void *)((uintptr_t)host + PREFETCH_DISTANCE));
-    __builtin_prefetch((const void *)((uintptr_t)host + PREFETCH_DISTANCE + ROW_BYTES / 2));
 }
 
 /* In a run, each lane's bytes follow those of the lane before. */

@@ -38,24 +38,26 @@ typedef uint32_t unaligned_words __attribute__((vector_size(WIDTH * 4), aligned(
 #define FOR_EACH_PART(i) _Pragma("GCC unroll 4") for (unsigned(i) = 0; (i) < PARTS; (i)++)
 #define UNROLLED _Pragma("GCC unroll 8")
 
-/* A handler whose results are expressions of its sources, a to d. Rows may be shared. */
+/* A handler whose results are expressions of its sources, a to e. Rows may be shared. */
 #define SOURCE(name, index) words(name) __attribute__((unused)) = rows_[index][i]
-#define LANEWISE_WITH(name, results, first, second)                                                \
-    HANDLER(name)                                                                                  \
-    {                                                                                              \
-        words *rows_[] = {VECTORS(0), VECTORS(1), VECTORS(2), VECTORS(3), VECTORS(4), VECTORS(5)}; \
-        uint32_t immediate __attribute__((unused)) = op->immediate;                                \
-        FOR_EACH_PART (i) {                                                                        \
-            SOURCE(a, (results));                                                                  \
-            SOURCE(b, (results) + 1);                                                              \
-            SOURCE(c, (results) + 2);                                                              \
-            SOURCE(d, (results) + 3);                                                              \
-            words low = (words)(first), high = (words)(second);                                    \
-            rows_[0][i] = low;                                                                     \
-            if ((results) == 2)                                                                    \
-                rows_[1][i] = high;                                                                \
-        }                                                                                          \
-        return NEXT;                                                                               \
+#define LANEWISE_WITH(name, results, first, second)                       \
+    HANDLER(name)                                                         \
+    {                                                                     \
+        words *rows_[] = {VECTORS(0), VECTORS(1), VECTORS(2), VECTORS(3), \
+                          VECTORS(4), VECTORS(5), VECTORS(6)};            \
+        uint32_t immediate __attribute__((unused)) = op->immediate;       \
+        FOR_EACH_PART (i) {                                               \
+            SOURCE(a, (results));                                         \
+            SOURCE(b, (results) + 1);                                     \
+            SOURCE(c, (results) + 2);                                     \
+            SOURCE(d, (results) + 3);                                     \
+            SOURCE(e, (results) + 4);                                     \
+            words low = (words)(first), high = (words)(second);           \
+            rows_[0][i] = low;                                            \
+            if ((results) == 2)                                           \
+                rows_[1][i] = high;                                       \
+        }                                                                 \
+        return NEXT;                                                      \
     }
 #define LANEWISE(name, value) LANEWISE_WITH(name, 1, value, low)
 #define LANEWISE_PAIR(name, first, second) LANEWISE_WITH(name, 2, first, second)

@@ -85,6 +85,21 @@ HANDLER(run_butterfly_add)
     return NEXT;
 }
 
+/* Sums commute, so after a butterfly over whole parts, the parts that it joined are equal. */
+HANDLER(run_warp_add)
+{
+    floats sums[PARTS];
+    UNROLLED for (unsigned i = 0; i < PARTS; i++) sums[i] = (floats)VECTORS(1)[i];
+    UNROLLED for (unsigned half = PARTS / 2; half; half /= 2)
+        UNROLLED for (unsigned i = 0; i < half; i++) sums[i] += sums[i + half];
+    UNROLLED for (unsigned mask = WIDTH / 2; mask; mask /= 2) sums[0] +=
+        (floats)swap_lanes((words)sums[0], mask);
+    words *result = VECTORS(0);
+    FOR_EACH_PART (i)
+        result[i] = (words)canonical(sums[0]);
+    return NEXT;
+}
+
 /* A row holds an 8 by 8 matrix of halves, in row-major order. Three perfect shuffles turn it. */
 HANDLER(run_transpose)
 {
@@ -108,5 +123,5 @@ handler_table TABLE(warp_handlers) = {
     [OP_GUARD] = run_guard,         [OP_BARRIER_VOTE] = run_barrier_vote,
     [OP_MERGE] = run_merge,         [OP_BALLOT] = run_ballot,
     [OP_BUTTERFLY] = run_butterfly, [OP_BUTTERFLY_FADD] = run_butterfly_add,
-    [OP_TRANSPOSE] = run_transpose,
+    [OP_WARP_FADD] = run_warp_add,  [OP_TRANSPOSE] = run_transpose,
 };

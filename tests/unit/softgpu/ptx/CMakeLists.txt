@@ -6,7 +6,7 @@ target_link_libraries(ptx_test_harness PUBLIC vgpu_ptx Threads::Threads PkgConfi
 
 set(seeds "${PROJECT_BINARY_DIR}/tests/fuzz/fuzz_ptx.given")
 file(MAKE_DIRECTORY "${seeds}")
-foreach(suite IN ITEMS control float integer memory module paths programs warp)
+foreach(suite IN ITEMS control float integer memory module paths programs shortcuts warp)
   vgpu_unit_test(test_ptx_${suite} SOURCES test_${suite}.c LIBRARIES ptx_test_harness)
   set_tests_properties(test_ptx_${suite} PROPERTIES
     FIXTURES_SETUP ptx_seeds ENVIRONMENT "VGPU_FUZZ_SEEDS=${seeds}")

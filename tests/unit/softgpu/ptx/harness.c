@@ -51,12 +51,12 @@ int run_in_every_mode(const struct CMUnitTest *tests, size_t count)
         const char *name;
         unsigned options;
     } modes[] = {
-        {"widest", PTX_NO_PATHS},
+        {"widest", 0},
         {"widest, on paths", PTX_EAGER_PATHS},
         {"no AVX-512", PTX_NO_AVX512 | PTX_NO_PATHS},
         {"no AVX-512, on paths", PTX_NO_AVX512 | PTX_EAGER_PATHS},
         {"baseline", PTX_BASELINE_CPU},
-        {"unoptimised", PTX_UNOPTIMISED},
+        {"unoptimised", PTX_UNOPTIMISED | PTX_NO_PATHS},
     };
     device.memory = aligned_alloc(256, DEVICE_BYTES);
     device.read_only = calloc(1, READ_ONLY_BYTES);
