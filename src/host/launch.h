@@ -1,10 +1,14 @@
 /*
- * How vgpud starts a worker:
- *   vgpu-worker probe BACKEND                            prints the first device's name, or why not
- *   vgpu-worker serve BACKEND ENTRY FLAGS OFFSET SIZE    serves the channel on the descriptors
- * below
+ * How vgpud starts a worker, which finds its sandbox in its environment:
+ *
+ *   vgpu-worker probe BACKEND
+ *       Writes a probe_report, and exits with a probe_status.
+ *   vgpu-worker serve BACKEND ENTRY FLAGS OFFSET SIZE
+ *       Serves the channel on the descriptors below.
  */
 #pragma once
+
+#include "base/error.h"
 
 enum {
     WORKER_SOCKET_FD = 3,
@@ -12,4 +16,23 @@ enum {
     WORKER_LEDGER_FD = 5, /* ENTRY is the worker's place in it; see ledger.h */
     WORKER_RULES_FD = 6,
     WORKER_BELL_FD = 7, /* a socket, on which a byte says that a gate or a demand has changed */
+};
+
+enum {
+    PROBE_REPORT_FD = 3
+};
+
+/* From the best to the worst. */
+enum probe_status {
+    PROBE_WORKS,
+    PROBE_NO_CUBLAS,
+    PROBE_NO_COMPILER,
+    PROBE_NO_CONTEXT,
+    PROBE_NO_DEVICE,
+    PROBE_NO_LAYER, /* plus the layer of the sandbox that could not be applied */
+};
+
+struct probe_report {
+    char device[256]; /* the first one's name */
+    struct error problem;
 };

@@ -1,10 +1,10 @@
 /* vgpu tenant: changes and shows the tenant store, and tells a running vgpud of each change. */
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/remove_tree.h"
 #include "cli/commands.h"
 #include "cli/tenant/listing.h"
 #include "link/pci/host.h"
@@ -54,19 +54,12 @@ static bool read_stored(const struct request *request, struct tenant *tenant, st
     return tenant_read(request->state.path, name_of(request), tenant, error);
 }
 
-static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place)
-{
-    (void)file, (void)type, (void)place;
-    return remove(path);
-}
-
 /* Its compiled kernels must not pass to a later tenant of the same name. */
 static bool remove_folder(const struct request *request, struct error *error)
 {
     char folder[PATH_MAX];
     state_tenant_folder(&request->state, name_of(request), folder);
-    return nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 ||
-           errno == ENOENT ||
+    return remove_tree(folder) ||
            fail(error, "cannot remove the folder %.300s: %s. Delete it.", folder, strerror(errno));
 }
 

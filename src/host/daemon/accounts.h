@@ -15,7 +15,7 @@ struct account {
     int64_t id;
     struct key key;
     struct limits limits;
-    char cache[PATH_MAX + 16]; /* for the driver's compiled kernels; empty with no state folder */
+    char folder[PATH_MAX]; /* empty with no state folder */
 
     struct list workers;
     struct rules *rules;

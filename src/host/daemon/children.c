@@ -44,6 +44,21 @@ static void forget(struct child *child)
     memmove(child, running.data + running.size, sizeof *child);
 }
 
+static bool reopen(int fd, const char *path, int flags)
+{
+    int opened = open(path, flags | O_NOCTTY);
+    return opened == fd || (opened >= 0 && dup2(opened, fd) == fd && close(opened) == 0);
+}
+
+static bool keep_only_the_log(void)
+{
+    /* Through a terminal, it could otherwise read what is typed. Not every user may reopen one. */
+    if (isatty(STDERR_FILENO))
+        reopen(STDERR_FILENO, "/proc/self/fd/2", O_WRONLY);
+    return reopen(STDIN_FILENO, "/dev/null", O_RDONLY) &&
+           reopen(STDOUT_FILENO, "/dev/null", O_WRONLY);
+}
+
 static _Noreturn void become(struct child_plan plan, pid_t parent)
 {
     sigset_t none;
@@ -54,10 +69,11 @@ static _Noreturn void become(struct child_plan plan, pid_t parent)
     /* Out of the way first, as one's source may be another's target. */
     for (size_t i = 0; i < plan.fd_count; i++)
         plan.fds[i].from = fcntl(plan.fds[i].from, F_DUPFD_CLOEXEC, ABOVE_ALL_TARGETS);
-    bool ready = !plan.cache || setenv("CUDA_CACHE_PATH", plan.cache, 1) == 0;
+    bool ready = true;
     for (size_t i = 0; i < plan.fd_count; i++)
         ready = ready && dup2(plan.fds[i].from, plan.fds[i].to) >= 0;
-    if (ready)
+    closefrom(STDERR_FILENO + 1 + (int)plan.fd_count);
+    if (ready && keep_only_the_log() && sandbox_export(&plan.sandbox))
         execv(plan.program, (char *const *)plan.argv);
     log_line("vgpud", "cannot run %s: %s", plan.program, strerror(errno));
     _exit(1);

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "host/sandbox/sandbox.h"
 
 struct redirection {
     int from, to;
@@ -14,9 +14,9 @@ struct child_plan {
     const char *program;
     const char *const *argv;
     struct redirection fds[6];
-    size_t fd_count;
+    size_t fd_count;   /* they go to 3 and the numbers that follow it, and it gets no others */
     const void *owner; /* for children_kill_owned, or NULL */
-    const char *cache; /* its CUDA_CACHE_PATH, or NULL for vgpud's own */
+    struct sandbox sandbox;
 };
 
 /* Returns the pid, or -1. The caller keeps its descriptors. */

@@ -11,6 +11,7 @@
 #include "base/paths.h"
 #include "channel/grant.h"
 #include "host/daemon/children.h"
+#include "host/daemon/confinement.h"
 #include "host/daemon/refusals.h"
 #include "host/relay/launch.h"
 #include "link/pci/pace.h"
@@ -131,6 +132,7 @@ static bool start_relay(struct caller *caller, struct error *error)
                 {caller->watch.fd, RELAY_STREAM_FD},
                 {refusals_fd, RELAY_REFUSALS_FD}},
         .fd_count = 3,
+        .sandbox = confinement_of_relay(),
     };
     caller->relay = child_start(&plan, error);
     close(pair[1]);

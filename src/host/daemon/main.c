@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "host/daemon/admin.h"
 #include "host/daemon/children.h"
+#include "host/daemon/confinement.h"
 #include "host/daemon/lobby.h"
 #include "host/daemon/notify.h"
 #include "host/daemon/roster.h"
@@ -42,6 +43,8 @@ static bool serve(const struct options *options, const struct state *state,
     bool quiet = options->ready_fd >= 0;
     if (!quiet && *choice->fallback.text)
         log_line("vgpud", "no NVIDIA GPU is usable: %s", choice->fallback.text);
+    if (!quiet || state)
+        confinement_report();
     static char serving[sizeof choice->device + 80];
     snprintf(serving, sizeof serving, "%s (backend %.64s)", choice->device, choice->name);
     if ((state && !admin_listen(error)) ||
@@ -70,7 +73,8 @@ static bool run(const struct options *options, struct error *error)
         (!state_locate(options->state, &state, error) || !admin_lock(&state, error)))
         return false;
     struct backend_choice choice;
-    if (!lobby_init(error) || !workers_init(options->backend, &choice, error))
+    if (!confinement_init(options, options->stateless ? NULL : &state, error) ||
+        !lobby_init(error) || !workers_init(options->backend, &choice, error))
         return false;
 
     bool served = serve(options, options->stateless ? NULL : &state, &choice, error);

@@ -3,9 +3,14 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/command_line.h"
+#include "host/sandbox/sandbox.h"
 #include "host/tenants/state.h"
+
+/* Above the ranges that useradd and systemd hand out, to people and to containers. */
+#define DEFAULT_UIDS "1900000000-1900999999"
 
 static const char usage[] =
     "Usage: vgpud [--state DIR] [--listen ADDR]... [--backend auto|nvidia|software|null]\n"
@@ -18,21 +23,81 @@ static const char usage[] =
     "  --backend NAME  auto (the default) picks nvidia if it finds a device, else "
     "software\n" STATE_OPTION_HELP
     "  --no-state      use no state folder, and so have no other tenants and no TLS\n"
+    "  --ready-workers N\n"
+    "                  keep a worker waiting for each of the N tenants that were last active\n"
+    "                  (default 4; 0 starts every worker on demand)\n"
+    "  --uids FIRST-LAST\n"
+    "                  the ids that workers and relays run as, which nothing else may use\n"
+    "                  (default " DEFAULT_UIDS ")\n"
+    "  --sandbox-read DIR\n"
+    "                  let workers read this folder too\n"
+    "  --sandbox-without LAYER,...\n"
+    "                  leave out layers of the sandbox, which start-up lists, or \"all\"\n"
     "  --ready-fd N    once listening, write the device's name to this descriptor and close it,\n"
     "                  in place of the start-up messages\n"
     "  --help, --version\n"
     "\n"
     "Example: vgpud --backend nvidia --listen pci:/dev/shm/vgpu-vm1\n";
 
+static struct uid_range parse_uids(const struct command_line *line, const char *text)
+{
+    char *end;
+    unsigned long long first = strtoull(text, &end, 10);
+    unsigned long long last = *end == '-' ? strtoull(end + 1, &end, 10) : 0;
+    if (*end || first < 1000 || last <= first || last > INT32_MAX)
+        command_line_refuse(line,
+                            "--uids needs two or more unused ids, from 1000 up to %d, such as %s",
+                            INT32_MAX, DEFAULT_UIDS);
+    return (struct uid_range){first, last};
+}
+
+static unsigned parse_ready_workers(const struct command_line *line, const char *text)
+{
+    char *end;
+    unsigned long count = strtoul(text, &end, 10);
+    if (*end || end == text || count > MOST_READY_WORKERS)
+        command_line_refuse(line, "--ready-workers needs a number from 0 to %d",
+                            MOST_READY_WORKERS);
+    return count;
+}
+
+static unsigned parse_layers(const struct command_line *line, const char *text)
+{
+    unsigned layers;
+    struct error error;
+    if (!layers_parse(text, &layers, &error))
+        command_line_refuse(line, "%s", error.text);
+    return layers;
+}
+
+static void add_readable(const struct command_line *line, struct options *options, const char *path)
+{
+    if (options->readable_count == MOST_READABLE_FOLDERS)
+        command_line_refuse(line, "--sandbox-read can be given %d times at most",
+                            MOST_READABLE_FOLDERS);
+    if (*path != '/' || access(path, F_OK) < 0)
+        command_line_refuse(line, "--sandbox-read needs an absolute path that exists, not \"%s\"",
+                            path);
+    options->readable[options->readable_count++] = path;
+}
+
 void options_parse(struct options *options, int argc, char **argv)
 {
     static const struct option known[] = {
-        {"state", required_argument, NULL, 's'},    {"no-state", no_argument, NULL, 'n'},
-        {"listen", required_argument, NULL, 'l'},   {"backend", required_argument, NULL, 'b'},
-        {"ready-fd", required_argument, NULL, 'r'}, {0},
+        {"state", required_argument, NULL, 's'},
+        {"no-state", no_argument, NULL, 'n'},
+        {"listen", required_argument, NULL, 'l'},
+        {"backend", required_argument, NULL, 'b'},
+        {"ready-workers", required_argument, NULL, 'w'},
+        {"uids", required_argument, NULL, 'u'},
+        {"sandbox-read", required_argument, NULL, 'R'},
+        {"sandbox-without", required_argument, NULL, 'W'},
+        {"ready-fd", required_argument, NULL, 'r'},
+        {0},
     };
     const struct command_line line = {"vgpud", usage, known};
-    *options = (struct options){.backend = "auto", .ready_fd = -1};
+    *options = (struct options){.backend = "auto", .ready_fd = -1, .ready_workers = 4};
+    options->uids = parse_uids(&line, DEFAULT_UIDS);
     for (int option; (option = command_line_next(&line, argc, argv));) {
         char *end;
         if (option == 's')
@@ -41,6 +106,14 @@ void options_parse(struct options *options, int argc, char **argv)
             options->stateless = true;
         else if (option == 'b')
             options->backend = optarg;
+        else if (option == 'w')
+            options->ready_workers = parse_ready_workers(&line, optarg);
+        else if (option == 'u')
+            options->uids = parse_uids(&line, optarg);
+        else if (option == 'R')
+            add_readable(&line, options, optarg);
+        else if (option == 'W')
+            options->dropped_layers |= parse_layers(&line, optarg);
         else if (option == 'l' && options->address_count == MOST_LISTENERS)
             command_line_refuse(&line, "--listen can be given %d times at most", MOST_LISTENERS);
         else if (option == 'l')

@@ -3,9 +3,17 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 enum {
-    MOST_LISTENERS = 64
+    MOST_LISTENERS = 64,
+    MOST_READABLE_FOLDERS = 16,
+    MOST_READY_WORKERS = 64,
+};
+
+/* Relays run as the first, and tenants as the others. */
+struct uid_range {
+    uid_t first, last;
 };
 
 struct options {
@@ -15,6 +23,11 @@ struct options {
     const char *addresses[MOST_LISTENERS];
     size_t address_count;
     int ready_fd; /* -1 if not given */
+    unsigned ready_workers;
+    unsigned dropped_layers;
+    struct uid_range uids;
+    const char *readable[MOST_READABLE_FOLDERS];
+    size_t readable_count;
 };
 
 /* Exits after --help, --version or a mistake. */

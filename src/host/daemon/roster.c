@@ -34,11 +34,8 @@ static struct account *account_for(const struct tenant *tenant, struct error *er
         if (account->id == tenant->id)
             return account;
     struct account *account = account_open(tenant->id, &tenant->key, error);
-    if (account && folder) {
-        char path[PATH_MAX];
-        state_tenant_folder(folder, tenant->key.tenant, path);
-        snprintf(account->cache, sizeof account->cache, "%s/compute-cache", path);
-    }
+    if (account && folder)
+        state_tenant_folder(folder, tenant->key.tenant, account->folder);
     return account;
 }
 

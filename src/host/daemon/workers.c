@@ -1,7 +1,5 @@
 #include "host/daemon/workers.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,55 +9,19 @@
 #include "base/switches.h"
 #include "channel/grant.h"
 #include "host/daemon/children.h"
+#include "host/daemon/confinement.h"
 #include "host/launch.h"
 
 static char program[PATH_MAX];
 static const char *backend_name;
 
-/* In a process of its own, so that vgpud never loads a driver. */
-static bool probe(const char *backend, struct backend_choice *choice, struct error *error)
-{
-    int output[2];
-    if (pipe2(output, O_CLOEXEC) < 0)
-        return fail(error, "cannot create a pipe: %s", strerror(errno));
-    const char *argv[] = {"vgpu-worker", "probe", backend, NULL};
-    struct child_plan plan = {.role = "worker",
-                              .program = program,
-                              .argv = argv,
-                              .fds = {{output[1], STDOUT_FILENO}},
-                              .fd_count = 1};
-    pid_t pid = child_start(&plan, error);
-    close(output[1]);
-    ssize_t length = read(output[0], choice->device, sizeof choice->device - 1);
-    close(output[0]);
-    if (pid < 0)
-        return false;
-    choice->device[length > 0 ? length : 0] = '\0';
-    choice->name = backend_name = backend;
-    return child_wait(pid) == 0 ||
-           fail(error, "%s", length > 0 ? choice->device : "the worker crashed while loading it.");
-}
-
 bool workers_init(const char *backend, struct backend_choice *choice, struct error *error)
 {
-    *choice = (struct backend_choice){0};
-    if (!path_beside_program("../lib/vgpu/host/vgpu-worker", program, error))
+    if (!path_beside_program("../lib/vgpu/host/vgpu-worker", program, error) ||
+        !probe_backends(program, backend, choice, error))
         return false;
-    if (!strcmp(backend, "auto")) {
-        if (probe("nvidia", choice, &choice->fallback))
-            return true;
-        backend = "software";
-    }
-    return probe(backend, choice, error) ||
-           fail_context(error, "cannot use the backend \"%.64s\"", backend);
-}
-
-/* Compiling one of ggml's modules takes the driver many seconds, so its cache must last. */
-static bool prepare_cache(const struct account *account, struct error *error)
-{
-    struct error cause;
-    return !*account->cache || make_folders(account->cache, 0700, &cause) ||
-           fail(error, "the host %.400s. Check vgpud's state folder.", cause.text);
+    backend_name = choice->name;
+    return true;
 }
 
 pid_t worker_start(void *account, int socket, const struct region *region, unsigned flags,
@@ -88,9 +50,10 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
                 {bell, WORKER_BELL_FD}},
         .fd_count = 5,
         .owner = owner,
-        .cache = *owner->cache ? owner->cache : NULL,
     };
-    pid_t pid = prepare_cache(owner, error) ? child_start(&plan, error) : -1;
+    pid_t pid = confinement_of_worker(owner, backend_name, &plan.sandbox, error)
+                    ? child_start(&plan, error)
+                    : -1;
     close(bell);
     worker->pid = pid;
     worker->entry->worker_pid = pid;

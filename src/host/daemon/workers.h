@@ -3,12 +3,7 @@
 
 #include "channel/channel.h"
 #include "host/daemon/accounts.h"
-
-struct backend_choice {
-    const char *name;
-    char device[512];      /* the first device's name */
-    struct error fallback; /* why "auto" did not pick nvidia; empty otherwise */
-};
+#include "host/daemon/probe.h"
 
 /* Finds the worker program, and checks that the backend, or one for "auto", has a device. */
 bool workers_init(const char *backend, struct backend_choice *choice, struct error *error);

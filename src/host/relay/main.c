@@ -8,6 +8,7 @@
 
 #include "channel/grant.h"
 #include "host/relay/launch.h"
+#include "host/sandbox/sandbox.h"
 #include "link/stream/greeting.h"
 #include "link/stream/pump.h"
 #include "link/stream/tls.h"
@@ -51,12 +52,17 @@ int main(int argc, char **argv)
     struct connection connection = {.fd = RELAY_STREAM_FD};
     struct channel channel;
     struct error error;
-    bool admitted = admit(&connection, !strcmp(argv[1], "tls"), &channel, &error);
+    bool tls = !strcmp(argv[1], "tls");
+    /* OpenSSL reads its settings and providers from files. */
+    if (tls)
+        tls_preload();
+    bool admitted =
+        sandbox_enter(SANDBOX_RELAY, NULL, &error) && admit(&connection, tls, &channel, &error);
     bool ended_well = admitted && pump_run(&channel, &connection, PUMP_ON_HOST, &error);
     if (!admitted)
         report_refusal(argv[2], &error);
     else if (!ended_well)
         log_line("vgpud", "dropped %s: %s", argv[2], error.text);
     connection_close(&connection);
-    return ended_well ? EXIT_SUCCESS : EXIT_FAILURE;
+    _exit(ended_well ? EXIT_SUCCESS : EXIT_FAILURE);
 }

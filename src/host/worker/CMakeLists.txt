@@ -3,5 +3,6 @@ find_package(OpenSSL 3 REQUIRED)
 set_source_files_properties("${VGPU_GENERATED_DIR}/commands.c" PROPERTIES GENERATED ON)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(vgpu-worker ${sources} "${VGPU_GENERATED_DIR}/commands.c")
-target_link_libraries(vgpu-worker PRIVATE vgpu_channel vgpu_protocol vgpu_unpack OpenSSL::Crypto ${CMAKE_DL_LIBS})
+target_link_libraries(vgpu-worker PRIVATE vgpu_channel vgpu_protocol vgpu_sandbox vgpu_unpack
+  OpenSSL::Crypto ${CMAKE_DL_LIBS})
 set_target_properties(vgpu-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${VGPU_HOST_DIR}")

@@ -138,18 +138,32 @@ static bool start(struct error *error)
                 started);
 }
 
-bool backend_load(const char *name, struct error *error)
+static bool choose(const char *name, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
         if (strcmp(name, choices[i].name) != 0)
             continue;
         backend.image_kinds = choices[i].image_kinds;
-        if (choices[i].file && !path_beside_program(choices[i].file, embedded_library, error))
-            return false;
-        return start(error);
+        return !choices[i].file || *embedded_library ||
+               path_beside_program(choices[i].file, embedded_library, error);
     }
     return fail(error, "there is no backend named \"%.64s\". Use auto, nvidia, software or null.",
                 name);
+}
+
+void backend_keep_open(const char *name)
+{
+    struct error reported_later;
+    if (!choose(name, &reported_later))
+        *embedded_library = '\0';
+    else if (*embedded_library)
+        open_part(&driver_part, &reported_later);
+}
+
+bool backend_load(const char *name, struct error *error)
+{
+    static bool started;
+    return started = started || (choose(name, error) && start(error));
 }
 
 bool backend_load_blas(struct error *error)

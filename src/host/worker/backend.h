@@ -59,7 +59,10 @@ struct backend {
 
 extern struct backend backend;
 
-/* Loads and starts the driver and NVML of "nvidia", "software" or "null". */
+/* Before the sandbox, which may hide vgpu's own files: opens the backend if it is one of those. */
+void backend_keep_open(const char *name);
+
+/* Loads and starts the driver and NVML of "nvidia", "software" or "null", unless it has. */
 bool backend_load(const char *name, struct error *error);
 
 /* cuBLAS is large, so it is loaded on first use. Safe from any thread. */

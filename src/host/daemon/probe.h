@@ -1,0 +1,18 @@
+/*
+ * Chooses the backend at start-up, and finds which layers of the sandbox this machine can give. It
+ * asks confined workers, so vgpud never loads a driver, and a sandbox that breaks one shows at
+ * once.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct backend_choice {
+    const char *name;
+    char device[512];      /* the first device's name */
+    struct error fallback; /* why "auto" did not pick nvidia; empty otherwise */
+};
+
+/* Checks that the backend, or one for "auto", has a device. The program is the worker. */
+bool probe_backends(const char *program, const char *backend, struct backend_choice *choice,
+                    struct error *error);

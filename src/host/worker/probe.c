@@ -1,0 +1,43 @@
+#include "host/worker/probe.h"
+
+#include "host/worker/backend.h"
+
+static const char empty_kernel[] = ".version 7.0\n.target sm_52\n.address_size 64\n"
+                                   ".visible .entry probe() { ret; }\n";
+
+static bool succeeded(CUresult status, const char *failure, struct probe_report *report)
+{
+    return status == CUDA_SUCCESS || fail(&report->problem, "%s (%s). Check nvidia-smi.", failure,
+                                          backend_error_name(status));
+}
+
+static bool find_device(CUdevice *device, struct probe_report *report)
+{
+    CUresult status = backend.cuDeviceGet(device, 0);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuDeviceGetName(report->device, sizeof report->device, *device);
+    return succeeded(status, "the driver shows no device", report);
+}
+
+static bool make_context(CUdevice device, struct probe_report *report)
+{
+    CUcontext context;
+    CUresult status = backend.cuDevicePrimaryCtxRetain(&context, device);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuCtxSetCurrent(context);
+    return succeeded(status, "the driver cannot make a context", report);
+}
+
+enum probe_status probe_backend(const char *name, struct probe_report *report)
+{
+    CUdevice device;
+    CUmodule module;
+    if (!backend_load(name, &report->problem) || !find_device(&device, report))
+        return PROBE_NO_DEVICE;
+    if (!make_context(device, report))
+        return PROBE_NO_CONTEXT;
+    if (!succeeded(backend.cuModuleLoadDataEx(&module, empty_kernel, 0, NULL, NULL),
+                   "the driver cannot compile PTX", report))
+        return PROBE_NO_COMPILER;
+    return backend_load_blas(&report->problem) ? PROBE_WORKS : PROBE_NO_CUBLAS;
+}

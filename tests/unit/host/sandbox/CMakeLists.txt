@@ -1,0 +1,1 @@
+vgpu_unit_test(sandbox_syscalls SOURCES syscalls_test.c LIBRARIES vgpu_sandbox)
