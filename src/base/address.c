@@ -75,22 +75,30 @@ static bool standardise_name(char *host)
     return *host && !host[strspn(host, NAME_CHARACTERS)];
 }
 
-static bool parse_tls(const char *rest, struct address *address, struct error *error)
+static bool parse_host_and_port(const char *prefix, const char *rest, struct address *address,
+                                struct error *error)
 {
     const char *colon = strrchr(rest, ':');
     if (!colon || !read_number(colon + 1, '\0', UINT16_MAX, &address->port) || !address->port)
-        return fail(error, "write it as tls://HOST:PORT, with a port from 1 to 65535.");
+        return fail(error, "write it as %sHOST:PORT, with a port from 1 to 65535.", prefix);
     bool brackets = *rest == '[' && colon[-1] == ']';
     int length = (int)(colon - rest) - 2 * brackets;
     char *host = address->host;
     snprintf(host, sizeof address->host, "%.*s", length, rest + brackets);
     if (length >= (int)sizeof address->host ||
         !(brackets ? standardise_ipv6(host, sizeof address->host) : standardise_name(host)))
-        return fail(error, "the host must be a name, an IPv4 address, or an IPv6 address in "
-                           "brackets, as in tls://[::1]:7443.");
-    snprintf(address->text, sizeof address->text, "tls://%s%s%s:%u", brackets ? "[" : "", host,
+        return fail(error,
+                    "the host must be a name, an IPv4 address, or an IPv6 address in "
+                    "brackets, as in %s[::1]:7443.",
+                    prefix);
+    snprintf(address->text, sizeof address->text, "%s%s%s%s:%u", prefix, brackets ? "[" : "", host,
              brackets ? "]" : "", address->port);
     return true;
+}
+
+static bool parse_tls(const char *rest, struct address *address, struct error *error)
+{
+    return parse_host_and_port("tls://", rest, address, error);
 }
 
 static bool parse_pci(const char *device, struct address *address, struct error *error)
@@ -130,6 +138,18 @@ bool address_parse(const char *text, struct address *address, struct error *erro
 {
     return parse_any(text, address, error) ||
            fail_context(error, "cannot use the address \"%.200s\"", text);
+}
+
+bool address_parse_tcp(const char *text, struct address *address, struct error *error)
+{
+    *address = (struct address){.kind = ADDRESS_TLS};
+    bool parsed =
+        *text == ':'
+            ? fail(error,
+                   "it has no host. Give 127.0.0.1 for this machine alone, or 0.0.0.0 for all.")
+        : strchr(text, '/') ? fail(error, "write it as HOST:PORT, with no scheme or path.")
+                            : parse_host_and_port("", text, address, error);
+    return parsed || fail_context(error, "cannot use the address \"%.200s\"", text);
 }
 
 static bool names_guest_device(const char *device)

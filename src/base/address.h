@@ -31,6 +31,9 @@ bool address_parse(const char *text, struct address *address, struct error *erro
 /* The same for an address that vgpud listens on, in which a path is made canonical. */
 bool address_parse_for_host(const char *text, struct address *address, struct error *error);
 
+/* Reads a bare "HOST:PORT", as an address whose socket is like a tls:// one's. */
+bool address_parse_tcp(const char *text, struct address *address, struct error *error);
+
 /* Whether two of vgpud's addresses lead to one place, with the folders and links as they are now.
  */
 bool address_same(const struct address *a, const struct address *b);

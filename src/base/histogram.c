@@ -20,8 +20,8 @@ void histogram_record(struct histogram *histogram, uint64_t nanoseconds)
     unsigned bucket = 0;
     while (bucket < HISTOGRAM_BOUNDS && nanoseconds > bounds[bucket])
         bucket++;
-    counter_add(&histogram->counts[bucket], 1);
-    counter_add(&histogram->sum, nanoseconds);
+    atomic_fetch_add_explicit(&histogram->counts[bucket], 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&histogram->sum, nanoseconds, memory_order_relaxed);
 }
 
 uint64_t histogram_count(const struct histogram *histogram)

@@ -1,4 +1,4 @@
-/* Counts durations in buckets. One thread writes, and any thread or process may read. */
+/* Counts durations in buckets. Any thread may record, and any thread or process may read. */
 #pragma once
 
 #include <stdatomic.h>
@@ -17,7 +17,7 @@ struct histogram {
     _Atomic uint64_t sum; /* nanoseconds */
 };
 
-/* With no locked instruction, as a counter has one writer. */
+/* For a counter that has one writer, and so needs no locked instruction. */
 static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
 {
     atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,

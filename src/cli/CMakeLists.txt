@@ -9,5 +9,6 @@ add_subdirectory(doctor)
 add_subdirectory(install)
 add_subdirectory(smi)
 add_subdirectory(tenant)
+add_subdirectory(top)
 # Last, as it reads what the others have added to vgpu.
 add_subdirectory(portable)

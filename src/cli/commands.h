@@ -8,6 +8,7 @@ int command_install(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_smi(int argc, char **argv);
 int command_tenant(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_uninstall(int argc, char **argv);
 int command_wait(int argc, char **argv);
 

@@ -15,6 +15,7 @@ static const char usage[] =
     "  smi        show the GPU's memory, load and processes\n"
     "  agent      in a VM: bring the host's GPU to its programs\n"
     "  tenant     on the host: add, list and remove those who share the GPU\n"
+    "  top        on the host: watch each tenant's memory, GPU time and waits\n"
     "  config     on the host: print what to add to a tenant's VM or container\n"
     "  install    in a VM: give a systemd service the GPU\n"
     "  uninstall  take back all that \"install\" added\n"
@@ -31,6 +32,7 @@ static const struct {
     {"run", command_run},         {"doctor", command_doctor},       {"smi", command_smi},
     {"agent", command_agent},     {"tenant", command_tenant},       {"config", command_config},
     {"install", command_install}, {"uninstall", command_uninstall}, {"wait", command_wait},
+    {"top", command_top},
 };
 
 /* Output that was lost, as on a full disk, must not pass for success. */

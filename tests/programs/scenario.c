@@ -214,6 +214,17 @@ static void free_behind_legacy_work(void)
     check(cudaStreamQuery(blocking));
 }
 
+static void sleep_a_while(void *unused)
+{
+    (void)unused;
+    usleep(400000);
+}
+
+static void hold_up_stream(void)
+{
+    check(cudaLaunchHostFunc(stream, sleep_a_while, NULL));
+}
+
 static void pause_for_input(void)
 {
     getchar();
@@ -241,6 +252,7 @@ static const struct {
     {"refused-node", capture_refused_copy},
     {"cross-capture", capture_across_contexts},
     {"late-free", free_behind_legacy_work},
+    {"doze", hold_up_stream},
     {"pause", pause_for_input},
 };
 

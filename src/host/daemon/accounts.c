@@ -100,12 +100,14 @@ struct worker *account_add_worker(struct account *account, int *bell, struct err
     int ends[2];
     struct worker *worker = malloc(sizeof *worker);
     if (!worker || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
-        fail(error, "the host cannot prepare a worker: %s. Check its limits.", strerror(errno));
+        fail(error, "the host cannot prepare a worker: %s. %s", strerror(errno),
+             remedy_for(errno, "Check its limits."));
         free(worker);
         return NULL;
     }
     *worker = (struct worker){.account = account,
                               .index = index,
+                              .mark.started = clock_now(),
                               .entry = &account->ledger->entries[index],
                               .bell = {ends[0], hear_bell}};
     list_append(after, &worker->link);
@@ -122,6 +124,8 @@ struct worker *account_add_worker(struct account *account, int *bell, struct err
 
 void account_drop_worker(struct worker *worker)
 {
+    tally_collect(&worker->account->tally, &worker->mark, worker->entry, worker->fault,
+                  clock_now());
     if (worker->bell.fd >= 0)
         loop_close(&worker->bell);
     memset(worker->entry, 0, sizeof *worker->entry);

@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "host/daemon/loop.h"
+#include "host/daemon/tally.h"
 #include "host/ledger.h"
 #include "host/tenants/limits.h"
 #include "link/stream/key.h"
@@ -21,6 +22,7 @@ struct account {
     struct rules *rules;
     struct ledger *ledger;
     int rules_fd, ledger_fd;
+    struct tally tally;
 
     uint64_t device_time; /* nanoseconds, on all GPUs; see scheduler.h */
 };
@@ -32,6 +34,7 @@ struct worker {
     pid_t pid;
     uint32_t index;
     struct ledger_entry *entry;
+    struct tally_mark mark;
     struct watch bell; /* the other end of its WORKER_BELL_FD */
     enum fault fault;  /* set by whoever ends it for one */
 };

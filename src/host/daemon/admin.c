@@ -12,6 +12,7 @@
 #include "base/descriptors.h"
 #include "base/list.h"
 #include "host/daemon/loop.h"
+#include "host/daemon/reading.h"
 #include "host/daemon/roster.h"
 #include "host/tenants/store.h"
 #include "link/stream/sockets.h"
@@ -68,11 +69,21 @@ static char *answer_reload(const char *tenant)
     return strdup(roster_reload(tenant, &error) ? ADMIN_DONE : error.text);
 }
 
+static char *answer_reading(const char *rest)
+{
+    (void)rest;
+    json_t *reading = reading_take();
+    char *text = json_dumps(reading, JSON_COMPACT);
+    json_decref(reading);
+    return text;
+}
+
 static const struct {
     const char *start;
     char *(*answer)(const char *rest); /* gives text for the caller to free, or NULL */
 } requests[] = {
     {ADMIN_RELOAD, answer_reload},
+    {ADMIN_READING, answer_reading},
 };
 
 static char *hear_request(int fd)

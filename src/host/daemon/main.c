@@ -13,7 +13,9 @@
 #include "host/daemon/confinement.h"
 #include "host/daemon/lobby.h"
 #include "host/daemon/notify.h"
+#include "host/daemon/reading.h"
 #include "host/daemon/roster.h"
+#include "host/daemon/scrapers.h"
 
 static bool stopping;
 
@@ -47,7 +49,9 @@ static bool serve(const struct options *options, const struct state *state,
         confinement_report();
     static char serving[sizeof choice->device + 80];
     snprintf(serving, sizeof serving, "%s (backend %.64s)", choice->device, choice->name);
-    if ((state && !admin_listen(error)) ||
+    readings_start(serving);
+    if ((options->metrics && !scrapers_listen(options->metrics, error)) ||
+        (state && !admin_listen(error)) ||
         !roster_open(state, options, quiet ? NULL : serving, error))
         return false;
     if (quiet)
@@ -56,6 +60,7 @@ static bool serve(const struct options *options, const struct state *state,
         notify_ready();
     while (!stopping) {
         uint64_t until = min_u64(admin_tick(), min_u64(roster_tick(), lobby_tick()));
+        until = min_u64(until, scrapers_tick());
         loop_turn(min_u64(until, listeners_tick()));
     }
     return true;
@@ -78,6 +83,7 @@ static bool run(const struct options *options, struct error *error)
         return false;
 
     bool served = serve(options, options->stateless ? NULL : &state, &choice, error);
+    scrapers_close();
     admin_close();
     roster_close();
     children_stop_all();

@@ -14,6 +14,7 @@
 
 static const char usage[] =
     "Usage: vgpud [--state DIR] [--listen ADDR]... [--backend auto|nvidia|software|null]\n"
+    "             [--metrics HOST:PORT]\n"
     "\n"
     "Shares this host's GPU. Stays in the foreground.\n"
     "\n"
@@ -22,6 +23,8 @@ static const char usage[] =
     "                  \"vgpu tenant add\" makes other tenants, with addresses of their own\n"
     "  --backend NAME  auto (the default) picks nvidia if it finds a device, else "
     "software\n" STATE_OPTION_HELP
+    "  --metrics HOST:PORT\n"
+    "                  serve Prometheus metrics at /metrics, to whoever can reach it\n"
     "  --no-state      use no state folder, and so have no other tenants and no TLS\n"
     "  --ready-workers N\n"
     "                  keep a worker waiting for each of the N tenants that were last active\n"
@@ -92,6 +95,7 @@ void options_parse(struct options *options, int argc, char **argv)
         {"uids", required_argument, NULL, 'u'},
         {"sandbox-read", required_argument, NULL, 'R'},
         {"sandbox-without", required_argument, NULL, 'W'},
+        {"metrics", required_argument, NULL, 'm'},
         {"ready-fd", required_argument, NULL, 'r'},
         {0},
     };
@@ -104,6 +108,8 @@ void options_parse(struct options *options, int argc, char **argv)
             options->state = optarg;
         else if (option == 'n')
             options->stateless = true;
+        else if (option == 'm')
+            options->metrics = optarg;
         else if (option == 'b')
             options->backend = optarg;
         else if (option == 'w')

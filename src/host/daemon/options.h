@@ -20,6 +20,7 @@ struct options {
     const char *state; /* NULL if not given */
     bool stateless;
     const char *backend;
+    const char *metrics; /* NULL if not given */
     const char *addresses[MOST_LISTENERS];
     size_t address_count;
     int ready_fd; /* -1 if not given */

@@ -8,6 +8,8 @@
 /* A request is this and a tenant's name. The answer is ADMIN_DONE, or what went wrong. */
 #define ADMIN_RELOAD "vgpu-admin-1 reload "
 #define ADMIN_DONE "ok"
+/* The answer is a reading (host/daemon/reading.h), or what went wrong. */
+#define ADMIN_READING "vgpu-admin-1 reading"
 
 #define STATE_OPTION_HELP                                                           \
     "  --state DIR     vgpud's state folder (default /var/lib/vgpu for root, and\n" \

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "channel/frame.h"
 #include "host/worker/books.h"
 #include "host/worker/context.h"
@@ -48,6 +49,12 @@ static struct bytes explain(struct call *call, CUresult status)
     return (struct bytes){explanation->text, strlen(explanation->text)};
 }
 
+void call_send_reply(const struct call *call)
+{
+    histogram_record(&books.own->call_latency, clock_now() - call->began);
+    outbox_send(&call->reply);
+}
+
 void call_answer(struct call *call, CUresult status)
 {
     if (call->command->blocking) {
@@ -57,7 +64,7 @@ void call_answer(struct call *call, CUresult status)
             write_bytes(&call->reply, explain(call, status));
         }
         if (!call->answered)
-            outbox_send(&call->reply);
+            call_send_reply(call);
     } else if (status != CUDA_SUCCESS && !failure_unread) {
         failure_unread = true;
         write_header(&call->reply, MESSAGE_FAILURE, 0);
@@ -80,6 +87,11 @@ static bool serve(const uint8_t *message, size_t size)
         session_refuse("the guest sent a command that the handshake did not agree on");
 
     call.command = &commands[number];
+    counter_add(&books.own->calls, 1);
+    if (call.command->blocking) {
+        counter_add(&books.own->round_trips, 1);
+        call.began = clock_now();
+    }
     call.adopted = call.answered = false;
     call.context = NULL;
     call.explanation.text[0] = '\0';

@@ -8,6 +8,7 @@
 struct call {
     const struct command *command;
     uint32_t tag;
+    uint64_t began;          /* by the clock, if it is blocking */
     bool adopted;            /* a job has taken a copy, and will answer */
     bool answered;           /* that job's thread has sent the reply */
     struct context *context; /* of the command's first handle */
@@ -31,6 +32,9 @@ CUresult call_enter(struct call *call, uint32_t handle);
 
 /* Returns the status, with a line for the guest's user that names the cause and the remedy. */
 CUresult call_fail(struct call *call, CUresult status, const char *format, ...) PRINTF_LIKE(3);
+
+/* Records a blocking call's latency and sends its reply. From any thread. */
+void call_send_reply(const struct call *call);
 
 /* Sends the reply, or reports a queued command's failure. */
 void call_answer(struct call *call, CUresult status);

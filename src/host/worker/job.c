@@ -60,7 +60,7 @@ static void *run_jobs(void *unused)
         idle_threads++;
         /* Waking the dispatcher to send it would delay the guest by as much again. */
         if (job->call.answered)
-            outbox_send(&job->call.reply);
+            call_send_reply(&job->call);
         if (!job->call.answered || !outbox_empty())
             rung |= eventfd_write(doorbell, 1) == 0;
     }

@@ -1,0 +1,1 @@
+target_sources(vgpu PRIVATE command.c report.c screen.c table.c)

@@ -1,0 +1,7 @@
+/* Turns two of vgpud's readings (host/daemon/reading.h) into what "vgpu top --json" prints. */
+#pragma once
+
+#include <jansson.h>
+
+/* The caller owns the result, which is NULL if the later reading lacks something. */
+json_t *report_between(json_t *earlier, json_t *later);
