@@ -43,6 +43,8 @@ enum code {
     OP_AT_MOST_S,
     OP_SELECT, /* the first source's bits where the third's are set, else the second's */
     OP_PACK,   /* two 16-bit values */
+    OP_FIELD,  /* shifts left by immediate, right by variant, masks with one source and adds
+                  another's bits */
     OP_PERMUTE,
     OP_DOT4, /* immediate: bit n is set if source n is signed */
     OP_DOT8, /* two pairs of signed factors, and the addend */

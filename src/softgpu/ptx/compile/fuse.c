@@ -107,15 +107,16 @@ static const struct instruction *sole_producer(const struct fusing *f, uint32_t 
     return f->reads[value] == 1 ? producer(f, value, code) : NULL;
 }
 
-/* Finds a factor that comes from such a producer, and makes it the first. */
-static const struct instruction *take_factor(const struct fusing *f, struct instruction *product,
+/* Of two sources that commute, finds one that comes from such a producer, and makes it the first.
+ */
+static const struct instruction *take_source(const struct fusing *f, struct instruction *user,
                                              enum code code)
 {
-    uint32_t *factors = sources_of(product), first = factors[0];
+    uint32_t *sources = sources_of(user), first = sources[0];
     const struct instruction *found = sole_producer(f, first, code);
-    if (!found && (found = sole_producer(f, factors[1], code))) {
-        factors[0] = factors[1];
-        factors[1] = first;
+    if (!found && (found = sole_producer(f, sources[1], code))) {
+        sources[0] = sources[1];
+        sources[1] = first;
     }
     return found;
 }
@@ -123,7 +124,7 @@ static const struct instruction *take_factor(const struct fusing *f, struct inst
 static bool fuse_conversion(const struct fusing *f, struct instruction *product, enum code from,
                             enum code joined)
 {
-    const struct instruction *conversion = take_factor(f, product, from);
+    const struct instruction *conversion = take_source(f, product, from);
     if (!conversion)
         return false;
     product->code = joined;
@@ -135,7 +136,7 @@ static bool fuse_conversion(const struct fusing *f, struct instruction *product,
 /* The way that a sum of quantised products is scaled and added. */
 static void fuse_scaling(const struct fusing *f, struct instruction *fma)
 {
-    const struct instruction *found = take_factor(f, fma, OP_FMUL);
+    const struct instruction *found = take_source(f, fma, OP_FMUL);
     if (!found || found->mode != fma->mode)
         return;
     struct instruction scaling = *found;
@@ -166,6 +167,41 @@ static void fuse_dot_products(const struct fusing *f, struct instruction *second
     memcpy(second->operands + 3, first->operands + 1, 3 * sizeof *first->operands);
 }
 
+/* Quantised weights are unpacked by many a shift, mask and or. */
+static void fuse_shift_and_mask(const struct fusing *f, struct instruction *mask)
+{
+    const struct instruction *shift = take_source(f, mask, OP_SHL);
+    if (!shift)
+        shift = take_source(f, mask, OP_SHR_U);
+    const struct instruction *amount = shift ? producer(f, shift->operands[2], OP_CONSTANT) : NULL;
+    if (!amount || amount->immediate > 31)
+        return;
+    mask->code = OP_FIELD;
+    mask->immediate = shift->code == OP_SHL ? amount->immediate : 0;
+    mask->variant = shift->code == OP_SHL ? 0 : (uint16_t)amount->immediate;
+    mask->operands[1] = shift->operands[1];
+    mask->operands[1 + mask->sources++] = 0;
+}
+
+static void fuse_field_and_union(const struct fusing *f, struct instruction *join)
+{
+    uint32_t *sources = sources_of(join);
+    for (unsigned side = 0; side < 2; side++) {
+        const struct instruction *field = sole_producer(f, sources[side], OP_FIELD);
+        if (!field || field->operands[3])
+            field = sole_producer(f, sources[side], OP_AND);
+        if (!field)
+            continue;
+        sources[2] = sources[!side];
+        memcpy(sources, field->operands + 1, 2 * sizeof *sources);
+        join->code = OP_FIELD;
+        join->sources = 3;
+        join->immediate = field->immediate;
+        join->variant = field->variant;
+        return;
+    }
+}
+
 void fuse(struct program *program)
 {
     struct fusing f = {
@@ -190,6 +226,10 @@ void fuse(struct program *program)
             fuse_conversion(&f, instruction, OP_F32_FROM_F16, OP_FMUL_F16);
         if (instruction->code == OP_FMA)
             fuse_multiply_add(&f, instruction);
+        if (instruction->code == OP_AND)
+            fuse_shift_and_mask(&f, instruction);
+        if (instruction->code == OP_OR)
+            fuse_field_and_union(&f, instruction);
         if (instruction->code == OP_DOT4)
             fuse_dot_products(&f, instruction);
         for (unsigned i = 0; i < instruction->results; i++)

@@ -175,6 +175,9 @@ static bool word_result_stride(const struct walker *w, enum code code, const uin
     case OP_OR:
     case OP_XOR:
         return logic_stride(w, sources, stride);
+    case OP_FIELD:
+        return is_known(w, sources[0]) && is_known(w, sources[1]) &&
+               logic_stride(w, sources + 1, stride);
     case OP_SHL:
         if (!is_affine(w, sources[0]) || !is_uniform(w, sources[1], &amount))
             return false;

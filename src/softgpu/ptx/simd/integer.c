@@ -92,6 +92,7 @@ LANEWISE(run_at_most_u, a <= b)
 LANEWISE(run_at_most_s, (ints)a <= (ints)b)
 LANEWISE(run_select, choose(c, a, b))
 LANEWISE(run_pack, a | b << 16)
+LANEWISE(run_field, (a << immediate >> variant & b) | c)
 LANEWISE(run_permute, permute(a, b, c))
 LANEWISE(run_dot4, c + (immediate == 3 ? dot_bytes(a, b, true, true)
                                        : dot_bytes(a, b, immediate & 1, immediate & 2)))
@@ -187,6 +188,7 @@ handler_table TABLE(integer_handlers) = {
     [OP_AT_MOST_S] = run_at_most_s,
     [OP_SELECT] = run_select,
     [OP_PACK] = run_pack,
+    [OP_FIELD] = run_field,
     [OP_PERMUTE] = run_permute,
     [OP_DOT4] = run_dot4,
     [OP_DOT8] = run_dot8,

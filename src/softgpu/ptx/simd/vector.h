@@ -46,6 +46,7 @@ typedef uint32_t unaligned_words __attribute__((vector_size(WIDTH * 4), aligned(
         words *rows_[] = {VECTORS(0), VECTORS(1), VECTORS(2), VECTORS(3), \
                           VECTORS(4), VECTORS(5), VECTORS(6)};            \
         uint32_t immediate __attribute__((unused)) = op->immediate;       \
+        uint32_t variant __attribute__((unused)) = op->variant;           \
         FOR_EACH_PART (i) {                                               \
             SOURCE(a, (results));                                         \
             SOURCE(b, (results) + 1);                                     \

@@ -107,6 +107,23 @@ static void chained_dot_products_add_up(void **state)
     check("dp4a.u32.s32 %r0, a, b, c; dp4a.s32.s32 d, b, c, %r0", mixed_dots);
 }
 
+MODEL(left_field, (uint32_t)((a << 31 & b) | c))
+MODEL(right_field, (a >> 5 & b))
+MODEL(two_fields, (a >> 5 & b) | (a & c) | b >> 9)
+MODEL(lost_field, c)
+
+static void shifts_masks_and_unions_join(void **state)
+{
+    for (unsigned i = 0; i < 3 * COUNT; i++)
+        sources[i / 3][i % 3] = (uint32_t)random_bits();
+    check("shl.b32 %r0, a, 31; and.b32 %r1, b, %r0; or.b32 d, c, %r1", left_field);
+    check("shr.u32 %r0, a, 5; and.b32 d, %r0, b", right_field);
+    check("shr.u32 %r0, a, 5; and.b32 %r1, %r0, b; and.b32 %r2, a, c; or.b32 %r3, %r1, %r2; "
+          "shr.u32 %r4, b, 9; or.b32 d, %r3, %r4",
+          two_fields);
+    check("shl.b32 %r0, a, 32; and.b32 %r1, %r0, b; or.b32 d, %r1, c", lost_field);
+}
+
 MODEL(quotient, b ? a / b : UINT64_MAX)
 MODEL(rest, b ? a % b : a)
 
@@ -212,6 +229,7 @@ int main(void)
         cmocka_unit_test(joined_operations_keep_their_own_rounding),
         cmocka_unit_test(roundings_and_functions_of_f32_match_libm),
         cmocka_unit_test(chained_dot_products_add_up),
+        cmocka_unit_test(shifts_masks_and_unions_join),
         cmocka_unit_test(division_is_exact_beside_every_multiple),
         cmocka_unit_test(one_lane_that_differs_gets_its_own_answer),
         cmocka_unit_test(a_warp_sums_in_the_order_of_its_butterflies),
