@@ -14,13 +14,14 @@ CTEST := ctest --output-on-failure --no-tests=error
 sources = $(shell find $(1) -type f \( $(foreach name,$(2),-name '$(name)' -o) -false \))
 C_FILES = $(call sources,bench src tests tools,*.c *.h *.cu *.cuh)
 SHELL_FILES = .ci/run $(call sources,packaging scripts src tests tools,*.sh)
+THREADED_TESTS := channel_frames link_stream_pump api_threads api_stream api_per_thread
 FUZZERS = $(shell sed -n 's/^vgpu_fuzzer(\([a-z]*\) .*/\1/p' tests/fuzz/CMakeLists.txt)
 PYTHON_SOURCES = $(call sources,src tools,*.py)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: package test-install
-.PHONY: fuzz setup-sanitize
+.PHONY: fuzz test-threads test-threads-short setup-sanitize
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
 	bench bench-idle
@@ -72,6 +73,16 @@ test-sanitize: setup-sanitize ## the unit tests and a short fuzz, under ASan and
 	@$(MAKE) configure PRESET=sanitize WERROR=$(WERROR)
 	cmake --build build-sanitize --parallel $(JOBS) --target unit_tests fuzzers
 	$(CTEST) --test-dir build-sanitize --parallel $(JOBS) -L 'unit|fuzz' $(if $(T),-R '$(T)')
+
+test-threads: setup-sanitize ## the unit and API tests under ThreadSanitizer (T=REGEX)
+	@$(MAKE) all PRESET=threads WERROR=$(WERROR)
+	$(CTEST) --test-dir build-threads --parallel $(JOBS) $(if $(T),-R '$(T)')
+
+test-threads-short: setup-sanitize ## only the rings, the pumps and the threaded API tests
+	@$(MAKE) configure PRESET=threads WERROR=$(WERROR)
+	cmake --build build-threads --parallel $(JOBS) \
+		--target $(THREADED_TESTS) vgpud vgpu-software vgpu-cudart13
+	$(CTEST) --test-dir build-threads --parallel $(JOBS) -R '^($(subst $() ,|,$(THREADED_TESTS)))$$'
 
 fuzz: ## fuzz each parser for FUZZ_SECONDS (600), or only T=NAME
 	@$(MAKE) test-sanitize T='^fuzz_$(T)'

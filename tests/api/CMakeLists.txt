@@ -22,13 +22,17 @@ target_link_libraries(api_support
 
 add_custom_target(api_tests)
 
+set(launcher "${VGPU_BIN_DIR}/vgpu" run --backend software --)
+if(VGPU_SANITIZE STREQUAL thread)
+  set(launcher "${CMAKE_CURRENT_SOURCE_DIR}/watch_races.sh" "${PROJECT_BINARY_DIR}")
+endif()
+
 # api_test(TOPIC [LIBRARY...]) builds TOPIC.c as api_TOPIC, and runs it on the software device.
 function(api_test topic)
   add_executable(api_${topic} ${topic}.c)
   target_link_libraries(api_${topic} PRIVATE api_support ${ARGN})
   add_dependencies(api_tests api_${topic})
-  add_test(NAME api_${topic}
-    COMMAND "${VGPU_BIN_DIR}/vgpu" run --backend software -- $<TARGET_FILE:api_${topic}>)
+  add_test(NAME api_${topic} COMMAND ${launcher} $<TARGET_FILE:api_${topic}>)
   # Only a real GPU has a reason to skip a test.
   set_tests_properties(api_${topic} PROPERTIES
     LABELS api TIMEOUT 120 FAIL_REGULAR_EXPRESSION "SKIPPED")

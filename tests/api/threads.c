@@ -60,11 +60,75 @@ static void long_copies_behind_a_busy_stream_hold_up_no_other_copy(void **state)
     device_free(source);
 }
 
+enum {
+    CROWD = 4,
+    ROUNDS = 25,
+    SHARE = 32, /* of the fixture's words, for each thread */
+};
+
+static void add_by_graph(uint32_t *mine, cudaStream_t own)
+{
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t executable = NULL;
+    cudaStreamBeginCapture(own, cudaStreamCaptureModeThreadLocal);
+    launch_add(mine, 1, 1, SHARE, own);
+    cudaStreamEndCapture(own, &graph);
+    cudaGraphInstantiate(&executable, graph, 0);
+    cudaGraphLaunch(executable, own);
+    cudaGraphDestroy(graph);
+    cudaGraphExecDestroy(executable);
+}
+
+/* Takes its words through each kind of memory, adding 2 on the way. Returns NULL if all is well. */
+static void *do_a_bit_of_everything(void *argument)
+{
+    uint32_t *mine = argument, pageable[SHARE], *locked = pinned + (mine - words), *scratch = NULL;
+    atomic_int calls = 0;
+    for (uint32_t round = 1; round <= ROUNDS; round++) {
+        cudaStream_t own = NULL;
+        cudaEvent_t done = NULL;
+        cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
+        cudaEventCreate(&done);
+        cudaMallocAsync((void **)&scratch, sizeof pageable, own);
+        launch_add(mine, 1, 1, SHARE, own);
+        cudaMemcpyAsync(locked, mine, sizeof pageable, cudaMemcpyDeviceToHost, own);
+        cudaLaunchHostFunc(own, count_call, &calls);
+        cudaMemcpyAsync(scratch, locked, sizeof pageable, cudaMemcpyHostToDevice, own);
+        add_by_graph(scratch, own);
+        cudaMemcpyAsync(mine, scratch, sizeof pageable, cudaMemcpyDeviceToDevice, own);
+        cudaFreeAsync(scratch, own);
+        cudaEventRecord(done, own);
+        cudaStreamWaitEvent(stream, done, 0);
+        cudaEventSynchronize(done);
+        cudaMemcpyAsync(pageable, mine, sizeof pageable, cudaMemcpyDeviceToHost, stream);
+        cudaStreamSynchronize(stream);
+        cudaEventDestroy(done);
+        cudaStreamDestroy(own);
+        if (cudaGetLastError() || pageable[SHARE - 1] != 2 * round || calls != (int)round)
+            return argument;
+    }
+    return NULL;
+}
+
+static void threads_that_all_call_at_once_get_their_own_results(void **state)
+{
+    (void)state;
+    pthread_t threads[CROWD];
+    void *failed[CROWD];
+    for (size_t i = 0; i < CROWD; i++)
+        assert_ok(pthread_create(&threads[i], NULL, do_a_bit_of_everything, words + i * SHARE));
+    for (size_t i = 0; i < CROWD; i++)
+        pthread_join(threads[i], &failed[i]);
+    for (size_t i = 0; i < CROWD; i++)
+        assert_null(failed[i]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RUNTIME_TEST(a_wait_for_an_event_ignores_a_later_record),
         RUNTIME_TEST(long_copies_behind_a_busy_stream_hold_up_no_other_copy),
+        RUNTIME_TEST(threads_that_all_call_at_once_get_their_own_results),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
