@@ -21,7 +21,7 @@ PYTHON_SOURCES = $(call sources,src tools,*.py)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: package test-install
-.PHONY: fuzz test-threads test-threads-short setup-sanitize
+.PHONY: fixtures fuzz test-threads test-threads-short setup-sanitize
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
 	bench bench-idle
@@ -62,7 +62,7 @@ gpu-check: all ## pack build/gpu-check, which compares vgpu with NVIDIA's driver
 	python3 -m tools.gpu_check
 
 test: WERROR := ON
-test: lint test-c test-sanitize test-python ## all that CI runs: lint and the three test targets
+test: lint test-c test-sanitize test-threads-short test-python ## all that CI runs
 
 lint: lint-text lint-tidy ## clang-format, ruff, mypy, shellcheck and clang-tidy
 
@@ -74,9 +74,11 @@ test-sanitize: setup-sanitize ## the unit tests and a short fuzz, under ASan and
 	cmake --build build-sanitize --parallel $(JOBS) --target unit_tests fuzzers
 	$(CTEST) --test-dir build-sanitize --parallel $(JOBS) -L 'unit|fuzz' $(if $(T),-R '$(T)')
 
+# Those left out map memory at addresses that ThreadSanitizer keeps for itself.
 test-threads: setup-sanitize ## the unit and API tests under ThreadSanitizer (T=REGEX)
 	@$(MAKE) all PRESET=threads WERROR=$(WERROR)
-	$(CTEST) --test-dir build-threads --parallel $(JOBS) $(if $(T),-R '$(T)')
+	$(CTEST) --test-dir build-threads --parallel $(JOBS) -L 'unit|api' \
+		-E '^worker_|^softgpu_memory$$' $(if $(T),-R '$(T)')
 
 test-threads-short: setup-sanitize ## only the rings, the pumps and the threaded API tests
 	@$(MAKE) configure PRESET=threads WERROR=$(WERROR)
@@ -112,6 +114,9 @@ lint-tidy: all setup-check
 
 docs: all ## rewrite docs/functions.md from the source
 	cp $(BUILD)/generated/functions.md docs/
+
+fixtures: all setup-harness ## record the newest protocol and database format in tests/versions
+	$(PYTHON) -m tools.versions
 
 format: setup-check ## rewrite the C and Python in the project's layout
 	@"$(VENV)/clang-format" -i $(C_FILES)

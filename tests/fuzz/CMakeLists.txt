@@ -42,6 +42,7 @@ vgpu_fuzzer(worker RUNS 400 PARTS_OF vgpu-worker WRAP _exit backend_load channel
   SOURCES watched_driver.c LIBRARIES fuzz_scripts)
 vgpu_fuzzer(replies RUNS 400 PARTS_OF vgpu-cuda WRAP _exit channel_flush grant_request
   LIBRARIES fuzz_scripts scenes)
+vgpu_fuzzer(admin RUNS 5000 PARTS_OF vgpud)
 
 if(TEST fuzz_ptx)
   set_tests_properties(fuzz_ptx PROPERTIES FIXTURES_REQUIRED ptx_seeds)

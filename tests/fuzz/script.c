@@ -67,7 +67,7 @@ static void put_recording(struct buffer *script, const char *path, const char *r
     REQUIRE(file);
     while (fscanf(file, "%15s %*s %4095s", event, digits) == 2) {
         uint8_t bytes[LARGEST_MESSAGE];
-        struct input message = {bytes, strlen(digits) / 2};
+        struct input message = {bytes, strcspn(digits, "+") / 2};
         for (size_t i = 0; i < message.size; i++)
             bytes[i] = strtoul((char[]){digits[2 * i], digits[2 * i + 1], '\0'}, NULL, 16);
         if (!strcmp(event, ring)) {

@@ -12,6 +12,7 @@
 #include "base/paths.h"
 #include "channel/frame.h"
 #include "child.h"
+#include "host/worker/books.h"
 #include "host/worker/console.h"
 #include "host/worker/dispatch.h"
 #include "host/worker/job.h"
@@ -142,6 +143,10 @@ static void serve(struct input input)
     REQUIRE(channel_open(&guest, ends[0], region, flags, &error));
     REQUIRE(channel_open(&session.channel, ends[1], region, flags, &error));
     REQUIRE(jobs_init(&error) && console_capture(&error));
+    static struct rules rules = {
+        .entries = 1, .memory = GIB, .host_memory = 256 * MIB, .gates = {GATE_FREE}};
+    static struct ledger ledger;
+    books = (struct books){&rules, &ledger, ledger.entries};
     session.backend_name = "null";
     send_more();
     dispatch_forever();

@@ -140,11 +140,11 @@ static void add(CUfunction function, uint32_t amount)
 }
 
 /* The program's own arguments go by the layout that the host gives, so a false one is fatal. */
-static CUfunction load_add(CUmodule *module)
+static CUfunction load_add(CUmodule *module, const char *ptx)
 {
     static const size_t sizes[] = {1, 8, 4};
     CUfunction function = NULL;
-    CALL(cuModuleLoadData(module, sample_ptx));
+    CALL(cuModuleLoadData(module, ptx));
     CALL(cuModuleGetFunction(&function, *module, "add"));
     size_t offset, size, count = 0;
     for (; cuFuncGetParamInfo(function, count, &offset, &size) == CUDA_SUCCESS; count++)
@@ -156,7 +156,7 @@ static CUfunction load_add(CUmodule *module)
 static void kernels(void)
 {
     CUmodule module = NULL;
-    CUfunction function = load_add(&module);
+    CUfunction function = load_add(&module, sample_ptx);
     CUdeviceptr bias = 0;
     size_t size;
     CALL(cuModuleGetGlobal(&bias, &size, module, "bias"));
@@ -168,6 +168,19 @@ static void kernels(void)
     EXPECT(word_at(buffer + 28) == 128);
     CALL(cuModuleUnload(module));
     EXPECT(cuOccupancyMaxPotentialBlockSize(&blocks, &threads, function, NULL, 0, 0));
+}
+
+/* The second time, the host has the image already. */
+static void cached(void)
+{
+    static char ptx[SMALLEST_CACHED_IMAGE + 1];
+    memset(ptx, ' ', SMALLEST_CACHED_IMAGE);
+    memcpy(ptx, sample_ptx, sizeof sample_ptx - 1);
+    for (int i = 0; i < 2; i++) {
+        CUmodule module = NULL;
+        add(load_add(&module, ptx), 5);
+    }
+    EXPECT(word_at(buffer) == 11);
 }
 
 static CUgraph capture_add(CUfunction function, uint32_t amount)
@@ -182,7 +195,7 @@ static CUgraph capture_add(CUfunction function, uint32_t amount)
 static void graphs(void)
 {
     CUmodule module = NULL;
-    CUfunction function = load_add(&module);
+    CUfunction function = load_add(&module, sample_ptx);
     CUgraph first = capture_add(function, 10), second = capture_add(function, 300);
     CUgraphExec executable = NULL;
     CALL(cuGraphInstantiate(&executable, first, 0));
@@ -246,12 +259,19 @@ static void printing(void)
 
 /* Those named "shared" get an arena that both sides see. */
 const struct scene scenes[] = {
-    {"devices", devices},      {"copies", copies},
-    {"pinned", pinned},        {"events", events},
-    {"mappings", mappings},    {"kernels", kernels},
-    {"graphs", graphs},        {"blas", blas},
-    {"printing", printing},    {"shared-copies", copies},
-    {"shared-pinned", pinned}, {0},
+    {"devices", devices},
+    {"copies", copies},
+    {"pinned", pinned},
+    {"events", events},
+    {"mappings", mappings},
+    {"kernels", kernels},
+    {"cached", cached},
+    {"graphs", graphs},
+    {"blas", blas},
+    {"printing", printing},
+    {"shared-copies", copies},
+    {"shared-pinned", pinned},
+    {0},
 };
 
 const struct scene *scene_find(const char *name)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tools.project import build_dir, progress, run_main
-from tools.versions import FIXTURES, layout, stream
+from tools.versions import FIXTURES, layout, state, stream
 
 
 def record_protocol(scratch: Path) -> None:
@@ -19,8 +19,13 @@ def record_protocol(scratch: Path) -> None:
         shared = stream.has_shared_arena(scene)
         with stream.host(shared, scratch / f"{scene}.log") as server:
             lines = stream.record([player, scene], server, layouts, shared)
-            stream.replay(lines, server, layouts)
         (made / f"{scene}.stream").write_text("\n".join(lines) + "\n")
+    keep(made)
+
+
+def record_state(scratch: Path) -> None:
+    made = scratch / f"state-{state.newest_format()}"
+    state.record(made)
     keep(made)
 
 
@@ -34,6 +39,7 @@ def keep(made: Path) -> None:
 def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         record_protocol(Path(scratch))
+        record_state(Path(scratch))
     return 0
 
 

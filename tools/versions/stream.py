@@ -4,6 +4,8 @@ A recording has one line for each event, in the order in which they happened:
 
     command|urgent|reply NAME HEX     a message on that ring; a reply is named after its call
     put|see OFFSET HEX                bytes in a shared arena: the guest wrote them, or found them
+
+In HEX, "+N" at the end repeats the last byte N more times.
 """
 
 import contextlib
@@ -63,6 +65,17 @@ def has_shared_arena(scene: str) -> bool:
     return scene.startswith("shared-")
 
 
+def to_hex(data: bytes) -> str:
+    kept = len(data.rstrip(data[-1:])) + 1
+    return f"{data[:kept].hex()}+{len(data) - kept}" if len(data) - kept > 1024 else data.hex()
+
+
+def from_hex(text: str) -> bytes:
+    digits, _, repeats = text.partition("+")
+    data = bytes.fromhex(digits)
+    return data + data[-1:] * int(repeats or 0)
+
+
 def tap(guest: Channel, worker: Channel, layouts: Layouts, shared: bool) -> Iterator[str]:
     calls: dict[int, str] = {}
     known = dict.fromkeys(WATCHED if shared else (), bytes(WATCHED_SIZE))
@@ -82,7 +95,7 @@ def tap(guest: Channel, worker: Channel, layouts: Layouts, shared: bool) -> Iter
                 yield from mirror("put", guest, worker)
                 number, tag = header(message)
                 calls[tag] = layouts[number]["name"]
-                yield f"{ring} {calls[tag]} {message.hex()}"
+                yield f"{ring} {calls[tag]} {to_hex(message)}"
                 worker.send(ring, message)
         for message in worker.receive("reply"):
             number, tag = header(message)
@@ -166,7 +179,7 @@ class Replay:
 
     def play(self, line: str) -> None:
         event, name, digits = line.split()
-        data = bytes.fromhex(digits)
+        data = from_hex(digits)
         if event == "put":
             self.worker.set_arena(int(name), data)
         elif event == "see":

@@ -131,6 +131,13 @@ static struct ticket *take_ticket(uint32_t tag)
     return found ? (struct ticket *)link : NULL;
 }
 
+void calls_follow_this_thread(void)
+{
+    /* Pairs with the lock in take_ticket. */
+    pthread_mutex_lock(&tickets_lock);
+    pthread_mutex_unlock(&tickets_lock);
+}
+
 static bool take_reply(uint32_t tag, struct reader *reader)
 {
     struct ticket *ticket = take_ticket(tag);

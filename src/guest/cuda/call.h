@@ -44,6 +44,12 @@ CUresult call_finish_in_pipeline(struct ticket *ticket);
 /* Reads replies and notices until one of them, or the end of the connection, sets the flag. */
 void calls_await(const atomic_bool *flag);
 
+/*
+ * Orders what this thread has done before every later reply. The worker does so too, but a
+ * program's race detector cannot see into another process, and would blame its host functions.
+ */
+void calls_follow_this_thread(void);
+
 /* The error that every call gives from now on, or success. */
 CUresult calls_fault(void);
 

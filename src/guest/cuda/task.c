@@ -119,6 +119,7 @@ static void answer(const struct run_task_request *request, void *scratch)
         move_bytes(&task.source, request->offset, resume.data, true);
     else
         rows_copy(&task.target, &task.source);
+    calls_follow_this_thread();
 
     struct writer writer;
     write_header(&writer, MESSAGE_RESUME, 0);

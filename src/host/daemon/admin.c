@@ -86,6 +86,21 @@ static const struct {
     {ADMIN_READING, answer_reading},
 };
 
+static char *answer_unknown(const char *request)
+{
+    size_t lead = strlen(ADMIN_FAMILY);
+    long theirs = strncmp(request, ADMIN_FAMILY, lead) ? -1 : strtol(request + lead, NULL, 10);
+    struct error error;
+    if (theirs < 0 || theirs == ADMIN_VERSION)
+        fail(&error, "it is version " VGPU_VERSION ", which does not know this request. Restart "
+                     "it, so that it is as new as the vgpu command.");
+    else
+        fail(&error, "it speaks admin version %d, and the vgpu command version %ld. Upgrade %s.",
+             ADMIN_VERSION, theirs,
+             theirs > ADMIN_VERSION ? "vgpud, and restart it" : "the vgpu command");
+    return strdup(error.text);
+}
+
 static char *hear_request(int fd)
 {
     char request[128] = {0};
@@ -94,8 +109,7 @@ static char *hear_request(int fd)
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         if (!strncmp(request, requests[i].start, strlen(requests[i].start)))
             return requests[i].answer(request + strlen(requests[i].start));
-    return strdup("it is version " VGPU_VERSION ", which does not know this request. Restart it, "
-                  "so that it is as new as the vgpu command.");
+    return answer_unknown(request);
 }
 
 /* Returns whether there is more to send. */

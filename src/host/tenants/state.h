@@ -5,6 +5,10 @@
 
 #include "base/address.h"
 
+/* Each request starts with this and the version. */
+#define ADMIN_FAMILY "vgpu-admin-"
+#define ADMIN_VERSION 1
+
 /* A request is this and a tenant's name. The answer is ADMIN_DONE, or what went wrong. */
 #define ADMIN_RELOAD "vgpu-admin-1 reload "
 #define ADMIN_DONE "ok"

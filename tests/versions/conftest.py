@@ -1,0 +1,1 @@
+from tests.links.conftest import rig  # noqa: F401
