@@ -11,8 +11,6 @@
 
 #include "base/buffer.h"
 
-#define ABOVE_ALL_TARGETS 10
-
 struct child {
     pid_t pid;
     const char *role;
@@ -59,6 +57,28 @@ static bool keep_only_the_log(void)
            reopen(STDOUT_FILENO, "/dev/null", O_WRONLY);
 }
 
+/* It may have inherited a full table, so it first closes what it does not need of the low end. */
+static bool place_descriptors(struct child_plan *plan)
+{
+    int count = (int)plan->fd_count, above_targets = STDERR_FILENO + 1 + count;
+    for (int fd = STDERR_FILENO + 1; fd < above_targets + 2 * count; fd++) {
+        bool needed = false;
+        for (int i = 0; i < count; i++)
+            needed |= plan->fds[i].from == fd;
+        if (!needed)
+            close(fd);
+    }
+    /* Out of the way first, as one's source may be another's target. */
+    for (int i = 0; i < count; i++)
+        if ((plan->fds[i].from = fcntl(plan->fds[i].from, F_DUPFD, above_targets)) < 0)
+            return false;
+    for (int i = 0; i < count; i++)
+        if (dup2(plan->fds[i].from, plan->fds[i].to) < 0)
+            return false;
+    closefrom(above_targets);
+    return true;
+}
+
 static _Noreturn void become(struct child_plan plan, pid_t parent)
 {
     sigset_t none;
@@ -66,14 +86,7 @@ static _Noreturn void become(struct child_plan plan, pid_t parent)
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(1);
-    /* Out of the way first, as one's source may be another's target. */
-    for (size_t i = 0; i < plan.fd_count; i++)
-        plan.fds[i].from = fcntl(plan.fds[i].from, F_DUPFD_CLOEXEC, ABOVE_ALL_TARGETS);
-    bool ready = true;
-    for (size_t i = 0; i < plan.fd_count; i++)
-        ready = ready && dup2(plan.fds[i].from, plan.fds[i].to) >= 0;
-    closefrom(STDERR_FILENO + 1 + (int)plan.fd_count);
-    if (ready && keep_only_the_log() && sandbox_export(&plan.sandbox))
+    if (place_descriptors(&plan) && keep_only_the_log() && sandbox_export(&plan.sandbox))
         execv(plan.program, (char *const *)plan.argv);
     log_line("vgpud", "cannot run %s: %s", plan.program, strerror(errno));
     _exit(1);
