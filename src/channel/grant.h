@@ -6,9 +6,13 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "channel/channel.h"
 
 #define NO_REASON_GIVEN "the host refused, and gave no reason. See vgpud's log."
+
+/* How long the host holds a request for which there will be a place once another process ends. */
+#define PLACE_PATIENCE SECOND
 
 /* A PCI address as the guest sees it. */
 struct bus_address {

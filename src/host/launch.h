@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "host/tenants/gpus.h"
 
 enum {
     WORKER_SOCKET_FD = 3,
@@ -34,5 +34,6 @@ enum probe_status {
 
 struct probe_report {
     char device[256]; /* the first one's name */
+    struct host_gpus gpus;
     struct error problem;
 };

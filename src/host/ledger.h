@@ -48,6 +48,7 @@ enum demand {
 struct ledger_entry {
     _Alignas(64) _Atomic uint64_t gpus; /* from vgpud: the set that the worker sees, or 0 for all */
     _Atomic uint32_t worker_pid;        /* from vgpud */
+    uint8_t is_pooled, pool_uuid[16];   /* from vgpud: if it is, its GPU goes by this UUID */
     _Atomic uint32_t guest_pid;
     _Atomic uint32_t fault; /* its first */
 
@@ -63,5 +64,6 @@ struct ledger_entry {
 };
 
 struct ledger {
+    _Atomic uint64_t calls_paid_until; /* see worker/call_rate.c */
     struct ledger_entry entries[MOST_WORKERS];
 };

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import socket
 import subprocess
 import time
@@ -29,6 +30,12 @@ def wait_until(condition, seconds=30):
 
 def run(*command, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def complaint(result):
+    assert result.returncode != 0 and result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    return line
 
 
 def workers(daemon):
@@ -63,6 +70,11 @@ class Rig:
         result = self.try_tenant(*words)
         assert result.returncode == 0, result.stderr
         return result.stdout
+
+    def shown(self, name):
+        """The tenant's entry in the listing."""
+        tenants = json.loads(self.tenant("list", "--json"))["tenants"]
+        return next(tenant for tenant in tenants if tenant["name"] == name)
 
     def key_file(self, name):
         path = self.folder / f"{next(self.numbers)}.key"

@@ -40,7 +40,8 @@ static bool announce(const struct request *request, const struct tenant *before,
                      struct error *error)
 {
     bool heard;
-    if (!state_announce_change(&request->state, name_of(request), &heard, error))
+    const char *kind = request->action == TENANT_RELEASE ? ADMIN_RELEASE : ADMIN_RELOAD;
+    if (!state_announce_change(&request->state, kind, name_of(request), &heard, error))
         return fail_context(error, "the change is saved, but not in effect in the running vgpud");
     if (heard)
         return true;

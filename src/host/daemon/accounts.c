@@ -69,6 +69,9 @@ void account_close(struct account *account)
 
 void account_set_limits(struct account *account, const struct limits *limits)
 {
+    /* Calls that are waiting book again at the new rate. */
+    if (limits->calls_per_second != account->limits.calls_per_second)
+        account->ledger->calls_paid_until = 0;
     account->limits = *limits;
     account->rules->memory = limits->memory;
     account->rules->host_memory = limits->host_memory;
@@ -152,5 +155,7 @@ void account_worker_ended(pid_t pid, bool crashed)
         worker->fault = confessed && confessed < FAULT_KINDS ? confessed
                         : crashed                            ? FAULT_CRASH
                                                              : FAULT_NONE;
+    if (worker->fault)
+        quarantine_note_fault(worker->account, worker->fault);
     account_drop_worker(worker);
 }

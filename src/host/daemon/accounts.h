@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "host/daemon/loop.h"
+#include "host/daemon/quarantine.h"
 #include "host/daemon/tally.h"
 #include "host/ledger.h"
 #include "host/tenants/limits.h"
@@ -16,6 +17,8 @@ struct account {
     int64_t id;
     struct key key;
     struct limits limits;
+    struct gpu_choice gpus;
+    struct quarantine quarantine;
     char folder[PATH_MAX]; /* empty with no state folder */
 
     struct list workers;
@@ -33,6 +36,7 @@ struct worker {
     struct account *account;
     pid_t pid;
     uint32_t index;
+    uint64_t gpus; /* those that it sees, with a bit for each ordinal */
     struct ledger_entry *entry;
     struct tally_mark mark;
     struct watch bell; /* the other end of its WORKER_BELL_FD */

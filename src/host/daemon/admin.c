@@ -14,6 +14,7 @@
 #include "host/daemon/loop.h"
 #include "host/daemon/reading.h"
 #include "host/daemon/roster.h"
+#include "host/daemon/use.h"
 #include "host/tenants/store.h"
 #include "link/stream/sockets.h"
 
@@ -69,13 +70,29 @@ static char *answer_reload(const char *tenant)
     return strdup(roster_reload(tenant, &error) ? ADMIN_DONE : error.text);
 }
 
+static char *answer_release(const char *tenant)
+{
+    struct error error;
+    return strdup(roster_release(tenant, &error) ? ADMIN_DONE : error.text);
+}
+
+static char *as_text(json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT);
+    json_decref(value);
+    return text;
+}
+
 static char *answer_reading(const char *rest)
 {
     (void)rest;
-    json_t *reading = reading_take();
-    char *text = json_dumps(reading, JSON_COMPACT);
-    json_decref(reading);
-    return text;
+    return as_text(reading_take());
+}
+
+static char *answer_use(const char *rest)
+{
+    (void)rest;
+    return as_text(use_describe());
 }
 
 static const struct {
@@ -84,6 +101,8 @@ static const struct {
 } requests[] = {
     {ADMIN_RELOAD, answer_reload},
     {ADMIN_READING, answer_reading},
+    {ADMIN_RELEASE, answer_release},
+    {ADMIN_USE, answer_use},
 };
 
 static char *answer_unknown(const char *request)

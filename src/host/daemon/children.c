@@ -86,7 +86,8 @@ static _Noreturn void become(struct child_plan plan, pid_t parent)
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(1);
-    if (place_descriptors(&plan) && keep_only_the_log() && sandbox_export(&plan.sandbox))
+    bool ready = !plan.gpus || setenv("CUDA_VISIBLE_DEVICES", plan.gpus, 1) == 0;
+    if (ready && place_descriptors(&plan) && keep_only_the_log() && sandbox_export(&plan.sandbox))
         execv(plan.program, (char *const *)plan.argv);
     log_line("vgpud", "cannot run %s: %s", plan.program, strerror(errno));
     _exit(1);

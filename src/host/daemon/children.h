@@ -16,6 +16,7 @@ struct child_plan {
     struct redirection fds[6];
     size_t fd_count;   /* they go to 3 and the numbers that follow it, and it gets no others */
     const void *owner; /* for children_kill_owned, or NULL */
+    const char *gpus;  /* its CUDA_VISIBLE_DEVICES, or NULL for vgpud's own */
     struct sandbox sandbox;
 };
 

@@ -10,6 +10,7 @@
 #include "base/descriptors.h"
 #include "base/paths.h"
 #include "channel/grant.h"
+#include "host/daemon/admission.h"
 #include "host/daemon/children.h"
 #include "host/daemon/confinement.h"
 #include "host/daemon/refusals.h"
@@ -27,6 +28,7 @@ struct caller {
     pid_t relay;    /* 0 until there is one */
     struct key key; /* the one that its relay was given */
     bool admitted;
+    uint64_t held_until; /* 0 unless it has asked, and waits unwatched for a place */
 };
 
 static char relay_program[PATH_MAX];
@@ -61,14 +63,27 @@ static void evict(struct caller *caller)
     dismiss(caller);
 }
 
-static void answer_request(struct caller *caller)
+static struct account *account_of(const struct caller *caller)
 {
     const struct listener *listener = caller->listener;
     struct account *account = listener_account(listener, caller->peer.cid, caller->key.tenant);
     /* The tenant may have been removed, or made anew, since the relay got its key. */
     if (account && listener->address.kind == ADDRESS_TLS &&
         memcmp(&account->key, &caller->key, sizeof caller->key) != 0)
-        account = NULL;
+        return NULL;
+    return account;
+}
+
+static bool lacks_place(const struct caller *caller)
+{
+    const struct account *account = account_of(caller);
+    return account && admission_is_full(account);
+}
+
+static void answer_request(struct caller *caller)
+{
+    const struct listener *listener = caller->listener;
+    struct account *account = account_of(caller);
     struct error refusal;
     if (listener->address.kind == ADDRESS_VSOCK)
         fail(&refusal,
@@ -77,11 +92,22 @@ static void answer_request(struct caller *caller)
              caller->peer.cid, listener->address.port);
     else
         fail(&refusal, "its tenant has just been changed. See \"vgpu tenant list\" on the host.");
-    caller->admitted = account;
     if (account)
-        worker_grant(account, caller->watch.fd, caller->relay ? CHANNEL_PRIVATE_ARENA : 0);
+        caller->admitted =
+            worker_grant(account, caller->watch.fd, caller->relay ? CHANNEL_PRIVATE_ARENA : 0);
     else
         grant_refuse(caller->watch.fd, refusal.text);
+    dismiss(caller);
+}
+
+static void take_request(struct caller *caller)
+{
+    if (!lacks_place(caller)) {
+        answer_request(caller);
+        return;
+    }
+    loop_remove(&caller->watch);
+    caller->held_until = min_u64(clock_now() + PLACE_PATIENCE, caller->deadline);
 }
 
 static bool answer_key(struct caller *caller)
@@ -106,7 +132,8 @@ static void hear_relay(struct watch *watch)
         if (answer_key(caller))
             return;
     } else if (grant_is_requested(watch->fd)) {
-        answer_request(caller);
+        take_request(caller);
+        return;
     }
     dismiss(caller);
 }
@@ -148,9 +175,11 @@ static void hear_caller(struct watch *watch)
     struct error error;
     char first;
     if (caller->listener->address.kind == ADDRESS_UNIX && grant_is_requested(watch->fd)) {
-        answer_request(caller);
-    } else if (recv(watch->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT) > 0 &&
-               refusals_allow_relay(caller->listener, &caller->peer)) {
+        take_request(caller);
+        return;
+    }
+    if (recv(watch->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT) > 0 &&
+        refusals_allow_relay(caller->listener, &caller->peer)) {
         if (start_relay(caller, &error))
             return;
         log_line("vgpud", "%s", error.text);
@@ -221,10 +250,26 @@ void lobby_turn_away(const struct listener *listener)
             evict(callers[i]);
 }
 
+/* Returns when the next of those that still wait must be answered. */
+static uint64_t answer_held(uint64_t now)
+{
+    uint64_t next = NEVER;
+    for (size_t i = 0; i < caller_count;) {
+        struct caller *caller = callers[i];
+        if (caller->held_until && (caller->held_until <= now || !lacks_place(caller))) {
+            answer_request(caller);
+            continue;
+        }
+        next = caller->held_until ? min_u64(next, caller->held_until) : next;
+        i++;
+    }
+    return next;
+}
+
 uint64_t lobby_tick(void)
 {
-    uint64_t now = clock_now();
+    uint64_t now = clock_now(), next = answer_held(now);
     while (caller_count && callers[0]->deadline <= now)
         evict(callers[0]);
-    return caller_count ? callers[0]->deadline : NEVER;
+    return caller_count ? min_u64(next, callers[0]->deadline) : NEVER;
 }

@@ -15,5 +15,5 @@ void lobby_accept(struct listener *listener);
 /* Drops the callers of a listener that is closing. */
 void lobby_turn_away(const struct listener *listener);
 
-/* Drops the callers that have taken too long, and returns when the next one will have. */
+/* Answers those that waited for a place, and drops the slow. Returns when more will be due. */
 uint64_t lobby_tick(void);

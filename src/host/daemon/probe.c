@@ -118,6 +118,7 @@ bool probe_backends(const char *program, const char *backend, struct backend_cho
         return fail(error, "cannot use the backend \"%.64s\": %s", probe.backend,
                     outcome.report.problem.text);
     choice->name = probe.backend;
+    choice->gpus = outcome.report.gpus;
     snprintf(choice->device, sizeof choice->device, "%s", outcome.report.device);
     return confinement_check(error);
 }

@@ -5,11 +5,12 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "host/tenants/gpus.h"
 
 struct backend_choice {
     const char *name;
-    char device[512];      /* the first device's name */
+    char device[512]; /* the first device's name */
+    struct host_gpus gpus;
     struct error fallback; /* why "auto" did not pick nvidia; empty otherwise */
 };
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "host/daemon/listener.h"
+#include "host/daemon/placement.h"
 #include "host/tenants/store.h"
 
 #define RETRY_AFTER (5 * SECOND)
@@ -129,26 +130,54 @@ static void open_closed_routes(void)
     }
 }
 
+static void follow(struct account *account, const struct tenant *tenant)
+{
+    account_set_limits(account, &tenant->limits);
+    quarantine_follow(account, tenant->quarantine);
+    bool changed = strcmp(account->gpus.list, tenant->gpus.list) != 0;
+    account->gpus = tenant->gpus;
+    uint64_t gpus;
+    struct error error;
+    if (changed && !placement_choose(account, &gpus, &error))
+        log_line("vgpud", "tenant %s: %s", account->key.tenant, error.text);
+}
+
 static bool post_all(const struct tenant_list *list, struct error *error)
 {
     for (const struct tenant *tenant = list->tenants; tenant < list->tenants + list->count;
          tenant++) {
         struct account *account = account_for(tenant, error);
-        for (size_t i = 0; account && i < tenant->address_count; i++)
-            if (!post(account, &tenant->addresses[i], error))
-                return false;
         if (!account)
             return false;
+        follow(account, tenant);
+        for (size_t i = 0; i < tenant->address_count; i++)
+            if (!post(account, &tenant->addresses[i], error))
+                return false;
     }
     return true;
 }
 
+static struct account *account_named(const char *name)
+{
+    FOR_EACH (struct account, account, &accounts)
+        if (!strcmp(account->key.tenant, name))
+            return account;
+    return NULL;
+}
+
 static bool has_default(const struct tenant_list *list)
 {
-    FOR_EACH (const struct account, account, &accounts)
-        if (!strcmp(account->key.tenant, DEFAULT_TENANT))
-            return find_in(list, account);
-    return false;
+    const struct account *account = account_named(DEFAULT_TENANT);
+    return account && find_in(list, account);
+}
+
+static bool is_served(const struct account *account, struct error *error)
+{
+    FOR_EACH (const struct posting, posting, &postings)
+        if (!posting->route.listener && posting->route.account == account)
+            return fail(error, "%s", posting->problem.text);
+    uint64_t gpus;
+    return placement_choose(account, &gpus, error);
 }
 
 bool roster_reload(const char *tenant, struct error *error)
@@ -164,12 +193,24 @@ bool roster_reload(const char *tenant, struct error *error)
         open_closed_routes();
     }
     free(list.tenants);
-    for (struct list *link = postings.next; loaded && link != &postings; link = link->next) {
-        const struct posting *posting = posting_at(link);
-        if (!posting->route.listener && !strcmp(posting->route.account->key.tenant, tenant))
-            return fail(error, "%s", posting->problem.text);
-    }
-    return loaded;
+    const struct account *account = account_named(tenant);
+    return loaded && (!account || is_served(account, error));
+}
+
+bool roster_release(const char *tenant, struct error *error)
+{
+    struct account *account = account_named(tenant);
+    if (account)
+        quarantine_lift(account);
+    return roster_reload("", error);
+}
+
+const char *roster_own_address(size_t index)
+{
+    FOR_EACH (const struct posting, posting, &postings)
+        if (posting->own && index-- == 0)
+            return posting->route.address.text;
+    return NULL;
 }
 
 static bool open_own_route(struct account *account, const char *text, struct error *error)
@@ -209,6 +250,8 @@ bool roster_open(const struct state *state, const struct options *options, const
 
 uint64_t roster_tick(void)
 {
+    if (folder)
+        quarantines_save(folder);
     if (retry_due <= clock_now())
         open_closed_routes();
     return retry_due;

@@ -15,10 +15,19 @@
 bool roster_open(const struct state *state, const struct options *options, const char *serving,
                  struct error *error);
 
-/* Reads the store again. Also fails if an address of the named tenant cannot be opened. */
+/* Reads the store again. Also fails if the named tenant lacks one of its addresses or GPUs. */
 bool roster_reload(const char *tenant, struct error *error);
 
-/* Reopens closed routes and deleted sockets if it is time, and returns when it next will be. */
+/* The same after a release, which also ends a quarantine that never reached the store. */
+bool roster_release(const char *tenant, struct error *error);
+
+/* Those from vgpud's command line, from 0 until the result is NULL. */
+const char *roster_own_address(size_t index);
+
+/*
+ * Stores new quarantines. Reopens closed routes and deleted sockets if it is time, and returns when
+ * it next will be.
+ */
 uint64_t roster_tick(void);
 
 void roster_close(void);

@@ -2,25 +2,34 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/paths.h"
 #include "base/switches.h"
 #include "channel/grant.h"
+#include "host/daemon/admission.h"
 #include "host/daemon/children.h"
 #include "host/daemon/confinement.h"
+#include "host/daemon/placement.h"
 #include "host/launch.h"
+#include "link/pci/pace.h"
 
 static char program[PATH_MAX];
 static const char *backend_name;
+static struct throttle log_throttle;
 
 bool workers_init(const char *backend, struct backend_choice *choice, struct error *error)
 {
+    log_throttle = LOG_THROTTLE;
+    /* So that ordinals are nvidia-smi's. The driver would put the fastest GPU first. */
+    setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
     if (!path_beside_program("../lib/vgpu/host/vgpu-worker", program, error) ||
         !probe_backends(program, backend, choice, error))
         return false;
     backend_name = choice->name;
+    host_gpus = choice->gpus;
     return true;
 }
 
@@ -28,6 +37,9 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
                    struct error *error)
 {
     struct account *owner = account;
+    uint64_t gpus;
+    if (!admission_allows(owner, &gpus, error))
+        return admission_is_full(owner) ? 0 : -1;
     int bell;
     struct worker *worker = account_add_worker(owner, &bell, error);
     if (!worker)
@@ -50,6 +62,7 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
                 {bell, WORKER_BELL_FD}},
         .fd_count = 5,
         .owner = owner,
+        .gpus = placement_assign(worker, gpus),
     };
     pid_t pid = confinement_of_worker(owner, backend_name, &plan.sandbox, error)
                     ? child_start(&plan, error)
@@ -62,7 +75,7 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
     return pid;
 }
 
-void worker_grant(struct account *account, int socket, unsigned flags)
+bool worker_grant(struct account *account, int socket, unsigned flags)
 {
     /* With zero-copy switched off in vgpud, channels behave like those that cross a network. */
     if (shortcut_disabled_here(SHORTCUT_ZERO_COPY))
@@ -70,12 +83,15 @@ void worker_grant(struct account *account, int socket, unsigned flags)
     struct error error;
     struct region region;
     bool created = region_create(&region, CHANNEL_SPARSE_REGION, &error);
-    if (created && worker_start(account, socket, &region, flags, &error) > 0) {
+    bool started = created && worker_start(account, socket, &region, flags, &error) > 0;
+    if (started) {
         grant_send(socket, &region, flags, NULL);
     } else {
-        log_line("vgpud", "%s", error.text);
+        if (throttle_allows(&log_throttle, clock_now()))
+            log_line("vgpud", "%s", error.text);
         grant_refuse(socket, error.text);
     }
     if (created)
         close(region.fd);
+    return started;
 }

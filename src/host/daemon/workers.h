@@ -8,9 +8,13 @@
 /* Finds the worker program, and checks that the backend, or one for "auto", has a device. */
 bool workers_init(const char *backend, struct backend_choice *choice, struct error *error);
 
-/* Starts an account's worker, and returns its pid or -1. The caller keeps both descriptors. */
+/*
+ * Starts an account's worker, and returns its pid; or -1, or 0 if the tenant is at its process
+ * limit. The caller keeps both descriptors.
+ */
 pid_t worker_start(void *account, int socket, const struct region *region, unsigned flags,
                    struct error *error);
 
-/* Answers a request with a new region and a worker, or with the reason why not. */
-void worker_grant(struct account *account, int socket, unsigned flags);
+/* Answers a request with a new region and a worker, and returns true; or with the reason why not.
+ */
+bool worker_grant(struct account *account, int socket, unsigned flags);

@@ -66,8 +66,9 @@ static bool add_entry(const char *entry, size_t length, const struct host_gpus *
 {
     size_t matches = 0;
     for (unsigned i = 0; i < host->count; i++) {
-        if (*entry == 'G' ? !strncmp(host->at[i].uuid, entry, length)
-                          : strtoul(entry, NULL, 10) == i) {
+        char uuid[UUID_TEXT_SIZE];
+        uuid_format(host->at[i].uuid, uuid);
+        if (*entry == 'G' ? !strncmp(uuid, entry, length) : strtoul(entry, NULL, 10) == i) {
             *set |= UINT64_C(1) << i;
             matches++;
         }

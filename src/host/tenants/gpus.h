@@ -26,7 +26,7 @@ bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
 struct host_gpus {
     unsigned count;
     struct {
-        char uuid[UUID_TEXT_SIZE];
+        uint8_t uuid[16];
         uint64_t memory;
     } at[MOST_CHOSEN_GPUS];
 };

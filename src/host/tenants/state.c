@@ -115,11 +115,11 @@ bool state_ask(const struct state *state, const char *request, char **answer, st
            fail(error, "it did not answer. Check that it is not stopped, or restart it.");
 }
 
-bool state_announce_change(const struct state *state, const char *tenant, bool *heard,
-                           struct error *error)
+bool state_announce_change(const struct state *state, const char *kind, const char *tenant,
+                           bool *heard, struct error *error)
 {
     char request[128], *answer;
-    snprintf(request, sizeof request, ADMIN_RELOAD "%.64s", tenant);
+    snprintf(request, sizeof request, "%s%.64s", kind, tenant);
     bool done = state_ask(state, request, &answer, error) &&
                 (!answer || !strcmp(answer, ADMIN_DONE) || fail(error, "%s", answer));
     *heard = answer;

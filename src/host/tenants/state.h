@@ -9,11 +9,15 @@
 #define ADMIN_FAMILY "vgpu-admin-"
 #define ADMIN_VERSION 1
 
-/* A request is this and a tenant's name. The answer is ADMIN_DONE, or what went wrong. */
+/* These are followed by a tenant's name. The answer is ADMIN_DONE, or what went wrong. */
 #define ADMIN_RELOAD "vgpu-admin-1 reload "
+#define ADMIN_RELEASE "vgpu-admin-1 release "
 #define ADMIN_DONE "ok"
 /* The answer is a reading (host/daemon/reading.h), or what went wrong. */
 #define ADMIN_READING "vgpu-admin-1 reading"
+
+/* The answer is JSON; see daemon/use.h. */
+#define ADMIN_USE "vgpu-admin-1 use"
 
 #define STATE_OPTION_HELP                                                           \
     "  --state DIR     vgpud's state folder (default /var/lib/vgpu for root, and\n" \
@@ -42,7 +46,7 @@ bool state_ask(const struct state *state, const char *request, char **answer, st
 
 /*
  * Has the folder's vgpud, if one is running, read the tenants again. Fails if it cannot, or cannot
- * listen on one of this tenant's addresses. Says whether one answered.
+ * give this tenant one of its addresses or GPUs. Says whether one answered.
  */
-bool state_announce_change(const struct state *state, const char *tenant, bool *heard,
-                           struct error *error);
+bool state_announce_change(const struct state *state, const char *kind, const char *tenant,
+                           bool *heard, struct error *error);

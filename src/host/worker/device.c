@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "generated/handlers.h"
+#include "host/worker/books.h"
 #include "host/worker/session.h"
 
 CUresult device_get(uint32_t ordinal, CUdevice *device)
@@ -78,6 +79,8 @@ CUresult handle_device_describe(struct call *call, const struct device_describe_
         status = backend.cuDeviceTotalMem_v2(&reply->total_memory, device);
     if (status != CUDA_SUCCESS)
         return status;
+    if (books.own->is_pooled)
+        memcpy(reply->uuid, books.own->pool_uuid, sizeof reply->uuid);
     status = device_granularity(device, &reply->granularity);
     if (status != CUDA_SUCCESS)
         return call_fail(call, status,

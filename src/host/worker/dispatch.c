@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "channel/frame.h"
 #include "host/worker/books.h"
+#include "host/worker/call_rate.h"
 #include "host/worker/context.h"
 #include "host/worker/job.h"
 #include "host/worker/outbox.h"
@@ -115,6 +116,7 @@ static bool serve_some(struct inbox *inbox)
             session_refuse("the guest sent a message over the limit on size, or memory ran out");
         if (result == INBOX_EMPTY)
             break;
+        call_rate_obey();
         jobs_collect();
         /* A pipelined copy stalls if its pieces are answered only in batches. */
         if (serve(message, size))

@@ -19,6 +19,23 @@ static bool find_device(CUdevice *device, struct probe_report *report)
     return succeeded(status, "the driver shows no device", report);
 }
 
+static bool list_gpus(struct probe_report *report)
+{
+    struct host_gpus *gpus = &report->gpus;
+    int count = 0;
+    CUresult status = backend.cuDeviceGetCount(&count);
+    gpus->count = min_u64(count, COUNT_OF(gpus->at));
+    for (unsigned i = 0; i < gpus->count && status == CUDA_SUCCESS; i++) {
+        CUdevice device;
+        status = backend.cuDeviceGet(&device, (int)i);
+        if (status == CUDA_SUCCESS)
+            status = backend.cuDeviceGetUuid_v2((CUuuid *)gpus->at[i].uuid, device);
+        if (status == CUDA_SUCCESS)
+            status = backend.cuDeviceTotalMem_v2(&gpus->at[i].memory, device);
+    }
+    return succeeded(status, "the driver cannot list its devices", report);
+}
+
 static bool make_context(CUdevice device, struct probe_report *report)
 {
     CUcontext context;
@@ -32,7 +49,8 @@ enum probe_status probe_backend(const char *name, struct probe_report *report)
 {
     CUdevice device;
     CUmodule module;
-    if (!backend_load(name, &report->problem) || !find_device(&device, report))
+    if (!backend_load(name, &report->problem) || !find_device(&device, report) ||
+        !list_gpus(report))
         return PROBE_NO_DEVICE;
     if (!make_context(device, report))
         return PROBE_NO_CONTEXT;

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "channel/grant.h"
 #include "link/pci/board.h"
 #include "link/pci/host_file.h"
 #include "link/pci/pace.h"
@@ -33,6 +34,8 @@ struct seat {
     bool clean;
     struct slice_board heard; /* the last whole one of this epoch */
     struct pulse pulse;
+    uint64_t held_ticket, held_until; /* the last wish that had to wait for a place */
+    bool held;                        /* and no worker has ended since */
 };
 
 struct pci_host {
@@ -100,14 +103,17 @@ static bool clear_slice(struct pci_host *host, unsigned index)
                            host->board.slice_size);
 }
 
-static bool start_worker(struct pci_host *host, unsigned index, struct error *error)
+/* Returns what a start_worker_fn does. */
+static pid_t start_worker(struct pci_host *host, unsigned index, struct error *error)
 {
     struct seat *seat = &host->seats[index];
     struct region slice = {-1, board_slice_offset(&host->board, index), host->board.slice_size};
     /* Even a clean one: the guest can write anywhere at any time. */
-    if (!clear_slice(host, index))
-        return fail(error, "the host cannot clear the shared memory: %s. Keep it in /dev/shm.",
-                    strerror(errno));
+    if (!clear_slice(host, index)) {
+        fail(error, "the host cannot clear the shared memory: %s. Keep it in /dev/shm.",
+             strerror(errno));
+        return -1;
+    }
     seat->clean = false;
     int ends[2];
     if (!host_file_lend(&host->file, &slice) ||
@@ -118,24 +124,40 @@ static bool start_worker(struct pci_host *host, unsigned index, struct error *er
              strerror(errno));
         if (slice.fd >= 0)
             close(slice.fd);
-        return false;
+        return -1;
     }
     pid_t worker = host->start(host->tenant, ends[1], &slice, CHANNEL_POLLED, error);
     close(ends[1]);
     close(slice.fd);
     if (worker <= 0) {
         close(ends[0]);
-        return false;
+        return worker;
     }
     seat->worker = worker;
     seat->lifeline = ends[0];
-    return true;
+    return worker;
+}
+
+static bool hold(struct pci_host *host, struct seat *seat, uint64_t ticket)
+{
+    if (seat->held_ticket != ticket)
+        seat->held_until = host->now + PLACE_PATIENCE;
+    seat->held_ticket = ticket;
+    return seat->held = host->now < seat->held_until;
+}
+
+static bool is_held(const struct pci_host *host, const struct seat *seat, uint64_t ticket)
+{
+    return seat->held && seat->held_ticket == ticket && host->now < seat->held_until;
 }
 
 static void answer(struct pci_host *host, unsigned index, uint64_t ticket)
 {
     struct error error;
-    bool started = start_worker(host, index, &error);
+    pid_t worker = start_worker(host, index, &error);
+    if (worker == 0 && hold(host, &host->seats[index], ticket))
+        return;
+    bool started = worker > 0;
     host->board.tickets[index] = ticket;
     host->board.states[index] = started ? WORKER_RUNNING : WORKER_REFUSED;
     host->busy_until = host->now + BUSY_SPELL;
@@ -184,6 +206,7 @@ static void tend(struct pci_host *host, unsigned index, uint64_t wish)
         clear_slice(host, index);
         host->seats[index].clean = true;
     } else if (wish >= FIRST_TICKET && wish != host->board.tickets[index] &&
+               !is_held(host, &host->seats[index], wish) &&
                throttle_allows(&host->starts, host->now)) {
         answer(host, index, wish);
     }
@@ -282,6 +305,7 @@ void pci_host_worker_ended(struct pci_host *host, pid_t pid)
 {
     host->now = clock_now();
     for (unsigned i = 0; i < host->board.slice_count; i++) {
+        host->seats[i].held = false;
         if (host->seats[i].worker == pid) {
             dismiss(host, i);
             host->seats[i].worker = 0;

@@ -19,7 +19,10 @@ bool pci_size_check(uint64_t size, struct error *error);
 /* Clears the slices of a file that no vgpud serves. Leaves one without vgpu's header alone. */
 bool pci_file_wipe(const char *path, struct error *error);
 
-/* Returns the worker's id, or -1 and a reason that the guest is shown. Keeps no descriptor. */
+/*
+ * Returns the worker's id, or -1 and a reason that the guest is shown. With 0 and a reason, it is
+ * asked again if a worker ends within PLACE_PATIENCE. Keeps no descriptor.
+ */
 typedef pid_t start_worker_fn(void *tenant, int socket, const struct region *region, unsigned flags,
                               struct error *error);
 

@@ -1,0 +1,113 @@
+#include "host/daemon/placement.h"
+
+#include "base/hash.h"
+
+_Static_assert((int)MOST_CHOSEN_GPUS == (int)MOST_GPUS, "a set of GPUs is one 64-bit word");
+
+struct host_gpus host_gpus;
+
+struct load {
+    uint64_t weight; /* of the tenants that are on it */
+    uint64_t memory; /* that they have or have been promised */
+};
+
+/* A tenant that sees several GPUs is on those that it uses. Its ledger is believed no further. */
+static struct load load_of_account(const struct account *account, unsigned gpu)
+{
+    uint64_t bit = UINT64_C(1) << gpu, size = host_gpus.at[gpu].memory, used = 0;
+    bool present = false;
+    FOR_EACH (struct worker, worker, &account->workers) {
+        if (!(worker->gpus & bit))
+            continue;
+        present |= worker->gpus == bit || worker->entry->demand[gpu];
+        used += min_u64(worker->entry->memory[gpu], size);
+    }
+    uint64_t memory = account->limits.memory ? account->limits.memory : used;
+    return present ? (struct load){account->limits.weight, min_u64(memory, size)}
+                   : (struct load){0};
+}
+
+static struct load load_of(unsigned gpu)
+{
+    struct load total = {0};
+    FOR_EACH (struct account, account, &accounts) {
+        struct load load = load_of_account(account, gpu);
+        total.weight += load.weight;
+        total.memory += load.memory;
+    }
+    return total;
+}
+
+struct candidate {
+    bool fits; /* the tenant's quota, beside what the others may take */
+    uint64_t weight;
+    int64_t room;
+};
+
+static bool is_better(struct candidate one, struct candidate other)
+{
+    if (one.fits != other.fits)
+        return one.fits;
+    return one.weight != other.weight ? one.weight < other.weight : one.room > other.room;
+}
+
+static uint64_t least_loaded(uint64_t pool, uint64_t quota)
+{
+    uint64_t chosen = 0;
+    struct candidate best = {0};
+    for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
+        if (!(pool >> gpu & 1))
+            continue;
+        struct load load = load_of(gpu);
+        int64_t room = (int64_t)host_gpus.at[gpu].memory - (int64_t)load.memory;
+        struct candidate candidate = {room > 0 && (uint64_t)room >= quota, load.weight, room};
+        if (!chosen || is_better(candidate, best)) {
+            chosen = UINT64_C(1) << gpu;
+            best = candidate;
+        }
+    }
+    return chosen;
+}
+
+bool placement_choose(const struct account *account, uint64_t *gpus, struct error *error)
+{
+    if (!gpu_choice_resolve(&account->gpus, &host_gpus, gpus, error))
+        return false;
+    if (!account->gpus.is_pool)
+        return true;
+    FOR_EACH (struct worker, worker, &account->workers) {
+        if (__builtin_popcountll(worker->gpus) == 1 && worker->gpus & *gpus) {
+            *gpus = worker->gpus;
+            return true;
+        }
+    }
+    *gpus = least_loaded(*gpus, account->limits.memory);
+    return true;
+}
+
+/* It depends on nothing that a move or a restart changes. */
+static void name_pool(const struct account *account, uint8_t uuid[16])
+{
+    uint64_t hash = hash_text(account->key.tenant);
+    for (size_t i = 0; i < 16; i++)
+        uuid[i] = host_gpus.at[0].uuid[i] ^ (uint8_t)(hash >> i % 8 * 8);
+}
+
+/* By UUID, since vgpud's own CUDA_VISIBLE_DEVICES may have renumbered them. */
+const char *placement_assign(struct worker *worker, uint64_t gpus)
+{
+    static char visible[MOST_GPUS * UUID_TEXT_SIZE];
+    worker->entry->gpus = worker->gpus = gpus;
+    worker->entry->is_pooled = worker->account->gpus.is_pool;
+    name_pool(worker->account, worker->entry->pool_uuid);
+    char *next = visible;
+    for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
+        if (!(gpus >> gpu & 1))
+            continue;
+        if (next != visible)
+            next[-1] = ',';
+        uuid_format(host_gpus.at[gpu].uuid, next);
+        next += UUID_TEXT_SIZE;
+    }
+    return (unsigned)__builtin_popcountll(gpus) == host_gpus.count ? NULL : visible;
+}

@@ -1,0 +1,48 @@
+#include "host/daemon/use.h"
+
+#include "host/daemon/admission.h"
+#include "host/daemon/placement.h"
+#include "host/daemon/roster.h"
+
+/* So that no sum of what workers claim can overflow. */
+static json_int_t believable(uint64_t bytes)
+{
+    return (json_int_t)min_u64(bytes, INT64_MAX / MOST_WORKERS / MOST_GPUS);
+}
+
+static json_t *describe_account(const struct account *account)
+{
+    json_t *programs = json_array(), *gpus = json_array(), *gpu_memory = json_array();
+    json_int_t memory = 0, host_memory = 0;
+    uint64_t seen = 0;
+    FOR_EACH (struct worker, worker, &account->workers) {
+        seen |= worker->gpus;
+        host_memory += believable(worker->entry->host_memory);
+        json_array_append_new(programs,
+                              json_pack("{sI si}", "pid", (json_int_t)worker->entry->guest_pid,
+                                        "worker", worker->pid));
+    }
+    for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
+        if (!(seen >> gpu & 1))
+            continue;
+        json_int_t here = 0;
+        FOR_EACH (struct worker, worker, &account->workers)
+            here += believable(worker->entry->memory[gpu]);
+        json_array_append_new(gpus, json_integer(gpu));
+        json_array_append_new(gpu_memory, json_integer(here));
+        memory += here;
+    }
+    return json_pack("{sI sI sI so so so}", "processes", (json_int_t)admission_processes(account),
+                     "memory", memory, "host_memory", host_memory, "gpus", gpus, "gpu_memory",
+                     gpu_memory, "programs", programs);
+}
+
+json_t *use_describe(void)
+{
+    json_t *listen = json_array(), *tenants = json_object();
+    for (size_t i = 0; roster_own_address(i); i++)
+        json_array_append_new(listen, json_string(roster_own_address(i)));
+    FOR_EACH (struct account, account, &accounts)
+        json_object_set_new(tenants, account->key.tenant, describe_account(account));
+    return json_pack("{so so}", "listen", listen, "tenants", tenants);
+}

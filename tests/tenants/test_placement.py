@@ -1,0 +1,106 @@
+"""Which of the host's GPUs a tenant gets."""
+
+import json
+
+import pytest
+
+from tests.links.rig import OK, complaint, refusal, run, wait_until
+from tools import vgpu
+
+
+def seen(server):
+    result = run(vgpu.program("vgpu"), "smi", "--server", server, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)["gpus"]
+
+
+def uuids(server):
+    return [gpu["uuid"] for gpu in seen(server)]
+
+
+class Host:
+    def __init__(self, rig, scenario):
+        self.rig, self.scenario = rig, scenario
+
+    def add(self, name, *options):
+        self.rig.tenant("add", name, "--listen", self.server(name), *options)
+
+    def server(self, name):
+        return f"unix:{self.rig.folder}/{name}.sock"
+
+    def start(self, name, **variables):
+        program = self.scenario(self.server(name), "prepare pause decode", **variables)
+        assert program.next_results(1) == [OK]
+        return program
+
+    def gpus(self, name):
+        return self.rig.shown(name)["use"]["gpus"]
+
+    def place(self, name, *options):
+        self.add(name, *options)
+        self.start(name)
+        return self.gpus(name)
+
+
+@pytest.fixture
+def host(rig, scenario, monkeypatch):
+    monkeypatch.setenv("VGPU_SOFTWARE_DEVICES", "3")
+    rig.daemon()
+    return Host(rig, scenario)
+
+
+def test_a_tenant_sees_only_its_gpus_by_ordinal_or_uuid(rig, host):
+    first, second, third = uuids(rig.local)
+    host.add("vm", "--gpus", f"{third},0")
+    assert uuids(host.server("vm")) == [first, third]
+    program = host.start("vm", CUDA_VISIBLE_DEVICES="1")
+    assert [size > 0 for size in rig.shown("vm")["use"]["gpu_memory"]] == [False, True]
+    rig.tenant("set", "vm", "--gpus", "1")
+    assert uuids(host.server("vm")) == [second]
+    assert program.finish() == ([OK, OK], [])
+    rig.tenant("set", "vm", "--gpus", "all")
+    assert uuids(host.server("vm")) == [first, second, third]
+
+
+def test_ordinals_count_the_gpus_that_vgpud_sees(rig, scenario, monkeypatch):
+    monkeypatch.setenv("VGPU_SOFTWARE_DEVICES", "3")
+    rig.start(["env", "CUDA_VISIBLE_DEVICES=2,0", *rig.daemon_command()])
+    host = Host(rig, scenario)
+    host.add("vm", "--gpus", "1")
+    assert uuids(host.server("vm")) == uuids(rig.local)[1:]
+
+
+def test_a_gpu_that_the_host_lacks_is_named_to_both_sides(rig, host):
+    line = complaint(rig.try_tenant("add", "vm", "--listen", host.server("vm"), "--gpus", "0,3"))
+    assert "is saved" in line and "the host has no GPU 3" in line
+    assert "the host has no GPU 3" in refusal({"server": host.server("vm")})
+
+
+def test_a_pool_gives_the_gpu_with_the_least_weight_on_it(host):
+    assert host.place("heavy", "--pool", "1,2", "--weight", "3") == [1]
+    assert host.place("a", "--pool", "1,2") == [2]
+    assert host.place("b", "--pool", "1,2") == [2]
+    assert host.place("c", "--pool", "all") == [0]
+    host.start("heavy")
+    assert host.gpus("heavy") == [1]
+
+
+def test_a_pool_passes_over_a_gpu_on_which_the_quota_does_not_fit(rig, host):
+    size = seen(rig.local)[0]["memory.total"] << 20
+    assert host.place("large", "--gpus", "0", "--memory", str(size * 3 // 4)) == [0]
+    assert host.place("busy", "--gpus", "1", "--weight", "5") == [1]
+    assert host.place("half", "--pool", "0,1", "--memory", str(size // 2)) == [1]
+    assert host.place("small", "--pool", "0,1", "--memory", str(size // 8)) == [0]
+
+
+def test_an_idle_tenant_moves_and_the_uuid_that_it_knows_still_works(rig, host):
+    """Ollama notes the UUID once, and names it to each later process."""
+    host.add("vm", "--pool", "0,1")
+    (uuid,) = uuids(host.server("vm"))
+    program = host.start("vm")
+    assert host.gpus("vm") == [0] and program.finish() == ([OK, OK], [])
+    wait_until(lambda: host.gpus("vm") == [])
+    assert host.place("other", "--pool", "0,1") == [0]
+    program = host.start("vm", CUDA_VISIBLE_DEVICES=uuid)
+    assert host.gpus("vm") == [1] and program.finish() == ([OK, OK], [])
+    assert uuids(host.server("other")) != [uuid]

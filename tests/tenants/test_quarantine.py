@@ -1,0 +1,104 @@
+"""Which endings count as faults, and what a quarantined tenant and its operator are told."""
+
+import os
+import signal
+
+import pytest
+
+from tests.links.rig import LOST, NO_DEVICE, OK, refusal, wait_until
+
+FAULTED = [OK, OK, "cudaErrorIllegalAddress"]
+
+
+@pytest.fixture
+def vm(rig):
+    return rig.add("vm", f"unix:{rig.folder}/vm.sock")["server"]
+
+
+def await_rest(rig, name="vm"):
+    wait_until(lambda: rig.shown(name)["use"]["processes"] == 0)
+
+
+def fault(rig, scenario, server, name="vm"):
+    assert scenario(server, "prepare out-of-bounds sync").finish()[0] == FAULTED
+    await_rest(rig, name)
+
+
+def signal_worker(rig, scenario, server, number):
+    program = scenario(server, "prepare pause allocate")
+    assert program.next_results(1) == [OK]
+    (running,) = rig.shown("vm")["use"]["programs"]
+    os.kill(running["worker"], number)
+    await_rest(rig)
+    assert program.finish()[0] == [OK, LOST]
+
+
+def test_a_tenant_that_keeps_faulting_is_shut_out_until_it_is_released(rig, vm, scenario):
+    daemon = rig.daemon()
+    rig.tenant("set", "vm", "--faults", "3")
+    bystander = scenario(rig.local, "prepare pause decode")
+    assert bystander.next_results(1) == [OK]
+    for _ in range(3):
+        assert rig.shown("vm")["quarantine"] is None
+        fault(rig, scenario, vm)
+    reason = rig.shown("vm")["quarantine"]
+    assert reason.startswith("for 3 faults within 10m, the last being a device fault at 2")
+    assert f"quarantined {reason}" in rig.tenant("list")
+    assert bystander.finish() == ([OK, OK], [])
+
+    rig.tenant("set", "vm", "--weight", "2")
+    daemon.popen.kill()
+    daemon.popen.wait()
+    rig.daemon()
+    line = refusal({"server": vm})
+    assert f"vm is quarantined {reason}" in line and '"vgpu tenant release vm"' in line
+    rig.tenant("release", "vm")
+    assert scenario(vm, "prepare decode").finish() == ([OK, OK], [])
+
+
+def test_a_release_forgets_earlier_faults(rig, vm, scenario):
+    rig.daemon()
+    rig.tenant("set", "vm", "--faults", "2")
+    fault(rig, scenario, vm)
+    rig.tenant("release", "vm")
+    fault(rig, scenario, vm)
+    assert rig.shown("vm")["quarantine"] is None
+    fault(rig, scenario, vm)
+    assert rig.shown("vm")["quarantine"]
+
+
+def test_a_crash_is_a_fault_but_a_kill_or_an_exit_is_not(rig, vm, scenario):
+    rig.daemon()
+    rig.tenant("set", "vm", "--faults", "1")
+    assert scenario(vm, "prepare unknown-instruction").finish()[0][1] != OK
+    killed = scenario(vm, "prepare forever pause")
+    assert killed.next_results(2) == [OK, OK]
+    killed.popen.kill()
+    await_rest(rig)
+    for number in (signal.SIGKILL, signal.SIGTERM):
+        signal_worker(rig, scenario, vm, number)
+    assert rig.shown("vm")["quarantine"] is None
+    signal_worker(rig, scenario, vm, signal.SIGSEGV)
+    assert rig.shown("vm")["quarantine"].startswith("for a worker's crash")
+
+
+def test_the_default_tenant_may_fault_freely_until_it_is_given_a_limit(rig, scenario):
+    rig.daemon()
+    for _ in range(6):
+        fault(rig, scenario, rig.local, "default")
+    assert rig.shown("default")["quarantine"] is None
+    rig.tenant("set", "default", "--faults", "7")
+    fault(rig, scenario, rig.local, "default")
+    assert "default is quarantined for 7 faults" in refusal({"server": rig.local})
+
+
+def test_the_operator_can_quarantine_a_tenant_on_any_link(rig, server, scenario):
+    program = scenario(server, "prepare pause allocate")
+    assert program.next_results(1) == [OK]
+    rig.tenant("quarantine", "vm", "--reason", 'mining "coins"')
+    await_rest(rig)
+    assert program.finish()[0] == [OK, LOST]
+    results, (line,) = scenario(server, "init").finish()
+    assert results == [NO_DEVICE] and 'vm is quarantined by the operator: mining "coins"' in line
+    rig.tenant("release", "vm")
+    assert scenario(server, "prepare decode").finish() == ([OK, OK], [])
