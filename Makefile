@@ -24,7 +24,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: fixtures fuzz test-threads test-threads-short setup-sanitize
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
-	bench bench-idle
+	bench bench-idle soak
 
 all: configure ## build into build/ (PRESET=debug or sanitize: into build-PRESET/)
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -54,6 +54,9 @@ demo-vm: all setup-harness setup-vm ## the same in a QEMU guest, with the device
 
 bench: all setup-harness ## measure what vgpu costs (one row: ARGS=NAME; the docs' table: ARGS=--docs)
 	$(PYTHON) -m tools.bench $(ARGS)
+
+soak: all setup-harness ## 30 tenants for five minutes, under random kills (options: ARGS=--help)
+	$(PYTHON) -m tools.soak $(ARGS)
 
 bench-idle: all setup-harness setup-vm ## what an idle VM with a loaded model costs its host
 	$(PYTHON) -m tools.vm.idle $(ARGS)

@@ -4,6 +4,12 @@ target_link_libraries(scenario PRIVATE vgpu-cuda vgpu-cudart13 vgpu-nvml cuda_he
 set_target_properties(scenario PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
+# The program that "make soak" runs and kills.
+add_executable(soak_guest soak_guest.c)
+target_link_libraries(soak_guest PRIVATE vgpu-cuda cuda_headers)
+set_target_properties(soak_guest PROPERTIES
+  SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
 # Linked against NVIDIA's own runtimes, with every symbol bound at load.
 add_executable(on_cuda12 two_runtimes.c)
 target_include_directories(on_cuda12 SYSTEM PRIVATE
