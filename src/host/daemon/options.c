@@ -22,8 +22,7 @@ static const char usage[] =
     "                  unix:PATH, vsock:CID:PORT, tls://HOST:PORT or pci:FILE.\n"
     "                  \"vgpu tenant add\" makes other tenants, with addresses of their own\n"
     "  --backend NAME  auto (the default) picks nvidia if it finds a device, else "
-    "software\n" STATE_OPTION_HELP
-    "  --metrics HOST:PORT\n"
+    "software\n" STATE_OPTION_HELP "  --metrics HOST:PORT\n"
     "                  serve Prometheus metrics at /metrics, to whoever can reach it\n"
     "  --no-state      use no state folder, and so have no other tenants and no TLS\n"
     "  --ready-workers N\n"

@@ -63,12 +63,13 @@ static json_t *read_state(const struct account *account)
         processes++;
     }
     const struct limits *limits = &account->limits;
+    const char *reason = account->quarantine.reason;
     return json_pack("{ss si sI so so sI so so so}", "name", account->key.tenant, "processes",
                      processes, "weight", (json_int_t)limits->weight, "gpus", read_gpus(account),
                      "memory_quota_bytes", read_limit(limits->memory), "host_memory_bytes",
                      (json_int_t)host_memory, "host_memory_quota_bytes",
                      read_limit(limits->host_memory), "faults", read_faults(account->tally.faults),
-                     "quarantine", json_null());
+                     "quarantine", *reason ? json_string(reason) : json_null());
 }
 
 static json_t *read_histogram(const struct histogram *histogram)
