@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The rings' control words fill the first page. */
@@ -19,6 +21,9 @@
 #define URGENT_SIZE (256 * KIB)
 
 #define LARGEST_BULK_AREA (16 * MIB)
+
+/* A futex wakes faster than the socket, but cannot tell that the peer is gone. */
+#define LONGEST_FUTEX_SLEEP (50 * MILLISECOND)
 
 bool region_create(struct region *region, uint64_t size, struct error *error)
 {
@@ -126,8 +131,12 @@ void channel_flush(struct channel *channel, struct ring *ring)
     if (!polled)
         atomic_store_explicit(&ring->shared->core, this_core(), memory_order_relaxed);
     ring_publish(ring);
+    if (polled || !ring_needs_doorbell(ring))
+        return;
     /* A full socket already holds a doorbell, and a closed one shows when we next wait. */
-    if (!polled && ring_needs_doorbell(ring))
+    if (ring_doorbell(ring) == DOORBELL_FUTEX)
+        syscall(SYS_futex, &ring->shared->head, FUTEX_WAKE, 1);
+    else
         send(channel->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
@@ -167,6 +176,31 @@ static int wait_for(const struct channel *channel, short events, int other_fd,
     return ppoll(fds, COUNT_OF(fds), timeout, NULL) > 0 ? fds[0].revents : 0;
 }
 
+/* False if the time ran out, or if something other than the producer ended the sleep. */
+static bool sleep_on_futex(struct ring *ring, uint64_t limit)
+{
+    struct timespec timeout = to_timespec(limit);
+    bool rung = !ring_begin_sleep(ring, DOORBELL_FUTEX) ||
+                !syscall(SYS_futex, &ring->shared->head, FUTEX_WAIT, ring->position, &timeout) ||
+                errno == EAGAIN;
+    ring_end_sleep(ring);
+    return rung;
+}
+
+static bool sleep_on_socket(const struct channel *channel, struct ring *ring, uint64_t limit,
+                            int other_fd)
+{
+    struct timespec timeout = to_timespec(limit);
+    int events = ring_begin_sleep(ring, DOORBELL_SOCKET)
+                     ? wait_for(channel, POLLIN, other_fd, limit == UINT64_MAX ? NULL : &timeout)
+                     : 0;
+    ring_end_sleep(ring);
+    char doorbells[64];
+    if (events & POLLIN)
+        recv(channel->socket, doorbells, sizeof doorbells, MSG_DONTWAIT);
+    return !(events & ~POLLIN);
+}
+
 bool channel_sleep(struct channel *channel, struct ring *ring, const struct backoff *backoff,
                    int other_fd)
 {
@@ -175,15 +209,11 @@ bool channel_sleep(struct channel *channel, struct ring *ring, const struct back
         return !wait_for(channel, 0, other_fd, &nap);
     }
     uint64_t limit = backoff_sleep_limit(backoff);
-    struct timespec timeout = to_timespec(limit);
-    int events = ring_begin_sleep(ring)
-                     ? wait_for(channel, POLLIN, other_fd, limit == UINT64_MAX ? NULL : &timeout)
-                     : 0;
-    ring_end_sleep(ring);
-    char doorbells[64];
-    if (events & POLLIN)
-        recv(channel->socket, doorbells, sizeof doorbells, MSG_DONTWAIT);
-    return !(events & ~POLLIN);
+    if (other_fd >= 0)
+        return sleep_on_socket(channel, ring, limit, other_fd);
+    /* A limit is counted from before the futex, so the caller must work it out again. */
+    return sleep_on_futex(ring, min_u64(limit, LONGEST_FUTEX_SLEEP)) ||
+           sleep_on_socket(channel, ring, limit == UINT64_MAX ? limit : 0, -1);
 }
 
 bool channel_nap(const struct channel *channel, const struct backoff *backoff)

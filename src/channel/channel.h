@@ -2,7 +2,7 @@
  * The link between one guest process and its worker: a region of memory and a unix socket.
  *
  * The region starts zeroed, and holds three rings and then the arena (the bulk area and the pinned
- * heap). The socket closes when the peer is gone, and a byte on it is the doorbell.
+ * heap). The socket closes when the peer is gone, and a byte on it is one kind of doorbell.
  * A channel owns its descriptors and its mapping of the rings.
  */
 #pragma once

@@ -39,11 +39,16 @@ bool ring_needs_doorbell(struct ring *ring)
 {
     /* Pairs with the fence in ring_begin_sleep: it sees our head, or we see its flag. */
     atomic_thread_fence(memory_order_seq_cst);
-    uint32_t sleeps = atomic_load_explicit(&ring->shared->sleeps, memory_order_relaxed);
+    uint32_t sleeps = atomic_load_explicit(&ring->shared->sleeps, memory_order_acquire);
     if (!(sleeps & 1) || sleeps == ring->sleep)
         return false;
     ring->sleep = sleeps;
     return true;
+}
+
+enum doorbell ring_doorbell(const struct ring *ring)
+{
+    return atomic_load_explicit(&ring->shared->doorbell, memory_order_relaxed);
 }
 
 size_t ring_readable(const struct ring *ring)
@@ -69,9 +74,11 @@ size_t ring_read(struct ring *ring, void *data, size_t size)
     return size;
 }
 
-bool ring_begin_sleep(struct ring *ring)
+bool ring_begin_sleep(struct ring *ring, enum doorbell doorbell)
 {
-    atomic_store_explicit(&ring->shared->sleeps, ++ring->sleep, memory_order_relaxed);
+    atomic_store_explicit(&ring->shared->doorbell, doorbell, memory_order_relaxed);
+    /* Pairs with the acquire in ring_needs_doorbell, after which the choice is read. */
+    atomic_store_explicit(&ring->shared->sleeps, ++ring->sleep, memory_order_release);
     /* Pairs with the fence in ring_needs_doorbell. */
     atomic_thread_fence(memory_order_seq_cst);
     return !ring_readable(ring);

@@ -35,7 +35,7 @@ bool jobs_init(struct error *error)
 
 int jobs_doorbell(void)
 {
-    return doorbell;
+    return job_count ? doorbell : -1;
 }
 
 static void *run_jobs(void *unused)

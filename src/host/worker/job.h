@@ -45,5 +45,5 @@ bool jobs_advance(void);
 /* Gives the polled jobs to threads, before the dispatcher sleeps. */
 void jobs_hand_off(void);
 
-/* Readable when a thread has finished a job, and left something to send. */
+/* Readable when a thread has finished a job, and left something to send. -1 if none runs. */
 int jobs_doorbell(void);

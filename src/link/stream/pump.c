@@ -213,7 +213,7 @@ static void sleep_until_needed(struct pump *pump, const struct backoff *backoff,
     bool empty = true;
     for (unsigned i = 0; i < LANES; i++)
         if (can_send(pump, &pump->lanes[i]))
-            empty &= ring_begin_sleep(pump->lanes[i].ring);
+            empty &= ring_begin_sleep(pump->lanes[i].ring, DOORBELL_SOCKET);
     struct timespec timeout = to_timespec(empty ? time_to_sleep(pump, backoff, now) : 0);
     ppoll(fds, COUNT_OF(fds), &timeout, NULL);
     for (unsigned i = 0; i < LANES; i++)

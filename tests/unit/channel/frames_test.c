@@ -108,7 +108,9 @@ static void the_doorbell_rings_once_for_each_sleep(void **state)
     struct ring *producer = &ends->guest.commands, *consumer = &ends->worker.commands;
     assert_false(ring_needs_doorbell(producer));
     for (int i = 0; i < 2; i++) {
-        assert_true(ring_begin_sleep(consumer));
+        enum doorbell doorbell = i % 2 ? DOORBELL_FUTEX : DOORBELL_SOCKET;
+        assert_true(ring_begin_sleep(consumer, doorbell));
+        assert_int_equal(ring_doorbell(producer), doorbell);
         assert_true(ring_needs_doorbell(producer));
         assert_false(ring_needs_doorbell(producer));
         ring_end_sleep(consumer);
