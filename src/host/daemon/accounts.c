@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "host/daemon/children.h"
+#include "host/daemon/scheduler.h"
 
 struct list accounts = {&accounts, &accounts};
 
@@ -55,6 +56,7 @@ struct account *account_open(int64_t id, const struct key *key, struct error *er
 void account_close(struct account *account)
 {
     children_kill_owned(account);
+    scheduler_forget(account);
     for (struct list *link; (link = list_pop(&account->workers));)
         account_drop_worker(CONTAINER_OF(link, struct worker, link));
     if (account->rules)

@@ -8,6 +8,7 @@
 #include "host/daemon/loop.h"
 #include "host/daemon/quarantine.h"
 #include "host/daemon/tally.h"
+#include "host/daemon/turns.h"
 #include "host/ledger.h"
 #include "host/tenants/limits.h"
 #include "link/stream/key.h"
@@ -28,6 +29,10 @@ struct account {
     struct tally tally;
 
     uint64_t device_time; /* nanoseconds, on all GPUs; see scheduler.h */
+    struct {
+        struct share share;
+        uint64_t unclaimed; /* time that has passed, which its workers may yet report */
+    } gpus[MOST_GPUS];
 };
 
 /* Its account owns it. */
@@ -39,8 +44,9 @@ struct worker {
     uint64_t gpus; /* those that it sees, with a bit for each ordinal */
     struct ledger_entry *entry;
     struct tally_mark mark;
-    struct watch bell; /* the other end of its WORKER_BELL_FD */
-    enum fault fault;  /* set by whoever ends it for one */
+    struct watch bell;             /* the other end of its WORKER_BELL_FD */
+    enum fault fault;              /* set by whoever ends it for one */
+    uint64_t busy_time[MOST_GPUS]; /* as the scheduler last read it */
 };
 
 extern struct list accounts;

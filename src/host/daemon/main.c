@@ -15,6 +15,7 @@
 #include "host/daemon/notify.h"
 #include "host/daemon/reading.h"
 #include "host/daemon/roster.h"
+#include "host/daemon/scheduler.h"
 #include "host/daemon/scrapers.h"
 
 static bool stopping;
@@ -61,7 +62,8 @@ static bool serve(const struct options *options, const struct state *state,
     while (!stopping) {
         uint64_t until = min_u64(admin_tick(), min_u64(roster_tick(), lobby_tick()));
         until = min_u64(until, scrapers_tick());
-        loop_turn(min_u64(until, listeners_tick()));
+        until = min_u64(until, listeners_tick());
+        loop_turn(min_u64(until, scheduler_tick()));
     }
     return true;
 }

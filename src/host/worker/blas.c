@@ -4,6 +4,7 @@
 #include "generated/handlers.h"
 #include "host/worker/blas_routines.h"
 #include "host/worker/copy.h"
+#include "host/worker/gate.h"
 #include "host/worker/job.h"
 #include "host/worker/stream.h"
 
@@ -100,7 +101,7 @@ static CUresult configure(struct call *call, struct blas *blas, uint32_t stream_
     if (blas->object.context != call->context)
         return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream;
-    CUresult ready = stream_for_work(stream_id, &stream);
+    CUresult ready = gate_enter(stream_id, &stream);
     if (ready != CUDA_SUCCESS)
         return ready;
     if (stream == blas->stream && math_mode == blas->math_mode &&

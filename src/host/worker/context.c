@@ -7,10 +7,12 @@
 #include "host/worker/device.h"
 #include "host/worker/event.h"
 #include "host/worker/memory.h"
+#include "host/worker/meter.h"
 #include "host/worker/session.h"
 #include "host/worker/staging.h"
 #include "host/worker/stream.h"
 #include "host/worker/task.h"
+#include "host/worker/watchdog.h"
 
 static struct context *current;
 
@@ -34,6 +36,8 @@ static void destroy_context(struct object *object)
     static const enum handle_type order[] = {HANDLE_EXECUTABLE, HANDLE_GRAPH, HANDLE_BLAS,
                                              HANDLE_STREAM,     HANDLE_EVENT, HANDLE_MODULE};
     struct context *context = (struct context *)object;
+    if (context->meter)
+        meter_close(context->meter);
     for (size_t i = 0; i < COUNT_OF(order); i++)
         handles_destroy_all(context, order[i]);
     streams_close(context);
@@ -84,6 +88,9 @@ CUresult handle_context_open(struct call *call, const struct context_open_reques
     handle_bind(&context->object,
                 (struct object){HANDLE_CONTEXT, request->context, context, destroy_context});
     status = prepare(context, request->legacy_stream, reply);
+    if (status == CUDA_SUCCESS)
+        status = watchdog_start() ? meter_open(request->device, context->driver, &context->meter)
+                                  : CUDA_ERROR_OPERATING_SYSTEM;
     if (status != CUDA_SUCCESS)
         handle_destroy(request->context);
     return status;

@@ -14,6 +14,8 @@ struct context {
     unsigned jobs;     /* unfinished ones, which keep it open */
     unsigned captures; /* begun and not ended */
 
+    struct meter *meter;
+
     /* stream.c */
     CUstream collector; /* waits for the work of all other streams */
     CUevent marker;     /* carries one stream's position to the collector */

@@ -3,6 +3,7 @@
 #include "generated/handlers.h"
 #include "host/worker/arena.h"
 #include "host/worker/event.h"
+#include "host/worker/gate.h"
 #include "host/worker/module.h"
 #include "host/worker/session.h"
 #include "host/worker/stream.h"
@@ -39,6 +40,11 @@ static CUresult prepare(uint32_t stream_id, const struct rows *rows, CUstream *s
     return rows_are_guests(rows) ? stream_for_work(stream_id, stream) : CUDA_ERROR_INVALID_VALUE;
 }
 
+static CUresult prepare_in_turn(uint32_t stream_id, const struct rows *rows, CUstream *stream)
+{
+    return rows_are_guests(rows) ? gate_enter(stream_id, stream) : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult handle_copy(struct call *call, const struct copy_request *request)
 {
     (void)call;
@@ -47,7 +53,10 @@ CUresult handle_copy(struct call *call, const struct copy_request *request)
     if (!rows_are_guests(&target))
         return CUDA_ERROR_INVALID_VALUE;
     CUstream stream;
-    CUresult status = prepare(request->stream, source, &stream);
+    /* Transfers to and from the host have engines of their own, so they need no turn. */
+    CUresult status = arena_is_pinned(source->address, 1) || arena_is_pinned(target.address, 1)
+                          ? prepare(request->stream, source, &stream)
+                          : prepare_in_turn(request->stream, source, &stream);
     return status == CUDA_SUCCESS ? copy_rows(&target, source, stream) : status;
 }
 
@@ -73,7 +82,7 @@ CUresult handle_fill(struct call *call, const struct fill_request *request)
     if (element_size != 1 && element_size != 2 && element_size != 4)
         return CUDA_ERROR_INVALID_VALUE;
     CUstream stream;
-    CUresult status = prepare(request->stream, &request->target, &stream);
+    CUresult status = prepare_in_turn(request->stream, &request->target, &stream);
     return status == CUDA_SUCCESS
                ? fill_rows(&request->target, element_size, request->value, stream)
                : status;

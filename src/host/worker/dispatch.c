@@ -8,6 +8,7 @@
 #include "host/worker/books.h"
 #include "host/worker/call_rate.h"
 #include "host/worker/context.h"
+#include "host/worker/gate.h"
 #include "host/worker/job.h"
 #include "host/worker/outbox.h"
 #include "host/worker/session.h"
@@ -75,6 +76,13 @@ void call_answer(struct call *call, CUresult status)
     }
 }
 
+/* Any other command might block in the driver, behind a kernel that no mark yet follows. */
+static bool continues_batch(uint16_t number)
+{
+    return number == MESSAGE_LAUNCH || number == MESSAGE_EXECUTABLE_LAUNCH ||
+           number == MESSAGE_BLAS_GEMM || number == MESSAGE_BLAS_ROUTINE;
+}
+
 /* True if it has left a job. */
 static bool serve(const uint8_t *message, size_t size)
 {
@@ -87,6 +95,8 @@ static bool serve(const uint8_t *message, size_t size)
     if (number != MESSAGE_HELLO && commands[number].since > session.version)
         session_refuse("the guest sent a command that the handshake did not agree on");
 
+    if (!continues_batch(number))
+        gate_end_batch();
     call.command = &commands[number];
     counter_add(&books.own->calls, 1);
     if (call.command->blocking) {
@@ -145,6 +155,7 @@ void dispatch_forever(void)
         if (polling ? backoff_spin(backoff, channel->may_spin)
                     : channel_spin(channel, &channel->commands, backoff))
             continue;
+        gate_end_batch();
         jobs_hand_off();
         bool alive = outbox_empty()
                          ? channel_sleep(channel, &channel->commands, backoff, jobs_doorbell())

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
+#include "host/worker/gate.h"
 #include "host/worker/stream.h"
 
 struct function {
@@ -112,7 +113,7 @@ CUresult handle_launch(struct call *call, const struct launch_request *request)
     if (request->parameters.size != function->parameter_bytes)
         return CUDA_ERROR_INVALID_VALUE;
     CUstream stream;
-    CUresult status = stream_for_work(request->stream, &stream);
+    CUresult status = gate_enter(request->stream, &stream);
     if (status != CUDA_SUCCESS)
         return status;
 

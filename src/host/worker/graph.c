@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
+#include "host/worker/gate.h"
 #include "host/worker/stream.h"
 
 struct graph {
@@ -114,7 +115,7 @@ CUresult handle_executable_launch(struct call *call,
     if (!handle_belongs_to(request->executable, call->context))
         return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream;
-    CUresult status = stream_for_work(request->stream, &stream);
+    CUresult status = gate_enter(request->stream, &stream);
     return status == CUDA_SUCCESS
                ? backend.cuGraphLaunch(executable_driver(request->executable), stream)
                : status;

@@ -6,6 +6,7 @@
 #include "channel/frame.h"
 #include "generated/handlers.h"
 #include "host/worker/copy.h"
+#include "host/worker/gate.h"
 #include "host/worker/outbox.h"
 #include "host/worker/session.h"
 #include "host/worker/staging.h"
@@ -59,7 +60,9 @@ static void ask_guest(const struct run_task_request *request, void *answer)
     pthread_mutex_lock(&lock);
     outbox_send(&writer);
     outbox_drain();
+    gate_host_function_began();
     struct bytes data = await_resume(&inbox);
+    gate_host_function_ended();
     if (data.size != request->size)
         session_refuse("the guest answered a task with the wrong number of bytes");
     if (answer)

@@ -1,0 +1,103 @@
+#include "host/daemon/scheduler.h"
+
+#include <sys/socket.h>
+
+/* Workers report their time in lumps, which may be this late. */
+#define REPORTING_LAG (200 * MILLISECOND)
+
+static struct turns gpus[MOST_GPUS];
+static unsigned gpus_in_use; /* one past the highest that has had a tenant */
+
+static struct turns *turns_on(unsigned gpu)
+{
+    for (; gpus_in_use <= gpu; gpus_in_use++)
+        turns_init(&gpus[gpus_in_use]);
+    return &gpus[gpu];
+}
+
+/* The time that the worker has reported since the last look, however untrue. */
+static uint64_t take_report(struct worker *worker, unsigned gpu)
+{
+    uint64_t seen = worker->busy_time[gpu];
+    worker->busy_time[gpu] = worker->entry->busy_time[gpu];
+    return worker->busy_time[gpu] > seen ? min_u64(worker->busy_time[gpu] - seen, 1000000 * SECOND)
+                                         : 0;
+}
+
+/* While turns are not timed, the workers' word is all there is, up to the time that has passed. */
+static void book_report(struct account *account, unsigned gpu, uint64_t reported, uint64_t now)
+{
+    const struct turns *turns = &gpus[gpu];
+    if (turns->timed || !turns->last_step)
+        return;
+    uint64_t *unclaimed = &account->gpus[gpu].unclaimed;
+    *unclaimed = min_u64(*unclaimed, REPORTING_LAG) + now - turns->last_step;
+    reported = min_u64(reported, *unclaimed);
+    *unclaimed -= reported;
+    account->device_time += reported;
+}
+
+static void read_demand(struct account *account, unsigned gpu, uint64_t now)
+{
+    struct share *share = &account->gpus[gpu].share;
+    unsigned demands = 0;
+    uint64_t reported = 0;
+    share->active = 0;
+    FOR_EACH (struct worker, worker, &account->workers) {
+        /* Pairs with publish() in worker/meter.c: it sees our closed gate, or we see its work. */
+        uint8_t demand = worker->entry->demand[gpu];
+        demands |= demand;
+        share->active += (demand & DEMAND_ACTIVE) != 0;
+        reported += share->joined || demand ? take_report(worker, gpu) : 0;
+    }
+    if (!demands && !share->joined)
+        return;
+    struct turns *turns = turns_on(gpu);
+    book_report(account, gpu, reported, now);
+    share->waiting = demands & DEMAND_WAITING;
+    share->weight = account->limits.weight;
+    share->ceiling = account->limits.ceiling < 100 ? account->limits.ceiling : 0;
+    if (demands)
+        turns_join(turns, share);
+    else
+        turns_leave(turns, share);
+}
+
+static void apply_gate(struct account *account, unsigned gpu)
+{
+    struct share *share = &account->gpus[gpu].share;
+    account->device_time += share->charged;
+    share->charged = 0;
+    if (account->rules->gates[gpu] == share->gate)
+        return;
+    account->rules->gates[gpu] = share->gate;
+    FOR_EACH (const struct worker, worker, &account->workers)
+        if (share->gate != GATE_CLOSED && worker->entry->demand[gpu] & DEMAND_WAITING)
+            send(worker->bell.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static uint64_t step(uint64_t now)
+{
+    FOR_EACH (struct account, account, &accounts)
+        for (unsigned gpu = 0; gpu < MOST_GPUS; gpu++)
+            read_demand(account, gpu, now);
+    uint64_t due = NEVER;
+    for (unsigned gpu = 0; gpu < gpus_in_use; gpu++) {
+        due = min_u64(due, turns_step(&gpus[gpu], now));
+        FOR_EACH (struct account, account, &accounts)
+            apply_gate(account, gpu);
+    }
+    return due;
+}
+
+uint64_t scheduler_tick(void)
+{
+    uint64_t now = clock_now(), due = step(now);
+    return due > now ? due : step(now);
+}
+
+void scheduler_forget(struct account *account)
+{
+    for (unsigned gpu = 0; gpu < gpus_in_use; gpu++)
+        turns_leave(&gpus[gpu], &account->gpus[gpu].share);
+}
