@@ -103,9 +103,7 @@ static void try_limits(struct input input, const char *text)
 
 static void try_gpus(struct input input, const char *text)
 {
-    static const struct host_gpus host = {2,
-                                          {{"GPU-0a000000-0000-0000-0000-000000000000", GIB},
-                                           {"GPU-0b000000-0000-0000-0000-000000000000", GIB}}};
+    static const struct host_gpus host = {2, {{{0x0a}, GIB}, {{0x0b}, GIB}}};
     struct gpu_choice choice, again;
     struct error error = {""};
     uint64_t set;
