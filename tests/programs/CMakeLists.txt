@@ -10,6 +10,12 @@ target_link_libraries(soak_guest PRIVATE vgpu-cuda cuda_headers)
 set_target_properties(soak_guest PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
+# Goes past the stated limits.
+add_executable(excess excess.c)
+target_link_libraries(excess PRIVATE vgpu-cuda cuda_headers)
+set_target_properties(excess PROPERTIES
+  SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
 # Linked against NVIDIA's own runtimes, with every symbol bound at load.
 add_executable(on_cuda12 two_runtimes.c)
 target_include_directories(on_cuda12 SYSTEM PRIVATE

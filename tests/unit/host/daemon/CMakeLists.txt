@@ -1,0 +1,2 @@
+vgpu_unit_test(daemon_tally SOURCES tally_test.c "${PROJECT_SOURCE_DIR}/src/host/daemon/tally.c"
+  LIBRARIES vgpu_base)
