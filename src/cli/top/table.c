@@ -163,7 +163,8 @@ static struct layout lay_out(FILE *out, json_t *tenants, const struct screen_siz
     return layout;
 }
 
-/* A reason for quarantine may quote a guest, which must not drive the terminal. */
+/* Cuts it to the screen. A reason for quarantine is free text, which must not drive the terminal.
+ */
 static void print_line(const struct layout *layout, const char *style, const char *text)
 {
     fputs(layout->screen ? style : "", layout->out);
@@ -219,7 +220,7 @@ static void print_row(const struct layout *layout, struct row row)
     const char *reason = text_of(row.tenant, "quarantine");
     print_line(layout, *reason ? RED : "", line);
     if (*reason) {
-        snprintf(line, sizeof line, "  in quarantine: %.400s", reason);
+        snprintf(line, sizeof line, "  quarantined %.400s", reason);
         print_line(layout, RED, line);
     }
 }

@@ -1,7 +1,9 @@
 #include "host/daemon/reading.h"
 
 #include "base/clock.h"
-#include "host/daemon/accounts.h"
+#include "host/daemon/admission.h"
+#include "host/daemon/placement.h"
+#include "host/daemon/use.h"
 
 static const char *device_name;
 static uint64_t started;
@@ -21,12 +23,6 @@ static json_t *appended(json_t *list, json_t *item)
     return NULL;
 }
 
-/* Sizes come from workers, and may be anything. */
-static void add_size(uint64_t *sum, uint64_t size)
-{
-    *sum += min_u64(size, INT64_MAX - *sum);
-}
-
 static json_t *read_limit(uint64_t limit)
 {
     return limit ? json_integer((json_int_t)limit) : json_null();
@@ -35,14 +31,9 @@ static json_t *read_limit(uint64_t limit)
 static json_t *read_gpus(const struct account *account)
 {
     json_t *gpus = json_array();
-    for (unsigned gpu = 0; gpu < MOST_GPUS; gpu++) {
-        uint64_t memory = 0;
-        FOR_EACH (const struct worker, worker, &account->workers)
-            add_size(&memory, worker->entry->memory[gpu]);
-        if (memory || gpu == 0)
-            gpus = appended(gpus,
-                            json_pack("{si sI}", "gpu", gpu, "memory_bytes", (json_int_t)memory));
-    }
+    for (unsigned gpu = 0; gpu < host_gpus.count; gpu++)
+        gpus = appended(gpus,
+                        json_pack("{si sI}", "gpu", gpu, "memory_bytes", use_memory(account, gpu)));
     return gpus;
 }
 
@@ -56,18 +47,12 @@ static json_t *read_faults(const uint64_t faults[FAULT_KINDS])
 
 static json_t *read_state(const struct account *account)
 {
-    uint64_t host_memory = 0;
-    int processes = 0;
-    FOR_EACH (const struct worker, worker, &account->workers) {
-        add_size(&host_memory, worker->entry->host_memory);
-        processes++;
-    }
     const struct limits *limits = &account->limits;
     const char *reason = account->quarantine.reason;
     return json_pack("{ss si sI so so sI so so so}", "name", account->key.tenant, "processes",
-                     processes, "weight", (json_int_t)limits->weight, "gpus", read_gpus(account),
-                     "memory_quota_bytes", read_limit(limits->memory), "host_memory_bytes",
-                     (json_int_t)host_memory, "host_memory_quota_bytes",
+                     (int)admission_processes(account), "weight", (json_int_t)limits->weight,
+                     "gpus", read_gpus(account), "memory_quota_bytes", read_limit(limits->memory),
+                     "host_memory_bytes", use_host_memory(account), "host_memory_quota_bytes",
                      read_limit(limits->host_memory), "faults", read_faults(account->tally.faults),
                      "quarantine", *reason ? json_string(reason) : json_null());
 }

@@ -10,14 +10,29 @@ static json_int_t believable(uint64_t bytes)
     return (json_int_t)min_u64(bytes, INT64_MAX / MOST_WORKERS / MOST_GPUS);
 }
 
+json_int_t use_memory(const struct account *account, unsigned gpu)
+{
+    json_int_t sum = 0;
+    FOR_EACH (const struct worker, worker, &account->workers)
+        sum += believable(worker->entry->memory[gpu]);
+    return sum;
+}
+
+json_int_t use_host_memory(const struct account *account)
+{
+    json_int_t sum = 0;
+    FOR_EACH (const struct worker, worker, &account->workers)
+        sum += believable(worker->entry->host_memory);
+    return sum;
+}
+
 static json_t *describe_account(const struct account *account)
 {
     json_t *programs = json_array(), *gpus = json_array(), *gpu_memory = json_array();
-    json_int_t memory = 0, host_memory = 0;
+    json_int_t memory = 0;
     uint64_t seen = 0;
     FOR_EACH (struct worker, worker, &account->workers) {
         seen |= worker->gpus;
-        host_memory += believable(worker->entry->host_memory);
         json_array_append_new(programs,
                               json_pack("{sI si}", "pid", (json_int_t)worker->entry->guest_pid,
                                         "worker", worker->pid));
@@ -25,16 +40,14 @@ static json_t *describe_account(const struct account *account)
     for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
         if (!(seen >> gpu & 1))
             continue;
-        json_int_t here = 0;
-        FOR_EACH (struct worker, worker, &account->workers)
-            here += believable(worker->entry->memory[gpu]);
+        json_int_t here = use_memory(account, gpu);
         json_array_append_new(gpus, json_integer(gpu));
         json_array_append_new(gpu_memory, json_integer(here));
         memory += here;
     }
     return json_pack("{sI sI sI so so so}", "processes", (json_int_t)admission_processes(account),
-                     "memory", memory, "host_memory", host_memory, "gpus", gpus, "gpu_memory",
-                     gpu_memory, "programs", programs);
+                     "memory", memory, "host_memory", use_host_memory(account), "gpus", gpus,
+                     "gpu_memory", gpu_memory, "programs", programs);
 }
 
 json_t *use_describe(void)
