@@ -13,6 +13,10 @@ add_custom_command(OUTPUT ${pages}
   VERBATIM)
 add_custom_target(vgpu_manual ALL DEPENDS ${pages})
 
+foreach(program IN ITEMS vgpu vgpud vgpu-worker vgpu-relay)
+  target_link_options(${program} PRIVATE "LINKER:-z,relro,-z,now")
+endforeach()
+
 # The builder's umask must not decide who can use vgpu.
 set(for_all OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
 set(runnable ${for_all} OWNER_EXECUTE GROUP_EXECUTE WORLD_EXECUTE)

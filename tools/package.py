@@ -1,11 +1,13 @@
 """Divides the installed tree into two Debian packages and a guest's tarball."""
 
+import email.utils
 import gzip
 import hashlib
 import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,7 @@ from tools.project import ROOT, HarnessError, build_dir, run_main
 from tools.vm.files import tool
 
 TEMPLATES = ROOT / "packaging/debian"
+MAINTAINER = "vgpu maintainers <maintainers@vgpu.invalid>"
 HOST_ONLY = [
     "bin/vgpud",
     "lib/vgpu/host",
@@ -83,11 +86,18 @@ def place_unit(package: Package, root: Path) -> None:
     unit.write_text(text)
 
 
-def place_documents(package: Package, root: Path) -> None:
+def changelog(package: Package, version: str) -> str:
+    date = email.utils.formatdate(int(os.environ.get("SOURCE_DATE_EPOCH", time.time())))
+    heading = f"{package.name} ({version}) unstable; urgency=medium"
+    return f"{heading}\n\n  * vgpu {version}.\n\n -- {MAINTAINER}  {date}\n"
+
+
+def place_documents(package: Package, root: Path, version: str) -> None:
     documents = root / "usr/share/doc" / package.name
     move(root / "usr/share/doc/vgpu", documents)
     (documents / "LICENSE").unlink()
     shutil.copyfile(TEMPLATES / "copyright", documents / "copyright")
+    write_compressed(documents / "changelog", changelog(package, version).encode())
     for page in list(files_in(root / "usr/share/man")):
         write_compressed(page, page.read_bytes())
         page.unlink()
@@ -107,6 +117,7 @@ def write_control(package: Package, root: Path, version: str) -> None:
     files = list(files_in(root))
     values = {
         "VERSION": version,
+        "MAINTAINER": MAINTAINER,
         "SIZE": str(sum(file.stat().st_size // 1024 + 1 for file in files)),
         "LIBRARIES": needed_libraries(root),
         "UNIT": package.unit,
@@ -132,7 +143,7 @@ def pack_debian(package: Package, installed: Path, version: str, output: Path) -
     copy_part(installed, root / "usr", package.left_out)
     place_programs(package, root)
     place_unit(package, root)
-    place_documents(package, root)
+    place_documents(package, root, version)
     write_control(package, root, version)
     file = output / f"{package.name}_{version}_amd64.deb"
     tool("dpkg-deb", "--root-owner-group", "-Zxz", "-z1", "--build", root, file)
@@ -160,7 +171,7 @@ def pack(output: Path) -> list[Path]:
         with tempfile.TemporaryDirectory(prefix="vgpu-package-") as scratch:
             installed = Path(scratch, "installed")
             tool("env", "-u", "DESTDIR", "cmake", "--install", build_dir(), "--prefix", installed)
-            tool("strip", "--strip-unneeded", *binaries_in(installed))
+            tool("strip", "--strip-unneeded", "--remove-section=.comment", *binaries_in(installed))
             version = tool(installed / "bin/vgpu", "--version").split()[1]
             debs = [pack_debian(package, installed, version, output) for package in (GUEST, HOST)]
             return [*debs, pack_tarball(installed, version, output)]

@@ -66,7 +66,8 @@ def as_list(text: str) -> list[str]:
 
 def as_synopsis(text: str) -> list[str]:
     forms = re.split(r"\n +(?=vgpu)", text.removeprefix("Usage:"))
-    joined = [re.sub(r"\n +", " ", form).strip() for form in forms]
+    # A line that starts with an option goes on with the form. Any other describes it.
+    joined = [re.sub(r"\n +(?=[-\[])", " ", form).strip() for form in forms]
     return as_list("\n".join(f"  {form}" for form in joined))
 
 

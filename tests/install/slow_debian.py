@@ -73,13 +73,13 @@ def operator(packages, ollama, store, tmp_path_factory):
     for side in ("guest", "host"):
         fetch_dependencies([packages[side]], files.setdefault(side, folder / side))
         shutil.copy(packages[side], folder / side)
-    fetch_dependencies(["libstdc++6"], files.setdefault("for-squares", folder / "for-squares"))
+    fetch_dependencies(["kmod", "libstdc++6"], files.setdefault("for-tests", folder / "for-tests"))
     with (
         prepare_host() as host,
         boot(debian_images(folder, files, ollama), folder, host.qemu_arguments()) as guest,
     ):
         operator = Operator(host, guest)
-        operator.run(f"dpkg --install {FILES}/for-squares/*.deb")
+        operator.run(f"dpkg --install {FILES}/for-tests/*.deb")
         operator.run("useradd --system --create-home --home-dir /var/lib/ollama ollama")
         operator.run(f"cp {FILES}/ollama.service /etc/systemd/system; systemctl enable ollama")
         yield operator
@@ -89,7 +89,9 @@ def test_ollama_has_the_gpu_after_a_reboot(operator, cpu, tmp_path):
     with operator.host.daemon(tmp_path / "vgpud.log") as daemon:
         operator.run(f"dpkg --install {FILES}/guest/*.deb")
         before = operator.run(SYSTEM)
-        assert operator.run(f"vgpu install --service ollama; ldconfig; {SYSTEM}") != before
+        assert (
+            operator.run(f"vgpu install --service ollama >/dev/null; ldconfig; {SYSTEM}") != before
+        )
         assert operator.run(f"vgpu uninstall >/dev/null; {SYSTEM}") == before
         operator.run("vgpu install --service ollama")
         operator.guest.reboot()

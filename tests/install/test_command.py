@@ -138,6 +138,16 @@ def test_a_failure_takes_back_what_was_done_before_it(root):
     assert snapshot(root) == before
 
 
+@pytest.mark.parametrize("call", ["mkdirat", "symlinkat", "renameat"])
+def test_a_full_disk_is_named_and_nothing_is_left(root, call, tmp_path):
+    before = snapshot(root)
+    filling = ["strace", "-o", tmp_path / "log", f"--inject={call}:error=ENOSPC:when=2+"]
+    result = run(*filling, *command("install", root, *OLLAMA))
+    assert result.returncode == 1
+    assert "No space left on device. Make room" in result.stderr
+    assert snapshot(root) == before
+
+
 @pytest.mark.parametrize("name", ["../ollama", "a b", "a\nb", ".service", "x" * 250, "vgpu-agent"])
 def test_a_bad_name_is_refused(root, name):
     before = snapshot(root)
