@@ -133,7 +133,9 @@ def test_the_hosts_unit_runs_a_kernel_in_a_sandbox(operator):
     operator.run(f"vgpu tenant add web --listen {socket}; vgpu config cdi web")
     assert operator.run(f"vgpu run --server {socket} {FILES}/{SQUARES.name}") == SUM_OF_SQUARES
     operator.run("vgpu doctor --timeout 200")
-    operator.run("journalctl --unit vgpud --output cat")
+    log = operator.journal("vgpud")
+    assert "the sandbox has the layers" in log
+    assert "lacks its layer" not in log
     devices = operator.run(
         "systemctl show --property DevicePolicy,DeviceAllow,PrivateDevices vgpud"
     )
