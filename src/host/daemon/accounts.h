@@ -32,7 +32,7 @@ struct account {
     struct {
         struct share share;
         uint64_t unclaimed; /* time that has passed, which its workers may yet report */
-    } gpus[MOST_GPUS];
+    } on_gpu[MOST_GPUS];
 };
 
 /* Its account owns it. */

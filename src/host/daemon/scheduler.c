@@ -30,7 +30,7 @@ static void book_report(struct account *account, unsigned gpu, uint64_t reported
     const struct turns *turns = &gpus[gpu];
     if (turns->timed || !turns->last_step)
         return;
-    uint64_t *unclaimed = &account->gpus[gpu].unclaimed;
+    uint64_t *unclaimed = &account->on_gpu[gpu].unclaimed;
     *unclaimed = min_u64(*unclaimed, REPORTING_LAG) + now - turns->last_step;
     reported = min_u64(reported, *unclaimed);
     *unclaimed -= reported;
@@ -39,7 +39,7 @@ static void book_report(struct account *account, unsigned gpu, uint64_t reported
 
 static void read_demand(struct account *account, unsigned gpu, uint64_t now)
 {
-    struct share *share = &account->gpus[gpu].share;
+    struct share *share = &account->on_gpu[gpu].share;
     unsigned demands = 0;
     uint64_t reported = 0;
     share->active = 0;
@@ -65,7 +65,7 @@ static void read_demand(struct account *account, unsigned gpu, uint64_t now)
 
 static void apply_gate(struct account *account, unsigned gpu)
 {
-    struct share *share = &account->gpus[gpu].share;
+    struct share *share = &account->on_gpu[gpu].share;
     account->device_time += share->charged;
     share->charged = 0;
     if (account->rules->gates[gpu] == share->gate)
@@ -99,5 +99,5 @@ uint64_t scheduler_tick(void)
 void scheduler_forget(struct account *account)
 {
     for (unsigned gpu = 0; gpu < gpus_in_use; gpu++)
-        turns_leave(&gpus[gpu], &account->gpus[gpu].share);
+        turns_leave(&gpus[gpu], &account->on_gpu[gpu].share);
 }
