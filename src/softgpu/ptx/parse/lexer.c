@@ -183,11 +183,27 @@ struct token lex_name(struct lexer *lexer)
     return lex_take(lexer);
 }
 
+/* Tables of these are most of the numbers in a module. A leading zero means another base. */
+static bool parse_short_decimal(struct token token, uint64_t *value)
+{
+    if (token.length > 19 || (token.length > 1 && token.text[0] == '0'))
+        return false;
+    *value = 0;
+    for (uint32_t i = 0; i < token.length; i++) {
+        if (!is_digit(token.text[i]))
+            return false;
+        *value = *value * 10 + (uint64_t)(token.text[i] - '0');
+    }
+    return true;
+}
+
 static bool parse_number(struct token token, struct literal *literal)
 {
     char text[80], *end;
     if (token.kind != TOKEN_NUMBER || token.length >= sizeof text)
         return false;
+    if (parse_short_decimal(token, &literal->bits))
+        return true;
     memcpy(text, token.text, token.length);
     text[token.length] = '\0';
     int prefix = text[0] == '0' ? text[1] | 0x20 : 0;

@@ -195,6 +195,14 @@ static void a_register_that_is_written_twice_keeps_both_values(void **state)
           {"mov.b32 %r0, a; @cp mov.b32 %r0, b; mov.b32 d, %r0", 2, 10, 0, 2});
 }
 
+static void plain_decimals_are_told_from_other_numbers(void **state)
+{
+    CHECK({"mov.u32 d, 90", 0, 0, 0, 90}, {"mov.u32 d, 017", 0, 0, 0, 15},
+          {"mov.u32 d, 17U", 0, 0, 0, 17}, {"mov.f32 d, 1e1", 0, 0, 0, 0x41200000},
+          {"mov.u64 dd, 9999999999999999999", 0, 0, 0, UINT64_C(9999999999999999999)});
+    assert_fails(run_body(1, "mov.u64 %%rd0, 18446744073709551616;"), PTX_INVALID, "a number");
+}
+
 static void halves_are_not_read_early_across_a_store(void **state)
 {
     device.in[0] = 0x11112222;
@@ -235,6 +243,7 @@ int main(void)
         cmocka_unit_test(a_warp_sums_in_the_order_of_its_butterflies),
         cmocka_unit_test(halves_are_repacked_only_if_they_were_one_word),
         cmocka_unit_test(a_register_that_is_written_twice_keeps_both_values),
+        cmocka_unit_test(plain_decimals_are_told_from_other_numbers),
         cmocka_unit_test(halves_are_not_read_early_across_a_store),
         cmocka_unit_test(quads_that_read_the_same_shared_words_are_checked),
     };
