@@ -52,6 +52,7 @@ struct ledger_entry {
     _Atomic uint32_t guest_pid;
     _Atomic uint32_t fault; /* its first */
 
+    _Atomic uint64_t contexts; /* the set of GPUs on which it has one */
     _Atomic uint64_t host_memory;
     _Atomic uint64_t memory[MOST_GPUS];
 

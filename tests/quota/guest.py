@@ -44,9 +44,9 @@ def free(address):
 
 
 def take_all(size):
-    """How many allocations of the size it could make."""
+    """How many allocations of the size it could make, up to 100."""
     count = 0
-    while cuda.cuMemAlloc_v2(byref(c_uint64()), c_uint64(size)) == 0:
+    while count < 100 and cuda.cuMemAlloc_v2(byref(c_uint64()), c_uint64(size)) == 0:
         count += 1
     return count
 

@@ -57,6 +57,16 @@ enum space pinned_classify(uint64_t address, uint64_t size)
     return overruns_allocation || is_in_arena(address) ? SPACE_INVALID : SPACE_PAGEABLE;
 }
 
+static CUresult pin_on_host(const struct pin *pin)
+{
+    uint32_t context = pin->context->object.id;
+    uint64_t start = pin->range.start, size = pin->range.size;
+    return pin->kind == PIN_MANAGED
+               ? remote_memory_pin_managed(
+                     &(struct memory_pin_managed_request){context, start, size})
+               : remote_memory_pin(&(struct memory_pin_request){context, start, size});
+}
+
 static bool place_in_arena(struct pin *pin)
 {
     uint64_t bulk_size = channel_bulk_size(&session.channel);
@@ -64,9 +74,7 @@ static bool place_in_arena(struct pin *pin)
         !range_map_place(&shared_pins, &pin->range, session.arena + bulk_size,
                          channel_arena_size(&session.channel) - bulk_size, CHANNEL_PAGE))
         return false;
-    struct memory_pin_request request = {pin->context->object.id, pin->range.start,
-                                         pin->range.size};
-    if (remote_memory_pin(&request) == CUDA_SUCCESS)
+    if (pin_on_host(pin) == CUDA_SUCCESS)
         return true;
     range_map_remove(&shared_pins, &pin->range);
     return false;

@@ -9,6 +9,7 @@
 struct pin {
     struct range range;
     const struct context *context;
+    struct charge on_host, on_device;
 };
 
 static struct range_map pins;
@@ -19,23 +20,58 @@ bool arena_is_pinned(uint64_t address, uint64_t size)
     return range && range_within(address, size, range->start, range->size);
 }
 
-static CUresult pin(struct call *call, uint64_t address, uint64_t size)
+/* The bulk area is a worker's own cost, like its context. */
+enum pin_use {
+    PIN_BULK,
+    PIN_PLAIN,
+    PIN_MANAGED
+};
+
+static CUresult charge_pin(struct call *call, struct pin *pinned, enum pin_use use)
+{
+    uint64_t size = pinned->range.size;
+    /* The guest has other memory to fall back on, so this refusal needs no words. */
+    if (use != PIN_MANAGED)
+        return charge_set(NULL, &pinned->on_host, use == PIN_PLAIN ? size : 0);
+    CUresult status = charge_set(call, &pinned->on_device, size);
+    return status == CUDA_SUCCESS ? charge_set(call, &pinned->on_host, size) : status;
+}
+
+static void free_pin(struct pin *pinned)
+{
+    charge_force(&pinned->on_host, 0);
+    charge_force(&pinned->on_device, 0);
+    free(pinned);
+}
+
+static CUresult register_range(struct call *call, uint64_t address, uint64_t size)
+{
+    CUresult status = backend.cuMemHostRegister_v2(
+        (void *)address, size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (status == CUDA_SUCCESS)
+        return status;
+    return call_fail(call, status,
+                     "the host cannot pin %lu KiB of shared memory (%s). Check its free RAM, "
+                     "and that the memory is on tmpfs or hugetlbfs.",
+                     size / KIB, backend_error_name(status));
+}
+
+static CUresult pin(struct call *call, uint64_t address, uint64_t size, enum pin_use use)
 {
     struct pin *pinned = malloc(sizeof *pinned);
     if (!pinned)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult status = backend.cuMemHostRegister_v2(
-        (void *)address, size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
-    if (status != CUDA_SUCCESS) {
-        free(pinned);
-        return call_fail(call, status,
-                         "the host cannot pin %lu KiB of shared memory (%s). Check its free RAM, "
-                         "and that the memory is on tmpfs or hugetlbfs.",
-                         size / KIB, backend_error_name(status));
-    }
-    *pinned = (struct pin){{.start = address, .size = size}, call->context};
-    range_map_insert(&pins, &pinned->range);
-    return CUDA_SUCCESS;
+    *pinned = (struct pin){.range = {.start = address, .size = size},
+                           .context = call->context,
+                           .on_device = {CHARGE_DEVICE, call->context->device, 0}};
+    CUresult status = charge_pin(call, pinned, use);
+    if (status == CUDA_SUCCESS)
+        status = register_range(call, address, size);
+    if (status == CUDA_SUCCESS)
+        range_map_insert(&pins, &pinned->range);
+    else
+        free_pin(pinned);
+    return status;
 }
 
 static CUresult unpin(struct range *range)
@@ -45,7 +81,7 @@ static CUresult unpin(struct range *range)
     if (range->start != session.arena)
         madvise((void *)range->start, range->size, MADV_REMOVE);
     range_map_remove(&pins, range);
-    free(range);
+    free_pin((struct pin *)range);
     return status;
 }
 
@@ -55,7 +91,8 @@ CUresult arena_use_slot(struct call *call, uint64_t slot, uint64_t size)
     if (!session.arena || size > LARGEST_PIECE ||
         !range_within(slot, size, session.arena, bulk_size))
         return CUDA_ERROR_INVALID_VALUE;
-    return arena_is_pinned(slot, size) ? CUDA_SUCCESS : pin(call, session.arena, bulk_size);
+    return arena_is_pinned(slot, size) ? CUDA_SUCCESS
+                                       : pin(call, session.arena, bulk_size, PIN_BULK);
 }
 
 static bool is_in_heap(uint64_t address, uint64_t size)
@@ -66,12 +103,22 @@ static bool is_in_heap(uint64_t address, uint64_t size)
                         channel_arena_size(&session.channel) - bulk_size);
 }
 
+static CUresult pin_in_heap(struct call *call, uint64_t address, uint64_t size, enum pin_use use)
+{
+    return is_in_heap(address, size) && !range_map_overlap(&pins, address, size)
+               ? pin(call, address, size, use)
+               : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult handle_memory_pin(struct call *call, const struct memory_pin_request *request)
 {
-    if (!is_in_heap(request->address, request->size) ||
-        range_map_overlap(&pins, request->address, request->size))
-        return CUDA_ERROR_INVALID_VALUE;
-    return pin(call, request->address, request->size);
+    return pin_in_heap(call, request->address, request->size, PIN_PLAIN);
+}
+
+CUresult handle_memory_pin_managed(struct call *call,
+                                   const struct memory_pin_managed_request *request)
+{
+    return pin_in_heap(call, request->address, request->size, PIN_MANAGED);
 }
 
 CUresult handle_memory_unpin(struct call *call, const struct memory_unpin_request *request)

@@ -6,6 +6,7 @@
 #include "host/worker/copy.h"
 #include "host/worker/gate.h"
 #include "host/worker/job.h"
+#include "host/worker/overhead.h"
 #include "host/worker/stream.h"
 
 struct blas {
@@ -54,6 +55,7 @@ static CUresult run_creation(struct job *job)
 static void destroy_blas(struct object *object)
 {
     backend.cublasDestroy_v2(((struct blas *)object)->library);
+    overhead_withdraw(object->context->device, 0);
     free(object);
 }
 
@@ -63,7 +65,9 @@ static CUresult finish_creation(struct job *job, CUresult status)
     if (status != CUDA_SUCCESS)
         return status;
     /* Other commands have run meanwhile, and may have taken the id. */
-    struct blas *blas = handle_prepare(creation->id) ? calloc(1, sizeof *blas) : NULL;
+    bool fits = handle_prepare(creation->id) &&
+                overhead_admit(&job->call, job->call.context->device, 0) == CUDA_SUCCESS;
+    struct blas *blas = fits ? calloc(1, sizeof *blas) : NULL;
     if (!blas) {
         backend.cublasDestroy_v2(creation->library);
         return CUDA_ERROR_OUT_OF_MEMORY;

@@ -8,6 +8,7 @@
 #include "host/worker/event.h"
 #include "host/worker/memory.h"
 #include "host/worker/meter.h"
+#include "host/worker/overhead.h"
 #include "host/worker/session.h"
 #include "host/worker/staging.h"
 #include "host/worker/stream.h"
@@ -38,11 +39,13 @@ static void destroy_context(struct object *object)
     struct context *context = (struct context *)object;
     if (context->meter)
         meter_close(context->meter);
+    overhead_close(context->device);
     for (size_t i = 0; i < COUNT_OF(order); i++)
         handles_destroy_all(context, order[i]);
     streams_close(context);
     events_close(context);
     tasks_close(context);
+    charge_force(&context->captured, 0);
     stagings_close(context);
     arena_close(context);
     memory_close(context);
@@ -91,6 +94,7 @@ CUresult handle_context_open(struct call *call, const struct context_open_reques
     if (status == CUDA_SUCCESS)
         status = watchdog_start() ? meter_open(request->device, context->driver, &context->meter)
                                   : CUDA_ERROR_OPERATING_SYSTEM;
+    overhead_open(context->device);
     if (status != CUDA_SUCCESS)
         handle_destroy(request->context);
     return status;
@@ -112,18 +116,4 @@ CUresult handle_context_synchronize(struct call *call,
     (void)request;
     CUresult status = streams_collect(call->context);
     return status == CUDA_SUCCESS ? answer_when_done(call, call->context->collector, NULL) : status;
-}
-
-CUresult handle_context_limit(struct call *call, const struct context_limit_request *request,
-                              struct context_limit_reply *reply)
-{
-    (void)call;
-    return backend.cuCtxGetLimit(&reply->value, request->limit);
-}
-
-CUresult handle_context_set_limit(struct call *call,
-                                  const struct context_set_limit_request *request)
-{
-    (void)call;
-    return backend.cuCtxSetLimit(request->limit, request->value);
 }

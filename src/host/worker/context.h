@@ -5,6 +5,7 @@
 #include "base/range_map.h"
 #include "host/worker/backend.h"
 #include "host/worker/handles.h"
+#include "host/worker/quota.h"
 
 struct context {
     struct object object;
@@ -21,6 +22,11 @@ struct context {
     CUevent marker;     /* carries one stream's position to the collector */
     CUevent barrier;
     struct list uncollected; /* streams with work that the collector does not yet follow */
+
+    /* graph.c */
+    uint64_t captured_size; /* of the work in its open captures */
+    struct charge captured;
+    bool capture_overflowed;
 
     struct list spare_events; /* event.c */
     struct list open_slabs;   /* memory.c */

@@ -5,14 +5,26 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/uuid.h"
 #include "generated/handlers.h"
 #include "host/worker/books.h"
+#include "host/worker/quota.h"
 #include "host/worker/session.h"
 
 CUresult device_get(uint32_t ordinal, CUdevice *device)
 {
     return ordinal < session.device_count ? backend.cuDeviceGet(device, (int)ordinal)
                                           : CUDA_ERROR_INVALID_DEVICE;
+}
+
+nvmlReturn_t device_monitor(CUdevice device, nvmlDevice_t *monitored)
+{
+    CUuuid uuid;
+    if (backend.cuDeviceGetUuid_v2(&uuid, device) != CUDA_SUCCESS)
+        return NVML_ERROR_NOT_FOUND;
+    char name[UUID_TEXT_SIZE];
+    uuid_format((const uint8_t *)uuid.bytes, name);
+    return backend.nvmlDeviceGetHandleByUUID(name, monitored);
 }
 
 CUmemAllocationProp device_memory_kind(CUdevice device)
@@ -81,6 +93,8 @@ CUresult handle_device_describe(struct call *call, const struct device_describe_
         return status;
     if (books.own->is_pooled)
         memcpy(reply->uuid, books.own->pool_uuid, sizeof reply->uuid);
+    reply->total_memory =
+        quota_view(device, (struct memory_view){.total = reply->total_memory}).total;
     status = device_granularity(device, &reply->granularity);
     if (status != CUDA_SUCCESS)
         return call_fail(call, status,

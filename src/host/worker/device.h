@@ -5,6 +5,9 @@
 
 CUresult device_get(uint32_t ordinal, CUdevice *device);
 
+/* CUDA and NVML number devices differently. */
+nvmlReturn_t device_monitor(CUdevice device, nvmlDevice_t *monitored);
+
 /* Describes ordinary memory on the device, for cuMemCreate. */
 CUmemAllocationProp device_memory_kind(CUdevice device);
 

@@ -4,7 +4,7 @@
 
 #include "generated/handlers.h"
 #include "host/worker/gate.h"
-#include "host/worker/stream.h"
+#include "host/worker/graph.h"
 
 struct function {
     struct object object;
@@ -114,6 +114,8 @@ CUresult handle_launch(struct call *call, const struct launch_request *request)
         return CUDA_ERROR_INVALID_VALUE;
     CUstream stream;
     CUresult status = gate_enter(request->stream, &stream);
+    if (status == CUDA_SUCCESS && call->context->captures)
+        status = graph_charge_work(handle_get(request->stream), function->parameter_bytes);
     if (status != CUDA_SUCCESS)
         return status;
 

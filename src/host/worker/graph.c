@@ -1,18 +1,24 @@
-/* Stream capture, graphs and executable graphs. */
+#include "host/worker/graph.h"
+
 #include <stdlib.h>
 
 #include "generated/handlers.h"
 #include "host/worker/gate.h"
-#include "host/worker/stream.h"
+#include "host/worker/overhead.h"
+
+/* So that the ledger is not locked for each node. */
+#define CAPTURE_CHARGE_STEP (256 * KIB)
 
 struct graph {
     struct object object;
     CUgraph driver;
+    struct charge charge;
 };
 
 struct executable {
     struct object object;
     CUgraphExec driver;
+    struct charge charge;
 };
 
 static CUgraph graph_driver(uint32_t id)
@@ -37,9 +43,36 @@ CUresult handle_capture_begin(struct call *call, const struct capture_begin_requ
     return status;
 }
 
+CUresult graph_charge_work(const struct stream *stream, uint64_t size)
+{
+    struct context *context = stream->object.context;
+    if (!stream_is_capturing(stream))
+        return CUDA_SUCCESS;
+    CUresult status = charge_set(NULL, &context->captured,
+                                 align_up(context->captured_size + size, CAPTURE_CHARGE_STEP));
+    if (status == CUDA_SUCCESS)
+        context->captured_size += size;
+    else
+        context->capture_overflowed = true;
+    return status;
+}
+
+/* Captures that overlap in a context are not told apart, so each answers for them all. */
+static uint64_t take_captured_size(struct context *context)
+{
+    uint64_t size = context->captured_size;
+    if (!context->captures) {
+        context->captured_size = 0;
+        context->capture_overflowed = false;
+        charge_force(&context->captured, 0);
+    }
+    return size;
+}
+
 static void destroy_graph(struct object *object)
 {
     backend.cuGraphDestroy(((struct graph *)object)->driver);
+    charge_force(&((struct graph *)object)->charge, 0);
     free(object);
 }
 
@@ -51,14 +84,21 @@ CUresult handle_capture_end(struct call *call, const struct capture_end_request 
     CUresult status = backend.cuStreamEndCapture(stream->driver, &driver);
     if (was_capturing && !stream_is_capturing(stream))
         call->context->captures--;
-    if (status != CUDA_SUCCESS)
-        return status;
-    struct graph *graph = malloc(sizeof *graph);
+    struct charge charge = {0};
+    if (status == CUDA_SUCCESS && call->context->capture_overflowed)
+        status = quota_refuse(call, CHARGE_HOST);
+    uint64_t size = take_captured_size(call->context);
+    if (status == CUDA_SUCCESS)
+        status = charge_set(call, &charge, size);
+    struct graph *graph = status == CUDA_SUCCESS ? malloc(sizeof *graph) : NULL;
     if (!graph) {
-        backend.cuGraphDestroy(driver);
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        if (driver)
+            backend.cuGraphDestroy(driver);
+        charge_force(&charge, 0);
+        return status == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : status;
     }
     graph->driver = driver;
+    graph->charge = charge;
     handle_bind(&graph->object,
                 (struct object){HANDLE_GRAPH, request->graph, call->context, destroy_graph});
     return CUDA_SUCCESS;
@@ -74,18 +114,27 @@ CUresult handle_graph_destroy(struct call *call, const struct graph_destroy_requ
 static void destroy_executable(struct object *object)
 {
     backend.cuGraphExecDestroy(((struct executable *)object)->driver);
+    charge_force(&((struct executable *)object)->charge, 0);
     free(object);
 }
 
 CUresult handle_graph_instantiate(struct call *call,
                                   const struct graph_instantiate_request *request)
 {
-    struct executable *executable = malloc(sizeof *executable);
+    struct executable *executable = calloc(1, sizeof *executable);
     if (!executable)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult status = backend.cuGraphInstantiateWithFlags(
-        &executable->driver, graph_driver(request->graph), request->flags);
+    const struct graph *graph = handle_get(request->graph);
+    CUresult status = charge_set(call, &executable->charge, graph->charge.size);
+    if (status == CUDA_SUCCESS)
+        status =
+            backend.cuGraphInstantiateWithFlags(&executable->driver, graph->driver, request->flags);
+    /* Programs instantiate between tokens, so only a quota is worth a call to NVML. */
+    if (status == CUDA_SUCCESS && quota_is_set() &&
+        (status = overhead_admit(call, call->context->device, 0)) != CUDA_SUCCESS)
+        backend.cuGraphExecDestroy(executable->driver);
     if (status != CUDA_SUCCESS) {
+        charge_force(&executable->charge, 0);
         free(executable);
         return status;
     }

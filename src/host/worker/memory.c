@@ -5,6 +5,7 @@
 #include "generated/handlers.h"
 #include "host/worker/clearing.h"
 #include "host/worker/device.h"
+#include "host/worker/overhead.h"
 #include "host/worker/window.h"
 
 /* As NVIDIA's driver aligns its own. */
@@ -18,6 +19,7 @@ struct block {
     struct context *context;
     struct range_map allocations;
     struct list link; /* in the context's open slabs, while it may have room */
+    struct charge charge;
     bool is_slab;
 };
 
@@ -33,24 +35,30 @@ static CUresult back_with_memory(const struct range *range, CUdevice device)
     return status;
 }
 
-static CUresult create_block(struct context *context, uint64_t size, struct block **created)
+static CUresult create_block(struct call *call, uint64_t size, struct block **created)
 {
+    struct context *context = call->context;
     struct block *block = malloc(sizeof *block);
     if (!block)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *block = (struct block){
         .area = {.range.size = align_up(size, context->granularity), .kind = AREA_BLOCK},
         .context = context,
+        .charge = {CHARGE_CREATED, context->device, 0},
         .is_slab = size <= context->granularity / 2,
     };
     list_init(&block->link);
     CUresult status = CUDA_ERROR_OUT_OF_MEMORY;
     if (window_place(&block->area, context->granularity, 0)) {
-        status = back_with_memory(&block->area.range, context->device);
+        overhead_refresh(context->device);
+        status = charge_set(call, &block->charge, block->area.range.size);
+        if (status == CUDA_SUCCESS)
+            status = back_with_memory(&block->area.range, context->device);
         if (status != CUDA_SUCCESS)
             window_remove(&block->area);
     }
     if (status != CUDA_SUCCESS) {
+        charge_force(&block->charge, 0);
         free(block);
         return status;
     }
@@ -61,6 +69,7 @@ static CUresult create_block(struct context *context, uint64_t size, struct bloc
 static CUresult destroy_block(struct block *block)
 {
     CUresult status = backend.cuMemUnmap(block->area.range.start, block->area.range.size);
+    charge_force(&block->charge, 0);
     range_map_free_within(&block->allocations, 0, UINT64_MAX);
     list_remove(&block->link);
     window_remove(&block->area);
@@ -102,7 +111,7 @@ CUresult handle_memory_allocate(struct call *call, const struct memory_allocate_
     allocation->size = size;
     if (!place_in_slab(call->context, allocation)) {
         struct block *block;
-        CUresult status = create_block(call->context, size, &block);
+        CUresult status = create_block(call, size, &block);
         if (status != CUDA_SUCCESS) {
             free(allocation);
             return status;
@@ -130,8 +139,13 @@ CUresult handle_memory_free(struct call *call, const struct memory_free_request 
 CUresult handle_memory_info(struct call *call, const struct memory_info_request *request,
                             struct memory_info_reply *reply)
 {
-    (void)call, (void)request;
-    return backend.cuMemGetInfo_v2(&reply->free, &reply->total);
+    (void)request;
+    struct memory_view view = {0};
+    CUresult status = backend.cuMemGetInfo_v2(&view.free, &view.total);
+    overhead_refresh(call->context->device);
+    view = quota_view(call->context->device, view);
+    *reply = (struct memory_info_reply){view.free, view.total};
+    return status;
 }
 
 void memory_close(struct context *context)

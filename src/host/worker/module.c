@@ -8,51 +8,72 @@
 #include "host/worker/image.h"
 #include "host/worker/job.h"
 #include "host/worker/module_cache.h"
+#include "host/worker/overhead.h"
 
 struct global {
     struct range range;
     struct list link;
 };
 
-/* What the cache was asked for, and lacked. */
-struct miss {
-    bool happened;
+/* An image, from its first piece until it is loaded. */
+struct arrival {
+    struct buffer image;
+    struct charge charge;
+    bool is_over_quota; /* for the load to report, as the pieces have no replies */
+    bool is_wanted;     /* by the cache, if it has this digest */
     uint8_t digest[DIGEST_SIZE];
 };
 
 struct load {
     struct job job;
     uint32_t id;
-    struct buffer image;
+    struct arrival arrival;
     uint64_t weight;
-    struct miss miss;
     CUmodule driver;
 };
 
-static struct buffer arriving;
-static struct miss latest_miss;
+static struct arrival arriving;
 static struct range_map globals;
+
+static void discard(struct arrival *arrival)
+{
+    buffer_free(&arrival->image);
+    charge_force(&arrival->charge, 0);
+}
+
+static bool charge_arriving(uint64_t size)
+{
+    arriving.is_over_quota = charge_set(NULL, &arriving.charge, size) != CUDA_SUCCESS;
+    if (arriving.is_over_quota)
+        discard(&arriving);
+    return !arriving.is_over_quota;
+}
 
 CUresult handle_module_append(struct call *call, const struct module_append_request *request)
 {
     (void)call;
+    struct buffer *image = &arriving.image;
     if (request->offset == 0)
-        arriving.size = 0;
-    if (request->offset != arriving.size || request->data.size > LARGEST_IMAGE - arriving.size)
+        discard(&arriving);
+    else if (arriving.is_over_quota)
+        return CUDA_SUCCESS;
+    if (request->offset != image->size || request->data.size > LARGEST_IMAGE - image->size)
         return CUDA_ERROR_INVALID_VALUE;
-    return buffer_append(&arriving, request->data.data, request->data.size)
-               ? CUDA_SUCCESS
-               : CUDA_ERROR_OUT_OF_MEMORY;
+    if (!charge_arriving(image->size + request->data.size))
+        return CUDA_SUCCESS;
+    return buffer_append(image, request->data.data, request->data.size) ? CUDA_SUCCESS
+                                                                        : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult handle_module_recall(struct call *call, const struct module_recall_request *request,
                               struct module_recall_reply *reply)
 {
     (void)call;
-    buffer_free(&arriving);
-    reply->outcome = module_cache_read(request->digest, &arriving);
-    latest_miss.happened = reply->outcome == RECALL_MISS;
-    memcpy(latest_miss.digest, request->digest, DIGEST_SIZE);
+    discard(&arriving);
+    reply->outcome = module_cache_read(request->digest, &arriving.image);
+    charge_arriving(arriving.image.size);
+    arriving.is_wanted = reply->outcome == RECALL_MISS;
+    memcpy(arriving.digest, request->digest, DIGEST_SIZE);
     return CUDA_SUCCESS;
 }
 
@@ -66,17 +87,18 @@ static const char *remedy(CUresult status)
 static CUresult run_load(struct job *job)
 {
     struct load *load = (struct load *)job;
+    const struct buffer *image = &load->arrival.image;
     struct error cause;
-    CUresult status = image_inspect(&load->image, &cause);
+    CUresult status = image_inspect(image, &cause);
     if (status != CUDA_SUCCESS)
         return call_fail(&job->call, status, "cannot load a module: %s.", cause.text);
     char log[400] = "";
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {log, (void *)(sizeof log - 1)};
-    status = backend.cuModuleLoadDataEx(&load->driver, load->image.data, COUNT_OF(options), options,
-                                        values);
-    if (status == CUDA_SUCCESS && load->miss.happened)
-        module_cache_write(load->miss.digest, load->image.data, load->image.size - 1);
+    status =
+        backend.cuModuleLoadDataEx(&load->driver, image->data, COUNT_OF(options), options, values);
+    if (status == CUDA_SUCCESS && load->arrival.is_wanted)
+        module_cache_write(load->arrival.digest, image->data, image->size - 1);
     if (status == CUDA_SUCCESS)
         return status;
     return call_fail(&job->call, status, "the host cannot load a module (%s)%s%s.%s",
@@ -93,56 +115,74 @@ static void destroy_module(struct object *object)
         free(global);
     }
     backend.cuModuleUnload(module->driver);
+    overhead_withdraw(object->context->device, module->image.size);
+    charge_force(&module->image, 0);
     free(module);
+}
+
+static CUresult adopt(struct load *load, uint64_t image_size)
+{
+    struct call *call = &load->job.call;
+    /* Other commands have run meanwhile, and may have taken the id. */
+    struct module *module = handle_prepare(load->id) ? calloc(1, sizeof *module) : NULL;
+    CUresult status =
+        module ? overhead_admit(call, call->context->device, image_size) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status != CUDA_SUCCESS) {
+        free(module);
+        backend.cuModuleUnload(load->driver);
+        overhead_withdraw(call->context->device, 0);
+        return status;
+    }
+    module->driver = load->driver;
+    charge_force(&module->image, image_size);
+    list_init(&module->functions);
+    list_init(&module->globals);
+    handle_bind(&module->object,
+                (struct object){HANDLE_MODULE, load->id, call->context, destroy_module});
+    return CUDA_SUCCESS;
 }
 
 static CUresult finish_load(struct job *job, CUresult status)
 {
     struct load *load = (struct load *)job;
-    buffer_free(&load->image);
+    if (status == CUDA_SUCCESS)
+        status = adopt(load, load->arrival.image.size);
+    discard(&load->arrival);
     image_retire(load->weight);
+    return status;
+}
+
+static CUresult start_load(struct call *call, uint32_t id, struct arrival *arrival)
+{
+    /* Compiling PTX can take many seconds, and the guest's other threads go on. */
+    static const struct job_kind kind = {.run = run_load, .finish = finish_load};
+    struct error cause;
+    uint64_t weight;
+    CUresult status = image_admit(&arrival->image, &weight, &cause);
     if (status != CUDA_SUCCESS)
-        return status;
-    /* Other commands have run meanwhile, and may have taken the id. */
-    struct module *module = handle_prepare(load->id) ? malloc(sizeof *module) : NULL;
-    if (!module) {
-        backend.cuModuleUnload(load->driver);
+        return call_fail(call, status, "cannot load a module: %s.", cause.text);
+    status = charge_set(call, &arrival->charge, weight);
+    struct load *load = status == CUDA_SUCCESS && buffer_append(&arrival->image, "", 1)
+                            ? malloc(sizeof *load)
+                            : NULL;
+    if (!load) {
+        image_retire(weight);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    module->driver = load->driver;
-    list_init(&module->functions);
-    list_init(&module->globals);
-    handle_bind(&module->object,
-                (struct object){HANDLE_MODULE, load->id, job->call.context, destroy_module});
-    return CUDA_SUCCESS;
+    load->id = id;
+    load->arrival = *arrival;
+    load->weight = weight;
+    *arrival = (struct arrival){0};
+    return job_start(&load->job, &kind, call);
 }
 
 CUresult handle_module_load(struct call *call, const struct module_load_request *request)
 {
-    /* Compiling PTX can take many seconds, and the guest's other threads go on. */
-    static const struct job_kind kind = {.run = run_load, .finish = finish_load};
-    struct buffer image = arriving;
-    struct miss miss = latest_miss;
-    arriving = (struct buffer){0};
-    latest_miss.happened = false;
-    struct error cause;
-    uint64_t weight;
-    CUresult status = image_admit(&image, &weight, &cause);
-    if (status != CUDA_SUCCESS) {
-        buffer_free(&image);
-        return call_fail(call, status, "cannot load a module: %s.", cause.text);
-    }
-    struct load *load = buffer_append(&image, "", 1) ? malloc(sizeof *load) : NULL;
-    if (!load) {
-        image_retire(weight);
-        buffer_free(&image);
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    load->id = request->module;
-    load->image = image;
-    load->weight = weight;
-    load->miss = miss;
-    return job_start(&load->job, &kind, call);
+    CUresult status = arriving.is_over_quota ? quota_refuse(call, CHARGE_HOST)
+                                             : start_load(call, request->module, &arriving);
+    discard(&arriving);
+    arriving = (struct arrival){0};
+    return status;
 }
 
 CUresult handle_module_unload(struct call *call, const struct module_unload_request *request)

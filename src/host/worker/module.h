@@ -7,6 +7,7 @@
 struct module {
     struct object object;
     CUmodule driver;
+    struct charge image; /* the driver may keep a copy, to load kernels lazily */
     struct list functions;
     struct list globals;
 };

@@ -1,8 +1,8 @@
-/* What NVML knows of a device. None of it needs a context. */
-#include "base/uuid.h"
+/* What NVML knows of a device, and the ledger of the tenant's share. None of it needs a context. */
 #include "generated/handlers.h"
+#include "host/worker/books.h"
 #include "host/worker/device.h"
-#include "host/worker/siblings.h"
+#include "host/worker/quota.h"
 
 static CUresult translate(struct call *call, nvmlReturn_t result)
 {
@@ -14,19 +14,11 @@ static CUresult translate(struct call *call, nvmlReturn_t result)
                      "NVML failed on the host with error %d. Check nvidia-smi there.", result);
 }
 
-/* CUDA and NVML number devices differently. */
 static CUresult find(struct call *call, uint32_t ordinal, nvmlDevice_t *monitored)
 {
     CUdevice device;
-    CUuuid uuid;
     CUresult status = device_get(ordinal, &device);
-    if (status == CUDA_SUCCESS)
-        status = backend.cuDeviceGetUuid_v2(&uuid, device);
-    if (status != CUDA_SUCCESS)
-        return status;
-    char name[UUID_TEXT_SIZE];
-    uuid_format((const uint8_t *)uuid.bytes, name);
-    return translate(call, backend.nvmlDeviceGetHandleByUUID(name, monitored));
+    return status == CUDA_SUCCESS ? translate(call, device_monitor(device, monitored)) : status;
 }
 
 CUresult handle_device_memory(struct call *call, const struct device_memory_request *request,
@@ -37,7 +29,11 @@ CUresult handle_device_memory(struct call *call, const struct device_memory_requ
     CUresult status = find(call, request->device, &device);
     if (status == CUDA_SUCCESS)
         status = translate(call, backend.nvmlDeviceGetMemoryInfo(device, &memory));
-    *reply = (struct device_memory_reply){memory.total, memory.free, memory.used};
+    struct memory_view view = {memory.total, memory.free, memory.used};
+    CUdevice numbered;
+    if (device_get(request->device, &numbered) == CUDA_SUCCESS)
+        view = quota_view(numbered, view);
+    *reply = (struct device_memory_reply){view.total, view.free, view.used};
     return status;
 }
 
@@ -76,19 +72,19 @@ CUresult handle_device_metric(struct call *call, const struct device_metric_requ
 CUresult handle_device_processes(struct call *call, const struct device_processes_request *request,
                                  struct device_processes_reply *reply)
 {
-    static nvmlProcessInfo_t all[MOST_PROCESSES];
-    static struct device_process own[MOST_PROCESSES];
-    unsigned count = COUNT_OF(all), shown = 0;
-    nvmlDevice_t device;
-    CUresult status = find(call, request->device, &device);
-    if (status == CUDA_SUCCESS)
-        status =
-            translate(call, backend.nvmlDeviceGetComputeRunningProcesses_v3(device, &count, all));
-    for (unsigned i = 0; i < count && status == CUDA_SUCCESS; i++) {
-        uint32_t pid;
-        if (siblings_guest_pid(all[i].pid, &pid))
-            own[shown++] = (struct device_process){pid, all[i].usedGpuMemory};
+    (void)call;
+    static struct device_process found[MOST_PROCESSES];
+    CUdevice device;
+    CUresult status = device_get(request->device, &device);
+    if (status != CUDA_SUCCESS)
+        return status;
+    unsigned gpu = books_gpu(request->device), count = 0;
+    for (uint32_t i = 0; i < books.rules->entries && count < COUNT_OF(found); i++) {
+        const struct ledger_entry *entry = &books.ledger->entries[i];
+        uint64_t memory = entry->memory[gpu];
+        if (memory || entry->contexts >> gpu & 1)
+            found[count++] = (struct device_process){entry->guest_pid, memory};
     }
-    reply->processes = (struct bytes){own, shown * sizeof *own};
-    return status;
+    reply->processes = (struct bytes){found, count * sizeof *found};
+    return CUDA_SUCCESS;
 }

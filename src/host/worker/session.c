@@ -7,7 +7,6 @@
 #include "generated/handlers.h"
 #include "host/worker/backend.h"
 #include "host/worker/books.h"
-#include "host/worker/siblings.h"
 #include "host/worker/window.h"
 
 struct session session;
@@ -49,7 +48,7 @@ CUresult handle_hello(struct call *call, const struct hello_request *request,
         return status;
     backend.nvmlSystemGetDriverVersion(reply->driver_release, sizeof reply->driver_release);
     backend.nvmlSystemGetNVMLVersion(reply->nvml_release, sizeof reply->nvml_release);
-    siblings_announce(request->pid);
+    books.own->guest_pid = request->pid;
     session.version = reply->version = version;
     session.device_count = reply->device_count = min_u64(count, MOST_DEVICES);
     session.channel.may_spin = !(request->disabled_shortcuts & SHORTCUT_SPIN);

@@ -6,6 +6,7 @@ struct staging {
     struct list link;
     void *memory;
     CUevent released; /* follows the last borrower's work */
+    struct charge charge;
     bool borrowed;
 };
 
@@ -15,11 +16,13 @@ static void free_staging(struct staging *staging)
         backend.cuEventDestroy_v2(staging->released);
     if (staging->memory)
         backend.cuMemFreeHost(staging->memory);
+    charge_force(&staging->charge, 0);
     free(staging);
 }
 
-static CUresult find_or_create(struct context *context, struct staging **found)
+static CUresult find_or_create(struct call *call, struct staging **found)
 {
+    struct context *context = call->context;
     for (struct list *link = context->stagings.next; link != &context->stagings;
          link = link->next) {
         struct staging *staging = (struct staging *)link;
@@ -31,7 +34,9 @@ static CUresult find_or_create(struct context *context, struct staging **found)
     struct staging *staging = calloc(1, sizeof *staging);
     if (!staging)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult status = backend.cuEventCreate(&staging->released, CU_EVENT_DISABLE_TIMING);
+    CUresult status = charge_set(call, &staging->charge, STAGING_SIZE);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuEventCreate(&staging->released, CU_EVENT_DISABLE_TIMING);
     if (status == CUDA_SUCCESS)
         status = backend.cuMemHostAlloc(&staging->memory, STAGING_SIZE, CU_MEMHOSTALLOC_PORTABLE);
     if (status != CUDA_SUCCESS) {
@@ -43,10 +48,9 @@ static CUresult find_or_create(struct context *context, struct staging **found)
     return CUDA_SUCCESS;
 }
 
-CUresult staging_borrow(struct stream *stream, void **memory)
+CUresult staging_borrow(struct call *call, struct stream *stream, void **memory)
 {
-    CUresult status =
-        stream->staging ? CUDA_SUCCESS : find_or_create(stream->object.context, &stream->staging);
+    CUresult status = stream->staging ? CUDA_SUCCESS : find_or_create(call, &stream->staging);
     if (status != CUDA_SUCCESS)
         return status;
     stream->staging->borrowed = true;

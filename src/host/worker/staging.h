@@ -8,6 +8,6 @@
 
 #define STAGING_SIZE (4 * MIB)
 
-CUresult staging_borrow(struct stream *stream, void **memory);
+CUresult staging_borrow(struct call *call, struct stream *stream, void **memory);
 void staging_give_back(struct stream *stream);
 void stagings_close(struct context *context);

@@ -5,6 +5,7 @@
 #include "generated/handlers.h"
 #include "host/worker/console.h"
 #include "host/worker/event.h"
+#include "host/worker/graph.h"
 #include "host/worker/staging.h"
 
 /* Each barrier follows the one before it, so the latest stands for them all. */
@@ -24,6 +25,8 @@ CUresult stream_for_work(uint32_t id, CUstream *driver)
 {
     struct stream *stream = handle_get(id);
     *driver = stream->driver;
+    if (stream->object.context->captures && graph_charge_work(stream, GRAPH_NODE_COST))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     if (list_empty(&stream->link))
         list_append(&stream->object.context->uncollected, &stream->link);
     /* Captured work runs later, in the stream that launches its graph. */

@@ -19,6 +19,7 @@ struct transfer {
     bool is_mirror; /* a graph replays it, so it holds the whole copy and lasts */
     uint64_t offset, size;
     uint8_t *memory;
+    struct charge charge; /* a mirror's */
 };
 
 static struct bytes await_resume(struct inbox *inbox)
@@ -113,10 +114,10 @@ static CUresult queue_transfer(struct transfer *transfer, const struct rows *dev
     return status == CUDA_SUCCESS && is_upload ? copy_rows(device, &staged, stream) : status;
 }
 
-static CUresult queue_pieces(struct stream *stream, struct transfer model,
+static CUresult queue_pieces(struct call *call, struct stream *stream, struct transfer model,
                              const struct rows *device)
 {
-    CUresult status = staging_borrow(stream, (void **)&model.memory);
+    CUresult status = staging_borrow(call, stream, (void **)&model.memory);
     while (status == CUDA_SUCCESS && model.offset < rows_size(device)) {
         struct rows piece = rows_piece(device, model.offset, STAGING_SIZE);
         model.size = rows_size(&piece);
@@ -134,8 +135,9 @@ static CUresult queue_pieces(struct stream *stream, struct transfer model,
 }
 
 /* The guest names a copy that it captures again by the same id, so mirrors do not pile up. */
-static CUresult find_mirror(struct context *context, struct transfer model, struct transfer **found)
+static CUresult find_mirror(struct call *call, struct transfer model, struct transfer **found)
 {
+    struct context *context = call->context;
     struct transfer *mirror = (struct transfer *)range_map_at(&context->mirrors, model.task);
     if (mirror) {
         *found = mirror;
@@ -148,9 +150,12 @@ static CUresult find_mirror(struct context *context, struct transfer model, stru
     *mirror = model;
     mirror->key = (struct range){.start = model.task, .size = 1};
     mirror->is_mirror = true;
-    CUresult status =
-        backend.cuMemHostAlloc((void **)&mirror->memory, model.size, CU_MEMHOSTALLOC_PORTABLE);
+    CUresult status = charge_set(call, &mirror->charge, model.size);
+    if (status == CUDA_SUCCESS)
+        status =
+            backend.cuMemHostAlloc((void **)&mirror->memory, model.size, CU_MEMHOSTALLOC_PORTABLE);
     if (status != CUDA_SUCCESS) {
+        charge_force(&mirror->charge, 0);
         free(mirror);
         return status;
     }
@@ -159,7 +164,8 @@ static CUresult find_mirror(struct context *context, struct transfer model, stru
     return CUDA_SUCCESS;
 }
 
-static CUresult copy_in_order(uint32_t stream_id, struct transfer model, const struct rows *device)
+static CUresult copy_in_order(struct call *call, uint32_t stream_id, struct transfer model,
+                              const struct rows *device)
 {
     if (!rows_are_guests(device))
         return CUDA_ERROR_INVALID_VALUE;
@@ -169,27 +175,26 @@ static CUresult copy_in_order(uint32_t stream_id, struct transfer model, const s
         return status;
     struct stream *stream = handle_get(stream_id);
     if (!stream_is_capturing(stream))
-        return queue_pieces(stream, model, device);
+        return queue_pieces(call, stream, model, device);
 
     model.size = rows_size(device);
     struct transfer *mirror;
-    status = find_mirror(stream->object.context, model, &mirror);
+    status = find_mirror(call, model, &mirror);
+    call->context->capture_overflowed |= status == CUDA_ERROR_OUT_OF_MEMORY;
     bool handed_over;
     return status == CUDA_SUCCESS ? queue_transfer(mirror, device, driver, &handed_over) : status;
 }
 
 CUresult handle_upload_ordered(struct call *call, const struct upload_ordered_request *request)
 {
-    (void)call;
-    return copy_in_order(request->stream,
+    return copy_in_order(call, request->stream,
                          (struct transfer){.task = request->task, .is_upload = true},
                          &request->target);
 }
 
 CUresult handle_download_ordered(struct call *call, const struct download_ordered_request *request)
 {
-    (void)call;
-    return copy_in_order(request->stream, (struct transfer){.task = request->task},
+    return copy_in_order(call, request->stream, (struct transfer){.task = request->task},
                          &request->source);
 }
 
@@ -208,6 +213,7 @@ void tasks_close(struct context *context)
     for (struct range *key; (key = range_map_next(&context->mirrors, 0));) {
         range_map_remove(&context->mirrors, key);
         backend.cuMemFreeHost(((struct transfer *)key)->memory);
+        charge_force(&((struct transfer *)key)->charge, 0);
         free(key);
     }
 }

@@ -5,6 +5,7 @@
 #include "host/worker/clearing.h"
 #include "host/worker/device.h"
 #include "host/worker/handles.h"
+#include "host/worker/overhead.h"
 #include "host/worker/window.h"
 
 #define RESERVATION_ALIGNMENT (2 * MIB)
@@ -12,6 +13,13 @@
 struct physical {
     struct object object;
     CUmemGenericAllocationHandle driver;
+    struct charge charge;
+    uint64_t references; /* its handle and its mappings, any of which keeps the memory */
+};
+
+struct mapping {
+    struct range range;
+    struct physical *physical;
 };
 
 static struct range_map mappings;
@@ -46,15 +54,22 @@ CUresult handle_address_free(struct call *call, const struct address_free_reques
     return CUDA_SUCCESS;
 }
 
+static void let_go(struct physical *physical)
+{
+    if (--physical->references)
+        return;
+    charge_force(&physical->charge, 0);
+    free(physical);
+}
+
 static void destroy_physical(struct object *object)
 {
     backend.cuMemRelease(((struct physical *)object)->driver);
-    free(object);
+    let_go((struct physical *)object);
 }
 
 CUresult handle_physical_create(struct call *call, const struct physical_create_request *request)
 {
-    (void)call;
     CUdevice device;
     CUresult status = device_get(request->device, &device);
     if (status != CUDA_SUCCESS)
@@ -62,9 +77,13 @@ CUresult handle_physical_create(struct call *call, const struct physical_create_
     struct physical *physical = malloc(sizeof *physical);
     if (!physical)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    status = create_cleared_memory(device, request->size, &physical->driver);
+    *physical = (struct physical){.charge = {CHARGE_CREATED, device, 0}, .references = 1};
+    overhead_refresh(device);
+    status = charge_set(call, &physical->charge, request->size);
+    if (status == CUDA_SUCCESS)
+        status = create_cleared_memory(device, request->size, &physical->driver);
     if (status != CUDA_SUCCESS) {
-        free(physical);
+        let_go(physical);
         return status;
     }
     handle_bind(&physical->object,
@@ -99,30 +118,45 @@ CUresult handle_address_map(struct call *call, const struct address_map_request 
     if (!is_reserved(request->address, request->size) ||
         range_map_overlap(&mappings, request->address, request->size))
         return CUDA_ERROR_INVALID_VALUE;
-    struct range *mapping = malloc(sizeof *mapping);
+    struct mapping *mapping = malloc(sizeof *mapping);
     if (!mapping)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    const struct physical *physical = handle_get(request->physical);
+    struct physical *physical = handle_get(request->physical);
     CUresult status =
         backend.cuMemMap(request->address, request->size, request->offset, physical->driver, 0);
     if (status != CUDA_SUCCESS) {
         free(mapping);
         return status;
     }
-    *mapping = (struct range){.start = request->address, .size = request->size};
-    range_map_insert(&mappings, mapping);
+    *mapping = (struct mapping){{.start = request->address, .size = request->size}, physical};
+    physical->references++;
+    range_map_insert(&mappings, &mapping->range);
     return CUDA_SUCCESS;
+}
+
+/* A driver that unmapped part of one would keep memory that is no longer charged. */
+static bool splits_mapping(uint64_t address)
+{
+    const struct range *range = range_map_overlap(&mappings, address, 1);
+    return range && range->start != address;
 }
 
 CUresult handle_address_unmap(struct call *call, const struct address_unmap_request *request)
 {
     (void)call;
-    if (!is_reserved(request->address, request->size))
+    if (!is_reserved(request->address, request->size) || splits_mapping(request->address) ||
+        splits_mapping(request->address + request->size))
         return CUDA_ERROR_INVALID_VALUE;
     CUresult status = backend.cuMemUnmap(request->address, request->size);
-    if (status == CUDA_SUCCESS)
-        range_map_free_within(&mappings, request->address, request->size);
-    return status;
+    if (status != CUDA_SUCCESS)
+        return status;
+    for (struct range *range;
+         (range = range_map_overlap(&mappings, request->address, request->size));) {
+        range_map_remove(&mappings, range);
+        let_go(((struct mapping *)range)->physical);
+        free(range);
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult handle_address_set_access(struct call *call,

@@ -1,0 +1,42 @@
+/*
+ * Holds the tenant to its quotas, across all of its workers. Whatever takes memory owns a charge,
+ * which is raised before the memory is taken and lowered after it is freed. Dispatcher only.
+ */
+#pragma once
+
+#include "host/worker/backend.h"
+#include "host/worker/dispatch.h"
+
+enum charge_kind {
+    CHARGE_HOST,
+    CHARGE_CREATED, /* device memory from cuMemCreate */
+    CHARGE_DEVICE,  /* all else that counts as device memory */
+};
+
+/* A zeroed one is for host memory, and holds none. */
+struct charge {
+    enum charge_kind kind;
+    CUdevice device;
+    uint64_t size;
+};
+
+/* Fails, with no change, if it would grow past the quota. The call, if given, learns why. */
+CUresult charge_set(struct call *call, struct charge *charge, uint64_t size);
+
+/* For memory that has been taken already, and for giving it back. */
+void charge_force(struct charge *charge, uint64_t size);
+
+/* Returns CUDA's out-of-memory error, with a line that names the quota. */
+CUresult quota_refuse(struct call *call, enum charge_kind kind);
+
+bool quota_is_set(void);
+
+/* The sum of this worker's CHARGE_CREATED charges. */
+uint64_t quota_created(CUdevice device);
+
+struct memory_view {
+    uint64_t total, free, used;
+};
+
+/* Turns the device's figures into the tenant's, if it has a quota. */
+struct memory_view quota_view(CUdevice device, struct memory_view real);
