@@ -3,6 +3,8 @@
  *
  *   vgpu-worker probe BACKEND
  *       Writes a probe_report, and exits with a probe_status.
+ *   vgpu-worker survey BACKEND UUID...
+ *       Writes a struct error, empty if all went well, then a holding for each process on each GPU.
  *   vgpu-worker serve BACKEND ENTRY FLAGS OFFSET SIZE
  *       Serves the channel on the descriptors below.
  */
@@ -20,6 +22,15 @@ enum {
 
 enum {
     PROBE_REPORT_FD = 3
+};
+
+enum {
+    SURVEY_FD = 3
+};
+
+struct holding {
+    uint32_t gpu, pid;
+    uint64_t memory;
 };
 
 /* From the best to the worst. */

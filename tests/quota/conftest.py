@@ -53,13 +53,13 @@ class Host:
     def address(self, tenant):
         return f"unix:{self.rig.folder}/{tenant}.sock"
 
-    def start(self, *options, **variables):
+    def start(self, *options, daemon=(), **variables):
         """The options are those of "a"."""
         self.rig.tenant("add", "a", "--listen", self.address("a"), *options)
         self.rig.tenant("add", "b", "--listen", self.address("b"))
         variables = {"VGPU_SOFTWARE_MEMORY_MIB": 4096} | variables
         settings = [f"{name}={value}" for name, value in variables.items()]
-        self.daemon = self.rig.start(["env", *settings, *self.rig.daemon_command()])
+        self.daemon = self.rig.start(["env", *settings, *self.rig.daemon_command(*daemon)])
         for tenant in "ab":
             self.daemon.wait_for(f"listening on {self.address(tenant)}")
 

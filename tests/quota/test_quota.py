@@ -7,6 +7,7 @@ from tests.links.rig import wait_until
 MIB = 1 << 20
 GIB = 1 << 30
 FULL = "CUDA_ERROR_OUT_OF_MEMORY"
+SPOILED = "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED"
 STACK, HEAP = 0, 2
 
 
@@ -151,8 +152,9 @@ def test_host_memory_is_bounded(host, subtests):
     }.items():
         with subtests.test(way):
             guest = host.guest()
-            assert getattr(guest, way)(*arguments[0]) != FULL
-            assert getattr(guest, way)(*arguments[1]) == FULL
+            assert isinstance(getattr(guest, way)(*arguments[0]), int)
+            refusal = SPOILED if way.startswith("capture") else FULL
+            assert getattr(guest, way)(*arguments[1]) == refusal
             assert any("8M of host memory" in line for line in guest.finish())
             wait_until(lambda: len(sibling.nvml_processes()) == 1)
 

@@ -28,6 +28,9 @@ struct account {
     int rules_fd, ledger_fd;
     struct tally tally;
 
+    /* Its quota on each GPU, or what it still holds from a higher one; see audit.h. */
+    uint64_t rightful_memory[MOST_GPUS];
+
     uint64_t device_time; /* nanoseconds, on all GPUs; see scheduler.h */
     struct {
         struct share share;

@@ -9,6 +9,7 @@
 #include "base/descriptors.h"
 #include "base/signals.h"
 #include "host/daemon/admin.h"
+#include "host/daemon/audit.h"
 #include "host/daemon/children.h"
 #include "host/daemon/confinement.h"
 #include "host/daemon/lobby.h"
@@ -29,6 +30,7 @@ static void take_signal(struct watch *signals)
     for (pid_t pid; !stopping && (pid = child_reap(&crashed));) {
         account_worker_ended(pid, crashed);
         listeners_child_ended(pid);
+        audit_child_ended(pid);
     }
 }
 
@@ -62,6 +64,7 @@ static bool serve(const struct options *options, const struct state *state,
     while (!stopping) {
         uint64_t until = min_u64(admin_tick(), min_u64(roster_tick(), lobby_tick()));
         until = min_u64(until, scrapers_tick());
+        until = min_u64(until, audit_tick());
         until = min_u64(until, listeners_tick());
         loop_turn(min_u64(until, scheduler_tick()));
     }

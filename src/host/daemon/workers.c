@@ -10,6 +10,7 @@
 #include "base/switches.h"
 #include "channel/grant.h"
 #include "host/daemon/admission.h"
+#include "host/daemon/audit.h"
 #include "host/daemon/children.h"
 #include "host/daemon/confinement.h"
 #include "host/daemon/placement.h"
@@ -30,6 +31,7 @@ bool workers_init(const char *backend, struct backend_choice *choice, struct err
         return false;
     backend_name = choice->name;
     host_gpus = choice->gpus;
+    audit_init(program, backend_name);
     return true;
 }
 

@@ -111,6 +111,16 @@ bool backend_take_complaint(struct error *complaint)
     return complaint->text[0];
 }
 
+static bool start_nvml(struct error *error)
+{
+    if (!load_part(&nvml_part, error))
+        return false;
+    nvmlReturn_t started = backend.nvmlInit_v2();
+    return started == NVML_SUCCESS ||
+           fail(error, "NVML failed on the host with error %d. Check that nvidia-smi works there.",
+                started);
+}
+
 static bool start(struct error *error)
 {
     void *driver = load_part(&driver_part, error);
@@ -130,12 +140,7 @@ static bool start(struct error *error)
     if (listen)
         listen(note_complaint, NULL, &registration);
 
-    if (!load_part(&nvml_part, error))
-        return false;
-    nvmlReturn_t started = backend.nvmlInit_v2();
-    return started == NVML_SUCCESS ||
-           fail(error, "NVML failed on the host with error %d. Check that nvidia-smi works there.",
-                started);
+    return start_nvml(error);
 }
 
 static bool choose(const char *name, struct error *error)
@@ -164,6 +169,11 @@ bool backend_load(const char *name, struct error *error)
 {
     static bool started;
     return started = started || (choose(name, error) && start(error));
+}
+
+bool backend_load_nvml(const char *name, struct error *error)
+{
+    return choose(name, error) && start_nvml(error);
 }
 
 bool backend_load_blas(struct error *error)

@@ -65,6 +65,9 @@ void backend_keep_open(const char *name);
 /* Loads and starts the driver and NVML of "nvidia", "software" or "null", unless it has. */
 bool backend_load(const char *name, struct error *error);
 
+/* Only NVML. */
+bool backend_load_nvml(const char *name, struct error *error);
+
 /* cuBLAS is large, so it is loaded on first use. Safe from any thread. */
 bool backend_load_blas(struct error *error);
 

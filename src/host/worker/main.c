@@ -12,6 +12,7 @@
 #include "host/worker/job.h"
 #include "host/worker/probe.h"
 #include "host/worker/session.h"
+#include "host/worker/survey.h"
 
 static _Noreturn void probe(const char *name)
 {
@@ -63,6 +64,8 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && !strcmp(argv[1], "probe"))
         probe(argv[2]);
+    if (argc > 3 && !strcmp(argv[1], "survey"))
+        return !survey_write(argv[2], argv + 3, SURVEY_FD);
     if (argc == 7 && !strcmp(argv[1], "serve")) {
         settle_in(argv[2]);
         serve(argv + 2);

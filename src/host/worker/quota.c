@@ -91,9 +91,11 @@ uint64_t quota_created(CUdevice device)
 
 struct memory_view quota_view(CUdevice device, struct memory_view real)
 {
-    uint64_t total = min_u64(books.rules->memory, real.total);
-    if (!total)
-        return real;
+    uint64_t quota = books.rules->memory;
+    uint64_t total = quota ? min_u64(quota, real.total) : real.total;
     uint64_t used = min_u64(tenants_use(&(struct charge){CHARGE_DEVICE, device, 0}), total);
+    /* A backend may show a confined worker only itself. */
+    if (!quota)
+        used = max_u64(used, real.used);
     return (struct memory_view){total, min_u64(total - used, real.free), used};
 }

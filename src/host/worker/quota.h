@@ -38,5 +38,5 @@ struct memory_view {
     uint64_t total, free, used;
 };
 
-/* Turns the device's figures into the tenant's, if it has a quota. */
+/* Turns the device's figures into the tenant's. */
 struct memory_view quota_view(CUdevice device, struct memory_view real);

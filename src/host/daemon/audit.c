@@ -1,0 +1,153 @@
+#include "host/daemon/audit.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "host/daemon/children.h"
+#include "host/daemon/placement.h"
+#include "host/launch.h"
+#include "link/pci/pace.h"
+
+#define INTERVAL (3 * SECOND)
+#define LONGEST_SURVEY (60 * SECOND)
+/* For each worker's context, which is outside the quota, and what the driver adds to it unasked. */
+#define ALLOWANCE GIB
+
+static const char *worker_program, *backend_name;
+static pid_t surveyor;
+static int findings = -1;
+static uint64_t due = NEVER;
+
+void audit_init(const char *program, const char *backend)
+{
+    worker_program = program;
+    backend_name = backend;
+}
+
+static void complain(const char *problem)
+{
+    static struct throttle log = {.interval = 600 * SECOND, .burst = 1};
+    if (throttle_allows(&log, clock_now()))
+        log_line("vgpud", "cannot audit the tenants' memory: %s", problem);
+}
+
+static void start_survey(void)
+{
+    char uuids[MOST_GPUS][UUID_TEXT_SIZE];
+    const char *argv[3 + MOST_GPUS + 1] = {"vgpu-worker", "survey", backend_name};
+    for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
+        uuid_format(host_gpus.at[gpu].uuid, uuids[gpu]);
+        argv[3 + gpu] = uuids[gpu];
+    }
+    findings = memfd_create("vgpu-survey", MFD_CLOEXEC);
+    if (findings < 0) {
+        complain(strerror(errno));
+        return;
+    }
+    struct error error;
+    struct child_plan plan = {.role = "survey",
+                              .program = worker_program,
+                              .argv = argv,
+                              .fds = {{findings, SURVEY_FD}},
+                              .fd_count = 1};
+    surveyor = child_start(&plan, &error);
+    if (surveyor > 0)
+        return;
+    complain(error.text);
+    close(findings);
+    surveyor = 0;
+}
+
+uint64_t audit_tick(void)
+{
+    bool is_needed = false;
+    FOR_EACH (struct account, account, &accounts) {
+        uint64_t quota = account->limits.memory;
+        bool has_workers = !list_empty(&account->workers);
+        for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
+            uint64_t *rightful = &account->rightful_memory[gpu];
+            *rightful = !quota ? UINT64_MAX : has_workers ? max_u64(*rightful, quota) : quota;
+        }
+        is_needed |= quota && has_workers;
+    }
+    if (!is_needed && !surveyor)
+        return due = NEVER;
+    uint64_t now = clock_now();
+    if (due == NEVER)
+        due = now + INTERVAL;
+    if (now < due)
+        return due;
+    if (surveyor) {
+        complain("NVML does not answer. Check nvidia-smi.");
+        child_kill(surveyor);
+    } else {
+        start_survey();
+    }
+    return due = now + (surveyor ? LONGEST_SURVEY : INTERVAL);
+}
+
+static uint64_t held_by(const struct worker *worker, unsigned gpu, const struct buffer *survey)
+{
+    const struct holding *holdings = (const struct holding *)survey->data;
+    for (size_t i = 0; i < survey->size / sizeof *holdings; i++)
+        if (holdings[i].gpu == gpu && holdings[i].pid == (uint32_t)worker->pid)
+            return holdings[i].memory;
+    return 0;
+}
+
+static void judge(struct account *account, unsigned gpu, const struct buffer *survey)
+{
+    uint64_t *rightful = &account->rightful_memory[gpu];
+    uint64_t credited = 0, held = 0, worst = 0;
+    struct worker *culprit = NULL;
+    FOR_EACH (struct worker, worker, &account->workers) {
+        /* An account can be false either way, so together they count for no more than is rightful.
+         */
+        uint64_t credit = min_u64(worker->entry->memory[gpu], *rightful - credited);
+        uint64_t real = held_by(worker, gpu, survey);
+        real -= min_u64(real, ALLOWANCE);
+        credited += credit;
+        held += real;
+        if (real > credit && real - credit > worst) {
+            worst = real - credit;
+            culprit = worker;
+        }
+    }
+    if (culprit && held > *rightful) {
+        log_line("vgpud",
+                 "worker %d is ended: it holds %s on GPU %u, far past its account, and that puts "
+                 "the tenant %s over its quota of %s",
+                 culprit->pid, size_format(held_by(culprit, gpu, survey)).text, gpu,
+                 account->key.tenant, size_format(account->limits.memory).text);
+        culprit->fault = FAULT_PROTOCOL;
+        child_kill(culprit->pid);
+    }
+    *rightful = max_u64(account->limits.memory, credited);
+}
+
+void audit_child_ended(pid_t pid)
+{
+    if (pid != surveyor)
+        return;
+    struct error problem;
+    if (pread(findings, &problem, sizeof problem, 0) != sizeof problem)
+        fail(&problem, "the survey did not finish.");
+    struct buffer survey = {0};
+    struct holding holding;
+    while (pread(findings, &holding, sizeof holding, (off_t)(sizeof problem + survey.size)) ==
+               sizeof holding &&
+           buffer_append(&survey, &holding, sizeof holding))
+        continue;
+    if (*problem.text)
+        complain(problem.text);
+    FOR_EACH (struct account, account, &accounts)
+        for (unsigned gpu = 0; account->limits.memory && gpu < host_gpus.count; gpu++)
+            judge(account, gpu, &survey);
+    buffer_free(&survey);
+    close(findings);
+    surveyor = 0;
+    due = clock_now() + INTERVAL;
+}

@@ -1,0 +1,18 @@
+/*
+ * Checks the workers' accounts against NVML, through a short-lived child, and ends a worker whose
+ * tenant holds far more than its quota.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/* The worker's program and the backend's name, which must last. */
+void audit_init(const char *program, const char *backend);
+
+/* Returns when it is next due. */
+uint64_t audit_tick(void);
+
+/* Ignores a process that is not its own. */
+void audit_child_ended(pid_t pid);
