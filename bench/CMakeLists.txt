@@ -28,3 +28,9 @@ benchmark(baselines OpenSSL::SSL)
 benchmark(calls benchmark_kernels)
 benchmark(copies benchmark_kernels)
 benchmark(growth benchmark_kernels vgpu-cuda "${VGPU_CUDA_ROOT}/lib/libcublas.so.13")
+
+# It runs until it is ended, so it is not named as the others are.
+add_executable(steady_load load.c)
+target_link_libraries(steady_load
+  PRIVATE benchmark_support benchmark_kernels "${VGPU_CUDA_ROOT}/lib/libcublas.so.13")
+add_dependencies(benchmarks steady_load)

@@ -47,4 +47,6 @@ class Host:
         return result.stdout
 
     def report(self, name="vm"):
-        return next(each for each in json.loads(self.top("--json"))["tenants"] if each["name"] == name)
+        return next(
+            each for each in json.loads(self.top("--json"))["tenants"] if each["name"] == name
+        )

@@ -230,6 +230,27 @@ static void pause_for_input(void)
     getchar();
 }
 
+static _Atomic bool released;
+
+static void await_release(void *unused)
+{
+    (void)unused;
+    while (!released)
+        usleep(1000);
+}
+
+/* The host function ends only after launches that follow it, and a call that follows those. */
+static void launch_behind_host_function(void)
+{
+    released = false;
+    check(cudaLaunchHostFunc(stream, await_release, NULL));
+    for (int i = 0; i < 200; i++)
+        launch("increment", device);
+    size_t free_bytes, total;
+    check(cudaMemGetInfo(&free_bytes, &total));
+    released = true;
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -253,6 +274,7 @@ static const struct {
     {"cross-capture", capture_across_contexts},
     {"late-free", free_behind_legacy_work},
     {"doze", hold_up_stream},
+    {"behind-host-function", launch_behind_host_function},
     {"pause", pause_for_input},
 };
 

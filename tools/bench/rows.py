@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from tools.bench import sharing
 from tools.bench.figures import Figure, Result, Target, at_least, at_most
 from tools.bench.growth import growth
 from tools.bench.model import model_speed
@@ -155,4 +156,26 @@ MODEL = [
     )
 ]
 
-ROWS = [*TOKENS, *CALLS, *COPIES, *GROWTH, *MODEL]
+SHARING = [
+    Row(
+        f"sharing-{weights}-{name}",
+        f"Weights {weights}: {title}",
+        partial(measure, tenants=tenants),
+        target,
+        slow=True,
+    )
+    for weights, tenants in sharing.MIXES.items()
+    for name, title, measure, target in (
+        ("error", "the worst share's error", sharing.share_error, at_most(5)),
+        ("total", "all the work, against one tenant's", sharing.total_share, at_least(90)),
+    )
+] + [
+    Row("sharing-light", "A light tenant's p99 wait", sharing.light_wait, at_most(2)),
+    Row(
+        "sharing-ceiling",
+        "Work under a ceiling of 25%",
+        partial(sharing.total_share, tenants=sharing.CAPPED),
+    ),
+]
+
+ROWS = [*TOKENS, *CALLS, *COPIES, *GROWTH, *MODEL, *SHARING]

@@ -73,7 +73,7 @@ class Stage:
         kept: T = self._kept[key]
         return kept
 
-    def _start(self, way: Way, name: str, *arguments: str | Path) -> Process:
+    def start(self, way: Way, name: str, *arguments: str | Path) -> Process:
         command = [*pinning(way.one_core), vgpu.program(name), *arguments]
         process = self.stack.enter_context(background(command, self.folder() / "log"))
         process.wait_for("listening on")
@@ -87,14 +87,14 @@ class Stage:
         elif way.transport == "pci":
             remote = f"pci:{self._temporary('/dev/shm')}/region"
         state = ["--state", str(folder / "state")]
-        host = self._start(way, "vgpud", *state, "--listen", remote, "--backend", way.backend)
+        host = self.start(way, "vgpud", *state, "--listen", remote, "--backend", way.backend)
         options = ["--server", remote, "--listen", local]
         if way.transport == "tls":
             key = output_of([vgpu.program("vgpu"), "tenant", "key", "default", *state])
             (folder / "key").write_text(key)
             options += ["--key", str(folder / "key")]
         if way.transport != "unix":
-            agent = self._start(way, "vgpu", "agent", *options)
+            agent = self.start(way, "vgpu", "agent", *options)
             agent.wait_for("using pci" if way.transport == "pci" else "listening on")
         return vgpu.Daemon(local, host)
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "host/daemon/admission.h"
 #include "host/daemon/placement.h"
+#include "host/daemon/scheduler.h"
 #include "host/daemon/use.h"
 
 static const char *device_name;

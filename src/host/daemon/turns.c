@@ -53,6 +53,16 @@ static void charge(struct turns *turns, uint64_t elapsed)
     }
 }
 
+/* Time that nobody competed for costs nothing, but it does pay off the others' debts. */
+static void pass_time(struct turns *turns, uint64_t elapsed)
+{
+    if (turns->timed || !turns->holder)
+        return;
+    double advance = (double)elapsed / (double)turns->holder->weight;
+    turns->holder->virtual_time += advance;
+    turns->floor += advance;
+}
+
 static bool is_over_ceiling(const struct share *share)
 {
     return share->allowance < 0;
@@ -156,7 +166,9 @@ static bool needs_timing(const struct turns *turns)
 
 uint64_t turns_step(struct turns *turns, uint64_t now)
 {
-    charge(turns, turns->last_step ? now - turns->last_step : 0);
+    uint64_t elapsed = turns->last_step ? now - turns->last_step : 0;
+    charge(turns, elapsed);
+    pass_time(turns, elapsed);
     turns->last_step = now;
     turns->timed = needs_timing(turns);
     if (list_empty(&turns->shares))
