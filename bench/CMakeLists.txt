@@ -28,6 +28,7 @@ benchmark(baselines OpenSSL::SSL)
 benchmark(calls benchmark_kernels)
 benchmark(copies benchmark_kernels)
 benchmark(growth benchmark_kernels vgpu-cuda "${VGPU_CUDA_ROOT}/lib/libcublas.so.13")
+benchmark(start benchmark_kernels)
 
 # It runs until it is ended, so it is not named as the others are.
 add_executable(steady_load load.c)

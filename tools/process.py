@@ -54,13 +54,25 @@ class Process(Logged):
         return self.popen.poll()
 
     def children(self) -> list[int]:
+        """All but vgpud's ready workers, and its forks that may yet become one."""
+        named = self._named_children()
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{self.popen.pid}/comm").read_text() == "vgpud\n":
+                return [pid for pid, name in named if name not in (b"vgpu-ready", b"vgpud")]
+        return [pid for pid, _ in named]
+
+    def ready_workers(self) -> list[int]:
+        return [pid for pid, name in self._named_children() if name == b"vgpu-ready"]
+
+    def _named_children(self) -> list[tuple[int, bytes]]:
         found = []
         for stat in Path("/proc").glob("[0-9]*/stat"):
             with contextlib.suppress(OSError):
                 # The name, in brackets, may itself hold spaces and brackets.
-                state, parent = stat.read_bytes().rpartition(b")")[2].split()[:2]
+                head, _, rest = stat.read_bytes().rpartition(b")")
+                state, parent = rest.split()[:2]
                 if int(parent) == self.popen.pid and state != b"Z":
-                    found.append(int(stat.parent.name))
+                    found.append((int(stat.parent.name), head.partition(b"(")[2]))
         return found
 
 

@@ -7,6 +7,8 @@
  *       Writes a struct error, empty if all went well, then a holding for each process on each GPU.
  *   vgpu-worker serve BACKEND ENTRY FLAGS OFFSET SIZE
  *       Serves the channel on the descriptors below.
+ *   vgpu-ready wait BACKEND
+ *       The same, once the rest has come on WORKER_SOCKET_FD; see handover.h.
  */
 #pragma once
 

@@ -82,7 +82,8 @@ class Site:
         assert result.returncode == 0, result.stderr
 
     def command(self, *options):
-        own = ["--state", self.state, "--listen", self.address, "--backend", "nvidia"]
+        state = ["--state", self.state] if self.state else ["--no-state"]
+        own = [*state, "--listen", self.address, "--backend", "nvidia"]
         return [*self.launcher, self.home / "bin/vgpud", *own, *options]
 
     def daemon(self, *options):

@@ -125,13 +125,20 @@ def test_the_whole_sandbox_allows_the_driver_and_nothing_else(site, start):
         pytest.skip(f"the rest holds, but this machine lacks {beyond}")
 
 
-@pytest.mark.parametrize("start", [as_this_user, pytest.param(as_ordinary_user, marks=needs_root)])
-def test_a_tenant_cannot_reach_another(site, start):
+@pytest.mark.parametrize(
+    ("start", "without"),
+    [
+        (as_this_user, "seccomp"),
+        (as_ordinary_user, "landlock"),
+        (as_ordinary_user, "network,mounts"),
+    ],
+)
+def test_a_tenant_cannot_reach_another(site, start, without):
     start(site)
     theirs, pci = site.public / "other.sock", site.public / "other.pci"
     site.tenant("add", "other", "--listen", f"unix:{theirs}", "--listen", f"pci:{pci}")
-    daemon = site.daemon()
-    if {"uid", "mounts", "landlock"} <= set(missing_layers(daemon)):
+    daemon = site.daemon("--sandbox-without", without)
+    if {"uid", "mounts", "landlock"} <= {*missing_layers(daemon), *without.split(",")}:
         pytest.skip("this machine has no layer that guards files")
     program = site.scenario(f"unix:{theirs}", "prepare pause decode")
     assert program.next_results(1) == [OK]

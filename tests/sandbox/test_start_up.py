@@ -151,3 +151,10 @@ def test_a_relay_is_confined(rig, tls, scenario):
     assert int(*relay["Seccomp_filters"]) == ours + 1 and int(*relay["CapPrm"], 16) == 0
     if "uid" not in missing_layers(daemon):
         assert relay["Uid"] not in (status_of(worker)["Uid"], status_of("self")["Uid"])
+
+
+def test_with_no_state_folder_compiled_kernels_last_in_the_users_cache(site):
+    site.environment["XDG_CACHE_HOME"] = str(site.home)
+    site.state = None
+    assert site.successes(site.daemon(), ["keep CUDA_CACHE_PATH"])
+    assert (site.home / "vgpu/private/worker/compute-cache/kept").exists()

@@ -52,7 +52,7 @@ def test_a_missing_device_is_named_with_its_remedy(guest, during_test):
 
 
 def test_the_api_tests_pass(guest, start_daemon, during_test, subtests):
-    start_daemon()
+    assert "the sandbox lacks" not in start_daemon().output()
     during_test(agent(guest, LOOPBACK))
     assert_api_tests_pass(guest, subtests)
 

@@ -96,6 +96,34 @@ CALLS = [
     ),
 ]
 
+ON_DEMAND = ("--ready-workers", "0")
+
+
+def first_kernel(stage: Stage, ours: tuple[str, ...], theirs: tuple[str, ...]) -> Result:
+    """Compares two hosts, started with these options."""
+    ways = [Way("software", options=options) for options in (ours, theirs)]
+    rounds = [
+        [stage.measure(way, "start", "first-kernel")["first-kernel"] for way in ways]
+        for _ in stage.rounds
+    ]
+    return Result(*map(Figure.of_rounds, zip(*rounds, strict=True)))
+
+
+STARTS = [
+    Row(
+        "first-kernel",
+        "A program's first kernel",
+        partial(first_kernel, ours=(), theirs=ON_DEMAND),
+        against="no ready worker",
+    ),
+    Row(
+        "first-kernel-on-demand",
+        "The same with no ready worker",
+        partial(first_kernel, ours=ON_DEMAND, theirs=(*ON_DEMAND, "--sandbox-without", "all")),
+        against="no sandbox either",
+    ),
+]
+
 COPIES = [
     timed(
         f"{memory}-{direction}",
@@ -178,4 +206,4 @@ SHARING = [
     ),
 ]
 
-ROWS = [*TOKENS, *CALLS, *COPIES, *GROWTH, *MODEL, *SHARING]
+ROWS = [*TOKENS, *CALLS, *STARTS, *COPIES, *GROWTH, *MODEL, *SHARING]

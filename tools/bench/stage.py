@@ -28,6 +28,8 @@ class Way:
     backend: str
     transport: str = "unix"
     one_core: bool = False
+    options: tuple[str, ...] = ()
+    """More of vgpud's."""
 
 
 def pinning(one_core: bool) -> list[str]:
@@ -87,7 +89,8 @@ class Stage:
         elif way.transport == "pci":
             remote = f"pci:{self._temporary('/dev/shm')}/region"
         state = ["--state", str(folder / "state")]
-        host = self.start(way, "vgpud", *state, "--listen", remote, "--backend", way.backend)
+        serving = ["--listen", remote, "--backend", way.backend, *way.options]
+        host = self.start(way, "vgpud", *state, *serving)
         options = ["--server", remote, "--listen", local]
         if way.transport == "tls":
             key = output_of([vgpu.program("vgpu"), "tenant", "key", "default", *state])

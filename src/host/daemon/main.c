@@ -15,6 +15,7 @@
 #include "host/daemon/lobby.h"
 #include "host/daemon/notify.h"
 #include "host/daemon/reading.h"
+#include "host/daemon/ready.h"
 #include "host/daemon/roster.h"
 #include "host/daemon/scheduler.h"
 #include "host/daemon/scrapers.h"
@@ -66,6 +67,7 @@ static bool serve(const struct options *options, const struct state *state,
         until = min_u64(until, scrapers_tick());
         until = min_u64(until, audit_tick());
         until = min_u64(until, listeners_tick());
+        until = min_u64(until, ready_tick());
         loop_turn(min_u64(until, scheduler_tick()));
     }
     return true;
@@ -82,6 +84,7 @@ static bool run(const struct options *options, struct error *error)
     if (!options->stateless &&
         (!state_locate(options->state, &state, error) || !admin_lock(&state, error)))
         return false;
+    ready_init(options);
     struct backend_choice choice;
     if (!confinement_init(options, options->stateless ? NULL : &state, error) ||
         !lobby_init(error) || !workers_init(options->backend, &choice, error))

@@ -28,6 +28,8 @@ static const char usage[] =
     "  --ready-workers N\n"
     "                  keep a worker waiting for each of the N tenants that were last active\n"
     "                  (default 4; 0 starts every worker on demand)\n"
+    "  --ready-seconds N\n"
+    "                  end a waiting worker that has gone unused for this long (default 600)\n"
     "  --uids FIRST-LAST\n"
     "                  the ids that workers and relays run as, which nothing else may use\n"
     "                  (default " DEFAULT_UIDS ")\n"
@@ -53,14 +55,14 @@ static struct uid_range parse_uids(const struct command_line *line, const char *
     return (struct uid_range){first, last};
 }
 
-static unsigned parse_ready_workers(const struct command_line *line, const char *text)
+static unsigned parse_number(const struct command_line *line, const char *option, const char *text,
+                             unsigned most)
 {
     char *end;
-    unsigned long count = strtoul(text, &end, 10);
-    if (*end || end == text || count > MOST_READY_WORKERS)
-        command_line_refuse(line, "--ready-workers needs a number from 0 to %d",
-                            MOST_READY_WORKERS);
-    return count;
+    unsigned long number = strtoul(text, &end, 10);
+    if (*end || end == text || number > most)
+        command_line_refuse(line, "%s needs a number from 0 to %u", option, most);
+    return number;
 }
 
 static unsigned parse_layers(const struct command_line *line, const char *text)
@@ -91,6 +93,7 @@ void options_parse(struct options *options, int argc, char **argv)
         {"listen", required_argument, NULL, 'l'},
         {"backend", required_argument, NULL, 'b'},
         {"ready-workers", required_argument, NULL, 'w'},
+        {"ready-seconds", required_argument, NULL, 'i'},
         {"uids", required_argument, NULL, 'u'},
         {"sandbox-read", required_argument, NULL, 'R'},
         {"sandbox-without", required_argument, NULL, 'W'},
@@ -99,7 +102,8 @@ void options_parse(struct options *options, int argc, char **argv)
         {0},
     };
     const struct command_line line = {"vgpud", usage, known};
-    *options = (struct options){.backend = "auto", .ready_fd = -1, .ready_workers = 4};
+    *options = (struct options){
+        .backend = "auto", .ready_fd = -1, .ready_workers = 4, .ready_seconds = 600};
     options->uids = parse_uids(&line, DEFAULT_UIDS);
     for (int option; (option = command_line_next(&line, argc, argv));) {
         char *end;
@@ -112,7 +116,10 @@ void options_parse(struct options *options, int argc, char **argv)
         else if (option == 'b')
             options->backend = optarg;
         else if (option == 'w')
-            options->ready_workers = parse_ready_workers(&line, optarg);
+            options->ready_workers =
+                parse_number(&line, "--ready-workers", optarg, MOST_READY_WORKERS);
+        else if (option == 'i')
+            options->ready_seconds = parse_number(&line, "--ready-seconds", optarg, INT32_MAX);
         else if (option == 'u')
             options->uids = parse_uids(&line, optarg);
         else if (option == 'R')

@@ -24,7 +24,7 @@ struct options {
     const char *addresses[MOST_LISTENERS];
     size_t address_count;
     int ready_fd; /* -1 if not given */
-    unsigned ready_workers;
+    unsigned ready_workers, ready_seconds;
     unsigned dropped_layers;
     struct uid_range uids;
     const char *readable[MOST_READABLE_FOLDERS];

@@ -96,10 +96,15 @@ static void name_pool(const struct account *account, uint8_t uuid[16])
 /* By UUID, since vgpud's own CUDA_VISIBLE_DEVICES may have renumbered them. */
 const char *placement_assign(struct worker *worker, uint64_t gpus)
 {
-    static char visible[MOST_GPUS * UUID_TEXT_SIZE];
     worker->entry->gpus = worker->gpus = gpus;
     worker->entry->is_pooled = worker->account->gpus.is_pool;
     name_pool(worker->account, worker->entry->pool_uuid);
+    return placement_spell(gpus);
+}
+
+const char *placement_spell(uint64_t gpus)
+{
+    static char visible[MOST_GPUS * UUID_TEXT_SIZE];
     char *next = visible;
     for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
         if (!(gpus >> gpu & 1))

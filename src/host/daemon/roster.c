@@ -7,6 +7,7 @@
 
 #include "host/daemon/listener.h"
 #include "host/daemon/placement.h"
+#include "host/daemon/ready.h"
 #include "host/tenants/store.h"
 
 #define RETRY_AFTER (5 * SECOND)
@@ -91,8 +92,10 @@ static void drop_all_but(const struct tenant_list *list)
     for (struct list *link = accounts.next, *next; link != &accounts; link = next) {
         next = link->next;
         struct account *account = CONTAINER_OF(link, struct account, link);
-        if (!find_in(list, account))
-            account_close(account);
+        if (find_in(list, account))
+            continue;
+        ready_forget(account);
+        account_close(account);
     }
 }
 
@@ -190,6 +193,7 @@ bool roster_reload(const char *tenant, struct error *error)
     if (loaded) {
         drop_all_but(&list);
         loaded = post_all(&list, error);
+        ready_review();
         open_closed_routes();
     }
     free(list.tenants);
@@ -244,6 +248,7 @@ bool roster_open(const struct state *state, const struct options *options, const
             return false;
     if (state)
         return roster_reload("", error);
+    ready_review();
     open_closed_routes();
     return true;
 }

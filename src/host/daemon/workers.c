@@ -14,6 +14,7 @@
 #include "host/daemon/children.h"
 #include "host/daemon/confinement.h"
 #include "host/daemon/placement.h"
+#include "host/daemon/ready.h"
 #include "host/launch.h"
 #include "link/pci/pace.h"
 
@@ -33,6 +34,14 @@ bool workers_init(const char *backend, struct backend_choice *choice, struct err
     host_gpus = choice->gpus;
     audit_init(program, backend_name);
     return true;
+}
+
+static pid_t start_confined(const struct account *account, struct child_plan *plan,
+                            struct error *error)
+{
+    return confinement_of_worker(account, backend_name, &plan->sandbox, error)
+               ? child_start(plan, error)
+               : -1;
 }
 
 pid_t worker_start(void *account, int socket, const struct region *region, unsigned flags,
@@ -66,9 +75,9 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
         .owner = owner,
         .gpus = placement_assign(worker, gpus),
     };
-    pid_t pid = confinement_of_worker(owner, backend_name, &plan.sandbox, error)
-                    ? child_start(&plan, error)
-                    : -1;
+    pid_t pid = ready_take(owner, gpus, &plan);
+    if (!pid)
+        pid = start_confined(owner, &plan, error);
     close(bell);
     worker->pid = pid;
     worker->entry->worker_pid = pid;
@@ -96,4 +105,27 @@ bool worker_grant(struct account *account, int socket, unsigned flags)
     if (created)
         close(region.fd);
     return started;
+}
+
+bool worker_foresee(const struct account *account, uint64_t *gpus)
+{
+    struct error unused;
+    return !*account->quarantine.reason && placement_choose(account, gpus, &unused);
+}
+
+pid_t worker_start_waiting(const struct account *account, uint64_t gpus, int socket)
+{
+    char link[PATH_MAX + 16];
+    snprintf(link, sizeof link, "%.*s/vgpu-ready", (int)(strrchr(program, '/') - program), program);
+    const char *argv[] = {"vgpu-ready", "wait", backend_name, NULL};
+    struct child_plan plan = {.role = "worker",
+                              .program = link,
+                              .argv = argv,
+                              .owner = account,
+                              .gpus = placement_spell(gpus)};
+    /* This keeps the numbers free for the descriptors that the handover brings. */
+    for (; plan.fd_count < COUNT_OF(plan.fds); plan.fd_count++)
+        plan.fds[plan.fd_count] = (struct redirection){socket, WORKER_SOCKET_FD + plan.fd_count};
+    struct error unused;
+    return start_confined(account, &plan, &unused);
 }

@@ -18,3 +18,9 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
 /* Answers a request with a new region and a worker, and returns true; or with the reason why not.
  */
 bool worker_grant(struct account *account, int socket, unsigned flags);
+
+/* The GPUs that the account's next worker would get. False if it would get none. */
+bool worker_foresee(const struct account *account, uint64_t *gpus);
+
+/* Starts one that waits for a handover on the socket, and returns its pid or -1. */
+pid_t worker_start_waiting(const struct account *account, uint64_t gpus, int socket);

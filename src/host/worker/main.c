@@ -13,6 +13,7 @@
 #include "host/worker/probe.h"
 #include "host/worker/session.h"
 #include "host/worker/survey.h"
+#include "host/worker/waiting.h"
 
 static _Noreturn void probe(const char *name)
 {
@@ -69,6 +70,10 @@ int main(int argc, char **argv)
     if (argc == 7 && !strcmp(argv[1], "serve")) {
         settle_in(argv[2]);
         serve(argv + 2);
+    }
+    if (argc == 3 && !strcmp(argv[1], "wait")) {
+        settle_in(argv[2]);
+        serve(wait_for_guest());
     }
     log_line("vgpu-worker", "this program is started by vgpud. Run that instead.");
     return 2;
