@@ -15,7 +15,13 @@ function(vgpu_fuzzer name)
     if(ARG_PARTS_OF)
       get_target_property(libraries ${ARG_PARTS_OF} LINK_LIBRARIES)
       list(REMOVE_ITEM libraries vgpu_old_libc)
-      target_link_libraries(${target} PRIVATE ${libraries})
+      foreach(library IN LISTS libraries)
+        # pkg-config's targets are known only in their own folder, but its variables are cached.
+        if(library MATCHES "^PkgConfig::(.+)")
+          set(library ${${CMAKE_MATCH_1}_LINK_LIBRARIES})
+        endif()
+        target_link_libraries(${target} PRIVATE ${library})
+      endforeach()
       target_sources(${target} PRIVATE "$<FILTER:$<TARGET_OBJECTS:${ARG_PARTS_OF}>,EXCLUDE,/main.c>")
     endif()
     list(TRANSFORM ARG_WRAP PREPEND "LINKER:--wrap=")
@@ -38,11 +44,14 @@ vgpu_fuzzer(fatbin RUNS 20000 SOURCES "${PROJECT_SOURCE_DIR}/src/softgpu/image.c
 vgpu_fuzzer(ptx RUNS 3000 LIBRARIES vgpu_ptx)
 vgpu_fuzzer(handshake RUNS 10000 LIBRARIES vgpu_link_stream)
 vgpu_fuzzer(pci RUNS 1500 WRAP clock_gettime kill board_first_number LIBRARIES vgpu_link_pci)
-vgpu_fuzzer(worker RUNS 400 PARTS_OF vgpu-worker WRAP _exit backend_load channel_flush
+vgpu_fuzzer(worker RUNS 400 PARTS_OF vgpu-worker WRAP _exit sched_yield
+  backend_load channel_flush
   SOURCES watched_driver.c LIBRARIES fuzz_scripts)
-vgpu_fuzzer(replies RUNS 400 PARTS_OF vgpu-cuda WRAP _exit channel_flush grant_request
+vgpu_fuzzer(replies RUNS 400 PARTS_OF vgpu-cuda WRAP _exit sched_yield
+  channel_flush grant_request
   LIBRARIES fuzz_scripts scenes)
-vgpu_fuzzer(admin RUNS 5000 PARTS_OF vgpud)
+vgpu_fuzzer(admin RUNS 5000 PARTS_OF vgpud
+  SOURCES "${PROJECT_SOURCE_DIR}/src/cli/top/report.c" "${PROJECT_SOURCE_DIR}/src/cli/top/table.c")
 
 if(TEST fuzz_ptx)
   set_tests_properties(fuzz_ptx PROPERTIES FIXTURES_REQUIRED ptx_seeds)

@@ -1,5 +1,5 @@
 /*
- * What an operator gives vgpud: requests on its admin socket, and the keys, addresses and limits of
+ * What an operator gives vgpud: requests on its admin socket and their answers, and the keys, addresses and limits of
  * "vgpu tenant". The first byte picks the parser. Addresses are only parsed, and the daemon's
  * tenants have none, so nothing is opened but the admin socket in a scratch folder.
  */
@@ -13,12 +13,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/top/report.h"
+#include "cli/top/table.h"
 #include "fuzz.h"
 #include "host/daemon/loop.h"
 #include "host/daemon/roster.h"
 #include "host/tenants/store.h"
 
 static struct state state;
+static json_t *first_reading;
 static struct sockaddr_un admin_socket = {.sun_family = AF_UNIX};
 
 /* The answer, from malloc. */
@@ -51,6 +54,28 @@ static void try_request(struct input input, const char *text)
     REQUIRE(!strcmp(answer, ADMIN_DONE) == !strncmp(text, ADMIN_RELOAD, strlen(ADMIN_RELOAD)));
     free(answer);
     REQUIRE(count_descriptors() == descriptors);
+}
+
+/* As "vgpu top" takes it. Only its own colours reach the terminal, and they fit. */
+static void try_reading(struct input input, const char *text)
+{
+    json_t *reading = json_loads(text, 0, NULL), *report = report_between(first_reading, reading);
+    char *table;
+    size_t size, lines = 0;
+    struct screen_size screen = {1 + input.size % 200, 4 + input.size % 5};
+    FILE *out = open_memstream(&table, &size);
+    REQUIRE(out);
+    if (report)
+        table_print(out, report, &screen);
+    fclose(out);
+    for (const char *at = table; *at; at++) {
+        lines += *at == '\n';
+        REQUIRE(*at != '\033' || (at[1] == '[' && at[2 + strspn(at + 2, "137")] == 'm'));
+    }
+    REQUIRE(lines <= screen.rows);
+    free(table);
+    json_decref(report);
+    json_decref(reading);
 }
 
 static void try_key(struct input input, const char *text)
@@ -121,7 +146,8 @@ static const struct {
     void (*try)(struct input input, const char *text);
     const char *seeds[6];
 } parsers[] = {
-    {try_request, {ADMIN_RELOAD "vm", "vgpu-admin-2 reload vm"}},
+    {try_reading, {NULL}},
+    {try_request, {ADMIN_RELOAD "vm", ADMIN_READING, "vgpu-admin-2 reload vm"}},
     {try_key, {"vgpu-key-1:vm:000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n"}},
     {try_address,
      {"unix:/a/b", "vsock:3:52", "tls://Host.example:7443", "tls://[fe80::1%eth0]:1", "pci:auto"}},
@@ -135,6 +161,14 @@ void fuzz_one(struct input input)
     char *text = copy_as_text(input);
     parsers[parser].try(input, text);
     free(text);
+}
+
+static void add_text(size_t parser, const char *text)
+{
+    struct buffer seed = {0};
+    put_number(&seed, parser, 1);
+    put_bytes(&seed, text, strlen(text));
+    add_built_seed(&seed);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
@@ -159,12 +193,12 @@ void fuzz_start(void)
     REQUIRE(loop_init(&error) && admin_lock(&state, &error) && store_add(&state, &tenant, &error));
     REQUIRE(admin_listen(&error) && roster_open(&state, &options, NULL, &error));
 
-    for (size_t i = 0; i < COUNT_OF(parsers); i++) {
-        for (const char *const *text = parsers[i].seeds; *text; text++) {
-            struct buffer seed = {0};
-            put_number(&seed, i, 1);
-            put_bytes(&seed, *text, strlen(*text));
-            add_built_seed(&seed);
-        }
-    }
+    char *reading = ask((struct input){(const uint8_t *)ADMIN_READING, strlen(ADMIN_READING)});
+    first_reading = json_loads(reading, 0, NULL);
+    REQUIRE(first_reading);
+    add_text(0, reading);
+    free(reading);
+    for (size_t i = 0; i < COUNT_OF(parsers); i++)
+        for (const char *const *text = parsers[i].seeds; *text; text++)
+            add_text(i, *text);
 }

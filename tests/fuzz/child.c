@@ -11,6 +11,7 @@
 extern uint8_t __start___sancov_cntrs[], __stop___sancov_cntrs[];
 _Noreturn void __real__exit(int status);
 _Noreturn void __wrap__exit(int status);
+int __wrap_sched_yield(void);
 
 static struct outcome {
     bool ended_well;
@@ -37,6 +38,12 @@ void __wrap__exit(int status)
         outcome->ended_well = true;
     }
     __real__exit(status);
+}
+
+/* On a busy machine, each yield would cost more than the whole input. */
+int __wrap_sched_yield(void)
+{
+    return 0;
 }
 
 void run_in_child(void (*function)(struct input), struct input input)

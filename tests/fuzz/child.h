@@ -1,6 +1,6 @@
 /*
  * Runs one input in a fork of the fuzzer, for code that keeps its state until its process ends.
- * The child's coverage counts as the parent's. Targets that use this wrap _exit.
+ * The child's coverage counts as the parent's. Targets that use this wrap _exit and sched_yield.
  */
 #pragma once
 

@@ -22,5 +22,5 @@ mkdir -p "$corpus" "$program.given"
 export VGPU_FUZZ_SEEDS="$corpus"
 export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64:quarantine_size_mb=16
 export UBSAN_OPTIONS=print_stacktrace=1
-exec "$program" "$@" -timeout=120 -close_fd_mask=3 -print_final_stats=1 \
+exec "$program" "$@" -max_len=16384 -timeout=120 -close_fd_mask=3 -print_final_stats=1 \
   -artifact_prefix="$program-" "$corpus" "$program.given"

@@ -12,7 +12,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit, unsigne
 
 enum {
     HEADER_SIZE = 6,
-    MOST_MESSAGES = 512,
+    MOST_MESSAGES = 2048,
+    LONGEST_BURST = 128,
     LARGEST_MESSAGE = 2048,
 };
 
@@ -23,6 +24,7 @@ struct messages {
 
 /* One of each kind that the recordings hold, to put into other scripts. */
 static struct buffer specimens;
+static bool bursts;
 
 struct input take_message(struct input *script)
 {
@@ -80,6 +82,7 @@ static void put_recording(struct buffer *script, const char *path, const char *r
 
 void add_recordings(const char *ring)
 {
+    bursts = !strcmp(ring, "command");
     glob_t found;
     REQUIRE(glob(RECORDINGS "/protocol-*/*.stream", 0, NULL, &found) == 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
@@ -140,6 +143,23 @@ static struct input change(struct input message, const struct messages *messages
     return (struct input){bytes, message.size};
 }
 
+/* A fork costs as much as hundreds of commands, and a refused command ends nothing. */
+static void put_burst(struct buffer *script, const struct messages *messages,
+                      const struct messages *others, unsigned *seed)
+{
+    for (size_t count = below(LONGEST_BURST, seed); count > 0; count--) {
+        const struct messages *source = below(4, seed) ? messages : others;
+        struct input message = source->items[below(source->count, seed)];
+        uint8_t bytes[256];
+        if (message.data == messages->items[0].data || message.size > sizeof bytes)
+            continue;
+        memcpy(bytes, message.data, message.size);
+        for (size_t changes = below(4, seed); changes > 0; changes--)
+            change_field(bytes, message.size, messages, seed);
+        put_message(script, (struct input){bytes, message.size});
+    }
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit, unsigned seed)
 {
     static struct messages messages, others;
@@ -153,6 +173,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit, unsigne
     struct buffer script = {0};
     for (size_t i = 0; i < messages.count; i++) {
         const struct messages *source = choice == 0 ? &messages : &others;
+        if (i == chosen && bursts && below(2, &seed))
+            put_burst(&script, &messages, &others, &seed);
         if (i == chosen && choice <= 2)
             put_message(&script, source->items[below(source->count, &seed)]);
         if (i != chosen || choice <= 2)
