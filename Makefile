@@ -73,18 +73,18 @@ test-c: all ## the unit and API tests (one of them: T=REGEX)
 	$(CTEST) --test-dir $(BUILD) --parallel $(JOBS) $(if $(T),-R '$(T)')
 
 test-sanitize: setup-sanitize ## the unit tests and a short fuzz, under ASan and UBSan (T=REGEX)
-	@$(MAKE) configure PRESET=sanitize WERROR=$(WERROR)
+	@$(MAKE) configure PRESET=sanitize
 	cmake --build build-sanitize --parallel $(JOBS) --target unit_tests fuzzers
 	$(CTEST) --test-dir build-sanitize --parallel $(JOBS) -L 'unit|fuzz' $(if $(T),-R '$(T)')
 
 # Those left out map memory at addresses that ThreadSanitizer keeps for itself.
 test-threads: setup-sanitize ## the unit and API tests under ThreadSanitizer (T=REGEX)
-	@$(MAKE) all PRESET=threads WERROR=$(WERROR)
+	@$(MAKE) all PRESET=threads
 	$(CTEST) --test-dir build-threads --parallel $(JOBS) -L 'unit|api' \
 		-E '^worker_|^softgpu_memory$$' $(if $(T),-R '$(T)')
 
 test-threads-short: setup-sanitize ## only the rings, the pumps and the threaded API tests
-	@$(MAKE) configure PRESET=threads WERROR=$(WERROR)
+	@$(MAKE) configure PRESET=threads
 	cmake --build build-threads --parallel $(JOBS) \
 		--target $(THREADED_TESTS) vgpud vgpu-software vgpu-cudart13
 	$(CTEST) --test-dir build-threads --parallel $(JOBS) -R '^($(subst $() ,|,$(THREADED_TESTS)))$$'

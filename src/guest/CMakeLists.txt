@@ -17,6 +17,11 @@ function(vgpu_guest_library target)
     VERBATIM)
   set_source_files_properties("${generated}/exports.c" PROPERTIES
     COMPILE_OPTIONS "-Wno-deprecated-declarations;-Wno-shadow;-g1")
+  if(VGPU_SANITIZE)
+    # Thousands of calls that only pass their arguments on, and would take most of the build's time.
+    set_property(SOURCE "${generated}/exports.c" APPEND PROPERTY COMPILE_OPTIONS
+      -O0 -fno-sanitize=all)
+  endif()
 
   # NVIDIA's runtime and cuBLAS give each symbol their SONAME as its version.
   if(ARG_LIKE)

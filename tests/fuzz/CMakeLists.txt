@@ -18,7 +18,7 @@ function(vgpu_fuzzer name)
       foreach(library IN LISTS libraries)
         # pkg-config's targets are known only in their own folder, but its variables are cached.
         if(library MATCHES "^PkgConfig::(.+)")
-          set(library ${${CMAKE_MATCH_1}_LINK_LIBRARIES})
+          set(library ${${CMAKE_MATCH_1}_LDFLAGS})
         endif()
         target_link_libraries(${target} PRIVATE ${library})
       endforeach()

@@ -148,7 +148,7 @@ static void add_worker_rules(struct builder *builder, const struct sandbox *sand
 static void add_relay_rules(struct builder *builder)
 {
     add_each(builder, SCMP_ACT_ALLOW, for_relays, COUNT_OF(for_relays), NULL);
-    add(builder, SCMP_ACT_ALLOW, S(tgkill), &SCMP_A0(SCMP_CMP_EQ, getpid())); /* for abort */
+    add(builder, SCMP_ACT_ALLOW, S(tgkill), &SCMP_A0(SCMP_CMP_EQ, getpid(), 0)); /* for abort */
 }
 
 scmp_filter_ctx syscall_filter_build(const struct sandbox *sandbox, enum sandbox_role role)
