@@ -24,7 +24,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: fixtures fuzz test-threads test-threads-short setup-sanitize
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
-	bench bench-idle soak
+	top-picture bench bench-idle soak
 
 all: configure ## build into build/ (PRESET=debug or sanitize: into build-PRESET/)
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -60,6 +60,9 @@ soak: all setup-harness ## 30 tenants for five minutes, under random kills (opti
 
 bench-idle: all setup-harness setup-vm ## what an idle VM with a loaded model costs its host
 	$(PYTHON) -m tools.vm.idle $(ARGS)
+
+top-picture: all ## redraw docs/top.svg from a run of "vgpu top"
+	python3 -m tools.top_picture
 
 gpu-check: all ## pack build/gpu-check, which compares vgpu with NVIDIA's driver on a GPU host
 	python3 -m tools.gpu_check
