@@ -9,6 +9,7 @@
 
 #define ARENA (UINT64_C(32) << 40)
 #define WINDOW (UINT64_C(33) << 40)
+#define QUOTA (64 * MIB)
 #define HEAP (ARENA + 2 * MIB)
 
 enum {
@@ -22,7 +23,7 @@ static struct raw_guest *const guest = &raw;
 
 static void open_session(void)
 {
-    raw_guest_start(guest);
+    raw_guest_start_with_quota(guest, QUOTA);
     assert_int_equal(CALL(guest, HELLO, hello, 1, 1, 0, 0), CUDA_SUCCESS);
     assert_int_equal(CALL(guest, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, GIB), 0);
     assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, CONTEXT, STREAM, 0), CUDA_SUCCESS);
@@ -214,6 +215,29 @@ static void a_version_mismatch_says_which_side_to_upgrade(void **state)
     assert_int_equal(raw_guest_stop(guest), 0);
 }
 
+static void the_quota_holds_whatever_the_guest_sends(void **state)
+{
+    (void)state;
+    const CUresult full = CUDA_ERROR_OUT_OF_MEMORY;
+    assert_int_equal(CALL(guest, ADDRESS_RESERVE, address_reserve, QUOTA, 0, WINDOW), 0);
+    assert_int_equal(CALL(guest, PHYSICAL_CREATE, physical_create, FREE_ID, 0, QUOTA), 0);
+    assert_int_equal(CALL(guest, ADDRESS_MAP, address_map, FREE_ID, WINDOW, QUOTA, 0), 0);
+    assert_int_equal(CALL(guest, PHYSICAL_RELEASE, physical_release, FREE_ID), 0);
+    assert_int_equal(CALL(guest, ADDRESS_UNMAP, address_unmap, WINDOW, 2 * MIB),
+                     CUDA_ERROR_INVALID_VALUE);
+    /* The last two would wrap the account around to nothing. */
+    const uint64_t sizes[] = {2 * MIB, -QUOTA, -2 * MIB};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        assert_int_equal(CALL(guest, MEMORY_ALLOCATE, memory_allocate, CONTEXT, sizes[i]), full);
+        assert_int_equal(CALL(guest, PHYSICAL_CREATE, physical_create, FREE_ID, 0, sizes[i]), full);
+        assert_int_equal(CALL(guest, CONTEXT_SET_LIMIT, context_set_limit, CONTEXT,
+                              CU_LIMIT_STACK_SIZE, sizes[i]),
+                         full);
+    }
+    assert_int_equal(CALL(guest, ADDRESS_UNMAP, address_unmap, WINDOW, QUOTA), CUDA_SUCCESS);
+    allocate(QUOTA);
+}
+
 #define IN_SESSION(test) cmocka_unit_test_setup_teardown(test, start, stop)
 
 int main(void)
@@ -227,6 +251,7 @@ int main(void)
         IN_SESSION(images_that_point_past_their_end_are_refused),
         IN_SESSION(cublas_scalars_and_results_are_never_the_workers_own_memory),
         IN_SESSION(a_capture_cannot_draw_in_another_contexts_stream),
+        IN_SESSION(the_quota_holds_whatever_the_guest_sends),
         cmocka_unit_test(unknown_short_and_premature_commands_end_the_worker),
         cmocka_unit_test(a_version_mismatch_says_which_side_to_upgrade),
     };

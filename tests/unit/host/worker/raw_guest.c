@@ -16,14 +16,19 @@ static int zeroed_file(off_t size)
     return ftruncate(fd, size) == 0 ? fd : -1;
 }
 
-static int rules_of_lone_tenant(void)
+static int rules_of_lone_tenant(uint64_t quota)
 {
-    struct rules rules = {.entries = 1, .gates = {GATE_FREE}};
+    struct rules rules = {.entries = 1, .memory = quota, .gates = {GATE_FREE}};
     int fd = zeroed_file(0);
     return write(fd, &rules, sizeof rules) == sizeof rules ? fd : -1;
 }
 
 void raw_guest_start(struct raw_guest *guest)
+{
+    raw_guest_start_with_quota(guest, 0);
+}
+
+void raw_guest_start_with_quota(struct raw_guest *guest, uint64_t quota)
 {
     *guest = (struct raw_guest){0};
     struct region region;
@@ -37,7 +42,7 @@ void raw_guest_start(struct raw_guest *guest)
             [WORKER_SOCKET_FD] = sockets[1],
             [WORKER_REGION_FD] = region.fd,
             [WORKER_LEDGER_FD] = zeroed_file(sizeof(struct ledger)),
-            [WORKER_RULES_FD] = rules_of_lone_tenant(),
+            [WORKER_RULES_FD] = rules_of_lone_tenant(quota),
         };
         for (int fd = WORKER_SOCKET_FD; fd <= WORKER_RULES_FD; fd++)
             given[fd] = fcntl(given[fd], F_DUPFD_CLOEXEC, 20);

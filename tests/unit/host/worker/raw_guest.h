@@ -15,6 +15,7 @@ struct raw_guest {
 };
 
 void raw_guest_start(struct raw_guest *guest);
+void raw_guest_start_with_quota(struct raw_guest *guest, uint64_t quota);
 
 /* Hangs up, and returns the worker's wait status. */
 int raw_guest_stop(struct raw_guest *guest);
