@@ -1,7 +1,8 @@
 /*
- * What an operator gives vgpud: requests on its admin socket and their answers, and the keys, addresses and limits of
- * "vgpu tenant". The first byte picks the parser. Addresses are only parsed, and the daemon's
- * tenants have none, so nothing is opened but the admin socket in a scratch folder.
+ * What an operator gives vgpud: requests on its admin socket and their answers, and the keys,
+ * addresses and limits of "vgpu tenant". The first byte picks the parser. Addresses are only
+ * parsed, and the daemon's tenants have none, so nothing is opened but the admin socket in a
+ * scratch folder.
  */
 #include "host/daemon/admin.h"
 
@@ -17,6 +18,7 @@
 #include "cli/top/table.h"
 #include "fuzz.h"
 #include "host/daemon/loop.h"
+#include "host/daemon/reading.h"
 #include "host/daemon/roster.h"
 #include "host/tenants/store.h"
 
@@ -191,6 +193,7 @@ void fuzz_start(void)
     static const struct tenant_change tenant = {.to.key.tenant = "vm"};
     struct error error;
     REQUIRE(loop_init(&error) && admin_lock(&state, &error) && store_add(&state, &tenant, &error));
+    readings_start("a device");
     REQUIRE(admin_listen(&error) && roster_open(&state, &options, NULL, &error));
 
     char *reading = ask((struct input){(const uint8_t *)ADMIN_READING, strlen(ADMIN_READING)});

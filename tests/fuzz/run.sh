@@ -14,7 +14,7 @@ if [ "$2" = runs ]; then
   set -- -runs="$3" -seed=1 -use_cmp=0 -reload=0 -verbosity=0
 else
   corpus=$program.corpus
-  set -- -max_total_time="$3"
+  set -- -max_total_time="$3" -entropic_scale_per_exec_time=1
 fi
 [ ! -e "$dictionary" ] || set -- "$@" -dict="$dictionary"
 mkdir -p "$corpus" "$program.given"

@@ -92,6 +92,17 @@ static void pinned(void)
     CALL(cuMemFreeHost(words));
 }
 
+static void managed(void)
+{
+    CUdeviceptr words;
+    if (!CALL(cuMemAllocManaged(&words, sizeof counting, CU_MEM_ATTACH_GLOBAL)))
+        return;
+    CALL(cuMemsetD32Async(words, 42, WORDS, stream));
+    CALL(cuStreamSynchronize(stream));
+    EXPECT(*(const uint32_t *)words == 42);
+    CALL(cuMemFree(words));
+}
+
 static void events(void)
 {
     CUevent start = NULL, end = NULL;
@@ -271,6 +282,7 @@ const struct scene scenes[] = {
     {"printing", printing},
     {"shared-copies", copies},
     {"shared-pinned", pinned},
+    {"shared-managed", managed},
     {0},
 };
 

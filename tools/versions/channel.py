@@ -4,6 +4,7 @@ It shares no code with src/channel, so that it stays an old guest when that chan
 """
 
 import contextlib
+import ctypes
 import mmap
 import os
 import socket
@@ -16,6 +17,7 @@ KIB, MIB = 1 << 10, 1 << 20
 MAGIC = b"vgpu-ch1"
 GRANT = struct.Struct("<8sQQI20x464s")
 PRIVATE_ARENA = 2
+SYS_FUTEX, FUTEX_WAKE = 202, 1
 ARENA_OFFSET = 2 * MIB
 RINGS = {"command": (MIB, MIB), "reply": (512 * KIB, 512 * KIB), "urgent": (256 * KIB, 256 * KIB)}
 
@@ -66,6 +68,9 @@ class Channel:
             raise HarnessError(f"the {ring} ring is full. Make the scene shorter.")
         self.memory[start : start + len(frame)] = frame
         self.control(ring)[0] = self.positions[ring]
+        # Both doorbells, whichever the peer may listen for.
+        head = ctypes.c_uint32.from_buffer(self.control(ring))
+        ctypes.CDLL(None).syscall(SYS_FUTEX, ctypes.c_void_p(ctypes.addressof(head)), FUTEX_WAKE, 1)
         with contextlib.suppress(OSError):
             self.link.send(bytes(1), socket.MSG_DONTWAIT)
 
