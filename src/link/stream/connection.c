@@ -1,6 +1,8 @@
 #include "link/stream/connection.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -30,10 +32,33 @@ ssize_t connection_read(struct connection *connection, void *data, size_t size)
     return bare_outcome(recv(connection->fd, data, size, MSG_DONTWAIT));
 }
 
+static void cork(const struct connection *connection, int on)
+{
+    setsockopt(connection->fd, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+}
+
+/* Each record would otherwise be a packet of its own, which costs more than its encryption. */
+static ssize_t write_records(struct connection *connection, const uint8_t *data, size_t size)
+{
+    bool several = size > SSL3_RT_MAX_PLAIN_LENGTH;
+    if (several)
+        cork(connection, 1);
+    size_t done = 0;
+    ssize_t put;
+    do {
+        SSL *tls = connection->tls;
+        put = tls_outcome(tls, SSL_write(tls, data + done, (int)(size - done)));
+        done += put > 0 ? put : 0;
+    } while (put > 0 && done < size);
+    if (several)
+        cork(connection, 0);
+    return put < 0 ? put : (ssize_t)done;
+}
+
 ssize_t connection_write(struct connection *connection, const void *data, size_t size)
 {
     if (connection->tls)
-        return tls_outcome(connection->tls, SSL_write(connection->tls, data, (int)size));
+        return write_records(connection, data, size);
     return bare_outcome(send(connection->fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 

@@ -231,10 +231,9 @@ static void sleep_until_needed(struct pump *pump, const struct backoff *backoff,
     }
 }
 
-/* Not in the midst of a long record, where the socket's buffer covers the time to wake up. */
 static bool may_spin(const struct pump *pump)
 {
-    bool may = pump->channel->may_spin && !pump->missing && !output_waits(pump);
+    bool may = pump->channel->may_spin;
     for (unsigned i = 0; i < LANES; i++)
         may = may &&
               !(pump->lanes[i].outgoing && channel_shares_core(pump->channel, pump->lanes[i].ring));
