@@ -64,7 +64,7 @@ void command_finish(struct command *command)
     command_release(command->after);
     command->after = NULL;
     if (command->awaited)
-        driver_note_progress();
+        driver_ring(BELL_PROGRESS);
 }
 
 /* A running copy may be using the waiter's own buffer, so even a fault does not end that wait. */
@@ -79,7 +79,7 @@ CUresult command_wait(struct command *command, struct context *context)
         return context->fault;
     command->awaited = true;
     while (!command->done && !is_abandoned(command, context))
-        driver_await_progress();
+        driver_wait(BELL_PROGRESS);
     command_release(command);
     return context->fault;
 }

@@ -6,12 +6,14 @@
 #include "softgpu/log.h"
 
 enum {
-    DRIVER_VERSION = 13000
+    DRIVER_VERSION = 13000,
+    BELLS = 64,
 };
 
 static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
-static bool has_progressed;
+/* Shared and never freed, since one may sound after its stream has gone. */
+static pthread_cond_t bells[BELLS];
+static uint64_t rung; /* a bit for each */
 static atomic_bool initialised;
 static bool forked;
 static _Thread_local bool is_device_thread;
@@ -23,32 +25,33 @@ void driver_lock(void)
 
 CUresult driver_unlock(CUresult result)
 {
-    bool announce = has_progressed;
-    has_progressed = false;
+    uint64_t due = rung;
+    rung = 0;
     pthread_mutex_unlock(&lock);
-    if (announce)
-        pthread_cond_broadcast(&progress);
+    for (; due; due &= due - 1)
+        pthread_cond_broadcast(&bells[__builtin_ctzll(due)]);
     return result;
 }
 
-void driver_wait(pthread_cond_t *condition)
+unsigned driver_new_bell(void)
 {
-    if (has_progressed) {
+    static unsigned given;
+    return 1 + given++ % (BELLS - 1);
+}
+
+void driver_wait(unsigned bell)
+{
+    if (rung) {
         driver_unlock(CUDA_SUCCESS);
         driver_lock();
     } else {
-        pthread_cond_wait(condition, &lock);
+        pthread_cond_wait(&bells[bell], &lock);
     }
 }
 
-void driver_await_progress(void)
+void driver_ring(unsigned bell)
 {
-    driver_wait(&progress);
-}
-
-void driver_note_progress(void)
-{
-    has_progressed = true;
+    rung |= UINT64_C(1) << bell;
 }
 
 CUresult driver_ready(void)
@@ -69,7 +72,8 @@ void driver_forbid_calls(void)
 static void disable_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
-    initialised = has_progressed = false;
+    rung = 0;
+    initialised = false;
     forked = true;
 }
 
@@ -85,6 +89,8 @@ static CUresult initialise(void)
     CUresult result = devices_choose_visible();
     if (result)
         return result;
+    for (size_t i = 0; i < BELLS; i++)
+        pthread_cond_init(&bells[i], NULL);
     pthread_atfork(NULL, NULL, disable_in_child);
     initialised = true;
     return CUDA_SUCCESS;

@@ -14,12 +14,17 @@ void driver_lock(void);
 /* Returns result, for "return driver_unlock(work())". */
 CUresult driver_unlock(CUresult result);
 
-/* Gives up the lock until the condition is signalled. It may return sooner. */
-void driver_wait(pthread_cond_t *condition);
+/*
+ * A bell is what a thread waits for, giving up the lock meanwhile. It may wake for another's.
+ * One that is rung sounds when the lock is next given up, so that those who wake find it free.
+ */
+enum {
+    BELL_PROGRESS /* some work has ended, or a context has */
+};
 
-/* For all who wait for work or a context to end. They are woken once the lock is free for them. */
-void driver_await_progress(void);
-void driver_note_progress(void);
+unsigned driver_new_bell(void);
+void driver_wait(unsigned bell);
+void driver_ring(unsigned bell);
 
 /* Whether this thread may call the API: after cuInit, and not from a host function. Any lock. */
 CUresult driver_ready(void);

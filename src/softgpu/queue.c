@@ -11,7 +11,7 @@ struct stream *queue_create(struct context *context, bool blocking)
     if (!stream)
         return NULL;
     *stream = (struct stream){.context = context, .next = context->streams, .blocking = blocking};
-    pthread_cond_init(&stream->work, NULL);
+    stream->bell = driver_new_bell();
     context->streams = stream;
     return stream;
 }
@@ -22,7 +22,6 @@ static void free_stream(struct stream *stream)
     while (*link != stream)
         link = &(*link)->next;
     *link = stream->next;
-    pthread_cond_destroy(&stream->work);
     free(stream);
 }
 
@@ -30,7 +29,7 @@ void queue_close(struct stream *stream)
 {
     stream->closed = true;
     if (stream->has_thread)
-        pthread_cond_signal(&stream->work);
+        driver_ring(stream->bell);
     else
         free_stream(stream);
 }
@@ -61,7 +60,7 @@ static void *serve(void *argument)
         if (stream->head)
             run_head(stream);
         else
-            driver_wait(&stream->work);
+            driver_wait(stream->bell);
     }
     free_stream(stream);
     driver_unlock(CUDA_SUCCESS);
@@ -88,7 +87,7 @@ CUresult queue_push(struct stream *stream, struct command *command)
     command->sequence = ++stream->context->commands_queued;
     *(stream->tail ? &stream->tail->next : &stream->head) = command;
     stream->tail = command;
-    pthread_cond_signal(&stream->work);
+    driver_ring(stream->bell);
     return CUDA_SUCCESS;
 }
 
@@ -109,7 +108,7 @@ static void wait_for_queued(struct context *context, bool until_fault)
         if (!command)
             return;
         command->awaited = true;
-        driver_await_progress();
+        driver_wait(BELL_PROGRESS);
     }
 }
 

@@ -10,7 +10,7 @@ struct stream {
     bool blocking;       /* ordered against the legacy stream */
 
     struct command *head, *tail; /* head stays queued while it runs */
-    pthread_cond_t work;
+    unsigned bell;               /* for its thread */
     bool has_thread, closed;
 
     struct capture *capture;
