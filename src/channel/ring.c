@@ -51,6 +51,11 @@ enum doorbell ring_doorbell(const struct ring *ring)
     return atomic_load_explicit(&ring->shared->doorbell, memory_order_relaxed);
 }
 
+bool ring_consumer_sleeps(const struct ring *ring)
+{
+    return atomic_load_explicit(&ring->shared->sleeps, memory_order_relaxed) & 1;
+}
+
 size_t ring_readable(const struct ring *ring)
 {
     /* Pairs with the release in ring_publish. */

@@ -46,6 +46,9 @@ void ring_publish(struct ring *ring);
 bool ring_needs_doorbell(struct ring *ring);
 enum doorbell ring_doorbell(const struct ring *ring);
 
+/* Producer: a hint. */
+bool ring_consumer_sleeps(const struct ring *ring);
+
 /* Consumer: takes as much as is there. */
 size_t ring_readable(const struct ring *ring);
 size_t ring_read(struct ring *ring, void *data, size_t size);

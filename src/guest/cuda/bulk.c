@@ -7,10 +7,15 @@
 
 enum {
     MOST_IN_FLIGHT = 8,
-    SLOT_ALIGNMENT = 256
+    SLOT_ALIGNMENT = 256,
+    /* AMD's processors copy slowly to a place just past the source's in its page, as malloc gives.
+     */
+    SLOT_SKEW = 2048,
 };
 
-#define BYTES_IN_FLIGHT (4 * LARGEST_PIECE)
+/* Small enough to stay in a cache between the two sides' copies. */
+#define USUAL_PIECE (768 * KIB)
+#define FRAME_ALLOWANCE (4 * KIB)
 
 static struct range_map slots;
 static pthread_cond_t slot_freed = PTHREAD_COND_INITIALIZER;
@@ -31,7 +36,7 @@ struct pipeline {
     bool is_upload;
     uint64_t offset;
     uint64_t started, finished;
-    struct piece pieces[MOST_IN_FLIGHT];
+    struct piece *pieces;
 };
 
 static bool is_on_the_wire(void)
@@ -78,33 +83,38 @@ static CUresult start_piece(struct pipeline *pipeline, struct piece *piece,
     return CUDA_SUCCESS;
 }
 
-static uint64_t pieces_in_flight(void)
-{
-    return is_on_the_wire() ? MOST_IN_FLIGHT / 2 : MOST_IN_FLIGHT;
-}
-
 static uint64_t piece_limit(const struct pipeline *pipeline)
 {
     const struct channel *channel = &session.channel;
-    uint64_t room = min_u64(BYTES_IN_FLIGHT, channel_bulk_size(channel));
-    /* Uploads fit in the ring together, since nothing wakes a thread that waits for room there. */
+    uint64_t limit = min_u64(USUAL_PIECE, channel_bulk_size(channel) / MOST_IN_FLIGHT);
     if (pipeline->is_upload && is_on_the_wire())
-        room = min_u64(room, channel->commands.size - MOST_IN_FLIGHT * CHANNEL_PAGE);
-    return room / pieces_in_flight();
+        return min_u64(limit, channel->commands.size / 4 - FRAME_ALLOWANCE);
+    return limit;
+}
+
+/* Nothing wakes a thread that waits for room in the ring, so it waits for a reply instead. */
+static bool has_room(const struct pipeline *pipeline, uint64_t limit)
+{
+    uint64_t in_flight = pipeline->started - pipeline->finished;
+    if (in_flight && pipeline->is_upload && is_on_the_wire() &&
+        ring_writable(&session.channel.commands) < limit + FRAME_ALLOWANCE)
+        return false;
+    return in_flight < MOST_IN_FLIGHT;
 }
 
 /* CUDA_ERROR_NOT_READY if there is no room for another piece. */
 static CUresult start_next(struct pipeline *pipeline)
 {
-    if (pipeline->started - pipeline->finished == pieces_in_flight())
+    uint64_t limit = piece_limit(pipeline);
+    if (!has_room(pipeline, limit))
         return CUDA_ERROR_NOT_READY;
     uint64_t bulk_size = channel_bulk_size(&session.channel);
-    uint64_t limit = piece_limit(pipeline);
     struct rows device = rows_piece(pipeline->device, pipeline->offset, limit);
     struct piece *piece = &pipeline->pieces[pipeline->started % MOST_IN_FLIGHT];
     piece->host = rows_piece(pipeline->host, pipeline->offset, limit);
     piece->slot.size = rows_size(&device);
-    if (!range_map_place(&slots, &piece->slot, session.arena, bulk_size, SLOT_ALIGNMENT))
+    if (!range_map_place(&slots, &piece->slot, session.arena + SLOT_SKEW, bulk_size - SLOT_SKEW,
+                         SLOT_ALIGNMENT))
         return CUDA_ERROR_NOT_READY;
     CUresult status = start_piece(pipeline, piece, &device);
     if (status != CUDA_SUCCESS) {
@@ -136,7 +146,8 @@ static CUresult finish_oldest(struct pipeline *pipeline)
 CUresult bulk_copy(CUstream stream, const struct rows *device, const struct rows *host,
                    bool is_upload)
 {
-    struct pipeline pipeline = {stream, device, host, is_upload, .offset = 0};
+    struct piece pieces[MOST_IN_FLIGHT];
+    struct pipeline pipeline = {stream, device, host, is_upload, .pieces = pieces};
     /* A long copy must not hold other threads' slots while it waits behind earlier work. */
     struct stream *found;
     CUresult status = stream_find(stream, &found);

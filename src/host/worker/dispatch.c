@@ -135,6 +135,14 @@ static bool serve_some(struct inbox *inbox)
     return served;
 }
 
+/* Not on a core that the guest is waiting to have back. */
+static bool spin_for_device(const struct channel *channel, struct backoff *backoff)
+{
+    bool in_the_way = channel_shares_core(channel, &channel->commands) &&
+                      !ring_consumer_sleeps(&channel->replies);
+    return backoff_spin(backoff, channel->may_spin && !in_the_way);
+}
+
 void dispatch_forever(void)
 {
     struct channel *channel = &session.channel;
@@ -152,7 +160,7 @@ void dispatch_forever(void)
         }
         bool polling = jobs_are_polled();
         struct backoff *backoff = polling ? &for_device : &for_guest;
-        if (polling ? backoff_spin(backoff, channel->may_spin)
+        if (polling ? spin_for_device(channel, backoff)
                     : channel_spin(channel, &channel->commands, backoff))
             continue;
         gate_end_batch();
