@@ -1,13 +1,20 @@
 """The limits on processes and on the rate of calls."""
 
+import os
+import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from tests.links.rig import NO_DEVICE, OK, run, wait_until
+from tests.links.rig import NO_DEVICE, OK, refusal, run, wait_until
 from tools import vgpu
 from tools.project import build_dir
+
+
+def name_of(pid):
+    return Path(f"/proc/{pid}/comm").read_text()
 
 
 def test_a_process_beyond_the_limit_is_told_why_and_the_others_go_on(rig, server, scenario):
@@ -31,6 +38,21 @@ def test_a_process_that_has_just_ended_leaves_its_place_to_the_next(rig, server)
     for _ in range(5):
         result = run(*vgpu.run_with(server=server), build_dir() / "tests/scenario", "allocate")
         assert (result.stdout, result.stderr) == (f"allocate: {OK}\n", "")
+
+
+def test_a_relay_that_outlasts_its_worker_keeps_its_place_until_quarantine(rig, tls, scenario):
+    daemon = rig.daemon()
+    server = rig.agent(rig.add("vm", tls))[1]
+    rig.tenant("set", "vm", "--processes", "1")
+    assert scenario(server, "init pause").next_results(1) == [OK]
+    (program,) = rig.shown("vm")["use"]["programs"]
+    (relay,) = [pid for pid in daemon.children() if "relay" in name_of(pid)]
+    os.kill(relay, signal.SIGSTOP)
+    os.kill(program["worker"], signal.SIGKILL)
+    wait_until(lambda: rig.shown("vm")["use"]["processes"] == 0)
+    assert "process limit" in refusal({"server": server})
+    rig.tenant("quarantine", "vm")
+    wait_until(lambda: relay not in daemon.children())
 
 
 def test_the_call_rate_slows_all_of_a_tenants_processes_together(rig, scenario):

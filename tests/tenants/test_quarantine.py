@@ -1,11 +1,13 @@
 """Which endings count as faults, and what a quarantined tenant and its operator are told."""
 
+import json
 import os
 import signal
 
 import pytest
 
-from tests.links.rig import LOST, NO_DEVICE, OK, refusal, wait_until
+from tests.links.rig import LOST, NO_DEVICE, OK, refusal, run, wait_until
+from tools import vgpu
 
 FAULTED = [OK, OK, "cudaErrorIllegalAddress"]
 
@@ -17,6 +19,10 @@ def vm(rig):
 
 def await_rest(rig, name="vm"):
     wait_until(lambda: rig.shown(name)["use"]["processes"] == 0)
+
+
+def top(rig):
+    return run(vgpu.program("vgpu"), "top", "--json", "--state", rig.state).stdout
 
 
 def fault(rig, scenario, server, name="vm"):
@@ -80,6 +86,16 @@ def test_a_crash_is_a_fault_but_a_kill_or_an_exit_is_not(rig, vm, scenario):
     assert rig.shown("vm")["quarantine"] is None
     signal_worker(rig, scenario, vm, signal.SIGSEGV)
     assert rig.shown("vm")["quarantine"].startswith("for a worker's crash")
+
+
+def test_a_kernel_that_overruns_is_a_fault(rig, vm, scenario):
+    rig.daemon()
+    rig.tenant("set", "vm", "--faults", "1", "--kernel-time", "200ms")
+    assert scenario(vm, "prepare forever sync").finish()[0][-1] != OK
+    await_rest(rig)
+    assert rig.shown("vm")["quarantine"].startswith("for a kernel that overran its time limit")
+    (shown,) = [each for each in json.loads(top(rig))["tenants"] if each["name"] == "vm"]
+    assert shown["quarantine"] == rig.shown("vm")["quarantine"]
 
 
 def test_the_default_tenant_may_fault_freely_until_it_is_given_a_limit(rig, scenario):

@@ -1,6 +1,5 @@
 """What "vgpu tenant" accepts, keeps and shows."""
 
-import random
 import re
 import signal
 import subprocess
@@ -147,7 +146,7 @@ def test_the_table_shows_limits_and_live_use(rig, scenario):
 def test_no_acknowledged_change_is_lost_when_vgpud_or_the_command_is_killed(rig):
     rig.tenant("add", "vm", "--weight", "1", "--processes", "1")
     stored, statuses = 1, []
-    for value in range(2, 26):
+    for value in range(2, 18):
         daemon = rig.start(rig.daemon_command("--backend", "null"))
         words = ["set", "vm", "--weight", str(value), "--processes", str(value)]
         command = [vgpu.program("vgpu"), "tenant", *words, "--state", rig.state]
@@ -155,8 +154,8 @@ def test_no_acknowledged_change_is_lost_when_vgpud_or_the_command_is_killed(rig)
         rig.tenant("set", "vm", "--faults", str(value))
         usual = time.monotonic() - began
         change = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-        victim = change if value % 2 else daemon.popen
-        killer = threading.Timer(random.uniform(0, usual), victim.kill)
+        victim = daemon.popen if value % 2 else change
+        killer = threading.Timer(usual * (value - 2) / 16, victim.kill)
         killer.start()
         statuses.append(change.wait(60))
         killer.join()

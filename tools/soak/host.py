@@ -93,7 +93,9 @@ def add_tenant(host: Host, number: int, logs: Path, stack: contextlib.ExitStack)
     address = local
     if link:
         address = f"tls://127.0.0.1:{free_port()}" if link == "tls" else f"pci:{host.state}/{name}"
-    host.tenant("add", name, "--listen", address, *SETTINGS[number % len(SETTINGS)].split())
+    # No kill is a fault, and one that was taken for a fault would end the tenant's other programs.
+    settings = ["--faults", "1", *SETTINGS[number % len(SETTINGS)].split()]
+    host.tenant("add", name, "--listen", address, *settings)
     if not link:
         return
     agent = [vgpu.program("vgpu"), "agent", "--server", address, "--listen", local]

@@ -190,6 +190,9 @@ static bool parse_gpus(const struct typed *typed, struct tenant_change *change, 
 {
     const char *text = typed->pool ? typed->pool : typed->gpus;
     change->gpus = text;
+    if (typed->gpus && !strcasecmp(text, "none"))
+        log_line("vgpu", "--gpus none removes the setting, so the tenant sees every GPU. To shut "
+                         "it out, use \"vgpu tenant quarantine\".");
     return !text || gpu_choice_parse(text, typed->pool, &change->to.gpus, error) ||
            fail_context(error, typed->pool ? "--pool" : "--gpus");
 }

@@ -81,6 +81,35 @@ void account_set_limits(struct account *account, const struct limits *limits)
     account->rules->calls_per_second = limits->calls_per_second;
 }
 
+unsigned account_processes(const struct account *account)
+{
+    unsigned count = 0;
+    FOR_EACH (const struct worker, worker, &account->workers)
+        count++;
+    return count;
+}
+
+static uint64_t believable(uint64_t bytes)
+{
+    return min_u64(bytes, INT64_MAX / MOST_WORKERS / MOST_GPUS);
+}
+
+uint64_t account_memory(const struct account *account, unsigned gpu)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (const struct worker, worker, &account->workers)
+        bytes += believable(worker->entry->memory[gpu]);
+    return bytes;
+}
+
+uint64_t account_host_memory(const struct account *account)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (const struct worker, worker, &account->workers)
+        bytes += believable(worker->entry->host_memory);
+    return bytes;
+}
+
 /* The scheduler looks at the ledger after every event, so waking is all that a bell has to do. */
 static void hear_bell(struct watch *bell)
 {

@@ -62,6 +62,13 @@ void account_close(struct account *account);
 /* They take effect at once. */
 void account_set_limits(struct account *account, const struct limits *limits);
 
+/* One for each guest process, whatever its link. */
+unsigned account_processes(const struct account *account);
+
+/* The bytes that its workers say they hold. No sum of these over the GPUs passes INT64_MAX. */
+uint64_t account_memory(const struct account *account, unsigned gpu);
+uint64_t account_host_memory(const struct account *account);
+
 /* Gives a worker that is about to start its entry, and its end of the bell for the caller to close.
  */
 struct worker *account_add_worker(struct account *account, int *bell, struct error *error);

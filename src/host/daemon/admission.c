@@ -2,20 +2,15 @@
 
 #include <inttypes.h>
 
+#include "host/daemon/children.h"
 #include "host/daemon/placement.h"
-
-uint64_t admission_processes(const struct account *account)
-{
-    uint64_t count = 0;
-    FOR_EACH (struct worker, worker, &account->workers)
-        count++;
-    return count;
-}
 
 bool admission_is_full(const struct account *account)
 {
+    /* A guest that keeps its relay busy could have it outlast its worker. */
     return !*account->quarantine.reason && account->limits.processes &&
-           admission_processes(account) >= account->limits.processes;
+           max_u64(account_processes(account), children_count_owned(account, "relay")) >=
+               account->limits.processes;
 }
 
 bool admission_allows(const struct account *account, uint64_t *gpus, struct error *error)

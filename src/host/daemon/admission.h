@@ -3,9 +3,6 @@
 
 #include "host/daemon/accounts.h"
 
-/* One for each worker, whatever link it serves. */
-uint64_t admission_processes(const struct account *account);
-
 /*
  * Whether only its process limit is in the way. A worker ends a moment after its program does, so
  * a request should then wait for up to PLACE_PATIENCE before it is refused.

@@ -148,6 +148,22 @@ void children_kill_owned(const void *owner)
             child_kill(child->pid);
 }
 
+void child_set_owner(pid_t pid, const void *owner)
+{
+    struct child *child = find(pid);
+    if (child)
+        child->owner = owner;
+}
+
+size_t children_count_owned(const void *owner, const char *role)
+{
+    size_t count = 0;
+    const struct child *child;
+    for (size_t i = 0; (child = child_at(i)); i++)
+        count += child->owner == owner && !child->killed && !strcmp(child->role, role);
+    return count;
+}
+
 void children_stop_all(void)
 {
     const struct child *child;

@@ -36,4 +36,10 @@ pid_t child_reap(bool *crashed);
 void child_kill(pid_t pid);
 void children_kill_owned(const void *owner);
 
+/* For a child whose owner was not known at its start. */
+void child_set_owner(pid_t pid, const void *owner);
+
+/* Those in this role that have not been killed. */
+size_t children_count_owned(const void *owner, const char *role);
+
 void children_stop_all(void);

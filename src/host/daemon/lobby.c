@@ -97,6 +97,8 @@ static void answer_request(struct caller *caller)
             worker_grant(account, caller->watch.fd, caller->relay ? CHANNEL_PRIVATE_ARENA : 0);
     else
         grant_refuse(caller->watch.fd, refusal.text);
+    if (caller->admitted)
+        child_set_owner(caller->relay, account);
     dismiss(caller);
 }
 

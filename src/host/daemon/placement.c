@@ -14,15 +14,12 @@ struct load {
 /* A tenant that sees several GPUs is on those that it uses. Its ledger is believed no further. */
 static struct load load_of_account(const struct account *account, unsigned gpu)
 {
-    uint64_t bit = UINT64_C(1) << gpu, size = host_gpus.at[gpu].memory, used = 0;
+    uint64_t bit = UINT64_C(1) << gpu;
     bool present = false;
-    FOR_EACH (struct worker, worker, &account->workers) {
-        if (!(worker->gpus & bit))
-            continue;
-        present |= worker->gpus == bit || worker->entry->demand[gpu];
-        used += min_u64(worker->entry->memory[gpu], size);
-    }
-    uint64_t memory = account->limits.memory ? account->limits.memory : used;
+    FOR_EACH (struct worker, worker, &account->workers)
+        present |= worker->gpus == bit || (worker->gpus & bit && worker->entry->demand[gpu]);
+    uint64_t quota = account->limits.memory, size = host_gpus.at[gpu].memory;
+    uint64_t memory = quota ? quota : account_memory(account, gpu);
     return present ? (struct load){account->limits.weight, min_u64(memory, size)}
                    : (struct load){0};
 }

@@ -1,10 +1,8 @@
 #include "host/daemon/reading.h"
 
 #include "base/clock.h"
-#include "host/daemon/admission.h"
 #include "host/daemon/placement.h"
 #include "host/daemon/scheduler.h"
-#include "host/daemon/use.h"
 
 static const char *device_name;
 static uint64_t started;
@@ -33,8 +31,8 @@ static json_t *read_gpus(const struct account *account)
 {
     json_t *gpus = json_array();
     for (unsigned gpu = 0; gpu < host_gpus.count; gpu++)
-        gpus = appended(gpus,
-                        json_pack("{si sI}", "gpu", gpu, "memory_bytes", use_memory(account, gpu)));
+        gpus = appended(gpus, json_pack("{si sI}", "gpu", gpu, "memory_bytes",
+                                        (json_int_t)account_memory(account, gpu)));
     return gpus;
 }
 
@@ -51,11 +49,12 @@ static json_t *read_state(const struct account *account)
     const struct limits *limits = &account->limits;
     const char *reason = account->quarantine.reason;
     return json_pack("{ss si sI so so sI so so so}", "name", account->key.tenant, "processes",
-                     (int)admission_processes(account), "weight", (json_int_t)limits->weight,
-                     "gpus", read_gpus(account), "memory_quota_bytes", read_limit(limits->memory),
-                     "host_memory_bytes", use_host_memory(account), "host_memory_quota_bytes",
-                     read_limit(limits->host_memory), "faults", read_faults(account->tally.faults),
-                     "quarantine", *reason ? json_string(reason) : json_null());
+                     (int)account_processes(account), "weight", (json_int_t)limits->weight, "gpus",
+                     read_gpus(account), "memory_quota_bytes", read_limit(limits->memory),
+                     "host_memory_bytes", (json_int_t)account_host_memory(account),
+                     "host_memory_quota_bytes", read_limit(limits->host_memory), "faults",
+                     read_faults(account->tally.faults), "quarantine",
+                     *reason ? json_string(reason) : json_null());
 }
 
 static json_t *read_histogram(const struct histogram *histogram)

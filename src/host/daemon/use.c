@@ -1,30 +1,7 @@
 #include "host/daemon/use.h"
 
-#include "host/daemon/admission.h"
 #include "host/daemon/placement.h"
 #include "host/daemon/roster.h"
-
-/* So that no sum of what workers claim can overflow. */
-static json_int_t believable(uint64_t bytes)
-{
-    return (json_int_t)min_u64(bytes, INT64_MAX / MOST_WORKERS / MOST_GPUS);
-}
-
-json_int_t use_memory(const struct account *account, unsigned gpu)
-{
-    json_int_t sum = 0;
-    FOR_EACH (const struct worker, worker, &account->workers)
-        sum += believable(worker->entry->memory[gpu]);
-    return sum;
-}
-
-json_int_t use_host_memory(const struct account *account)
-{
-    json_int_t sum = 0;
-    FOR_EACH (const struct worker, worker, &account->workers)
-        sum += believable(worker->entry->host_memory);
-    return sum;
-}
 
 static json_t *describe_account(const struct account *account)
 {
@@ -40,14 +17,14 @@ static json_t *describe_account(const struct account *account)
     for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
         if (!(seen >> gpu & 1))
             continue;
-        json_int_t here = use_memory(account, gpu);
+        json_int_t here = (json_int_t)account_memory(account, gpu);
         json_array_append_new(gpus, json_integer(gpu));
         json_array_append_new(gpu_memory, json_integer(here));
         memory += here;
     }
-    return json_pack("{sI sI sI so so so}", "processes", (json_int_t)admission_processes(account),
-                     "memory", memory, "host_memory", use_host_memory(account), "gpus", gpus,
-                     "gpu_memory", gpu_memory, "programs", programs);
+    return json_pack("{sI sI sI so so so}", "processes", (json_int_t)account_processes(account),
+                     "memory", memory, "host_memory", (json_int_t)account_host_memory(account),
+                     "gpus", gpus, "gpu_memory", gpu_memory, "programs", programs);
 }
 
 json_t *use_describe(void)
