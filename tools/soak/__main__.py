@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from tools.project import HarnessError, build_dir, progress, run_main
-from tools.soak.crowd import PATIENCE_SECONDS, Crowd
+from tools.soak.crowd import PATIENCE_SECONDS, TOO_SLOW, Crowd
 from tools.soak.host import MIB, Holdings, Host, open_host
 
 MOST_RESIDENT = 64 * MIB
@@ -30,6 +30,18 @@ def parse_arguments() -> argparse.Namespace:
     if min(arguments.seconds, arguments.tenants, arguments.kills) <= 0 or arguments.pause < 0:
         parser.error("--seconds, --tenants and --kills must be positive, and --pause not negative")
     return arguments
+
+
+def settled_holdings(host: Host) -> Holdings:
+    """Ready workers take a moment to start, and vgpud's audit comes and goes."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    seen = [host.holdings()]
+    while seen[-3:] != seen[-1:] * 3 or host.daemon.children():
+        if time.monotonic() > deadline:
+            raise HarnessError(f"vgpud does not come to rest with no programs: {seen[-3:]}")
+        time.sleep(0.1)
+        seen.append(host.holdings())
+    return seen[-1]
 
 
 def await_rest(host: Host, start: Holdings) -> None:
@@ -62,7 +74,7 @@ def main() -> int:
         open_host(arguments.tenants, arguments.logs) as host,
         contextlib.closing(Crowd(host, chance, arguments.pause)) as crowd,
     ):
-        start, heap = host.holdings(), host.memory("RssAnon")
+        start, heap = settled_holdings(host), host.memory("RssAnon")
         churn(crowd, arguments.seconds, arguments.kills)
         await_rest(host, start)
         growth, peak = host.memory("RssAnon") - heap, host.memory("VmHWM")
@@ -73,6 +85,8 @@ def main() -> int:
     held = dataclasses.asdict(start).items()
     print("before and after:", ", ".join(f"{name.replace('_', ' ')} {n}" for name, n in held))
     print(f"vgpud: {peak / MIB:.1f} MiB at most, and its heap grew by {growth // 1024} KiB")
+    if crowd.endings[TOO_SLOW] > crowd.endings.total() / 4:
+        raise HarnessError("many programs were not admitted in time. Is this machine overloaded?")
     if quarantined:
         raise HarnessError(f"kills were taken for faults, and quarantined {quarantined}")
     if peak > MOST_RESIDENT or growth > MOST_GROWTH:

@@ -14,8 +14,15 @@ from tools.project import HarnessError, build_dir
 from tools.soak.host import Host
 
 # The exit statuses that each fate allows. 3 is a failed call; a wrong result is 4.
-ENDINGS = {"left alone": {0}, "killed": {-signal.SIGKILL}, "lost its worker": {3}}
+ENDINGS: dict[str, list[int]] = {
+    "left alone": [0],
+    "killed": [-signal.SIGKILL],
+    "lost its worker": [3],
+    "meant to be running": [],
+}
 PATIENCE_SECONDS = 60
+# cuInit gives up after 2 s, which a busy machine can take to admit a program.
+TOO_SLOW = "not admitted in time"
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,12 @@ class Program:
     def output(self) -> str:
         size = os.fstat(self.log.fileno()).st_size
         return os.pread(self.log.fileno(), size, 0).decode(errors="replace")
+
+    def last_words(self) -> str:
+        return self.output().lstrip(".").strip()
+
+    def gave_up_connecting(self) -> bool:
+        return "connecting failed" in self.output() and " in time" in self.output()
 
     def rounds(self) -> int:
         output = self.output()
@@ -61,10 +74,13 @@ class Crowd:
             status: int | None = program.popen.wait(PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             status = None
-        if status not in ENDINGS[fate]:
+        if program.gave_up_connecting():
+            fate = TOO_SLOW
+        elif status not in ENDINGS[fate]:
             ending = "hangs" if status is None else f"ended with status {status}"
-            words = program.output().lstrip(".").strip()
-            raise HarnessError(f"a program of {program.tenant} ({fate}) {ending}: {words}")
+            raise HarnessError(
+                f"a program of {program.tenant} ({fate}) {ending}: {program.last_words()}"
+            )
         self.endings[fate] += 1
         self.rounds += program.rounds()
         self.forget(program)
@@ -99,12 +115,9 @@ class Crowd:
         self.start(program.tenant)
 
     def check_survivors(self) -> None:
-        for program in self.running:
-            if (status := program.popen.poll()) is not None:
-                words = program.output().lstrip(".").strip()
-                raise HarnessError(
-                    f"a program of {program.tenant} ended by itself with status {status}: {words}"
-                )
+        for program in [each for each in self.running if each.popen.poll() is not None]:
+            self.judge(program, "meant to be running")
+            self.start(program.tenant)
 
     def close(self) -> None:
         for program in list(self.running):

@@ -72,9 +72,10 @@ class Host:
     def holdings(self) -> Holdings:
         uses = [tenant["use"] for tenant in self.listing()]
         folder = Path(f"/proc/{self.daemon.popen.pid}")
+        # Which tenants have a worker waiting may differ, but not how many.
         return Holdings(
             descriptors=len(os.listdir(folder / "fd")),
-            processes=len(self.daemon.children()),
+            processes=len(self.daemon.children()) + len(self.daemon.ready_workers()),
             mappings=len((folder / "maps").read_text().splitlines()),
             device_memory=sum(use["memory"] for use in uses),
             host_memory=sum(use["host_memory"] for use in uses),
@@ -112,7 +113,14 @@ def open_host(tenants: int, logs: Path) -> Iterator[Host]:
         # A PCI link's file must be on tmpfs.
         state = Path(stack.enter_context(tempfile.TemporaryDirectory("", "vgpu-", "/dev/shm")))
         options = ["--state", str(state), "--listen", f"unix:{state}/default.sock"]
-        command = [vgpu.program("vgpud"), *options, "--backend", "software"]
+        command = [
+            vgpu.program("vgpud"),
+            *options,
+            "--backend",
+            "software",
+            "--ready-seconds",
+            "86400",
+        ]
         environment = os.environ | {"VGPU_SOFTWARE_DEVICES": str(GPUS)}
         daemon = stack.enter_context(background(command, logs / "vgpud.log", environment))
         daemon.wait_for("listening on")
