@@ -63,8 +63,15 @@ void command_finish(struct command *command)
         command->done_ns = clock_now();
     command_release(command->after);
     command->after = NULL;
-    if (command->awaited)
-        driver_ring(BELL_PROGRESS);
+    if (command->bell)
+        driver_ring(command->bell);
+}
+
+void command_await_news(struct command *command)
+{
+    if (!command->bell)
+        command->bell = driver_new_bell();
+    driver_wait(command->bell);
 }
 
 /* A running copy may be using the waiter's own buffer, so even a fault does not end that wait. */
@@ -77,9 +84,8 @@ CUresult command_wait(struct command *command, struct context *context)
 {
     if (!command_retain(command))
         return context->fault;
-    command->awaited = true;
     while (!command->done && !is_abandoned(command, context))
-        driver_wait(BELL_PROGRESS);
+        command_await_news(command);
     command_release(command);
     return context->fault;
 }

@@ -30,7 +30,8 @@ struct command {
     struct command *next;
     struct command *after; /* a reference to what must be done first, in any queue */
     uint64_t sequence;
-    bool running, done, awaited;
+    bool running, done;
+    unsigned bell;    /* 0 until it is waited for */
     uint64_t done_ns; /* of a mark */
 };
 
@@ -52,3 +53,6 @@ void command_finish(struct command *command);
 
 /* Waits until it is done or the context faults, and returns the fault. NULL counts as done. */
 CUresult command_wait(struct command *command, struct context *context);
+
+/* The same, but it may return sooner, and the command may then be gone. */
+void command_await_news(struct command *command);

@@ -49,7 +49,7 @@ static void stop(struct context *context, CUresult fault)
 {
     context->fault = fault;
     context->stopped = true;
-    driver_ring(BELL_PROGRESS);
+    driver_ring_all();
 }
 
 void context_fault(struct context *context, CUresult fault, const struct error *error)
@@ -79,7 +79,7 @@ static CUresult retain(struct device *device, CUcontext *handle)
         context->device = device;
     }
     while (context->closing)
-        driver_wait(BELL_PROGRESS);
+        driver_wait(driver_new_bell());
     if (!context->retains) {
         context->legacy = queue_create(context, true);
         if (!context->legacy)
@@ -121,7 +121,7 @@ static CUresult release(struct context *context)
     pinned_release_all(context);
     usage_note_context(context->device, false);
     context->closing = false;
-    driver_ring(BELL_PROGRESS);
+    driver_ring_all();
     return CUDA_SUCCESS;
 }
 

@@ -54,6 +54,11 @@ void driver_ring(unsigned bell)
     rung |= UINT64_C(1) << bell;
 }
 
+void driver_ring_all(void)
+{
+    rung = UINT64_MAX;
+}
+
 CUresult driver_ready(void)
 {
     if (!initialised)

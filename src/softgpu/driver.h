@@ -18,13 +18,10 @@ CUresult driver_unlock(CUresult result);
  * A bell is what a thread waits for, giving up the lock meanwhile. It may wake for another's.
  * One that is rung sounds when the lock is next given up, so that those who wake find it free.
  */
-enum {
-    BELL_PROGRESS /* some work has ended, or a context has */
-};
-
-unsigned driver_new_bell(void);
+unsigned driver_new_bell(void); /* never 0 */
 void driver_wait(unsigned bell);
 void driver_ring(unsigned bell);
+void driver_ring_all(void);
 
 /* Whether this thread may call the API: after cuInit, and not from a host function. Any lock. */
 CUresult driver_ready(void);

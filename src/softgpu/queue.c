@@ -107,8 +107,7 @@ static void wait_for_queued(struct context *context, bool until_fault)
         struct command *command = find_unfinished(context, limit);
         if (!command)
             return;
-        command->awaited = true;
-        driver_wait(BELL_PROGRESS);
+        command_await_news(command);
     }
 }
 
