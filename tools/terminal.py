@@ -26,8 +26,13 @@ class Terminal:
         self.settings = termios.tcgetattr(self.inside)
         self.written = b""
         environment = {**os.environ, "TERM": "xterm"}
+        # As on a real terminal, whatever signals a background job or nohup has us ignore.
         self.popen = subprocess.Popen(
-            command, stdin=self.inside, stdout=self.inside, stderr=self.inside, env=environment
+            ["env", "--default-signal", *command],
+            stdin=self.inside,
+            stdout=self.inside,
+            stderr=self.inside,
+            env=environment,
         )
 
     def set_size(self, columns: int, rows: int) -> None:

@@ -16,7 +16,7 @@ bool unpack_is_allowed(const struct fatbin_entry *entry, struct error *error)
            fail(error,
                 "the fatbin unpacks to %" PRIu64 " bytes, and the limit is %" PRIu64
                 " GiB. Split the module",
-                size, LARGEST_UNPACKED / GIB);
+                size, LARGEST_UNPACKED >> 30);
 }
 
 /* Returns the size, or a negative number if the bytes are damaged or there are too many. */

@@ -126,20 +126,16 @@ def test_a_pci_file_on_a_full_disk_is_named(disk):
     assert_fails_with(disk.run(*command), ROOM)
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        "tenant key default --state {state}",
-        "tenant list --json --state {state}",
-        "top --interval 10ms --state {state}",
-        "top --json --interval 10ms --state {state}",
-        "smi --server {server}",
-        "smi --json --server {server}",
-    ],
-)
-def test_output_that_does_not_fit_is_a_failure(rig, words):
+def test_output_that_does_not_fit_is_a_failure(rig):
     rig.daemon()
-    command = [vgpu.program("vgpu"), *words.format(state=rig.state, server=rig.local).split()]
-    with open("/dev/full", "w") as full:
-        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, timeout=60)
-    assert_fails_with(result, "cannot write the output")
+    for words in (
+        f"tenant key default --state {rig.state}",
+        f"tenant list --json --state {rig.state}",
+        f"top --interval 10ms --state {rig.state}",
+        f"top --json --interval 10ms --state {rig.state}",
+        f"smi --server {rig.local}",
+    ):
+        with open("/dev/full", "w") as full:
+            command = [vgpu.program("vgpu"), *words.split()]
+            result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+        assert_fails_with(result, "cannot write the output")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.links.rig import OK, run, wait_until
+from tools import vgpu
 from tools.terminal import Terminal, open_terminal
 
 
@@ -60,18 +61,20 @@ def test_a_series_of_reports_misses_and_repeats_nothing(host, scenario):
 def live(host):
     with open_terminal(host.top_command("--interval", "50ms"), columns=100, rows=24) as terminal:
         terminal.wait_for("TENANT")
-        assert not terminal.is_as_found()
         yield terminal
 
 
-@pytest.mark.parametrize("ending", ["q", signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_the_terminal_is_left_as_it_was_found(live, ending):
-    if ending == "q":
-        live.type("q")
-    else:
-        live.popen.send_signal(ending)
-    assert live.finish() == (0 if ending == "q" else -ending)
-    assert live.is_as_found()
+def test_the_terminal_is_left_as_it_was_found(host):
+    for ending in (None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        with open_terminal(host.top_command("--interval", "10ms")) as terminal:
+            terminal.wait_for("TENANT")
+            assert not terminal.is_as_found()
+            if ending:
+                terminal.popen.send_signal(ending)
+            else:
+                terminal.type("q")
+            assert terminal.finish() == (-ending if ending else 0)
+            assert terminal.is_as_found()
 
 
 def test_suspending_gives_the_terminal_back_until_it_resumes(live):
@@ -114,12 +117,12 @@ def test_it_outlasts_a_restart_of_vgpud(host, live):
 @pytest.mark.parametrize(
     ("words", "status", "expected"),
     [
-        ("--state {folder}", 1, "no vgpud is using"),
+        ("--json", 1, "no vgpud is using"),
         ("--interval 0", 2, "from 10ms"),
         ("--count many", 2, "whole number"),
     ],
 )
-def test_a_mistake_gets_one_line(host, words, status, expected):
-    result = run(*host.top_command(*words.format(folder=host.rig.folder).split()))
+def test_a_mistake_gets_one_line(tmp_path, words, status, expected):
+    result = run(vgpu.program("vgpu"), "top", "--state", tmp_path, *words.split())
     (line,) = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (status, "") and expected in line

@@ -92,7 +92,7 @@ static void assert_refused(const void *image, size_t size, CUresult status, cons
 {
     assert_int_equal(load(image, size), status);
     struct bytes text = read_bytes(&guest->reply);
-    if (!memmem(text.data, text.size, reason, strlen(reason)))
+    if (!text.data || !memmem(text.data, text.size, reason, strlen(reason)))
         fail_msg("\"%.*s\" lacks \"%s\"", (int)text.size, (const char *)text.data, reason);
 }
 
