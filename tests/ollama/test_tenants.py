@@ -53,7 +53,11 @@ def write_large_model(path):
     shape = replace(seeded.shape_for(128), layers=1, width=1024, feed_forward=3072, heads=8)
     tensors = seeded.weights(shape, seed=2)
     # Every layer has the same weights, which are slow to draw.
-    block = {name: tensor for name, tensor in tensors.items() if name.startswith("blk.0.")}
+    block = {
+        name: tensor.astype("float16")
+        for name, tensor in tensors.items()
+        if name.startswith("blk.0.")
+    }
     for layer in range(1, LAYERS):
         tensors |= {name.replace(".0.", f".{layer}."): tensor for name, tensor in block.items()}
     write_llama(path, replace(shape, layers=LAYERS), tensors, seeded.add_tokenizer)
