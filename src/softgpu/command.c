@@ -11,8 +11,11 @@ void *command_create(enum command_kind kind, size_t size,
 {
     struct command *command = malloc(size);
     if (command)
-        *command = (struct command){
-            .kind = kind, .calls_host = kind == COMMAND_HOST, .run = run, .references = 1};
+        *command = (struct command){.kind = kind,
+                                    .size = size,
+                                    .calls_host = kind == COMMAND_HOST,
+                                    .run = run,
+                                    .references = 1};
     return command;
 }
 

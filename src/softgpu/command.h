@@ -24,6 +24,7 @@ struct command {
     void (*dispose)(struct command *command); /* optional: lets go of what it refers to */
 
     uint64_t shape[3]; /* what an update of an executable graph must not change */
+    size_t size;
     unsigned references;
 
     /* Its place in a queue. */

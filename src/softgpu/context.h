@@ -14,6 +14,7 @@ struct context {
     struct stream *streams; /* destroyed ones too, until their work is done */
     struct stream *legacy;
     uint64_t commands_queued;
+    uint64_t backlog; /* the bytes of the commands that are not yet done */
     uint64_t captures_begun;
 
     /* Signalled on a fault, and when a command that someone waits for is done. */

@@ -5,6 +5,8 @@
 #include "base/thread.h"
 #include "softgpu/log.h"
 
+#define LARGEST_BACKLOG (64 * MIB)
+
 struct stream *queue_create(struct context *context, bool blocking)
 {
     struct stream *stream = malloc(sizeof *stream);
@@ -44,6 +46,7 @@ static void run_head(struct stream *stream)
         command_run(command, context);
         driver_lock();
     }
+    context->backlog -= command->size;
     stream->head = command->next;
     if (!stream->head)
         stream->tail = NULL;
@@ -67,6 +70,14 @@ static void *serve(void *argument)
     return NULL;
 }
 
+CUresult queue_wait_for_room(struct stream *stream)
+{
+    CUresult result = CUDA_SUCCESS;
+    while (!result && stream->head && stream->context->backlog > LARGEST_BACKLOG)
+        result = command_wait(stream->head, stream->context);
+    return result;
+}
+
 CUresult queue_push(struct stream *stream, struct command *command)
 {
     if (!command)
@@ -84,6 +95,7 @@ CUresult queue_push(struct stream *stream, struct command *command)
     }
     stream->has_thread = true;
 
+    stream->context->backlog += command->size;
     command->sequence = ++stream->context->commands_queued;
     *(stream->tail ? &stream->tail->next : &stream->head) = command;
     stream->tail = command;

@@ -22,6 +22,9 @@ struct stream *queue_create(struct context *context, bool blocking);
 /* The stream frees itself once its work is done. */
 void queue_close(struct stream *stream);
 
+/* As on a GPU, the queues are finite. An idle stream always has room. */
+CUresult queue_wait_for_room(struct stream *stream);
+
 /* Takes over the caller's reference, on failure too. NULL stands for a failed allocation. */
 CUresult queue_push(struct stream *stream, struct command *command);
 

@@ -57,7 +57,9 @@ CUresult stream_submit(struct stream *stream, struct command *command)
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (stream->capture)
         return capture_add(stream, command);
-    CUresult result = order_implicitly(stream);
+    CUresult result = queue_wait_for_room(stream);
+    if (!result)
+        result = order_implicitly(stream);
     if (!result)
         return queue_push(stream, command);
     command_release(command);

@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <unistd.h>
 
 #include "fixture.h"
 
@@ -132,6 +133,36 @@ static void threads_share_a_context(void **state)
     assert_int_equal(calls, 800);
 }
 
+static atomic_uint uploads;
+
+static void *upload_128_mib(void *unused)
+{
+    static const uint8_t piece[64 * KIB] = {7};
+    cuCtxSetCurrent(context);
+    while (uploads < 2048 && !cuMemcpyHtoDAsync(address_of(word), piece, sizeof piece, stream))
+        uploads++;
+    return unused;
+}
+
+static void a_full_queue_holds_up_its_caller_and_no_idle_stream(void **state)
+{
+    (void)state;
+    pthread_t uploader;
+    assert_ok(cuLaunchHostFunc(stream, gate_hold, &gate));
+    assert_ok(pthread_create(&uploader, NULL, upload_128_mib, NULL));
+    while (uploads < 1000 && !gate.gave_way)
+        usleep(1000);
+    stall(NULL);
+    assert_ok(set_word(1, other_stream));
+    assert_ok(cuStreamSynchronize(other_stream));
+    assert_in_range(uploads, 1000, 1024);
+    gate_open(&gate);
+    assert_ok(pthread_join(uploader, NULL));
+    assert_ok(cuStreamSynchronize(stream));
+    assert_int_equal(uploads, 2048);
+    assert_int_equal(device_word(word), 7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +172,7 @@ int main(void)
         DEVICE_TEST(work_in_flight_outlives_its_stream_and_event),
         DEVICE_TEST(events_time_only_finished_records),
         DEVICE_TEST(a_host_function_may_not_call_the_driver),
+        DEVICE_TEST(a_full_queue_holds_up_its_caller_and_no_idle_stream),
         DEVICE_TEST(threads_share_a_context),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
