@@ -46,7 +46,7 @@ def ask(arguments: argparse.Namespace, device: Server, cpu: Server) -> Compariso
     print(*vgpu.messages(device.log().text), device.log().device_line(), sep="\n", flush=True)
     if device.log().library() != "CUDA":
         raise HarnessError(f"Ollama found no CUDA device. See {device.process.log}.")
-    progress(f"asking {smollm.REPOSITORY}; on the software device this takes about a minute")
+    progress(f"asking {smollm.REPOSITORY}")
     prompt = smollm.chat_prompt(arguments.question)
     return compare(device.client, cpu.client, MODEL, prompt, arguments.tokens)
 

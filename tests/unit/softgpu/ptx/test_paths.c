@@ -155,6 +155,17 @@ static void loads_reach_the_last_byte_of_a_span(void **state)
     assert_memory_equal(device.out, device.read_only + first, 8 * BLOCKS);
 }
 
+static void signed_and_unsigned_products_do_not_cancel(void **state)
+{
+    launch_blocks(false);
+    assert_ok(
+        run_body(1, IN_GRID
+                 "mul.wide.u32 %%rd0, %%r0, 0xffffffff; mul.wide.s32 %%rd1, %%r0, -1;"
+                 "sub.u64 %%rd0, %%rd0, %%rd1; mov.b64 {%%r2, %%r3}, %%rd0; st.u32 [mine], %%r3;"));
+    for (unsigned block = 0; block < BLOCKS; block++)
+        assert_int_equal(device.out[block], block);
+}
+
 static void each_launch_reads_its_inputs_afresh(void **state)
 {
     assert_ok(load_body("mov.u32 %r0, %ctaid.x; mad.wide.u32 mine, %r0, 4, out;"
@@ -257,6 +268,7 @@ int main(void)
         cmocka_unit_test(stores_write_their_elements_and_nothing_else),
         cmocka_unit_test(a_fault_in_one_block_alone_is_caught_and_placed),
         cmocka_unit_test(loads_reach_the_last_byte_of_a_span),
+        cmocka_unit_test(signed_and_unsigned_products_do_not_cancel),
         cmocka_unit_test(each_launch_reads_its_inputs_afresh),
         cmocka_unit_test(a_plain_load_sees_what_earlier_blocks_stored),
         cmocka_unit_test(wide_grids_tell_their_rows_apart),
