@@ -27,9 +27,13 @@ def start_load(rig, address, kind="kernel", size=20_000, group=10):
     return process
 
 
-def totals(rig, name):
+def report(rig, name):
     top = run(vgpu.program("vgpu"), "top", "--json", "--interval", "100ms", "--state", rig.state)
-    return next(each for each in json.loads(top.stdout)["tenants"] if each["name"] == name)["total"]
+    return next(each for each in json.loads(top.stdout)["tenants"] if each["name"] == name)
+
+
+def totals(rig, name):
+    return report(rig, name)["total"]
 
 
 @pytest.mark.parametrize(("kind", "size"), [("kernel", 20_000), ("graph", 20_000), ("blas", 256)])
@@ -88,7 +92,7 @@ def test_the_watchdog_ends_a_kernel_that_overruns(rig, server, scenario, steps):
     rig.tenant("set", "vm", "--kernel-time", "200ms")
     program.popen.stdin.write("\n")
     program.popen.stdin.flush()
-    wait_until(lambda: totals(rig, "vm")["faults"]["timeout"] == 1)
+    wait_until(lambda: report(rig, "vm")["faults"]["timeout"] == 1)
 
     results, (line,) = program.finish()
     assert results[-2:] == [TIMEOUT, TIMEOUT]
@@ -105,10 +109,10 @@ def test_the_watchdog_watches_a_lone_tenant(rig, addresses, scenario):
 
 
 def test_the_time_limit_is_for_one_kernel_and_not_for_a_backlog(rig, addresses):
-    rig.tenant("set", "a", "--kernel-time", "1s")
+    rig.tenant("set", "a", "--kernel-time", "500ms")
     load = start_load(rig, addresses["a"], group=1)
     wait_until(lambda: len(spans_of(load)) > 20)
     quickest = min(ended - began for began, ended in spans_of(load))
     load.popen.kill()
-    ((began, ended), *_) = spans_of(start_load(rig, addresses["a"], group=2 * 10**9 // quickest))
-    assert ended - began > 10**9
+    ((began, ended), *_) = spans_of(start_load(rig, addresses["a"], group=10**9 // quickest))
+    assert ended - began > 10**9 / 2
