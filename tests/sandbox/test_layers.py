@@ -5,7 +5,7 @@ from socket import AF_INET, AF_UNIX, SOCK_DGRAM, SOCK_STREAM
 
 import pytest
 
-from tests.links.rig import OK, workers
+from tests.links.rig import OK, run, workers
 from tests.sandbox.site import LAYERS, missing_layers, needs_root, only, status_of
 
 # What NVIDIA's driver is known to do as it starts, and later.
@@ -111,6 +111,8 @@ def as_root_of_a_container(site):
 def test_the_whole_sandbox_allows_the_driver_and_nothing_else(site, start):
     stopped_by = trespasses(site)
     lacking = start(site)
+    if run(*site.launcher, "true").returncode != 0:
+        pytest.skip("root lacks those capabilities here")
     daemon = site.daemon()
     missing = missing_layers(daemon)
     assert lacking <= set(missing)
