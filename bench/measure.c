@@ -7,10 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    FEWEST_SAMPLES = 3
-};
-
 unsigned scale = 1;
 static double seconds = 1;
 
@@ -31,7 +27,7 @@ bool samples_wanted(struct samples *samples)
 {
     if (!samples->started)
         samples->started = clock_now();
-    return samples->count < FEWEST_SAMPLES || !has_lasted(samples->started, seconds);
+    return !samples->count || !has_lasted(samples->started, seconds);
 }
 
 void samples_add(struct samples *samples, double value)

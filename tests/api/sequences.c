@@ -111,9 +111,10 @@ static void wait_for_event(struct world *world, int lane, unsigned event_index)
         return;
     }
     bool polling = !pick(world, 4);
-    while (polling && cudaEventQuery(awaited) == cudaErrorNotReady)
+    cudaError_t waiting = polling ? cudaEventQuery(awaited) : cudaEventSynchronize(awaited);
+    for (; polling && waiting == cudaErrorNotReady; waiting = cudaEventQuery(awaited))
         usleep(20);
-    CHECK(polling ? cudaEventQuery(awaited) : cudaEventSynchronize(awaited));
+    CHECK(waiting);
     clock_join(&world->ordering.host, &world->recorded[event_index]);
 }
 
@@ -121,9 +122,10 @@ static void wait_for_lane(struct world *world, int lane)
 {
     cudaStream_t awaited = world->streams[lane];
     bool polling = !pick(world, 8);
-    while (polling && cudaStreamQuery(awaited) == cudaErrorNotReady)
+    cudaError_t waiting = polling ? cudaStreamQuery(awaited) : cudaStreamSynchronize(awaited);
+    for (; polling && waiting == cudaErrorNotReady; waiting = cudaStreamQuery(awaited))
         usleep(20);
-    CHECK(polling ? cudaStreamQuery(awaited) : cudaStreamSynchronize(awaited));
+    CHECK(waiting);
     clock_join(&world->ordering.host, &world->ordering.lanes[lane]);
 }
 
