@@ -20,7 +20,7 @@ function(vgpu_guest_library target)
   if(VGPU_SANITIZE)
     # Thousands of calls that only pass their arguments on, and would take most of the build's time.
     set_property(SOURCE "${generated}/exports.c" APPEND PROPERTY COMPILE_OPTIONS
-      -O0 -fno-sanitize=all)
+      -O0 -fno-sanitize=all -Qunused-arguments)
   endif()
 
   # NVIDIA's runtime and cuBLAS give each symbol their SONAME as its version.

@@ -47,13 +47,19 @@ static char *ask(struct input request)
     return (char *)answer.data;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+    return !strncmp(text, start, strlen(start));
+}
+
 /* Each request gets an answer, and only a known one succeeds. */
 static void try_request(struct input input, const char *text)
 {
     unsigned descriptors = count_descriptors();
     char *answer = ask(input);
     REQUIRE(*answer || !input.size);
-    REQUIRE(!strcmp(answer, ADMIN_DONE) == !strncmp(text, ADMIN_RELOAD, strlen(ADMIN_RELOAD)));
+    bool done = !strcmp(answer, ADMIN_DONE);
+    REQUIRE(starts_with(text, ADMIN_RELOAD) ? done : !done || starts_with(text, ADMIN_RELEASE));
     free(answer);
     REQUIRE(count_descriptors() == descriptors);
 }
@@ -146,10 +152,11 @@ static void try_gpus(struct input input, const char *text)
 
 static const struct {
     void (*try)(struct input input, const char *text);
-    const char *seeds[6];
+    const char *seeds[8];
 } parsers[] = {
     {try_reading, {NULL}},
-    {try_request, {ADMIN_RELOAD "vm", ADMIN_READING, "vgpu-admin-2 reload vm"}},
+    {try_request,
+     {ADMIN_RELOAD "vm", ADMIN_RELEASE "vm", ADMIN_USE, ADMIN_READING, "vgpu-admin-2 reload vm"}},
     {try_key, {"vgpu-key-1:vm:000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n"}},
     {try_address,
      {"unix:/a/b", "vsock:3:52", "tls://Host.example:7443", "tls://[fe80::1%eth0]:1", "pci:auto"}},

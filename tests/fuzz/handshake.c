@@ -119,7 +119,8 @@ static bool read_records(struct input input, enum pump_side side, const struct c
             return false;
         if (kind == 1) {
             struct input data = take_bytes(&input, count);
-            put_bytes(&rings[ring], data.data, data.size);
+            /* A record that is cut short is never published. */
+            put_bytes(&rings[ring], data.data, data.size == count ? count : 0);
         }
     }
     return true;
