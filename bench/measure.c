@@ -81,7 +81,7 @@ static struct summary summarise(struct samples *samples)
 
 static void print(const char *name, struct summary summary, const char *unit)
 {
-    printf("%s\t%.4g\t%.4g\t%s\t%zu\n", name, summary.median, summary.p99, unit, summary.count);
+    printf("%s\t%.5g\t%.5g\t%s\t%zu\n", name, summary.median, summary.p99, unit, summary.count);
     fflush(stdout);
 }
 

@@ -18,6 +18,8 @@ from tools.project import HarnessError, build_dir
 
 TIMEOUT_SECONDS = 300
 ROUNDS = 3
+ROUND_SHARE = 0.2
+"""Of the stage's seconds. Starting the program and warming up take the rest."""
 T = TypeVar("T")
 
 
@@ -112,7 +114,7 @@ class Stage:
         program = build_dir() / "bench" / f"bench_{topic}"
         if not program.exists():
             raise HarnessError(f'{program} has not been built. Run "make".')
-        return [str(program), "--seconds", str(self.seconds / ROUNDS), *arguments]
+        return [str(program), "--seconds", str(self.seconds * ROUND_SHARE), *arguments]
 
     @property
     def rounds(self) -> range:
@@ -130,6 +132,6 @@ class Stage:
 
 @contextlib.contextmanager
 def open_stage(seconds: float) -> Iterator[Stage]:
-    """seconds is how long each figure is sampled."""
+    """seconds is about how long each figure takes."""
     with contextlib.ExitStack() as stack:
         yield Stage(stack, seconds)
