@@ -1,2 +1,4 @@
 vgpu_unit_test(turns SOURCES turns_test.c "${PROJECT_SOURCE_DIR}/src/host/daemon/turns.c"
   LIBRARIES vgpu_base)
+vgpu_unit_test(daemon_tally SOURCES tally_test.c "${PROJECT_SOURCE_DIR}/src/host/daemon/tally.c"
+  LIBRARIES vgpu_base)
