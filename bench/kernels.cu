@@ -7,11 +7,26 @@ __global__ void add(uint32_t *word, uint32_t amount)
 
 __global__ void churn(uint32_t *word, uint32_t rounds)
 {
-    word += blockIdx.x;
     uint32_t value = *word;
     for (uint32_t i = 0; i < rounds; i++)
         value = (value ^ value >> 15) * 2654435761u + i;
     *word = value;
+}
+
+static __device__ uint64_t device_clock(void)
+{
+    uint64_t nanoseconds;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+    return nanoseconds;
+}
+
+__global__ void occupy(uint64_t nanoseconds, uint64_t *times)
+{
+    uint64_t began = device_clock(), now = began;
+    while (now < began + nanoseconds)
+        now = device_clock();
+    times[++times[0]] = began;
+    times[++times[0]] = now;
 }
 
 void launch_add(uint32_t *word, uint32_t amount, cudaStream_t stream)
@@ -24,7 +39,7 @@ void launch_churn(uint32_t *word, uint32_t rounds, cudaStream_t stream)
     churn<<<1, 1, 0, stream>>>(word, rounds);
 }
 
-void launch_churn_everywhere(uint32_t *words, uint32_t rounds, int blocks, cudaStream_t stream)
+void launch_occupy(uint32_t microseconds, uint64_t *times, cudaStream_t stream)
 {
-    churn<<<blocks, 1, 0, stream>>>(words, rounds);
+    occupy<<<1, 1, 0, stream>>>(microseconds * 1000ull, times);
 }

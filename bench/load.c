@@ -3,9 +3,10 @@
  *
  *   steady_load kernel|graph|blas SIZE GROUP PAUSE
  *
- * It submits GROUP pieces of work, waits for them, prints when it began and ended in nanoseconds of
- * the monotonic clock, and rests for PAUSE microseconds. A piece is a kernel of SIZE rounds on
- * every multiprocessor, a graph of that kernel, or a product of square matrices with SIZE rows.
+ * It submits GROUP pieces of work, waits for them, and rests for PAUSE microseconds. A piece is a
+ * kernel that lasts SIZE microseconds, a graph of that kernel, or a product of square matrices with
+ * SIZE rows. It prints "kernel BEGAN ENDED" for each kernel, by the device's clock, and then
+ * "group BEGAN ENDED" by the monotonic clock, in nanoseconds.
  */
 #include <cublas_v2.h>
 #include <inttypes.h>
@@ -17,15 +18,14 @@
 #include "measure.h"
 
 static unsigned size;
-static int processors;
-static void *memory;
+static uint64_t *times;
 static cudaStream_t stream;
 static cudaGraphExec_t graph;
 static cublasHandle_t blas;
 
 static void submit_kernel(void)
 {
-    launch_churn_everywhere(memory, size, processors, stream);
+    launch_occupy(size, times, stream);
 }
 
 static void submit_graph(void)
@@ -68,15 +68,18 @@ int main(int argc, char **argv)
     unsigned long group = strtoul(argv[3], NULL, 10);
     struct timespec pause = to_timespec(strtoul(argv[4], NULL, 10) * MICROSECOND);
     require(submit && size && group, "reading the command line");
-    MUST(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0));
-    MUST(cudaMalloc(&memory, processors * sizeof(uint32_t)));
     MUST(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    MUST(cudaMallocHost((void **)&times, (1 + 2 * group) * sizeof *times));
     while (submit) {
+        times[0] = 0;
         uint64_t began = clock_now();
         for (unsigned long i = 0; i < group; i++)
             submit();
         MUST(cudaStreamSynchronize(stream));
-        printf("%" PRIu64 " %" PRIu64 "\n", began, clock_now());
+        uint64_t ended = clock_now();
+        for (uint64_t i = 1; i < times[0]; i += 2)
+            printf("kernel %" PRIu64 " %" PRIu64 "\n", times[i], times[i + 1]);
+        printf("group %" PRIu64 " %" PRIu64 "\n", began, ended);
         MUST(fflush(stdout));
         if (pause.tv_sec || pause.tv_nsec)
             nanosleep(&pause, NULL);

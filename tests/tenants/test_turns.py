@@ -20,10 +20,10 @@ def addresses(rig):
     return {name: rig.add(name, f"unix:{rig.folder}/{name}.sock")["server"] for name in "ab"}
 
 
-def start_load(rig, address, kind="kernel", size=20_000, group=10):
+def start_load(rig, address, kind="kernel", size=1000, group=10):
     log = rig.folder / f"{next(rig.numbers)}.log"
     process = rig.stack.enter_context(background(load_command(address, kind, size, group), log))
-    process.wait_for(r"\d+\n")
+    process.wait_for(r"group .*\n")
     return process
 
 
@@ -36,7 +36,7 @@ def totals(rig, name):
     return report(rig, name)["total"]
 
 
-@pytest.mark.parametrize(("kind", "size"), [("kernel", 20_000), ("graph", 20_000), ("blas", 256)])
+@pytest.mark.parametrize(("kind", "size"), [("kernel", 1000), ("graph", 1000), ("blas", 256)])
 def test_f23_all_work_waits_for_turns_and_is_charged(rig, addresses, kind, size):
     began = time.monotonic()
     loads = [start_load(rig, address, kind, size) for address in addresses.values()]
@@ -78,7 +78,7 @@ def test_launches_that_a_host_function_waits_for_are_let_through(rig, addresses,
 @pytest.mark.parametrize("suite", ["stream", "capture", "context"])
 def test_api_tests_pass_beside_a_busy_tenant(rig, addresses, suite):
     rig.tenant("set", "a", "--weight", "4")
-    start_load(rig, addresses["b"], size=2000)
+    start_load(rig, addresses["b"], size=200)
     program = build_dir() / f"tests/api/api_{suite}"
     result = run(*vgpu.run_with(server=addresses["a"]), program)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -86,7 +86,7 @@ def test_api_tests_pass_beside_a_busy_tenant(rig, addresses, suite):
 
 @pytest.mark.parametrize("steps", ["forever sync", "forever pause sync"])
 def test_the_watchdog_ends_a_kernel_that_overruns(rig, server, scenario, steps):
-    neighbour = start_load(rig, rig.local, size=2000)
+    neighbour = start_load(rig, rig.local, size=200)
     program = scenario(server, f"prepare pause {steps} decode")
     assert program.next_results(1) == [OK]
     rig.tenant("set", "vm", "--kernel-time", "200ms")
@@ -110,9 +110,5 @@ def test_the_watchdog_watches_a_lone_tenant(rig, addresses, scenario):
 
 def test_the_time_limit_is_for_one_kernel_and_not_for_a_backlog(rig, addresses):
     rig.tenant("set", "a", "--kernel-time", "500ms")
-    load = start_load(rig, addresses["a"], group=1)
-    wait_until(lambda: len(spans_of(load)) > 20)
-    quickest = min(ended - began for began, ended in spans_of(load))
-    load.popen.kill()
-    ((began, ended), *_) = spans_of(start_load(rig, addresses["a"], group=10**9 // quickest))
-    assert ended - began > 10**9 / 2
+    ((began, ended), *_) = spans_of(start_load(rig, addresses["a"], size=10_000, group=80))
+    assert ended - began > 0.5e9

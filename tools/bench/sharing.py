@@ -1,4 +1,4 @@
-"""How tenants share one device, judged by the work that each gets done and not by vgpud's books."""
+"""How tenants share one device, judged by their own kernels' clocks and not by vgpud's books."""
 
 import contextlib
 import itertools
@@ -6,7 +6,7 @@ import re
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tools import vgpu
@@ -38,9 +38,9 @@ def load_command(address: str, kind: str, size: int, group: int, pause: int = 0)
     return [*vgpu.run_with(server=address), program, kind, str(size), str(group), str(pause)]
 
 
-def spans_of(process: Process, since: int = 0) -> list[Span]:
-    """When each of its groups began and ended."""
-    found = re.findall(r"^(\d+) (\d+)\n", process.output(), re.MULTILINE)
+def spans_of(process: Process, since: int = 0, what: str = "group") -> list[Span]:
+    """When each of its groups, or kernels, began and ended."""
+    found = re.findall(rf"^{what} (\d+) (\d+)\n", process.output(), re.MULTILINE)
     return [(int(began), int(ended)) for began, ended in found if int(ended) >= since]
 
 
@@ -53,6 +53,20 @@ def groups_done(spans: Sequence[Span], start: int, end: int) -> float:
     )
 
 
+def device_use(processes: Sequence[Process], start: int, end: int) -> float:
+    """Nanoseconds in which any of their kernels ran. cuBLAS tells no time, so its work is counted.
+
+    The software device's clock is the monotonic one."""
+    kernels = sorted(span for each in processes for span in spans_of(each, start, "kernel"))
+    if not kernels:
+        return sum(groups_done(spans_of(each), start, end) for each in processes)
+    used, reached = 0, start
+    for began, ended in kernels:
+        used += max(0, min(ended, end) - max(began, reached))
+        reached = max(reached, ended)
+    return used
+
+
 class Crowd:
     """A vgpud whose tenants are added as the rows need them."""
 
@@ -62,9 +76,6 @@ class Crowd:
         self.names: list[str] = []
         own = ["--listen", f"unix:{self.folder}/default", "--backend", "software"]
         stage.start(Way("software"), "vgpud", *self.state, *own)
-        self.rounds_per_millisecond = 10_000.0
-        (taken,) = self.rates([Tenant()], 0.3)
-        self.rounds_per_millisecond *= taken * Tenant().group / 1000
 
     def _address(self, index: int, tenant: Tenant) -> str:
         name = f"t{index}"
@@ -80,8 +91,7 @@ class Crowd:
         with contextlib.ExitStack() as stack:
             started = []
             for index, tenant in enumerate(tenants):
-                rounds = max(1, round(tenant.milliseconds * self.rounds_per_millisecond))
-                size = PRODUCT_ROWS if tenant.kind == "blas" else rounds
+                size = PRODUCT_ROWS if tenant.kind == "blas" else round(tenant.milliseconds * 1000)
                 address = self._address(index, tenant)
                 command = load_command(
                     address, tenant.kind, size, tenant.group, tenant.pause_microseconds
@@ -89,11 +99,11 @@ class Crowd:
                 logs = [self.stage.folder() / "log" for _ in range(tenant.processes)]
                 started.append([stack.enter_context(background(command, log)) for log in logs])
             for process in itertools.chain(*started):
-                process.wait_for(r"\d+\n")
+                process.wait_for(r"group .*\n")
             yield started
 
     def rates(self, tenants: Sequence[Tenant], seconds: float) -> list[float]:
-        """Each tenant's groups a second, while they all run."""
+        """Each tenant's use of the device for each nanosecond, while they all run."""
         with self.running(tenants) as started:
             time.sleep(seconds / 10)
             start = time.monotonic_ns()
@@ -104,19 +114,15 @@ class Crowd:
                     if process.status() is not None:
                         raise HarnessError(f"a tenant's program failed:\n{process.output()[-500:]}")
                     time.sleep(0.02)
-            return [
-                sum(groups_done(spans_of(each), start, end) for each in processes)
-                / ((end - start) / 1e9)
-                for processes in started
-            ]
+            return [device_use(processes, start, end) / (end - start) for processes in started]
 
     def shares(self, tenants: Sequence[Tenant]) -> list[float]:
         """Each tenant's rate beside the others, over its rate alone just before and after."""
         seconds = max(self.stage.seconds, 0.05)
-        unbounded = [Tenant(**vars(each) | {"ceiling": "none"}) for each in tenants]
-        before = [self.rates([each], seconds / 2)[0] for each in unbounded]
+        unbounded = [replace(each, ceiling="none") for each in tenants]
+        before = [self.rates([each], seconds / 3)[0] for each in unbounded]
         together = self.rates(tenants, seconds * 1.5 * max(len(tenants), 2))
-        after = [self.rates([each], seconds / 2)[0] for each in unbounded]
+        after = [self.rates([each], seconds / 3)[0] for each in unbounded]
         alone = map(statistics.mean, zip(before, after, strict=True))
         return [rate / most for rate, most in zip(together, alone, strict=True)]
 
