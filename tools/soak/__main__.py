@@ -86,7 +86,7 @@ def main() -> int:
     print("before and after:", ", ".join(f"{name.replace('_', ' ')} {n}" for name, n in held))
     print(f"vgpud: {peak / MIB:.1f} MiB at most, and its heap grew by {growth // 1024} KiB")
     if crowd.endings[TOO_SLOW] > crowd.endings.total() / 4:
-        raise HarnessError("many programs were not admitted in time. Is this machine overloaded?")
+        raise HarnessError("many programs timed out. Is this machine overloaded?")
     if quarantined:
         raise HarnessError(f"kills were taken for faults, and quarantined {quarantined}")
     if peak > MOST_RESIDENT or growth > MOST_GROWTH:

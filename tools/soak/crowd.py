@@ -7,22 +7,25 @@ import random
 import signal
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from typing import IO
 
 from tools.project import HarnessError, build_dir
 from tools.soak.host import Host
 
-# The exit statuses that each fate allows. 3 is a failed call; a wrong result is 4.
+CALL_FAILED = 3
+# The exit statuses that each fate allows. A wrong result has its own, which none does.
 ENDINGS: dict[str, list[int]] = {
     "left alone": [0],
     "killed": [-signal.SIGKILL],
-    "lost its worker": [3],
+    "lost its worker": [CALL_FAILED],
     "meant to be running": [],
 }
 PATIENCE_SECONDS = 60
-# cuInit gives up after 2 s, which a busy machine can take to admit a program.
-TOO_SLOW = "not admitted in time"
+# cuInit gives up after 2 s, and a link after 3 s of silence. A busy machine can cause either.
+TOO_SLOW = "timed out"
+SILENCE_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,18 @@ class Crowd:
         self.running: list[Program] = []
         self.endings: collections.Counter[str] = collections.Counter()
         self.rounds = 0
+        self.starvation = collections.deque([(time.monotonic(), host.seconds_starved())])
+
+    def starved_lately(self) -> float:
+        now = time.monotonic()
+        self.starvation.append((now, self.host.seconds_starved()))
+        while self.starvation[1][0] < now - 2 * SILENCE_SECONDS:
+            self.starvation.popleft()
+        return self.starvation[-1][1] - self.starvation[0][1]
+
+    def timed_out(self, program: Program) -> bool:
+        linked = program.tenant in self.host.agents and "lost the GPU" in program.output()
+        return program.gave_up_connecting() or (linked and self.starved_lately() >= SILENCE_SECONDS)
 
     def start(self, tenant: str) -> None:
         environment = os.environ | {
@@ -74,9 +89,10 @@ class Crowd:
             status: int | None = program.popen.wait(PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             status = None
-        if program.gave_up_connecting():
+        unexpected = status not in ENDINGS[fate]
+        if unexpected and status == CALL_FAILED and self.timed_out(program):
             fate = TOO_SLOW
-        elif status not in ENDINGS[fate]:
+        elif unexpected:
             ending = "hangs" if status is None else f"ended with status {status}"
             raise HarnessError(
                 f"a program of {program.tenant} ({fate}) {ending}: {program.last_words()}"
@@ -115,6 +131,7 @@ class Crowd:
         self.start(program.tenant)
 
     def check_survivors(self) -> None:
+        self.starved_lately()
         for program in [each for each in self.running if each.popen.poll() is not None]:
             self.judge(program, "meant to be running")
             self.start(program.tenant)

@@ -46,6 +46,7 @@ class Host:
     state: Path
     daemon: Process
     servers: dict[str, str]  # where each tenant's programs connect
+    agents: dict[str, Process]
 
     def tenant(self, *words: str) -> str:
         command = [vgpu.program("vgpu"), "tenant", *words, "--state", str(self.state)]
@@ -68,6 +69,14 @@ class Host:
         """A line of vgpud's /proc status, in bytes."""
         status = Path(f"/proc/{self.daemon.popen.pid}/status").read_text()
         return int(re.findall(rf"^{field}:\s*(\d+) kB", status, re.MULTILINE)[0]) * 1024
+
+    def seconds_starved(self) -> float:
+        """How long vgpud and the agents have waited for a processor, or 0 if Linux does not say."""
+        waited = 0
+        for process in (self.daemon, *self.agents.values()):
+            with contextlib.suppress(OSError):
+                waited += int(Path(f"/proc/{process.popen.pid}/schedstat").read_text().split()[1])
+        return waited / 1e9
 
     def holdings(self) -> Holdings:
         uses = [tenant["use"] for tenant in self.listing()]
@@ -104,7 +113,8 @@ def add_tenant(host: Host, number: int, logs: Path, stack: contextlib.ExitStack)
         key = host.state / f"{name}.key"
         key.write_text(host.tenant("key", name))
         agent += ["--key", str(key)]
-    stack.enter_context(background(agent, logs / f"{name}-agent.log")).wait_for("listening on")
+    host.agents[name] = stack.enter_context(background(agent, logs / f"{name}-agent.log"))
+    host.agents[name].wait_for("listening on")
 
 
 @contextlib.contextmanager
@@ -124,7 +134,7 @@ def open_host(tenants: int, logs: Path) -> Iterator[Host]:
         environment = os.environ | {"VGPU_SOFTWARE_DEVICES": str(GPUS)}
         daemon = stack.enter_context(background(command, logs / "vgpud.log", environment))
         daemon.wait_for("listening on")
-        host = Host(state, daemon, {})
+        host = Host(state, daemon, {}, {})
         for number in range(tenants):
             add_tenant(host, number, logs, stack)
         yield host
