@@ -100,7 +100,7 @@ void add_recordings(const char *ring)
 
 static size_t below(size_t limit, unsigned *seed)
 {
-    return (size_t)rand_r(seed) % limit;
+    return limit ? (size_t)rand_r(seed) % limit : 0;
 }
 
 /* A small id, a boundary, a step from the old value, or a field of another message. */
