@@ -65,7 +65,7 @@ class Crowd:
         return self.starvation[-1][1] - self.starvation[0][1]
 
     def timed_out(self, program: Program) -> bool:
-        linked = program.tenant in self.host.agents and "lost the GPU" in program.output()
+        linked = program.tenant in self.host.agents
         return program.gave_up_connecting() or (linked and self.starved_lately() >= SILENCE_SECONDS)
 
     def start(self, tenant: str) -> None:
