@@ -77,6 +77,8 @@ def test_the_state_is_private_whatever_the_umask(rig):
     finally:
         os.umask(previous)
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in rig.state.iterdir()}
+    # It is there once a worker is ready, and each tenant's folder in it is private.
+    assert not modes.pop("tenants", 0) & 0o022
     assert modes == {"vgpu.db": 0o600, "vgpud.lock": 0o600, "admin.sock": 0o600}
     assert stat.S_IMODE(rig.state.stat().st_mode) == 0o700
 
@@ -149,7 +151,7 @@ def test_tenants_that_share_an_address_stay_apart(rig, tls, scenario):
     rig.tenant("remove", "goes")
     assert programs["goes"].finish()[0] == [OK, LOST]
     assert programs["stays"].finish() == ([OK, OK], [])
-    assert [path.name for path in (rig.state / "tenants").iterdir()] == ["stays"]
+    assert {path.name for path in (rig.state / "tenants").iterdir()} - {"default"} == {"stays"}
     assert 'no tenant "goes"' in refusal(ways["goes"])
     rig.add("goes", tls)
     assert "wrong key" in refusal(ways["goes"])
