@@ -4,8 +4,9 @@
 set -eu
 build=$1
 state=$(mktemp -d)
+# In a sandbox, the worker's reports would name no functions.
 "$build/bin/vgpud" --state "$state" --listen "unix:$state/socket" --backend software \
-  2>"$state/log" &
+  --sandbox-without all 2>"$state/log" &
 daemon=$!
 trap 'kill $daemon; wait; rm -rf "$state"' EXIT
 until grep -qs "listening on" "$state/log"; do

@@ -45,7 +45,8 @@ static bool read_host_board(const struct slices *slices, struct host_board *boar
 static unsigned usable_slices(const struct slices *slices)
 {
     const struct host_board *host = &slices->host;
-    if (host->slice_size < CHANNEL_SMALLEST_REGION || host->slice_count > MOST_SLICES)
+    if (host->slice_size < CHANNEL_SMALLEST_REGION || host->slice_size % SLICE_UNIT ||
+        host->slice_count > MOST_SLICES)
         return 0;
     return min_u64(host->slice_count, (slices->device.size - SLICE_UNIT) / host->slice_size);
 }

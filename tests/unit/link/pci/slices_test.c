@@ -154,6 +154,18 @@ static void a_device_smaller_than_the_file_has_the_slices_that_fit(void **state)
     slices_close(&slices);
 }
 
+static void slices_that_are_not_whole_units_are_not_used(void **state)
+{
+    (void)state;
+    struct host_board board;
+    assert_int_equal(pread(rig.fd, &board, sizeof board, HOST_BOARD_OFFSET), sizeof board);
+    board.slice_size++;
+    board_seal(&board, sizeof board);
+    assert_int_equal(pwrite(rig.fd, &board, sizeof board, HOST_BOARD_OFFSET), sizeof board);
+    struct error error;
+    assert_false(slices_open(&slices, rig.path, &log_limit, &error));
+}
+
 static void a_newer_host_is_named_as_such(void **state)
 {
     (void)state;
@@ -174,6 +186,7 @@ int main(void)
         HOST_TEST(the_hosts_refusal_reaches_the_process),
         HOST_TEST(nothing_is_written_while_the_header_is_missing),
         HOST_TEST(a_device_smaller_than_the_file_has_the_slices_that_fit),
+        HOST_TEST(slices_that_are_not_whole_units_are_not_used),
         HOST_TEST(a_newer_host_is_named_as_such),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
