@@ -74,25 +74,25 @@ def operator(packages, ollama, store, tmp_path_factory):
         fetch_dependencies([packages[side]], files.setdefault(side, folder / side))
         shutil.copy(packages[side], folder / side)
     fetch_dependencies(["kmod", "libstdc++6"], files.setdefault("for-tests", folder / "for-tests"))
-    with (
-        prepare_host() as host,
-        boot(debian_images(folder, files, ollama), folder, host.qemu_arguments()) as guest,
-    ):
+    images = debian_images(folder, files, ollama)
+    # On a busy host, emulated processors spend their time waiting for each other.
+    with prepare_host() as host, boot(images, folder, host.qemu_arguments(), processors=1) as guest:
         operator = Operator(host, guest)
-        operator.run(f"dpkg --install {FILES}/for-tests/*.deb")
+        with host.daemon(folder / "vgpud.log"):
+            operator.run(f"dpkg --install {FILES}/for-tests/*.deb {FILES}/guest/*.deb")
         operator.run("useradd --system --create-home --home-dir /var/lib/ollama ollama")
         operator.run(f"cp {FILES}/ollama.service /etc/systemd/system; systemctl enable ollama")
         yield operator
 
 
+def test_uninstall_leaves_the_running_system_as_it_was(operator):
+    before = operator.run(SYSTEM)
+    assert operator.run(f"vgpu install --service ollama >/dev/null; ldconfig; {SYSTEM}") != before
+    assert operator.run(f"vgpu uninstall >/dev/null; {SYSTEM}") == before
+
+
 def test_ollama_has_the_gpu_after_a_reboot(operator, cpu, tmp_path):
     with operator.host.daemon(tmp_path / "vgpud.log") as daemon:
-        operator.run(f"dpkg --install {FILES}/guest/*.deb")
-        before = operator.run(SYSTEM)
-        assert (
-            operator.run(f"vgpu install --service ollama >/dev/null; ldconfig; {SYSTEM}") != before
-        )
-        assert operator.run(f"vgpu uninstall >/dev/null; {SYSTEM}") == before
         operator.run("vgpu install --service ollama")
         operator.guest.reboot()
         with operator.ollama() as device:
@@ -111,7 +111,7 @@ def test_the_agents_unit_lets_it_use_the_module(operator, tmp_path):
     operator.run(f"systemctl stop ollama; insmod {FILES}/vgpu_guest.ko")
     with operator.host.daemon(tmp_path / "vgpud.log"):
         operator.run("systemctl restart vgpu-agent")
-        assert operator.squares() == SUM_OF_SQUARES
+        assert operator.squares("vgpu run") == SUM_OF_SQUARES
     assert "by the vgpu_guest module" in operator.journal("vgpu-agent")
 
 
@@ -128,7 +128,8 @@ def test_without_the_host_it_boots_and_the_doctor_says_why(operator):
 
 def test_the_hosts_unit_runs_a_kernel_in_a_sandbox(operator):
     operator.run("systemctl stop ollama vgpu-agent")
-    operator.run(f"dpkg --install {FILES}/host/*.deb; systemctl is-active vgpud")
+    operator.run(f"dpkg --install --skip-same-version {FILES}/host/*.deb")
+    operator.run("systemctl is-active vgpud")
     socket = "unix:/run/vgpu/containers/web/vgpu.sock"
     operator.run(f"vgpu tenant add web --listen {socket}; vgpu config cdi web")
     assert operator.run(f"vgpu run --server {socket} {FILES}/{SQUARES.name}") == SUM_OF_SQUARES
@@ -152,11 +153,12 @@ def test_both_units_take_their_options_and_meet_over_tls(operator):
     )
     operator.run("systemctl restart vgpud; systemctl restart vgpu-agent")
     assert address in operator.journal("vgpu-agent")
-    assert operator.squares() == SUM_OF_SQUARES
+    assert operator.squares("vgpu run") == SUM_OF_SQUARES
     operator.run("systemctl stop vgpu-agent; rm -r /etc/vgpu")
 
 
 def test_each_package_outlives_the_other_and_ollama_outlives_both(operator):
+    operator.run("vgpu-guest install --service ollama")
     operator.run("dpkg --purge vgpu-host; test ! -L /usr/bin/vgpu; vgpu --version")
     operator.run("test -e /etc/systemd/system/ollama.service.d/50-vgpu.conf")
     operator.run(f"dpkg --install {FILES}/host/vgpu-host*.deb; systemctl stop vgpud")

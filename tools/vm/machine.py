@@ -20,7 +20,7 @@ from tools.vm.relay import MOST_PAYLOAD, Kind, Relay, Stream
 
 QEMU = "qemu-system-x86_64"
 ROOT_USER = 0
-BOOT_SECONDS = 180
+BOOT_SECONDS = 400
 COMMAND_SECONDS = 300
 CONSOLE_LINES = 30
 
