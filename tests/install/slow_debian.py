@@ -20,6 +20,8 @@ from tools.vm.link import prepare_host
 from tools.vm.machine import ROOT_USER, boot
 
 TOKENS = 12
+# vgpu needs nothing of udev, whose work takes most of an emulated boot.
+NO_UDEV = "systemd.mask=systemd-udev-trigger.service systemd.getty_auto=no"
 # As its installer writes it.
 OLLAMA_UNIT = """[Unit]
 After=network-online.target
@@ -76,7 +78,10 @@ def operator(packages, ollama, store, tmp_path_factory):
     fetch_dependencies(["kmod", "libstdc++6"], files.setdefault("for-tests", folder / "for-tests"))
     images = debian_images(folder, files, ollama)
     # On a busy host, emulated processors spend their time waiting for each other.
-    with prepare_host() as host, boot(images, folder, host.qemu_arguments(), processors=1) as guest:
+    with (
+        prepare_host() as host,
+        boot(images, folder, host.qemu_arguments(), NO_UDEV, processors=1) as guest,
+    ):
         operator = Operator(host, guest)
         with host.daemon(folder / "vgpud.log"):
             operator.run(f"dpkg --install {FILES}/for-tests/*.deb {FILES}/guest/*.deb")
@@ -144,7 +149,7 @@ def test_the_hosts_unit_runs_a_kernel_in_a_sandbox(operator):
 
 
 def test_both_units_take_their_options_and_meet_over_tls(operator):
-    address = "tls://localhost:7443"
+    address = "tls://127.0.0.1:7443"
     operator.run(
         f"vgpu tenant add vm --listen {address}; mkdir /etc/vgpu; cd /etc/vgpu; "
         "(umask 077; vgpu tenant key vm >key); "
