@@ -156,10 +156,13 @@ def test_both_units_take_their_options_and_meet_over_tls(operator):
         "echo VGPUD_OPTIONS=--listen unix:/run/vgpu/host.sock >vgpud.conf; "
         f"echo VGPU_AGENT_OPTIONS=--server {address} --key /etc/vgpu/key >agent.conf"
     )
-    operator.run("systemctl restart vgpud; systemctl restart vgpu-agent")
-    assert address in operator.journal("vgpu-agent")
-    assert operator.squares("vgpu run") == SUM_OF_SQUARES
-    operator.run("systemctl stop vgpu-agent; rm -r /etc/vgpu")
+    try:
+        operator.run("systemctl restart vgpud; systemctl restart vgpu-agent")
+        assert address in operator.journal("vgpu-agent")
+        assert operator.squares("vgpu run") == SUM_OF_SQUARES
+    finally:
+        operator.journal("vgpud")
+        operator.run("systemctl stop vgpu-agent; rm -r /etc/vgpu")
 
 
 def test_each_package_outlives_the_other_and_ollama_outlives_both(operator):

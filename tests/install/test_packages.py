@@ -67,7 +67,9 @@ def test_the_tarball_needs_nothing_but_glibc_2_28(packages, from_conda, tmp_path
     program.write_bytes(
         program.read_bytes().replace(loader, old_loader.ljust(len(loader), b"\0"), 1)
     )
-    on_old = {"cwd": old, "env": {"LD_LIBRARY_PATH": f"{old}/lib64", "LD_BIND_NOW": "1"}}
+    # glibc itself opens libgcc_s when a thread ends, and this machine's is too new for it.
+    folders = f"{old}/lib64:{from_conda('libgcc', ['libgcc'])}/lib"
+    on_old = {"cwd": old, "env": {"LD_LIBRARY_PATH": folders, "LD_BIND_NOW": "1"}}
 
     state, address = ["--state", tmp_path / "state"], f"tls://localhost:{free_port()}"
     succeed(program, "tenant", "add", "vm", "--listen", address, *state, **on_old)
