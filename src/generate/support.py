@@ -15,7 +15,7 @@ INTRODUCTION = """\
 # Supported functions
 
 Every function that NVIDIA's libraries export can be linked and looked up. Those below work, with
-their per-thread-stream variants; [the reference](reference.md#limits-of-supported-calls) has their
+their per-thread-stream variants; [another page](limits.md#what-is-not-supported) has their
 limits. Any other returns the API's "not supported" error, and names itself once on stderr.
 `vgpu doctor PROGRAM` lists those that a program imports.
 
