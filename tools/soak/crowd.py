@@ -42,7 +42,9 @@ class Program:
         return self.output().lstrip(".").strip()
 
     def gave_up_connecting(self) -> bool:
-        return "connecting failed" in self.output() and " in time" in self.output()
+        # A PCI agent refuses new programs after one second without a sign of vgpud.
+        output = self.output()
+        return "connecting failed" in output and (" in time" in output or "is stuck" in output)
 
     def rounds(self) -> int:
         output = self.output()
