@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -74,6 +75,11 @@ class Process(Logged):
                 if int(parent) == self.popen.pid and state != b"Z":
                     found.append((int(stat.parent.name), head.partition(b"(")[2]))
         return found
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 @contextlib.contextmanager

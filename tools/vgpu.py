@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +23,15 @@ def run_with(**options: str | Path) -> list[str]:
     """What to put before a command: run_with(backend="null") is "vgpu run --backend null --"."""
     flags = [word for name, value in options.items() for word in (f"--{name}", str(value))]
     return [program("vgpu"), "run", *flags, "--"]
+
+
+def tenant(state: Path, *words: str) -> str:
+    """Runs "vgpu tenant", and returns what it prints."""
+    command = [program("vgpu"), "tenant", *words, "--state", str(state)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise HarnessError(result.stderr.strip())
+    return result.stdout
 
 
 def messages(output: str) -> list[str]:

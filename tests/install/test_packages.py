@@ -9,9 +9,8 @@ import socket
 import pytest
 
 from tests.install.support import SQUARES, SUM_OF_SQUARES, run, snapshot, succeed
-from tests.links.rig import free_port
 from tools import package, vgpu
-from tools.process import background
+from tools.process import background, free_port
 from tools.project import ROOT, build_dir
 from tools.vm.images import LOADER
 

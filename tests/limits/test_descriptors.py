@@ -9,9 +9,9 @@ import resource
 
 import pytest
 
-from tests.links.rig import OK, assert_reaches, free_port, run, wait_until
+from tests.links.rig import OK, assert_reaches, run, wait_until
 from tools import vgpu
-from tools.process import background
+from tools.process import background, free_port
 from tools.project import HarnessError
 
 CAUSE = "open files"

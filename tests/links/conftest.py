@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.links.rig import Rig, free_port
+from tests.links.rig import Rig
 from tests.system.conftest import scenario  # noqa: F401
+from tools.process import free_port
 
 
 @pytest.fixture

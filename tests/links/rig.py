@@ -16,11 +16,6 @@ NO_DEVICE = "cudaErrorNoDevice"
 LOST = "cudaErrorDevicesUnavailable"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():

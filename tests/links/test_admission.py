@@ -11,8 +11,9 @@ import time
 
 import pytest
 
-from tests.links.rig import OK, assert_reaches, dial, free_port, refusal, run, wait_until, workers
+from tests.links.rig import OK, assert_reaches, dial, refusal, run, wait_until, workers
 from tools import vgpu
+from tools.process import free_port
 
 MAGIC = b"vgpu-str"
 

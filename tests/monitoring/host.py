@@ -4,8 +4,9 @@ import json
 import subprocess
 import urllib.request
 
-from tests.links.rig import free_port, run, wait_until
+from tests.links.rig import run, wait_until
 from tools import vgpu
+from tools.process import free_port
 from tools.project import build_dir
 
 LIMITS = ["--memory", "64M", "--host-memory", "1G", "--weight", "3"]

@@ -7,18 +7,12 @@ import time
 
 import pytest
 
+from tests.links.rig import wait_until
 from tools import vgpu
 from tools.project import ROOT, build_dir
 
 CUT_OFF = "CUDA_ERROR_DEVICE_UNAVAILABLE"
 API_TOPICS = sorted(path.stem for path in (ROOT / "tests/api").glob("*.c"))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def stop(process, how):

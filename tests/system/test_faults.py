@@ -3,22 +3,16 @@
 import os
 import signal
 import socket
-import time
 
 import pytest
+
+from tests.links.rig import wait_until
 
 OK = "cudaSuccess"
 
 
 def assert_serves_the_next_program(server, scenario):
     assert scenario(server.address, "prepare decode").finish() == ([OK, OK], [])
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_with_no_server_it_says_so_once(scenario, tmp_path):

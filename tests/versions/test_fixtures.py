@@ -6,7 +6,8 @@ import sqlite3
 
 import pytest
 
-from tests.links.rig import assert_reaches, free_port
+from tests.links.rig import assert_reaches
+from tools.process import free_port
 from tools.project import HarnessError
 from tools.versions import FIXTURES, layout, state, stream
 

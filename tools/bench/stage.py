@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,7 @@ from typing import Any, TypeVar
 
 from tools import vgpu
 from tools.bench.figures import Figure, parse
-from tools.process import Process, background
+from tools.process import Process, background, free_port
 from tools.project import HarnessError, build_dir
 
 TIMEOUT_SECONDS = 300
@@ -36,11 +35,6 @@ class Way:
 
 def pinning(one_core: bool) -> list[str]:
     return ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))] if one_core else []
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def output_of(command: Sequence[str | Path]) -> str:

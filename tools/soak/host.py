@@ -4,8 +4,6 @@ import contextlib
 import json
 import os
 import re
-import socket
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tools import vgpu
-from tools.process import Process, background
+from tools.process import Process, background, free_port
 from tools.project import HarnessError
 
 MIB = 1 << 20
@@ -49,11 +47,7 @@ class Host:
     agents: dict[str, Process]
 
     def tenant(self, *words: str) -> str:
-        command = [vgpu.program("vgpu"), "tenant", *words, "--state", str(self.state)]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode:
-            raise HarnessError(result.stderr.strip())
-        return result.stdout
+        return vgpu.tenant(self.state, *words)
 
     def listing(self) -> list[dict[str, Any]]:
         if (status := self.daemon.status()) is not None:
@@ -89,11 +83,6 @@ class Host:
             device_memory=sum(use["memory"] for use in uses),
             host_memory=sum(use["host_memory"] for use in uses),
         )
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def add_tenant(host: Host, number: int, logs: Path, stack: contextlib.ExitStack) -> None:

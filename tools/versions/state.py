@@ -3,12 +3,11 @@
 import json
 import re
 import shutil
-import subprocess
 from pathlib import Path
 from typing import Any
 
 from tools import vgpu
-from tools.project import ROOT, HarnessError
+from tools.project import ROOT
 
 # Nothing listens here: a test gives the tenant another address before it starts vgpud.
 ADDRESS = "tls://127.0.0.1:7443"
@@ -26,18 +25,10 @@ def newest_format() -> int:
     return int(re.findall(r"#define FORMAT (\d+)", store)[0])
 
 
-def tenant(state: Path, *words: str) -> str:
-    command = [vgpu.program("vgpu"), "tenant", *words, "--state", str(state)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise HarnessError(result.stderr.strip())
-    return result.stdout
-
-
 def describe(state: Path) -> dict[str, Any]:
     return {
-        "list": json.loads(tenant(state, "list", "--json")),
-        "key": tenant(state, "key", "vm"),
+        "list": json.loads(vgpu.tenant(state, "list", "--json")),
+        "key": vgpu.tenant(state, "key", "vm"),
     }
 
 
@@ -45,9 +36,9 @@ def record(made: Path) -> None:
     state = made / "state"
     for name, options in TENANTS.items():
         # The default for host memory depends on the machine.
-        tenant(state, "add", name, "--host-memory", "2G", *options.split())
-    tenant(state, "quarantine", "shut-out", "--reason", 'it "broke" things')
-    tenant(state, "remove", "removed")
+        vgpu.tenant(state, "add", name, "--host-memory", "2G", *options.split())
+    vgpu.tenant(state, "quarantine", "shut-out", "--reason", 'it "broke" things')
+    vgpu.tenant(state, "remove", "removed")
     (made / "expected.json").write_text(json.dumps(describe(state), indent=1) + "\n")
 
 
