@@ -68,7 +68,12 @@ gpu-check: all ## pack build/gpu-check, which compares vgpu with NVIDIA's driver
 	python3 -m tools.gpu_check
 
 test: WERROR := ON
-test: lint test-c test-sanitize test-threads-short test-python ## all that CI runs
+# Tests of whole programs spend much of their time waiting, and the compilers fill that.
+test: lint-text test-c setup-vm setup-sanitize ## all that CI runs
+	@$(PYTHON) -u -m tools.side_by_side \
+		'programs=$(PYTHON) -u -m pytest --ignore tests/vm' \
+		'vm=$(PYTHON) -u -m pytest tests/vm' \
+		'checks=nice make -o all JOBS=$(JOBS) lint-tidy test-sanitize test-threads-short'
 
 lint: lint-text lint-tidy ## clang-format, ruff, mypy, shellcheck and clang-tidy
 

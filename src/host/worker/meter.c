@@ -28,17 +28,16 @@ struct mark {
 struct meter {
     unsigned gpu, users;
     CUcontext primary;
-    bool has_thread;
     pthread_cond_t wake;
 
     struct list marks, spare;
     unsigned in_flight;
     bool in_batch, held_up;
-    bool sampling;
+    bool has_thread, sampling;
+    uint8_t demand;
     uint64_t last_progress; /* when a mark was reached, or the first was made */
     uint64_t counted_until; /* of its busy time */
     uint64_t launch_time;
-    uint8_t demand;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
