@@ -261,7 +261,8 @@ static bool clear_stale_socket(const struct sockaddr_un *address, struct error *
         return true;
     if (!S_ISSOCK(file.st_mode))
         return fail(error, "%s exists and is not a socket. Choose another path.", path);
-    int fd = unix_connect(address, SECOND);
+    /* Only a live socket makes a caller wait, and it may be a guest's. */
+    int fd = unix_connect(address, MILLISECOND);
     if (fd < 0 && errno == ECONNREFUSED) {
         unlink(path);
         return true;

@@ -5,7 +5,9 @@ import json
 import os
 import re
 import select
+import signal
 import socket
+import struct
 from pathlib import Path
 
 import pytest
@@ -59,6 +61,27 @@ def test_silent_guests_leave_descriptors_for_a_healthy_one(rig, scenario, open_f
     assert count_held(callers) <= open_files // 4
     assert 1 <= daemon.output().count("too many callers are waiting") < 40
     assert_small(daemon)
+
+
+def test_a_socket_that_lingers_does_not_hold_up_whoever_is_sent_it(rig, scenario):
+    refused = f"unix:{rig.folder}/refused.sock"
+    rig.tenant("add", "refused", "--listen", refused)
+    rig.tenant("quarantine", "refused")
+    daemon = rig.daemon()
+    server = rig.stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    with dial(refused) as caller:
+        # So that the copy which vgpud drops is the last.
+        daemon.popen.send_signal(signal.SIGSTOP)
+        with socket.create_connection(server.getsockname()) as lingering:
+            lingering.setblocking(False)
+            with contextlib.suppress(BlockingIOError):
+                while lingering.send(bytes(1 << 20)):
+                    pass
+            lingering.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
+            socket.send_fds(caller, [b"vgpu-ch1"], [lingering.fileno()])
+        daemon.popen.send_signal(signal.SIGCONT)
+        assert b"is quarantined" in caller.recv(512)
+    assert scenario(rig.local, "prepare decode").finish() == ([OK, OK], [])
 
 
 def top(rig):

@@ -1,5 +1,6 @@
 #include "host/daemon/container_socket.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,5 +46,6 @@ void container_socket_open_up(const struct address *address)
     struct stat folder;
     if (take_apart(address, &layout) && lstat(layout.private_folder, &folder) == 0 &&
         folder.st_uid == geteuid() && !(folder.st_mode & (S_IRWXG | S_IRWXO)))
-        chmod(address->local.sun_path, 0666);
+        /* A container that may write to its folder could have put a link there. */
+        fchmodat(AT_FDCWD, address->local.sun_path, 0666, AT_SYMLINK_NOFOLLOW);
 }

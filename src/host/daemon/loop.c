@@ -2,18 +2,44 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 
+#define LONGEST_CLOSE MILLISECOND
+
 static int watched = -1;
+static timer_t interrupter;
+
+static void ignore(int signal)
+{
+    (void)signal;
+}
+
+static bool make_interrupter(void)
+{
+    struct sigaction action = {.sa_handler = ignore, .sa_flags = SA_RESTART};
+    sigaddset(&action.sa_mask, SIGURG);
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
+    return sigaction(SIGURG, &action, NULL) == 0 &&
+           sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL) == 0 &&
+           timer_create(CLOCK_MONOTONIC, &event, &interrupter) == 0;
+}
+
+static void interrupt_every(uint64_t interval)
+{
+    struct timespec time = to_timespec(interval);
+    timer_settime(interrupter, 0, &(struct itimerspec){time, time}, NULL);
+}
 
 bool loop_init(struct error *error)
 {
     watched = epoll_create1(EPOLL_CLOEXEC);
-    return watched >= 0 || fail(error, "cannot wait for events: %s", strerror(errno));
+    return (watched >= 0 && make_interrupter()) ||
+           fail(error, "cannot wait for events: %s", strerror(errno));
 }
 
 bool loop_add(struct watch *watch, struct error *error)
@@ -38,7 +64,10 @@ void loop_close(struct watch *watch)
 {
     /* Closing is not enough while a child holds a copy. */
     loop_remove(watch);
+    /* A peer may have sent a socket that lingers, and only a signal ends the wait for that. */
+    interrupt_every(LONGEST_CLOSE);
     close(watch->fd);
+    interrupt_every(0);
     watch->fd = -1;
 }
 

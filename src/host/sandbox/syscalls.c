@@ -38,6 +38,8 @@ static const int refused[] = {
     S(execve), S(execveat), S(fork), S(vfork), S(ptrace), S(process_vm_readv), S(process_vm_writev),
     S(process_madvise), S(kcmp), S(pidfd_open), S(pidfd_getfd), S(pidfd_send_signal), S(tkill),
     S(migrate_pages), S(setsid), S(setpgid),
+    /* Passing descriptors, which vgpud would have to wait to close. */
+    S(sendmsg), S(sendmmsg),
     /* Ways out of the view. */
     S(unshare), S(setns), S(mount), S(umount2), S(pivot_root), S(chroot), S(open_tree),
     S(move_mount), S(fsopen), S(fsconfig), S(fsmount), S(fspick), S(mount_setattr),
@@ -96,6 +98,8 @@ static const struct {
     {S(ioctl), IS(1, TIOCLINUX)},
     {S(ioctl), IS(1, TIOCSPGRP)},
     {S(ioctl), IS(1, TIOCSETD)},
+    /* vgpud would wait for a terminal that is stopped. */
+    {S(ioctl), IS(1, TCXONC)},
     {S(prlimit64), IS_NOT(0, 0)},
     {S(prctl), IS(0, PR_SET_PDEATHSIG)},
     {S(prctl), IS(0, PR_SET_DUMPABLE)},

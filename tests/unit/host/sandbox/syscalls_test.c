@@ -93,6 +93,8 @@ static void a_worker_can_reach_no_process_but_itself(void **state)
     assert_int_equal(VERDICT(SYS_fcntl, 3, F_SETOWN | HIGH_BIT), REFUSED);
     assert_int_equal(VERDICT(SYS_fcntl, 3, F_SETFD), ALLOWED);
     assert_int_equal(VERDICT(SYS_ioctl, 2, TIOCSTI | HIGH_BIT), REFUSED);
+    assert_int_equal(VERDICT(SYS_ioctl, 2, TCXONC), REFUSED);
+    assert_int_equal(VERDICT(SYS_sendmsg, 7), REFUSED);
     assert_int_equal(VERDICT(SYS_prlimit64, getppid()), REFUSED);
     assert_int_equal(VERDICT(SYS_ptrace, 0), REFUSED);
     assert_int_equal(VERDICT(SYS_process_vm_writev, 1), REFUSED);
