@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -177,6 +178,11 @@ bool host_file_write(const struct host_file *file, uint64_t offset, const void *
         return pwrite(file->fd, board, size, (off_t)offset) == (ssize_t)size;
     if (!populate(file, offset, size))
         return false;
+    /* Through the kernel, as a store would crash if a worker had just cut the file short. */
+    struct iovec from = {(void *)board, size}, to = {file->huge_pages + offset, size};
+    ssize_t written = process_vm_writev(getpid(), &from, 1, &to, 1, 0);
+    if (written >= 0 || errno == EFAULT)
+        return written == (ssize_t)size;
     board_copy(file->huge_pages + offset, board, size);
     return true;
 }

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "link/pci/host_file.h"
 #include "rig.h"
 #include "testing.h"
 
@@ -264,6 +265,24 @@ static void a_flood_of_tickets_is_throttled(void **state)
     assert_in_range(rig.starts, 64, 65 + (clock_now() - start) / (100 * MILLISECOND));
 }
 
+/* The mapping is of another file, as if this one had been cut short just after its allocation. */
+static void a_mapping_that_is_cut_short_fails_the_write(void **state)
+{
+    (void)state;
+    int mapped = memfd_create("mapped", 0);
+    assert_int_equal(ftruncate(mapped, KIB), 0);
+    struct host_file file = {.fd = memfd_create("allocated", 0),
+                             .size = KIB,
+                             .huge_pages =
+                                 mmap(NULL, KIB, PROT_READ | PROT_WRITE, MAP_SHARED, mapped, 0)};
+    assert_true(host_file_write(&file, 8, "a board", 8));
+    assert_string_equal((const char *)file.huge_pages + 8, "a board");
+    assert_int_equal(ftruncate(mapped, 0), 0);
+    assert_false(host_file_write(&file, 8, "a board", 8));
+    host_file_close(&file);
+    close(mapped);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -278,6 +297,7 @@ int main(void)
         HOST_TEST(wishes_of_another_epoch_or_for_no_slice_are_ignored),
         HOST_TEST(a_forged_header_is_repaired_and_ends_the_workers),
         HOST_TEST(a_file_that_is_cut_short_does_not_kill_the_host),
+        cmocka_unit_test(a_mapping_that_is_cut_short_fails_the_write),
         HOST_TEST(a_killed_vm_loses_its_workers_at_once_and_a_paused_one_does_not),
         HOST_TEST(a_vm_whose_page_was_evicted_keeps_its_workers),
         HOST_TEST(a_flood_of_tickets_is_throttled),
