@@ -10,6 +10,7 @@
 enum {
     MOST_GPUS = 64,
     MOST_WORKERS = 1024, /* of one tenant */
+    WORK_PERIODS = 4,
 };
 
 enum gate {
@@ -65,6 +66,7 @@ struct ledger_entry {
 };
 
 struct ledger {
-    _Atomic uint64_t calls_paid_until; /* see worker/call_rate.c */
+    _Atomic uint64_t calls_paid_until;                     /* see worker/call_rate.c */
+    _Atomic uint64_t recent_work[MOST_GPUS][WORK_PERIODS]; /* see worker/utilisation.c */
     struct ledger_entry entries[MOST_WORKERS];
 };

@@ -11,6 +11,7 @@
 #include "host/launch.h"
 #include "host/worker/books.h"
 #include "host/worker/session.h"
+#include "host/worker/utilisation.h"
 #include "protocol/terms.h"
 
 /* A tenant keeps its turn through this, or one that syncs after each launch would always lose. */
@@ -70,7 +71,7 @@ static void publish(struct meter *meter, unsigned set, unsigned clear)
 static void count_time(struct meter *meter, uint64_t now)
 {
     if (!list_empty(&meter->marks))
-        counter_add(&books.own->busy_time[meter->gpu], now - meter->counted_until);
+        utilisation_add(meter->gpu, now - meter->counted_until, now);
     meter->counted_until = now;
 }
 
@@ -126,7 +127,7 @@ static void sample(struct meter *meter)
     if (finished)
         learn_launch_time(meter, now - began, finished);
     if (finished < due)
-        counter_add(&books.own->busy_time[meter->gpu], now - began);
+        utilisation_add(meter->gpu, now - began, now);
     meter->counted_until = clock_now();
     meter->sampling = false;
 }

@@ -3,6 +3,7 @@
 #include "host/worker/books.h"
 #include "host/worker/device.h"
 #include "host/worker/quota.h"
+#include "host/worker/utilisation.h"
 
 static CUresult translate(struct call *call, nvmlReturn_t result)
 {
@@ -65,8 +66,12 @@ CUresult handle_device_metric(struct call *call, const struct device_metric_requ
 {
     nvmlDevice_t device;
     CUresult status = find(call, request->device, &device);
-    return status == CUDA_SUCCESS ? translate(call, measure(device, request->metric, &reply->value))
-                                  : status;
+    if (status == CUDA_SUCCESS)
+        status = translate(call, measure(device, request->metric, &reply->value));
+    /* A backend may show a confined worker only itself. */
+    if (status == CUDA_SUCCESS && request->metric == METRIC_GPU_UTILISATION && !reply->value)
+        reply->value = utilisation_read(books_gpu(request->device));
+    return status;
 }
 
 CUresult handle_device_processes(struct call *call, const struct device_processes_request *request,
