@@ -43,3 +43,11 @@ def test_shared_memory_needs_no_cache(host):
     host.start()
     run_kernel(host, "a")
     assert entries(host) == []
+
+
+def test_one_program_cannot_flood_the_log(host):
+    host.start(VGPU_DISABLE="zero-copy", VGPU_MODULE_CACHE_MIB="plenty")
+    guest = host.guest()
+    for extra in range(20):
+        assert isinstance(guest.load(4, PADDING + extra), int)
+    assert host.daemon.output().count("VGPU_MODULE_CACHE_MIB is") == 8

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <openssl/evp.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,13 +21,28 @@
 #define UNFINISHED ".unfinished"
 
 enum {
-    NAME_SIZE = 2 * DIGEST_SIZE + 1
+    NAME_SIZE = 2 * DIGEST_SIZE + 1,
+    MOST_COMPLAINTS = 8,
 };
 
 struct entry {
     uint64_t used_at, size;
     char name[NAME_MAX + 1];
 };
+
+/* A guest can cause these as often as it likes, and vgpud shares the log. */
+PRINTF_LIKE(1) static void complain(const char *format, ...)
+{
+    static _Atomic uint64_t complaints;
+    if (complaints++ >= MOST_COMPLAINTS)
+        return;
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    log_line("vgpud", "%s", line);
+}
 
 static uint64_t size_limit(void)
 {
@@ -37,8 +53,7 @@ static uint64_t size_limit(void)
     uint64_t mebibytes = strtoull(setting, &end, 10);
     if (!*end && mebibytes <= UINT32_MAX)
         return mebibytes * MIB;
-    log_line("vgpud",
-             "VGPU_MODULE_CACHE_MIB is \"%.40s\", and is ignored. Set it to a whole number.",
+    complain("VGPU_MODULE_CACHE_MIB is \"%.40s\", and is ignored. Set it to a whole number.",
              setting);
     return DEFAULT_LIMIT;
 }
@@ -84,8 +99,8 @@ enum recall_outcome module_cache_read(const uint8_t digest[DIGEST_SIZE], struct 
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0) {
         if (errno != ENOENT)
-            log_line("vgpud", "cannot read a cached module in %s: %s. The guest sends it again.",
-                     folder, strerror(errno));
+            complain("cannot read a cached module in %s: %s. The guest sends it again.", folder,
+                     strerror(errno));
         return RECALL_MISS;
     }
     bool intact = read_whole(fd, image) && has_digest(image->data, image->size, digest);
@@ -94,8 +109,7 @@ enum recall_outcome module_cache_read(const uint8_t digest[DIGEST_SIZE], struct 
     close(fd);
     if (intact)
         return RECALL_HIT;
-    log_line("vgpud",
-             "the cached module %.16s in %s is corrupt, so the guest sends it again. If this "
+    complain("the cached module %.16s in %s is corrupt, so the guest sends it again. If this "
              "recurs, check that disk.",
              name, folder);
     unlink(path);
@@ -167,8 +181,7 @@ void module_cache_write(const uint8_t digest[DIGEST_SIZE], const void *image, ui
     if (!find_folder(path) || room_for(size) > limit)
         return;
     if (!has_digest(image, size, digest)) {
-        log_line("vgpud",
-                 "worker %d: a module is not cached, as it is not the one that the guest named",
+        complain("worker %d: a module is not cached, as it is not the one that the guest named",
                  getpid());
         return;
     }
@@ -178,8 +191,7 @@ void module_cache_write(const uint8_t digest[DIGEST_SIZE], const void *image, ui
     bool is_busy = folder && flock(dirfd(folder), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     if (!is_busy && !(folder && shrink_to(folder, limit - room_for(size)) &&
                       write_entry(dirfd(folder), name, image, size)))
-        log_line("vgpud",
-                 "cannot cache a module in %s: %s. Programs still run, but start slower. Make that "
+        complain("cannot cache a module in %s: %s. Programs still run, but start slower. Make that "
                  "folder writable, with room to spare.",
                  path, strerror(errno));
     if (folder)
