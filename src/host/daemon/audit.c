@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "host/daemon/children.h"
+#include "host/daemon/confinement.h"
 #include "host/daemon/placement.h"
 #include "host/launch.h"
 #include "link/pci/pace.h"
@@ -52,7 +53,8 @@ static void start_survey(void)
                               .program = worker_program,
                               .argv = argv,
                               .fds = {{findings, SURVEY_FD}},
-                              .fd_count = 1};
+                              .fd_count = 1,
+                              .sandbox = confinement_of_survey(backend_name)};
     surveyor = child_start(&plan, &error);
     if (surveyor > 0)
         return;
@@ -141,6 +143,7 @@ void audit_child_ended(pid_t pid)
                sizeof holding &&
            buffer_append(&survey, &holding, sizeof holding))
         continue;
+    problem.text[sizeof problem.text - 1] = '\0';
     if (*problem.text)
         complain(problem.text);
     FOR_EACH (struct account, account, &accounts)

@@ -90,6 +90,16 @@ struct sandbox confinement_of_probe(void)
     return (struct sandbox){layers, uids.first, (const char *)readable.data, NULL};
 }
 
+struct sandbox confinement_of_survey(const char *backend)
+{
+    struct sandbox sandbox = confinement_of_probe();
+    /* The software device's NVML looks into the workers, which the other layers forbid. */
+    if (strcmp(backend, "nvidia") != 0)
+        sandbox.layers &=
+            LAYER_BIT(LAYER_ENVIRONMENT) | LAYER_BIT(LAYER_LIMITS) | LAYER_BIT(LAYER_SECCOMP);
+    return sandbox;
+}
+
 /* A tenant's id is never used again, so neither is its uid until the range wraps round. */
 static uid_t uid_of(int64_t tenant)
 {

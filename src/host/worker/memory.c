@@ -69,7 +69,9 @@ static CUresult create_block(struct call *call, uint64_t size, struct block **cr
 static CUresult destroy_block(struct block *block)
 {
     CUresult status = backend.cuMemUnmap(block->area.range.start, block->area.range.size);
-    charge_force(&block->charge, 0);
+    /* A driver may refuse after a fault. The memory is then held, and charged, until we end. */
+    if (status == CUDA_SUCCESS)
+        charge_force(&block->charge, 0);
     range_map_free_within(&block->allocations, 0, UINT64_MAX);
     list_remove(&block->link);
     window_remove(&block->area);

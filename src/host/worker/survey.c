@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "host/launch.h"
+#include "host/sandbox/sandbox.h"
 #include "host/worker/backend.h"
 
 enum {
@@ -34,7 +35,8 @@ static bool survey_gpu(const char *uuid, uint32_t gpu, int fd, struct error *err
 
 static bool survey_all(const char *backend_name, char **uuids, int fd, struct error *error)
 {
-    if (!backend_load_nvml(backend_name, error))
+    backend_keep_open(backend_name);
+    if (!sandbox_enter(SANDBOX_WORKER, NULL, error) || !backend_load_nvml(backend_name, error))
         return false;
     /* One GPU's failure must not spare the others. */
     bool complete = true;

@@ -64,8 +64,11 @@ static void let_go(struct physical *physical)
 
 static void destroy_physical(struct object *object)
 {
-    backend.cuMemRelease(((struct physical *)object)->driver);
-    let_go((struct physical *)object);
+    struct physical *physical = (struct physical *)object;
+    /* What the driver will not release stays in the ledger until we end. */
+    if (backend.cuMemRelease(physical->driver) != CUDA_SUCCESS)
+        physical->charge.size = 0;
+    let_go(physical);
 }
 
 CUresult handle_physical_create(struct call *call, const struct physical_create_request *request)
