@@ -17,6 +17,9 @@ static void put(const void *data, size_t size)
     size_t written = kept.size ? 0 : ring_write(&session.channel.replies, data, size);
     if (written < size && !buffer_append(&kept, (const uint8_t *)data + written, size - written))
         session_end("out of memory for replies");
+    /* Taking no more commands does not stop the replies to those that are in flight. */
+    if (kept.size - sent > 2 * MOST_KEPT)
+        session_refuse("the guest asks for replies and does not read them");
 }
 
 static void publish(void)
