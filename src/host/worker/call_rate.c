@@ -1,6 +1,7 @@
 #include "host/worker/call_rate.h"
 
 #include "base/clock.h"
+#include "host/worker/gate.h"
 #include "host/worker/job.h"
 #include "host/worker/outbox.h"
 #include "host/worker/session.h"
@@ -38,6 +39,8 @@ void call_rate_wait(void)
         uint64_t now = clock_now();
         if (now >= due)
             return;
+        /* An open batch would hold the tenant's turn, and hide its work from the watchdog. */
+        gate_end_batch();
         /* Calls that have been paid for are still answered. */
         jobs_advance();
         outbox_flush();

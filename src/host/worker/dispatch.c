@@ -154,6 +154,7 @@ void dispatch_forever(void)
         progress |= jobs_advance();
         progress |= outbox_flush();
         if (progress || read != channel->commands.position) {
+            gate_end_stale_batch();
             backoff_restart(&for_guest);
             backoff_restart(&for_device);
             continue;

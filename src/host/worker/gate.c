@@ -29,7 +29,7 @@ static struct {
     const struct stream *stream; /* NULL between batches */
     const _Atomic uint8_t *gate;
     uint8_t gate_was;
-    unsigned launches, room;
+    unsigned launches, launches_seen, room;
 } batch;
 
 static _Atomic uint64_t host_function_began; /* 0 while none is running */
@@ -53,6 +53,13 @@ void gate_end_batch(void)
     context_enter(context);
     meter_end_batch(context->meter, batch.stream->driver, batch.launches);
     batch.stream = NULL;
+}
+
+void gate_end_stale_batch(void)
+{
+    if (batch.launches == batch.launches_seen)
+        gate_end_batch();
+    batch.launches_seen = batch.launches;
 }
 
 /* The size of the next batch, or 0 if it must wait. */
@@ -98,7 +105,7 @@ static bool try_to_begin(struct meter *meter, enum gate gate, uint64_t waited)
     struct reading reading = meter_read(meter);
     batch.gate_was = gate;
     batch.room = room_at(gate, reading);
-    if (batch.room && meter_begin_batch(meter, true)) {
+    if (batch.room && meter_begin_batch(meter, batch.room, true)) {
         out_of_turn = 0;
         return true;
     }
@@ -106,7 +113,7 @@ static bool try_to_begin(struct meter *meter, enum gate gate, uint64_t waited)
         return false;
     out_of_turn++;
     batch.room = 1;
-    return meter_begin_batch(meter, false);
+    return meter_begin_batch(meter, batch.room, false);
 }
 
 static void begin_batch(const struct stream *stream)
@@ -131,6 +138,7 @@ static void begin_batch(const struct stream *stream)
     histogram_record(&books.own->queue_wait, shut_out);
     batch.stream = stream;
     batch.launches = 1;
+    batch.launches_seen = 0;
 }
 
 CUresult gate_enter(uint32_t id, CUstream *driver)

@@ -9,6 +9,9 @@ CUresult gate_enter(uint32_t stream, CUstream *driver);
 /* Marks the end of the launches so far. It comes before any other command, and before sleep. */
 void gate_end_batch(void);
 
+/* Ends it unless it has grown since the last call, so that a busy guest cannot keep it open. */
+void gate_end_stale_batch(void);
+
 /* Brackets a host function, on its thread. The guest may not end it until later launches are in. */
 void gate_host_function_began(void);
 void gate_host_function_ended(void);

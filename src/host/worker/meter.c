@@ -5,7 +5,6 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
 #include "base/list.h"
 #include "base/thread.h"
 #include "host/launch.h"
@@ -32,10 +31,11 @@ struct meter {
     pthread_cond_t wake;
 
     struct list marks, spare;
-    unsigned in_flight;
+    unsigned in_flight, batch_room;
     bool in_batch, held_up;
     bool has_thread, sampling;
     uint8_t demand;
+    uint64_t batch_began;
     uint64_t last_progress; /* when a mark was reached, or the first was made */
     uint64_t counted_until; /* of its busy time */
     uint64_t launch_time;
@@ -233,7 +233,7 @@ int meters_doorbell(void)
     return doorbell;
 }
 
-bool meter_begin_batch(struct meter *meter, bool heed_gate)
+bool meter_begin_batch(struct meter *meter, unsigned room, bool heed_gate)
 {
     pthread_mutex_lock(&lock);
     bool was_idle = !(meter->demand & DEMAND_ACTIVE);
@@ -241,6 +241,8 @@ bool meter_begin_batch(struct meter *meter, bool heed_gate)
     bool begun = !heed_gate || *meter_gate(meter) != GATE_CLOSED;
     meter->in_batch = begun;
     if (begun) {
+        meter->batch_room = room;
+        meter->batch_began = clock_now();
         meter->held_up = false;
         publish(meter, 0, DEMAND_WAITING);
     }
@@ -265,13 +267,20 @@ static struct mark *take_mark(struct meter *meter)
     return NULL;
 }
 
+/* A capture that another context has begun refuses a mark, but it has refused the launches too. */
+static bool nothing_runs(CUresult status)
+{
+    return status_is_fatal(status) || status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+           status == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
 void meter_end_batch(struct meter *meter, CUstream stream, unsigned launches)
 {
     struct mark *mark = take_mark(meter);
     CUresult status =
         mark ? backend.cuEventRecord(mark->event, stream) : backend.cuStreamQuery(stream);
     /* Work that no mark follows would escape the scheduler and the watchdog. */
-    if (!status_is_fatal(status) && (!mark || status != CUDA_SUCCESS))
+    if (!nothing_runs(status) && (!mark || status != CUDA_SUCCESS))
         session_end("cannot follow its work on the GPU, as memory has run out");
 
     pthread_mutex_lock(&lock);
@@ -290,6 +299,13 @@ void meter_end_batch(struct meter *meter, CUstream stream, unsigned launches)
         pthread_cond_signal(&meter->wake);
 }
 
+/* A driver whose queue is full blocks the dispatcher, behind launches that no mark yet follows. */
+static uint64_t stuck_for(const struct meter *meter, uint64_t now)
+{
+    uint64_t since = max_u64(meter->batch_began, meter->last_progress) + LOADING_TIME;
+    return meter->in_batch && now > since ? (now - since) / meter->batch_room : 0;
+}
+
 uint64_t meters_longest_launch(void)
 {
     uint64_t longest = 0;
@@ -298,6 +314,7 @@ uint64_t meters_longest_launch(void)
         uint64_t now = clock_now();
         for (struct meter *meter = meters; meter < meters + MOST_GPUS; meter++) {
             active |= (meter->demand & DEMAND_ACTIVE) != 0;
+            longest = max_u64(longest, stuck_for(meter, now));
             if (!meter->in_flight)
                 continue;
             if (!meter->sampling)

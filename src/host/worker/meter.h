@@ -4,8 +4,12 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "host/ledger.h"
 #include "host/worker/backend.h"
+
+/* A launch may first have to load code, as cuBLAS does, or wait for another thread's loading. */
+#define LOADING_TIME (120 * SECOND)
 
 struct meter;
 
@@ -27,12 +31,12 @@ struct reading meter_read(struct meter *meter);
 void meter_wait(struct meter *meter);
 int meters_doorbell(void);
 
-/* Begins a batch, unless the gate is closed and must be heeded. */
-bool meter_begin_batch(struct meter *meter, bool heed_gate);
+/* Begins a batch of at most room launches, unless the gate is closed and must be heeded. */
+bool meter_begin_batch(struct meter *meter, unsigned room, bool heed_gate);
 void meter_end_batch(struct meter *meter, CUstream stream, unsigned launches);
 
 /*
  * Sleeps until there is work in flight. Returns the longest time that any batch has been the
- * oldest, for each of its launches.
+ * oldest, for each of its launches. One that is stuck in the driver counts after LOADING_TIME.
  */
 uint64_t meters_longest_launch(void);

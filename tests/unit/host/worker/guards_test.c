@@ -152,6 +152,22 @@ static void a_capture_cannot_draw_in_another_contexts_stream(void **state)
                      CUDA_ERROR_NOT_SUPPORTED);
 }
 
+static void work_that_another_contexts_capture_refuses_is_only_an_error(void **state)
+{
+    (void)state;
+    enum {
+        OTHER = FREE_ID,
+        OTHERS_LEGACY,
+        CAPTURING
+    };
+    struct rows word = rows_packed(allocate(4), 4, 1);
+    assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, OTHER, OTHERS_LEGACY, 0), 0);
+    assert_int_equal(QUEUE(guest, STREAM_CREATE, stream_create, OTHER, CAPTURING, 0, 0), 0);
+    assert_int_equal(QUEUE(guest, CAPTURE_BEGIN, capture_begin, CAPTURING), 0);
+    assert_int_equal(QUEUE(guest, FILL, fill, STREAM, word, 1, 0),
+                     CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+}
+
 static void assert_worker_gave_up(void)
 {
     assert_int_equal(raw_guest_exchange(guest, true), STATUS_DISCONNECTED);
@@ -251,6 +267,7 @@ int main(void)
         IN_SESSION(images_that_point_past_their_end_are_refused),
         IN_SESSION(cublas_scalars_and_results_are_never_the_workers_own_memory),
         IN_SESSION(a_capture_cannot_draw_in_another_contexts_stream),
+        IN_SESSION(work_that_another_contexts_capture_refuses_is_only_an_error),
         IN_SESSION(the_quota_holds_whatever_the_guest_sends),
         cmocka_unit_test(unknown_short_and_premature_commands_end_the_worker),
         cmocka_unit_test(a_version_mismatch_says_which_side_to_upgrade),

@@ -1,13 +1,13 @@
 #include "raw_guest.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "host/launch.h"
-#include "host/ledger.h"
 #include "testing.h"
 
 static int zeroed_file(off_t size)
@@ -16,21 +16,27 @@ static int zeroed_file(off_t size)
     return ftruncate(fd, size) == 0 ? fd : -1;
 }
 
-static int rules_of_lone_tenant(uint64_t quota)
-{
-    struct rules rules = {.entries = 1, .memory = quota, .gates = {GATE_FREE}};
-    int fd = zeroed_file(0);
-    return write(fd, &rules, sizeof rules) == sizeof rules ? fd : -1;
-}
-
 void raw_guest_start(struct raw_guest *guest)
 {
-    raw_guest_start_with_quota(guest, 0);
+    raw_guest_start_with_flags(guest, 0);
 }
 
 void raw_guest_start_with_quota(struct raw_guest *guest, uint64_t quota)
 {
-    *guest = (struct raw_guest){0};
+    raw_guest_start(guest);
+    guest->rules->memory = quota;
+}
+
+void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags)
+{
+    int rules = zeroed_file(sizeof *guest->rules);
+    *guest = (struct raw_guest){
+        .rules = mmap(NULL, sizeof *guest->rules, PROT_READ | PROT_WRITE, MAP_SHARED, rules, 0)};
+    assert_ptr_not_equal(guest->rules, MAP_FAILED);
+    guest->rules->entries = 1;
+    guest->rules->gates[0] = GATE_FREE;
+    char flags[16];
+    snprintf(flags, sizeof flags, "%u", channel_flags);
     struct region region;
     struct error error;
     int sockets[2];
@@ -42,7 +48,7 @@ void raw_guest_start_with_quota(struct raw_guest *guest, uint64_t quota)
             [WORKER_SOCKET_FD] = sockets[1],
             [WORKER_REGION_FD] = region.fd,
             [WORKER_LEDGER_FD] = zeroed_file(sizeof(struct ledger)),
-            [WORKER_RULES_FD] = rules_of_lone_tenant(quota),
+            [WORKER_RULES_FD] = rules,
         };
         for (int fd = WORKER_SOCKET_FD; fd <= WORKER_RULES_FD; fd++)
             given[fd] = fcntl(given[fd], F_DUPFD_CLOEXEC, 20);
@@ -50,10 +56,11 @@ void raw_guest_start_with_quota(struct raw_guest *guest, uint64_t quota)
             dup2(given[fd], fd);
         dup2(socket(AF_UNIX, SOCK_STREAM, 0), WORKER_BELL_FD);
         fcntl(WORKER_BELL_FD, F_SETFD, 0);
-        execl(WORKER_PROGRAM, "vgpu-worker", "serve", "software", "0", "0", "0", "8388608", NULL);
+        execl(WORKER_PROGRAM, "vgpu-worker", "serve", "software", "0", flags, "0", "8388608", NULL);
         _exit(127);
     }
     close(sockets[1]);
+    close(rules);
     assert_true(channel_open(&guest->channel, sockets[0], region, 0, &error));
 }
 
@@ -61,15 +68,21 @@ int raw_guest_stop(struct raw_guest *guest)
 {
     channel_close(&guest->channel);
     buffer_free(&guest->inbox.bytes);
+    munmap(guest->rules, sizeof *guest->rules);
     int status = -1;
     waitpid(guest->worker, &status, 0);
     return status;
 }
 
-static bool send_message(struct channel *channel, const struct writer *message)
+static bool send_message(struct channel *channel, struct ring *ring, const struct writer *message)
 {
-    return frame_send(channel, &channel->commands, message->head, message->size, message->tail.data,
+    return frame_send(channel, ring, message->head, message->size, message->tail.data,
                       message->tail.size);
+}
+
+bool raw_guest_send(struct raw_guest *guest, struct ring *ring)
+{
+    return send_message(&guest->channel, ring, &guest->message);
 }
 
 static CUresult receive(struct raw_guest *guest, uint16_t *number)
@@ -91,8 +104,9 @@ CUresult raw_guest_exchange(struct raw_guest *guest, bool blocking)
 {
     struct writer ping;
     write_header(&ping, MESSAGE_PING, 2);
-    if (!send_message(&guest->channel, &guest->message) ||
-        (!blocking && !send_message(&guest->channel, &ping)))
+    struct ring *commands = &guest->channel.commands;
+    if (!raw_guest_send(guest, commands) ||
+        (!blocking && !send_message(&guest->channel, commands, &ping)))
         return STATUS_DISCONNECTED;
     uint16_t number = WIRE_REPLY;
     CUresult status = receive(guest, &number);

@@ -5,9 +5,11 @@
 
 #include "channel/frame.h"
 #include "generated/messages.h"
+#include "host/ledger.h"
 
 struct raw_guest {
     pid_t worker;
+    struct rules *rules; /* a lone tenant's, which the test may change */
     struct channel channel;
     struct inbox inbox;
     struct writer message;
@@ -16,6 +18,7 @@ struct raw_guest {
 
 void raw_guest_start(struct raw_guest *guest);
 void raw_guest_start_with_quota(struct raw_guest *guest, uint64_t quota);
+void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags);
 
 /* Hangs up, and returns the worker's wait status. */
 int raw_guest_stop(struct raw_guest *guest);
@@ -23,9 +26,14 @@ int raw_guest_stop(struct raw_guest *guest);
 /* The status of the message's reply or failure, or STATUS_DISCONNECTED. */
 CUresult raw_guest_exchange(struct raw_guest *guest, bool blocking);
 
-#define RAW(guest, blocking, NUMBER, name, ...)                                         \
-    (write_header(&(guest)->message, MESSAGE_##NUMBER, 1),                              \
-     encode_##name##_request(&(guest)->message, &(struct name##_request){__VA_ARGS__}), \
-     raw_guest_exchange(guest, blocking))
+/* Sends the message, and reads nothing. False if the worker is gone. */
+bool raw_guest_send(struct raw_guest *guest, struct ring *ring);
+
+#define COMPOSE(guest, NUMBER, name, ...)                  \
+    (write_header(&(guest)->message, MESSAGE_##NUMBER, 1), \
+     encode_##name##_request(&(guest)->message, &(struct name##_request){__VA_ARGS__}))
+#define RAW(guest, blocking, ...) (COMPOSE(guest, __VA_ARGS__), raw_guest_exchange(guest, blocking))
+#define POST(guest, ...) \
+    (COMPOSE(guest, __VA_ARGS__), raw_guest_send(guest, &(guest)->channel.commands))
 #define CALL(guest, ...) RAW(guest, true, __VA_ARGS__)
 #define QUEUE(guest, ...) RAW(guest, false, __VA_ARGS__)
