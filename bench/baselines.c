@@ -129,11 +129,19 @@ static void receive_bulks(void)
     }
 }
 
+static void cork(int on)
+{
+    MUST(setsockopt(connection, IPPROTO_TCP, TCP_CORK, &on, sizeof on));
+}
+
+/* In large packets, as vgpu's links send them, and not in one for each record. */
 static void send_bulk(void)
 {
+    cork(1);
+    require(SSL_write(tls, source, BULK_SIZE) == BULK_SIZE, "a transfer over TLS");
+    cork(0);
     char receipt;
-    require(SSL_write(tls, source, BULK_SIZE) == BULK_SIZE && SSL_read(tls, &receipt, 1) == 1,
-            "a transfer over TLS");
+    require(SSL_read(tls, &receipt, 1) == 1, "the receipt for a transfer over TLS");
 }
 
 static void measure_tls(const char *name)
