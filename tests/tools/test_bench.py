@@ -3,12 +3,13 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
 from tools import vgpu
-from tools.bench import chart, report
+from tools.bench import chart, report, sharing
 from tools.bench.figures import Figure, Result, at_least, at_most
 from tools.bench.rows import ROWS, Row
 from tools.project import ROOT, HarnessError, build_dir
@@ -32,6 +33,15 @@ def test_every_quick_row_gives_a_figure(tmp_path):
     assert all(row.title in result.stdout for row in quick)
     labels = {each.text for each in ElementTree.parse(tmp_path / "results.svg").iter()}
     assert labels >= {row.title for row in quick if row.target}
+
+
+def test_no_shares_are_given_for_tenants_that_ran_at_once():
+    def tenant(began, ended):
+        return [SimpleNamespace(output=lambda: f"kernel {began} {ended}\n")]
+
+    sharing.require_turns([tenant(0, 50), tenant(50, 100)], 0, 100)
+    with pytest.raises(HarnessError, match="not in turns"):
+        sharing.require_turns([tenant(0, 100), tenant(10, 100)], 0, 100)
 
 
 def test_an_unknown_row_is_refused():

@@ -17,6 +17,7 @@ from tools.project import HarnessError, build_dir
 
 TURN_MILLISECONDS = 10
 PRODUCT_ROWS = 256
+MOST_OVERLAP = 1.25
 Span = tuple[int, int]
 
 
@@ -67,6 +68,14 @@ def device_use(processes: Sequence[Process], start: int, end: int) -> float:
     return used
 
 
+def require_turns(tenants: Sequence[Sequence[Process]], start: int, end: int) -> None:
+    """These kernels end by the clock, so tenants that ran at once would each seem fully served."""
+    timed = [each for each in tenants if spans_of(each[0], start, "kernel")]
+    apart = sum(device_use(each, start, end) for each in timed)
+    if apart > MOST_OVERLAP * device_use(list(itertools.chain(*timed)), start, end):
+        raise HarnessError("the tenants' kernels ran at the same time, and not in turns")
+
+
 class Crowd:
     """A vgpud whose tenants are added as the rows need them."""
 
@@ -114,6 +123,7 @@ class Crowd:
                     if process.status() is not None:
                         raise HarnessError(f"a tenant's program failed:\n{process.output()[-500:]}")
                     time.sleep(0.02)
+            require_turns(started, start, end)
             return [device_use(processes, start, end) / (end - start) for processes in started]
 
     def shares(self, tenants: Sequence[Tenant]) -> list[float]:
