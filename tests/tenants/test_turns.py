@@ -61,6 +61,12 @@ def test_a_ceiling_that_is_set_live_makes_a_lone_tenant_wait(rig, addresses):
     wait_until(lambda: totals(rig, "a")["queue_wait_seconds"]["p99"] > 0.01)
 
 
+def test_clearing_new_memory_is_charged(rig, addresses, scenario):
+    rig.tenant("set", "a", "--ceiling", "50")
+    assert scenario(addresses["a"], "allocate").finish() == ([OK], [])
+    assert totals(rig, "a")["device_seconds"] > 0
+
+
 def test_an_endless_kernel_keeps_nobody_out(rig, addresses, scenario):
     stuck = scenario(addresses["a"], "prepare forever sync")
     assert stuck.next_results(2) == [OK, OK]

@@ -2,6 +2,8 @@
 
 #include "host/worker/context.h"
 #include "host/worker/device.h"
+#include "host/worker/gate.h"
+#include "host/worker/meter.h"
 #include "protocol/terms.h"
 
 /* Outside the window, so that no copy can name the memory before it is clear. */
@@ -33,6 +35,22 @@ static CUresult fill_with_zeros(CUdeviceptr address, uint64_t size)
     return status;
 }
 
+/* Or a loop of allocations would get the GPU for nothing. */
+static CUresult fill_in_turn(CUdevice device, CUcontext primary, CUdeviceptr address, uint64_t size)
+{
+    struct meter *meter;
+    CUresult status = meter_open(device, primary, &meter);
+    if (status != CUDA_SUCCESS)
+        return status;
+    gate_enter_own(meter);
+    status = backend.cuCtxSetCurrent(primary);
+    if (status == CUDA_SUCCESS)
+        status = fill_with_zeros(address, size);
+    meter_end_finished_batch(meter);
+    meter_close(meter);
+    return status;
+}
+
 /* A guest needs no context to create memory, so it may have none on the device. */
 static CUresult fill_in_context(CUdevice device, CUdeviceptr address, uint64_t size)
 {
@@ -40,9 +58,7 @@ static CUresult fill_in_context(CUdevice device, CUdeviceptr address, uint64_t s
     CUresult status = backend.cuDevicePrimaryCtxRetain(&primary, device);
     if (status != CUDA_SUCCESS)
         return status;
-    status = backend.cuCtxSetCurrent(primary);
-    if (status == CUDA_SUCCESS)
-        status = fill_with_zeros(address, size);
+    status = fill_in_turn(device, primary, address, size);
     context_restore();
     backend.cuDevicePrimaryCtxRelease_v2(device);
     return status;

@@ -158,3 +158,14 @@ CUresult gate_enter(uint32_t id, CUstream *driver)
     }
     return status == CUDA_SUCCESS ? stream_for_work(id, driver) : status;
 }
+
+/* With work in flight the tenant is being charged already, and that work may be waiting for this.
+ */
+void gate_enter_own(struct meter *meter)
+{
+    while (!meter_begin_batch(meter, 1, !meter_read(meter).in_flight)) {
+        meter_wait(meter);
+        if (*meter_gate(meter) == GATE_CLOSED)
+            sleep_at_gate();
+    }
+}

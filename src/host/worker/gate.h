@@ -6,6 +6,12 @@
 /* stream_for_work, for what occupies the GPU: kernels, graphs, cuBLAS, fills and device copies. */
 CUresult gate_enter(uint32_t stream, CUstream *driver);
 
+/*
+ * Begins a batch for the worker's own work, which meter_end_finished_batch ends. It may leave
+ * another context current.
+ */
+void gate_enter_own(struct meter *meter);
+
 /* Marks the end of the launches so far. It comes before any other command, and before sleep. */
 void gate_end_batch(void);
 

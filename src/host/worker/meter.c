@@ -306,6 +306,18 @@ static uint64_t stuck_for(const struct meter *meter, uint64_t now)
     return meter->in_batch && now > since ? (now - since) / meter->batch_room : 0;
 }
 
+void meter_end_finished_batch(struct meter *meter)
+{
+    pthread_mutex_lock(&lock);
+    meter->in_batch = false;
+    if (list_empty(&meter->marks)) {
+        meter->last_progress = clock_now();
+        counter_add(&books.own->busy_time[meter->gpu], meter->last_progress - meter->batch_began);
+        pthread_cond_signal(&meter->wake);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 uint64_t meters_longest_launch(void)
 {
     uint64_t longest = 0;

@@ -35,6 +35,9 @@ int meters_doorbell(void);
 bool meter_begin_batch(struct meter *meter, unsigned room, bool heed_gate);
 void meter_end_batch(struct meter *meter, CUstream stream, unsigned launches);
 
+/* Ends a batch whose work is known to be over. */
+void meter_end_finished_batch(struct meter *meter);
+
 /*
  * Sleeps until there is work in flight. Returns the longest time that any batch has been the
  * oldest, for each of its launches. One that is stuck in the driver counts after LOADING_TIME.
