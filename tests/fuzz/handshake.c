@@ -104,7 +104,7 @@ static void try_greeting(struct input input, bool at_host)
     connection_close(&far);
 }
 
-/* A second reading of docs/tenants.md: the bytes for each ring, and whether the rules were kept. */
+/* A second reading of docs/links.md: the bytes for each ring, and whether the rules were kept. */
 static bool read_records(struct input input, enum pump_side side, const struct channel *channel,
                          struct buffer rings[3])
 {

@@ -1,6 +1,6 @@
 /*
  * The first bytes of a stream: the agent says which versions it speaks, and the host picks one or
- * says why it will not serve. Their shape is the same in every version. See docs/tenants.md.
+ * says why it will not serve. Their shape is the same in every version. See docs/links.md.
  */
 #pragma once
 

@@ -3,7 +3,7 @@
  * the host's for the guest process. The caller owns the channel and the connection.
  *
  * A pump sends only bytes for which the other has promised room, so it can always go on reading,
- * and a full ring holds up no other. docs/tenants.md describes the records.
+ * and a full ring holds up no other. docs/links.md describes the records.
  */
 #pragma once
 
