@@ -46,6 +46,7 @@ def stub_driver(folder):
 def host_with(folder, driver="", blas=True):
     """A vgpud on NVIDIA's libraries, played by the software device with some functions changed."""
     software = build_dir() / "lib/vgpu/host/libvgpu-software.so"
+    folder.chmod(0o755)  # for the workers' own uid
     on_top = [software, f"-Wl,-rpath,{software.parent}"]
     library(folder / "libcuda.so.1", driver, *on_top)
     (folder / "libnvidia-ml.so.1").symlink_to(software)

@@ -15,6 +15,7 @@ CUT_OFF_SECONDS = 5
 
 
 def test_the_api_tests_pass(rig, way):
+    rig.tenant("set", "vm", "--faults", "none")
     daemon = rig.daemon()
     agent, address = rig.agent(way)
     programs = [each for each in build_dir().glob("tests/api/api_*") if each.is_file()]

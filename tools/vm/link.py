@@ -48,6 +48,8 @@ def prepare_host(region_size: int | None = None) -> Iterator[Host]:
             host.region.touch(0o600)
             os.truncate(host.region, region_size)
         options = ["--listen", f"pci:{host.region}", "--state", str(host.state)]
+        # The tests fault on purpose, often enough to earn a quarantine.
+        options += ["--faults", "none"]
         tool(vgpu.program("vgpu"), "tenant", "add", TENANT, *options)
         yield host
 

@@ -84,10 +84,14 @@ static bool examine(const struct probe *probe, struct outcome *outcome, struct e
     *outcome = run_in_what_can_be_had(probe);
     if (outcome->status == PROBE_WORKS || !current_layers())
         return true;
-    int unconfined = run(probe, 0).status;
+    struct outcome outside = run(probe, 0);
+    int unconfined = outside.status;
     /* An unconfined driver loads its kernel modules and makes its device files, so look again. */
     if (unconfined < outcome->status)
         *outcome = run_in_what_can_be_had(probe);
+    /* If it fails both ways, the sandbox may have hidden the real cause. */
+    if (unconfined == outcome->status && unconfined != PROBE_WORKS)
+        outcome->report.problem = outside.report.problem;
     if (unconfined >= outcome->status)
         return true;
     unsigned culprits = find_culprits(probe, unconfined);
