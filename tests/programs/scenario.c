@@ -190,6 +190,18 @@ static void capture_refused_copy(void)
     check(cudaStreamEndCapture(stream, &captured));
 }
 
+static void launch_copy_of_freed_memory(void)
+{
+    cudaGraph_t captured = NULL;
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    check(cudaMemcpyAsync(device, pinned, 4, cudaMemcpyHostToDevice, stream));
+    check(cudaStreamEndCapture(stream, &captured));
+    check(cudaGraphInstantiate(&graph, captured, 0));
+    check(cudaFreeHost(pinned));
+    check(cudaGraphLaunch(graph, stream));
+    check(cudaStreamSynchronize(stream));
+}
+
 static void capture_across_contexts(void)
 {
     CUcontext context;
@@ -271,6 +283,7 @@ static const struct {
     {"told", await_callback},
     {"unmapped", upload_to_unmapped},
     {"refused-node", capture_refused_copy},
+    {"freed-node", launch_copy_of_freed_memory},
     {"cross-capture", capture_across_contexts},
     {"late-free", free_behind_legacy_work},
     {"doze", hold_up_stream},

@@ -126,3 +126,9 @@ def test_awkward_sequences_end_as_cuda_would_or_say_why_not(
     results, lines = scenario(server.address, steps).finish()
     assert (results[0], results[1], results[-1]) == (OK, OK if len(results) > 2 else last, last)
     assert len(lines) == complaints
+
+
+def test_a_copy_of_freed_pinned_memory_is_an_error_and_no_crash(scenario, server):
+    program = scenario(server.address, "prepare freed-node", VGPU_DISABLE="zero-copy")
+    results, (line,) = program.finish()
+    assert results == ["cudaSuccess", "cudaErrorDevicesUnavailable"] and "freed memory" in line

@@ -8,6 +8,7 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/remap.h"
 #include "guest/cuda/report.h"
+#include "guest/cuda/task.h"
 
 enum pin_kind {
     PIN_SHARED = 1 << 0,
@@ -83,8 +84,10 @@ static bool place_in_arena(struct pin *pin)
 static void free_pin(struct pin *pin)
 {
     range_map_remove(map_for(pin->range.start), &pin->range);
-    if (pin->kind == PIN_PRIVATE)
+    if (pin->kind == PIN_PRIVATE) {
+        tasks_forget_memory(pin->range.start, pin->range.size);
         munmap((void *)pin->range.start, pin->range.size);
+    }
     free(pin);
 }
 

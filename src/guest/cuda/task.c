@@ -17,10 +17,13 @@ struct record {
     const struct context *context;
     /* Set if it was captured. A graph may run it again, so it lasts as long as its context. */
     struct range hash;
+    bool has_lost_memory;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_records = PTHREAD_COND_INITIALIZER;
+/* Shared while a task touches its memory, which is then not unmapped. It is taken first. */
+static pthread_rwlock_t memory_lock = PTHREAD_RWLOCK_INITIALIZER;
 static struct range_map records, captured;
 
 /* The worker asks for one thing at a time. */
@@ -59,7 +62,7 @@ static bool take_step(uint32_t id, bool download, uint64_t offset, uint64_t size
 {
     pthread_mutex_lock(&lock);
     struct record *record = (struct record *)range_map_at(&records, id);
-    bool valid = record && is_download(&record->task) == download;
+    bool valid = record && !record->has_lost_memory && is_download(&record->task) == download;
     if (valid) {
         *task = record->task;
         uint64_t total = download          ? rows_size(&task->target)
@@ -91,11 +94,13 @@ bool tasks_take_notice(uint16_t number, struct reader *reader)
     if (number == MESSAGE_DOWNLOADED) {
         struct downloaded_request notice;
         struct task task;
-        if (!decode_downloaded_request(reader, &notice) ||
-            !take_step(notice.task, true, notice.offset, notice.data.size, &task))
-            return false;
-        move_bytes(&task.target, notice.offset, notice.data, false);
-        return true;
+        pthread_rwlock_rdlock(&memory_lock);
+        bool taken = decode_downloaded_request(reader, &notice) &&
+                     take_step(notice.task, true, notice.offset, notice.data.size, &task);
+        if (taken)
+            move_bytes(&task.target, notice.offset, notice.data, false);
+        pthread_rwlock_unlock(&memory_lock);
+        return taken;
     }
     pthread_mutex_lock(&lock);
     bool valid = number == MESSAGE_RUN_TASK && !is_asked && decode_run_task_request(reader, &asked);
@@ -108,17 +113,20 @@ bool tasks_take_notice(uint16_t number, struct reader *reader)
 static void answer(const struct run_task_request *request, void *scratch)
 {
     struct task task;
-    if (!take_step(request->task, false, request->offset, request->size, &task)) {
-        calls_disconnect("its worker asked for work that was never queued");
+    struct resume_request resume = {{scratch, request->size}};
+    pthread_rwlock_rdlock(&memory_lock);
+    bool taken = take_step(request->task, false, request->offset, request->size, &task);
+    if (taken && is_upload(&task))
+        move_bytes(&task.source, request->offset, resume.data, true);
+    else if (taken && !task.function)
+        rows_copy(&task.target, &task.source);
+    pthread_rwlock_unlock(&memory_lock);
+    if (!taken) {
+        calls_disconnect("its worker asked for work that was never queued, or for freed memory");
         return;
     }
-    struct resume_request resume = {{scratch, request->size}};
     if (task.function)
         task.function(task.argument);
-    else if (is_upload(&task))
-        move_bytes(&task.source, request->offset, resume.data, true);
-    else
-        rows_copy(&task.target, &task.source);
     calls_follow_this_thread();
 
     struct writer writer;
@@ -208,8 +216,10 @@ static struct record *add_record(const struct task *task, const struct stream *s
     const struct context *context = stream->object.context;
     uint64_t hash = 0;
     struct record *record = stream->capture ? find_captured(task, context, &hash) : NULL;
-    if (record)
+    if (record) {
+        record->has_lost_memory = false;
         return record;
+    }
     record = malloc(sizeof *record);
     if (!record)
         return NULL;
@@ -240,6 +250,25 @@ CUresult task_queue(const struct stream *stream, struct task task, const struct 
     return is_upload(&task)
                ? remote_upload_ordered(&(struct upload_ordered_request){on, id, *device})
                : remote_download_ordered(&(struct download_ordered_request){on, id, *device});
+}
+
+static bool starts_in(const struct rows *rows, uint64_t address, uint64_t size)
+{
+    return rows->width && range_within(rows->address, 1, address, size);
+}
+
+void tasks_forget_memory(uint64_t address, uint64_t size)
+{
+    pthread_rwlock_wrlock(&memory_lock);
+    pthread_mutex_lock(&lock);
+    uint64_t id = 0;
+    for (struct record *record; (record = (struct record *)range_map_next(&records, id));) {
+        id = record->id.start + 1;
+        record->has_lost_memory |= starts_in(&record->task.source, address, size) ||
+                                   starts_in(&record->task.target, address, size);
+    }
+    pthread_mutex_unlock(&lock);
+    pthread_rwlock_unlock(&memory_lock);
 }
 
 void tasks_forget_context(const struct context *context)

@@ -28,3 +28,6 @@ void tasks_forget_context(const struct context *context);
 
 /* The connection has ended, or the device has faulted. */
 void tasks_abandon(void);
+
+/* Before memory is unmapped: a failed or lying sync may have left tasks that would touch it. */
+void tasks_forget_memory(uint64_t address, uint64_t size);
