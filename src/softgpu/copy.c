@@ -4,10 +4,13 @@
 
 #include "softgpu/log.h"
 #include "softgpu/memory.h"
+#include "softgpu/pool.h"
 #include "softgpu/stream.h"
 
 enum {
-    STAGING_LIMIT = 64 * KIB
+    STAGING_LIMIT = 64 * KIB,
+    /* A long copy is spread over the cores in pieces of this size. */
+    PIECE = 4 * MIB,
 };
 
 struct side {
@@ -48,12 +51,36 @@ static uint8_t *reach(struct context *context, const struct rectangle *area,
                          side == &area->to);
 }
 
+struct long_copy {
+    uint8_t *to;
+    const uint8_t *from;
+    uint64_t size;
+};
+
+static void copy_pieces(const void *job, struct context *context, uint64_t first, uint64_t count)
+{
+    (void)context;
+    const struct long_copy *copy = job;
+    uint64_t start = first * PIECE;
+    memcpy(copy->to + start, copy->from + start, min_u64(count * PIECE, copy->size - start));
+}
+
+static bool is_long(const struct rectangle *area)
+{
+    uint64_t to = area->to.address, from = area->from.address;
+    return area->height == 1 && area->width > PIECE &&
+           max_u64(to, from) - min_u64(to, from) >= area->width;
+}
+
 static void run_copy(const struct command *command, struct context *context)
 {
     const struct rectangle *area = &((const struct copy *)command)->area;
     const uint8_t *from = reach(context, area, &area->from);
     uint8_t *to = from ? reach(context, area, &area->to) : NULL;
-    if (to)
+    if (to && is_long(area))
+        pool_run(context, copy_pieces, &(struct long_copy){to, from, area->width},
+                 align_up(area->width, PIECE) / PIECE);
+    else if (to)
         copy_rows(to, area->to.pitch, from, area);
 }
 
