@@ -84,11 +84,6 @@ static void measure_decode_step(const char *name)
     MUST(cudaGraphDestroy(captured));
 }
 
-/* Nanoseconds: by the device's events, by the caller's clock, and of the caller's processor. */
-struct wait {
-    double kernel, wall, processor;
-};
-
 static double processor_time(void)
 {
     struct timespec used;
@@ -96,54 +91,46 @@ static double processor_time(void)
     return (double)used.tv_sec * SECOND + (double)used.tv_nsec;
 }
 
-static struct wait wait_behind_kernel(uint32_t rounds, cudaEvent_t start, cudaEvent_t end)
+/* What to add to the device's clock to get ours, going by the promptest sight of a kernel's end. */
+static int64_t clock_offset(volatile uint64_t *times)
 {
-    double used = processor_time();
-    uint64_t started = clock_now();
-    MUST(cudaEventRecord(start, stream));
-    launch_churn(device, rounds, stream);
-    MUST(cudaEventRecord(end, stream));
-    MUST(cudaStreamSynchronize(stream));
-    struct wait wait = {.wall = (double)(clock_now() - started)};
-    wait.processor = processor_time() - used;
-    float milliseconds;
-    MUST(cudaGetLastError());
-    MUST(cudaEventElapsedTime(&milliseconds, start, end));
-    wait.kernel = (double)milliseconds * MILLISECOND;
-    return wait;
-}
-
-/* The rounds that last 10 ms, going by the least disturbed of several runs. */
-static uint32_t calibrate(cudaEvent_t start, cudaEvent_t end)
-{
-    double rounds = 1000;
+    int64_t least = INT64_MAX;
     for (int i = 0; i < CALIBRATIONS; i++) {
-        double length = wait_behind_kernel((uint32_t)rounds, start, end).kernel / LONG_KERNEL;
-        if (length < 1)
-            rounds /= length < 0.01 ? 0.01 : length;
-        require(rounds < UINT32_MAX, "making a kernel last 10 ms");
+        times[0] = times[2] = 0;
+        launch_occupy(100, (uint64_t *)times, stream);
+        uint64_t deadline = clock_now() + 10 * SECOND;
+        while (!times[2])
+            require(clock_now() < deadline, "seeing a kernel's store to pinned memory");
+        int64_t offset = (int64_t)(clock_now() - times[2]);
+        least = offset < least ? offset : least;
+        MUST(cudaStreamSynchronize(stream));
     }
-    return (uint32_t)rounds;
+    return least;
 }
 
-/* The delay is all that the caller waits beyond the kernel, so it includes the way there. */
 static void measure_long_sync(const char *name)
 {
     set_up();
-    cudaEvent_t start, end;
-    MUST(cudaEventCreate(&start));
-    MUST(cudaEventCreate(&end));
-    uint32_t rounds = calibrate(start, end);
-    struct samples delays = {0}, shares = {0};
+    uint64_t *times;
+    MUST(cudaMallocHost((void **)&times, 3 * sizeof *times));
+    int64_t offset = clock_offset(times);
+    struct samples delays = {0}, overheads = {0}, shares = {0};
     while (samples_wanted(&delays)) {
-        struct wait wait = wait_behind_kernel(rounds, start, end);
-        samples_add(&delays, 100 * (wait.wall - wait.kernel) / LONG_KERNEL);
-        samples_add(&shares, 100 * wait.processor / wait.wall);
+        times[0] = 0;
+        double used = processor_time();
+        uint64_t started = clock_now();
+        launch_occupy(LONG_KERNEL / MICROSECOND, times, stream);
+        MUST(cudaStreamSynchronize(stream));
+        uint64_t returned = clock_now(), wall = returned - started;
+        samples_add(&shares, 100 * (processor_time() - used) / (double)wall);
+        samples_add(&delays,
+                    100.0 * (double)((int64_t)(returned - times[2]) - offset) / LONG_KERNEL);
+        samples_add(&overheads, 100.0 * (double)(wall - (times[2] - times[1])) / LONG_KERNEL);
     }
     report(name, &delays, "%");
+    report("long-sync-both-ways", &overheads, "%");
     report("long-sync-processor", &shares, "%");
-    MUST(cudaEventDestroy(start));
-    MUST(cudaEventDestroy(end));
+    MUST(cudaFreeHost(times));
 }
 
 int main(int argc, char **argv)

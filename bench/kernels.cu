@@ -5,14 +5,6 @@ __global__ void add(uint32_t *word, uint32_t amount)
     *word += amount;
 }
 
-__global__ void churn(uint32_t *word, uint32_t rounds)
-{
-    uint32_t value = *word;
-    for (uint32_t i = 0; i < rounds; i++)
-        value = (value ^ value >> 15) * 2654435761u + i;
-    *word = value;
-}
-
 static __device__ uint64_t device_clock(void)
 {
     uint64_t nanoseconds;
@@ -32,11 +24,6 @@ __global__ void occupy(uint64_t nanoseconds, uint64_t *times)
 void launch_add(uint32_t *word, uint32_t amount, cudaStream_t stream)
 {
     add<<<1, 1, 0, stream>>>(word, amount);
-}
-
-void launch_churn(uint32_t *word, uint32_t rounds, cudaStream_t stream)
-{
-    churn<<<1, 1, 0, stream>>>(word, rounds);
 }
 
 void launch_occupy(uint32_t microseconds, uint64_t *times, cudaStream_t stream)

@@ -11,9 +11,6 @@ extern "C" {
 /* One thread adds the amount to the word. */
 void launch_add(uint32_t *word, uint32_t amount, cudaStream_t stream);
 
-/* One thread scrambles the word, for a time in proportion to the rounds. */
-void launch_churn(uint32_t *word, uint32_t rounds, cudaStream_t stream);
-
 /* One thread watches the device's clock for this long. It adds its start and end to the times,
  * whose count comes first. */
 void launch_occupy(uint32_t microseconds, uint64_t *times, cudaStream_t stream);

@@ -87,6 +87,13 @@ CALLS = [
         at_most(1),
     ),
     timed(
+        "long-sync-both-ways",
+        "The same, with the launch's way there",
+        SOFTWARE,
+        "calls:long-sync:long-sync-both-ways",
+        "",
+    ),
+    timed(
         "long-sync-processor",
         "The program's use of a core meanwhile",
         SOFTWARE,
@@ -198,6 +205,12 @@ SHARING = [
         ("total", "all the work, against one tenant's", sharing.total_share, at_least(90)),
     )
 ] + [
+    Row(
+        "sharing-syncing",
+        "Weights 3:1, syncing after each kernel: the error",
+        partial(sharing.share_error, tenants=sharing.SYNCING),
+        slow=True,
+    ),
     Row("sharing-light", "A light tenant's p99 wait", sharing.light_wait, at_most(2)),
     Row(
         "sharing-ceiling",

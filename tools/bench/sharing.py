@@ -172,7 +172,7 @@ def light_wait(stage: Stage) -> Result:
 
 MIXES = {
     "1:1": (Tenant(milliseconds=0.2, group=100), Tenant(milliseconds=30, group=1)),
-    "3:1": (Tenant(3, group=1), Tenant(1, processes=4, group=5)),
+    "3:1": (Tenant(3), Tenant(1, processes=4, group=5)),
     "8:4:2:1": (
         Tenant(8, milliseconds=0.2, group=100),
         Tenant(4, kind="blas"),
@@ -180,4 +180,5 @@ MIXES = {
         Tenant(1, milliseconds=5, group=2),
     ),
 }
+SYNCING = (Tenant(3, group=1), Tenant(1, processes=4, group=5))
 CAPPED = (Tenant(ceiling="25"),)
