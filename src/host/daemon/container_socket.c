@@ -1,5 +1,6 @@
 #include "host/daemon/container_socket.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
@@ -44,8 +45,12 @@ void container_socket_open_up(const struct address *address)
 {
     struct layout layout;
     struct stat folder;
-    if (take_apart(address, &layout) && lstat(layout.private_folder, &folder) == 0 &&
-        folder.st_uid == geteuid() && !(folder.st_mode & (S_IRWXG | S_IRWXO)))
-        /* A container that may write to its folder could have put a link there. */
-        fchmodat(AT_FDCWD, address->local.sun_path, 0666, AT_SYMLINK_NOFOLLOW);
+    if (!take_apart(address, &layout) || lstat(layout.private_folder, &folder) < 0 ||
+        folder.st_uid != geteuid() || folder.st_mode & (S_IRWXG | S_IRWXO))
+        return;
+    /* A container that may write to its folder could have put a link there. */
+    if (fchmodat(AT_FDCWD, address->local.sun_path, 0666, AT_SYMLINK_NOFOLLOW) < 0)
+        log_line("vgpud",
+                 "cannot open %s to a container's users: %s. Run \"chmod 666\" on the socket.",
+                 address->text, strerror(errno));
 }
