@@ -1,5 +1,6 @@
 """Which endings count as faults, and what a quarantined tenant and its operator are told."""
 
+import contextlib
 import json
 import os
 import signal
@@ -8,6 +9,7 @@ import pytest
 
 from tests.links.rig import LOST, NO_DEVICE, OK, refusal, run, wait_until
 from tools import vgpu
+from tools.versions.channel import Channel
 
 FAULTED = [OK, OK, "cudaErrorIllegalAddress"]
 
@@ -86,6 +88,17 @@ def test_a_crash_is_a_fault_but_a_kill_or_an_exit_is_not(rig, vm, scenario):
     assert rig.shown("vm")["quarantine"] is None
     signal_worker(rig, scenario, vm, signal.SIGSEGV)
     assert rig.shown("vm")["quarantine"].startswith("for a worker's crash")
+
+
+def test_a_breach_of_the_protocol_is_a_fault(rig, vm):
+    daemon = rig.daemon()
+    rig.tenant("set", "vm", "--faults", "1")
+    with contextlib.closing(Channel.request(vm)) as channel:
+        channel.send("command", b"\xff" * 16)
+        daemon.wait_for("the guest sent an unknown command")
+        await_rest(rig)
+    assert rig.shown("vm")["quarantine"].startswith("for a breach of the protocol")
+    assert "vm is quarantined for a breach" in refusal({"server": vm})
 
 
 def test_a_kernel_that_overruns_is_a_fault(rig, vm, scenario):
