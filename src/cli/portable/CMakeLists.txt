@@ -4,7 +4,14 @@ add_executable(vgpu-portable EXCLUDE_FROM_ALL old_symbols.c $<TARGET_OBJECTS:vgp
 add_dependencies(vgpu-portable vgpu)
 
 # These come first, so the shared ones that vgpu names are then not needed.
-set(archives -l:libssl.a -l:libcrypto.a -l:libsqlite3.a -l:libjansson.a -l:libelf.a -l:libseccomp.a)
+set(archives -l:libssl.a -l:libcrypto.a -l:libsqlite3.a -l:libjansson.a -l:libseccomp.a)
+# Debian 13's libelf.a lacks some of its own functions, so there the shared library stays.
+include(CheckLibraryExists)
+set(CMAKE_REQUIRED_LIBRARIES -l:libz.a -l:libzstd.a)
+check_library_exists(:libelf.a elf_begin "" VGPU_STATIC_LIBELF)
+if(VGPU_STATIC_LIBELF)
+  list(APPEND archives -l:libelf.a)
+endif()
 get_target_property(libraries vgpu LINK_LIBRARIES)
 vgpu_stand_in(vgpu-portable PRIVATE libanl.so.1 gai_cancel gai_error gai_suspend getaddrinfo_a)
 target_link_libraries(vgpu-portable PRIVATE -Wl,--whole-archive ${archives} -Wl,--no-whole-archive
