@@ -2,18 +2,21 @@
 
 from pathlib import Path
 
-from tools.project import progress
+from tools.project import HarnessError, progress
 from tools.vm.files import cached, tool
 
 
 def unpacked(*packages: str) -> Path:
-    """A folder with the packages' files, and none of their dependencies."""
+    """The files of those packages that this release has, without their dependencies."""
 
     def fill(folder: Path) -> None:
-        progress(f"fetching {', '.join(packages)}")
-        tool("apt-get", "download", *packages, folder=folder)
+        known = [name for name in packages if tool("apt-cache", "madison", name)]
+        if not known:
+            raise HarnessError(f'apt knows of no {packages[0]}. As root, run "apt-get update".')
+        progress(f"fetching {', '.join(known)}")
+        tool("apt-get", "download", *known, folder=folder)
         for package in folder.glob("*.deb"):
             tool("dpkg-deb", "--extract", package, folder)
             package.unlink()
 
-    return cached(f"unpacked-{packages[0]}", fill)
+    return cached(f"unpacked-{'+'.join(packages)}", fill)

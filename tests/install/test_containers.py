@@ -66,7 +66,10 @@ def container_root(root):
 def podman_run(folder, spec):
     if os.getuid() != 0 or run("unshare", "--mount", "--net", "true").returncode:
         pytest.skip("it needs root, and namespaces")
-    podman = [unpacked("podman") / "usr/bin/podman", "--runtime=crun", "--storage-driver=vfs"]
+    # Podman 5 looks for netavark even with no network.
+    tree = unpacked("podman", "netavark")
+    podman = ["env", f"CONTAINERS_HELPER_BINARY_DIR={tree}/usr/lib/podman"]
+    podman += [tree / "usr/bin/podman", "--runtime=crun", "--storage-driver=vfs"]
     podman += ["--cgroup-manager=cgroupfs", "--events-backend=none"]
     options = ["--cgroups=disabled", "--network=none", "--log-driver=none"]
     # Its defaults may be over this process's hard limits.

@@ -12,7 +12,7 @@ DOMAIN = """<domain type='kvm'><name>vm</name><memory>1048576</memory><os><type>
 
 def is_valid(xml):
     """This is the check that virt-xml-validate makes."""
-    schema = next(unpacked("libvirt0").glob("usr/share/libvirt/schemas/domain.rng"))
+    schema = unpacked("libvirt0", "libvirt-common") / "usr/share/libvirt/schemas/domain.rng"
     return run("xmllint", "--noout", "--relaxng", schema, "-", input=xml).returncode == 0
 
 

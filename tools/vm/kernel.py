@@ -41,7 +41,8 @@ class Kernel:
     def build_module(self, folder: Path) -> Path:
         """Builds vgpu's guest module from a copy of its source in folder."""
         shutil.copytree(ROOT / "src/kmod", folder, dirs_exist_ok=True)
-        tool("make", "-C", self.headers, f"M={folder}", "modules")
+        # Type information is of no use here, and would need pahole.
+        tool("make", "-C", self.headers, f"M={folder}", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
         return folder / "vgpu_guest.ko"
 
 
