@@ -1,15 +1,13 @@
-vgpu_unit_test(worker_guards SOURCES guards_test.c raw_guest.c LIBRARIES vgpu_channel vgpu_protocol)
-target_compile_definitions(worker_guards PRIVATE WORKER_PROGRAM="$<TARGET_FILE:vgpu-worker>")
-add_dependencies(worker_guards vgpu-worker vgpu-software)
+function(vgpu_raw_guest_test name)
+  vgpu_unit_test(worker_${name} SOURCES ${name}_test.c raw_guest.c
+    LIBRARIES vgpu_channel vgpu_protocol ${ARGN})
+  target_compile_definitions(worker_${name} PRIVATE WORKER_PROGRAM="$<TARGET_FILE:vgpu-worker>")
+  add_dependencies(worker_${name} vgpu-worker vgpu-software)
+endfunction()
 
-vgpu_unit_test(worker_limits SOURCES limits_test.c raw_guest.c
-  LIBRARIES vgpu_channel vgpu_protocol vgpu_unpack)
-target_compile_definitions(worker_limits PRIVATE WORKER_PROGRAM="$<TARGET_FILE:vgpu-worker>")
-add_dependencies(worker_limits vgpu-worker vgpu-software)
-
-vgpu_unit_test(worker_evasion SOURCES evasion_test.c raw_guest.c LIBRARIES vgpu_channel vgpu_protocol)
-target_compile_definitions(worker_evasion PRIVATE WORKER_PROGRAM="$<TARGET_FILE:vgpu-worker>")
-add_dependencies(worker_evasion vgpu-worker vgpu-software)
+vgpu_raw_guest_test(guards)
+vgpu_raw_guest_test(limits vgpu_unpack)
+vgpu_raw_guest_test(evasion)
 
 vgpu_unit_test(worker_meter SOURCES meter_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/meter.c"
   "${PROJECT_SOURCE_DIR}/src/host/worker/utilisation.c" LIBRARIES vgpu_channel vgpu_protocol)

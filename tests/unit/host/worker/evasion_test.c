@@ -5,15 +5,11 @@
 #include "raw_guest.h"
 #include "testing.h"
 
-#define ARENA (UINT64_C(32) << 40)
-#define WINDOW (UINT64_C(33) << 40)
 #define FRAME 64 /* divides the ring */
 #define DEADLINE (30 * SECOND)
 
 enum {
-    CONTEXT,
-    STREAM,
-    MODULE,
+    MODULE = FREE_ID,
     FOREVER
 };
 
@@ -23,9 +19,7 @@ static struct raw_guest *const guest = &raw;
 static void open_session(unsigned channel_flags)
 {
     raw_guest_start_with_flags(guest, channel_flags);
-    assert_int_equal(CALL(guest, HELLO, hello, 1, 1, 0, 0), CUDA_SUCCESS);
-    assert_int_equal(CALL(guest, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, GIB), 0);
-    assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, CONTEXT, STREAM, 0), CUDA_SUCCESS);
+    raw_guest_open_session(guest);
 }
 
 static int load_endless_kernel(void **state)

@@ -7,26 +7,17 @@
 #include "raw_guest.h"
 #include "testing.h"
 
-#define ARENA (UINT64_C(32) << 40)
-#define WINDOW (UINT64_C(33) << 40)
 #define QUOTA (64 * MIB)
 #define HEAP (ARENA + 2 * MIB)
-
-enum {
-    CONTEXT,
-    STREAM,
-    FREE_ID
-};
 
 static struct raw_guest raw;
 static struct raw_guest *const guest = &raw;
 
 static void open_session(void)
 {
-    raw_guest_start_with_quota(guest, QUOTA);
-    assert_int_equal(CALL(guest, HELLO, hello, 1, 1, 0, 0), CUDA_SUCCESS);
-    assert_int_equal(CALL(guest, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, GIB), 0);
-    assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, CONTEXT, STREAM, 0), CUDA_SUCCESS);
+    raw_guest_start(guest);
+    guest->rules->memory = QUOTA;
+    raw_guest_open_session(guest);
 }
 
 static int start(void **state)

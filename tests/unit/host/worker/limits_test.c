@@ -9,18 +9,10 @@
 #include "raw_guest.h"
 #include "testing.h"
 
-#define ARENA (UINT64_C(32) << 40)
-#define WINDOW (UINT64_C(33) << 40)
 #define PTX_HEADER ".version 8.0\n.target sm_75\n.address_size 64\n"
 /* What the worker may add to its peak use of memory, and what each bomb holds. */
 #define MEMORY_CAP (48 * MIB)
 #define BOMB_SIZE (192 * MIB)
-
-enum {
-    CONTEXT,
-    STREAM,
-    FREE_ID
-};
 
 enum {
     PROCESSOR_SECONDS = 10,
@@ -63,9 +55,7 @@ static int start(void **state)
     raw_guest_start(guest);
     const struct rlimit time = {PROCESSOR_SECONDS, PROCESSOR_SECONDS};
     assert_int_equal(prlimit(guest->worker, RLIMIT_CPU, &time, NULL), 0);
-    assert_int_equal(CALL(guest, HELLO, hello, 1, 1, 0, 0), CUDA_SUCCESS);
-    assert_int_equal(CALL(guest, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, GIB), 0);
-    assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, CONTEXT, STREAM, 0), CUDA_SUCCESS);
+    raw_guest_open_session(guest);
     memory_at_start = peak_memory();
     return 0;
 }

@@ -21,12 +21,6 @@ void raw_guest_start(struct raw_guest *guest)
     raw_guest_start_with_flags(guest, 0);
 }
 
-void raw_guest_start_with_quota(struct raw_guest *guest, uint64_t quota)
-{
-    raw_guest_start(guest);
-    guest->rules->memory = quota;
-}
-
 void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags)
 {
     int rules = zeroed_file(sizeof *guest->rules);
@@ -62,6 +56,13 @@ void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags)
     close(sockets[1]);
     close(rules);
     assert_true(channel_open(&guest->channel, sockets[0], region, 0, &error));
+}
+
+void raw_guest_open_session(struct raw_guest *guest)
+{
+    assert_int_equal(CALL(guest, HELLO, hello, 1, 1, 0, 0), CUDA_SUCCESS);
+    assert_int_equal(CALL(guest, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, GIB), 0);
+    assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, CONTEXT, STREAM, 0), CUDA_SUCCESS);
 }
 
 int raw_guest_stop(struct raw_guest *guest)

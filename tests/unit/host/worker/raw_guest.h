@@ -7,6 +7,15 @@
 #include "generated/messages.h"
 #include "host/ledger.h"
 
+#define ARENA (UINT64_C(32) << 40)
+#define WINDOW (UINT64_C(33) << 40)
+
+enum {
+    CONTEXT,
+    STREAM,
+    FREE_ID
+};
+
 struct raw_guest {
     pid_t worker;
     struct rules *rules; /* a lone tenant's, which the test may change */
@@ -17,8 +26,10 @@ struct raw_guest {
 };
 
 void raw_guest_start(struct raw_guest *guest);
-void raw_guest_start_with_quota(struct raw_guest *guest, uint64_t quota);
 void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags);
+
+/* Says hello, claims ARENA and WINDOW, and opens CONTEXT with its STREAM. */
+void raw_guest_open_session(struct raw_guest *guest);
 
 /* Hangs up, and returns the worker's wait status. */
 int raw_guest_stop(struct raw_guest *guest);
