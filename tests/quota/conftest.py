@@ -46,6 +46,15 @@ class Guest:
         return self.popen.communicate(timeout=60)[1].splitlines()
 
 
+def start_guest(stack, address, context=True, **variables):
+    guest = Guest(address, variables)
+    stack.enter_context(guest.popen)
+    stack.callback(guest.popen.kill)
+    if context:
+        assert guest.open_context() is None
+    return guest
+
+
 class Host:
     def __init__(self, rig):  # noqa: F811
         self.rig = rig
@@ -64,12 +73,7 @@ class Host:
             self.daemon.wait_for(f"listening on {self.address(tenant)}")
 
     def guest(self, tenant="a", context=True, **variables):
-        guest = Guest(self.address(tenant), variables)
-        self.rig.stack.enter_context(guest.popen)
-        self.rig.stack.callback(guest.popen.kill)
-        if context:
-            assert guest.open_context() is None
-        return guest
+        return start_guest(self.rig.stack, self.address(tenant), context, **variables)
 
 
 @pytest.fixture

@@ -6,24 +6,16 @@ import subprocess
 import pytest
 
 from tests.links.rig import wait_until
-from tests.quota.conftest import Guest
+from tests.quota.conftest import start_guest
 from tests.sandbox.site import LAYERS
 
 MIB = 1 << 20
 
 
-def start_guest(site):
-    guest = Guest(site.address, {})
-    site.stack.enter_context(guest.popen)
-    site.stack.callback(guest.popen.kill)
-    assert guest.open_context() is None
-    return guest
-
-
 def test_memory_that_the_driver_will_not_free_is_charged_until_the_worker_ends(site):
     site.tenant("set", "default", "--memory", "64M")
     site.daemon()
-    observer, allocator, creator = (start_guest(site) for _ in range(3))
+    observer, allocator, creator = (start_guest(site.stack, site.address) for _ in range(3))
     address, handle = allocator.allocate(16 * MIB), creator.create(8 * MIB)
     site.tell_driver("faulted", [])
     allocator.free(address)

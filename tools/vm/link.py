@@ -47,10 +47,10 @@ def prepare_host(region_size: int | None = None) -> Iterator[Host]:
         if region_size:
             host.region.touch(0o600)
             os.truncate(host.region, region_size)
-        options = ["--listen", f"pci:{host.region}", "--state", str(host.state)]
+        options = ["--listen", f"pci:{host.region}"]
         # The tests fault on purpose, often enough to earn a quarantine.
         options += ["--faults", "none"]
-        tool(vgpu.program("vgpu"), "tenant", "add", TENANT, *options)
+        vgpu.tenant(host.state, "add", TENANT, *options)
         yield host
 
 
