@@ -21,14 +21,40 @@ uint32_t device_word(const void *word)
     return value;
 }
 
-void assert_words(const void *memory, size_t count, uint32_t value)
+static void check_words(const void *memory, size_t count, uint32_t value, bool compare)
 {
     uint32_t *words = malloc(count * sizeof *words);
     device_read(words, memory, count * sizeof *words);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; compare && i < count; i++)
         if (words[i] != value)
             fail_msg("word %zu is %#x, not %#x", i, words[i], value);
     free(words);
+}
+
+void assert_words(const void *memory, size_t count, uint32_t value)
+{
+    check_words(memory, count, value, true);
+}
+
+bool kernels_run(void)
+{
+    return !getenv("REHEARSAL");
+}
+
+void assert_computed_at(uint64_t actual, uint64_t expected, const char *file, int line)
+{
+    if (kernels_run())
+        _assert_int_equal(actual, expected, file, line);
+}
+
+void assert_computed_words(const void *memory, size_t count, uint32_t value)
+{
+    check_words(memory, count, value, kernels_run());
+}
+
+void observe_as(const char *name, long long value)
+{
+    print_message("observed: %s = %lld\n", name, value);
 }
 
 uint8_t *pattern(size_t size, unsigned seed)

@@ -18,6 +18,19 @@ void *device_copy_of(const void *bytes, size_t size);
 uint32_t device_word(const void *word);
 void assert_words(const void *memory, size_t count, uint32_t value);
 
+/* False in the rehearsal, where a launch completes and its kernel does nothing. */
+bool kernels_run(void);
+
+/* For what a kernel makes. The calls are made everywhere, and the comparison where kernels run. */
+#define assert_computed(actual, expected) \
+    assert_computed_at((actual), (expected), __FILE__, __LINE__)
+void assert_computed_at(uint64_t actual, uint64_t expected, const char *file, int line);
+void assert_computed_words(const void *memory, size_t count, uint32_t value);
+
+/* Prints a value that the test leaves open, but that must be the same on every run on one GPU. */
+#define observe(value) observe_as(#value, (value))
+void observe_as(const char *name, long long value);
+
 /* Bytes that differ by position and by seed, from malloc. */
 uint8_t *pattern(size_t size, unsigned seed);
 
