@@ -13,6 +13,7 @@ from tools.project import build_dir, cache_dir
 GUEST = build_dir() / "lib/vgpu/guest"
 PROGRAMS = build_dir() / "tests/discovery"
 NVIDIA = cache_dir() / "cuda13/nvidia/cu13/lib"
+USES_CUDA = "int cuInit(); int use() { return cuInit(0); }"
 SUM = f"{sum(i * i + 1 for i in range(32))}\n"  # what the squares programs print
 
 

@@ -1,7 +1,6 @@
 """vgpu doctor says what would keep a given program off the GPU, and never runs it."""
 
 import os
-import shutil
 
 import pytest
 
@@ -9,6 +8,7 @@ from tests.discovery.support import (
     GUEST,
     NVIDIA,
     PROGRAMS,
+    USES_CUDA,
     Diagnosis,
     compile_c,
     host_with,
@@ -17,22 +17,6 @@ from tests.discovery.support import (
     stub_driver,
 )
 
-USES_CUDA = "int cuInit(); int use() { return cuInit(0); }"
-
-
-@pytest.fixture
-def installation(tmp_path):
-    """Laid out as Ollama is, with no backend yet."""
-    (tmp_path / "lib/ollama").mkdir(parents=True)
-    (tmp_path / "bin").mkdir()
-    shutil.copy("/bin/true", tmp_path / "bin/ollama")
-    return tmp_path
-
-
-def backend(installation, name, *options):
-    path = installation / "lib/ollama" / name / "libggml-cuda.so"
-    return library(path, USES_CUDA, GUEST / "libcuda.so.1", *options)
-
 
 @pytest.mark.parametrize("program", ["squares-shared", "squares-static"])
 def test_a_sound_program_passes(server, program):
@@ -40,10 +24,6 @@ def test_a_sound_program_passes(server, program):
     assert f"{program} can use the GPU" in diagnosis.said("ok")
     assert program not in diagnosis.said("warning")
     assert ("CUDA 13's runtime linked statically" in diagnosis.said("ok")) == ("static" in program)
-
-
-def test_the_real_ollama_passes(server, ollama):
-    assert "libggml-cuda.so can use the GPU" in Diagnosis(server, ollama).said("ok")
 
 
 def test_a_stripped_static_runtime(server, tmp_path):
@@ -65,6 +45,13 @@ def test_an_unsupported_import_is_a_warning(server, tmp_path):
     diagnosis = Diagnosis(server, compile_c(tmp_path / "p", source, GUEST / "libcuda.so.1"))
     assert f"not supported: {name}. " in diagnosis.said("warning")
     assert not diagnosis.said("fault")
+
+
+def test_one_of_nvidias_other_libraries_is_a_warning(server, tmp_path):
+    options = [NVIDIA / "libcublasLt.so.13", f"-Wl,-rpath,{NVIDIA}"]
+    diagnosis = Diagnosis(server, compile_c(tmp_path / "p", "int main() {}", *options))
+    assert "libcublasLt.so.13, which does not work on vgpu" in diagnosis.said("warning")
+    assert "Rebuild" not in diagnosis.said("warning") and not diagnosis.said("fault")
 
 
 def test_a_missing_import_is_a_fault(server, tmp_path):
@@ -114,23 +101,6 @@ def test_no_code_for_the_device(tmp_path):
 def test_a_wholly_static_executable(server, tmp_path):
     program = compile_c(tmp_path / "p", "int main() {}", "-static")
     assert "no library can be preloaded" in Diagnosis(server, program).fault_in("program")
-
-
-@pytest.mark.parametrize("given", ["", "bin/ollama", "lib/ollama"])
-def test_ollama_without_its_cuda_backend(server, installation, given):
-    fault = Diagnosis(server, installation / given).fault_in("program")
-    assert f"no libggml-cuda.so in {installation}/lib/ollama " in fault
-
-
-def test_ollama_needs_one_backend_that_loads(server, installation):
-    base = library(installation / "elsewhere/libggml-base.so")
-    backend(installation, "cuda_v13", base)
-    assert "for want of libggml-base.so" in Diagnosis(server, installation).fault_in("program")
-
-    shutil.copy(base, backend(installation, "cuda_v12", base).parent)
-    diagnosis = Diagnosis(server, installation)
-    assert "cuda_v12/libggml-cuda.so can use the GPU" in diagnosis.said("ok")
-    assert "cuda_v13/libggml-cuda.so will not load" in diagnosis.said("warning")
 
 
 @pytest.mark.parametrize(

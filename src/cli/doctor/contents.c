@@ -128,8 +128,18 @@ static bool is_empty_module(const uint8_t *fatbin, size_t size)
     return false;
 }
 
+static bool has_exact_code(const uint8_t *fatbin, size_t size, enum image_kind kind)
+{
+    struct fatbin_entry entry;
+    struct error error;
+    unsigned arch = findings->host.arch;
+    return fatbin_choose(fatbin, size, arch, kind, &entry, &error) == FATBIN_FOUND &&
+           entry.arch == arch;
+}
+
 struct modules {
     unsigned usable, unusable, newest_ptx;
+    unsigned exact; /* have code for the device's very architecture */
     struct error cause;
 };
 
@@ -148,6 +158,8 @@ static struct modules survey_modules(const uint8_t *bytes, size_t size)
             fatbin_choose(bytes + at, size - at, host->arch, host->image_kinds, &entry, &error);
         if (result == FATBIN_FOUND) {
             modules.usable++;
+            modules.exact += has_exact_code(bytes + at, size - at, IMAGE_PTX) ||
+                             has_exact_code(bytes + at, size - at, IMAGE_CUBIN);
             if (entry.kind == IMAGE_PTX)
                 modules.newest_ptx = max_u64(modules.newest_ptx, entry.version);
         } else if (!is_empty_module(bytes + at, size - at)) {
@@ -177,6 +189,13 @@ static bool check_device_code(const struct binary *binary, enum level worst)
               binary->path, modules.newest_ptx / 10, modules.newest_ptx % 10, driver / 1000,
               driver % 1000 / 10, newest_ptx(driver) / 10, newest_ptx(driver) % 10);
     return section.d_size;
+}
+
+bool has_only_older_code(const struct binary *binary)
+{
+    Elf_Data section = binary_section(binary, ".nv_fatbin");
+    struct modules modules = survey_modules(section.d_buf, section.d_size);
+    return modules.usable && !modules.exact;
 }
 
 bool check_contents(const struct binary *binary, enum level worst)

@@ -19,6 +19,18 @@ static bool is_replaced_by_vgpu(const char *soname)
                       after(soname, "libcublas.so") || after(soname, "libnvidia-ml.so"));
 }
 
+/* These ask the driver for private tables, as NVIDIA's runtime does, and cannot be rebuilt. */
+static bool is_nvidias_alone(const char *soname)
+{
+    static const char *const names[] = {"libcublasLt.so", "libcudnn",    "libcufft.so",
+                                        "libcurand.so",   "libcusolver", "libcusparse",
+                                        "libnccl.so"};
+    for (size_t i = 0; soname && i < COUNT_OF(names); i++)
+        if (after(soname, names[i]))
+            return true;
+    return false;
+}
+
 /* The driver has no symbol versions, so once ours is loaded, it answers for any later one. */
 static void check_rival(const struct binary *program, const struct binary *library, bool has_driver)
 {
@@ -50,6 +62,11 @@ static bool check_libraries(const struct binary *program, const struct buffer *p
             has_driver |= library.soname && after(library.soname, "libcuda.so");
         else if (is_replaced_by_vgpu(library.soname))
             check_rival(program, &library, has_driver);
+        else if (is_nvidias_alone(library.soname))
+            uses_cuda |= found(WARNING,
+                               "%s loads %s, which does not work on vgpu. It starts, and fails if "
+                               "it calls that library. Avoid the features that need it.",
+                               program->path, library.path);
         else
             uses_cuda |= check_contents(&library, WARNING);
         binary_close(&library);
@@ -86,7 +103,7 @@ static bool check_preloading(const struct binary *binary)
     return true;
 }
 
-bool check_file(const char *path, const char *first_folders)
+bool check_file(const char *path, const char *first_folders, enum file_role role)
 {
     check_begin("program");
     size_t first = findings->count;
@@ -101,10 +118,17 @@ bool check_file(const char *path, const char *first_folders)
     bool uses_cuda = check_contents(&binary, FAULT);
     uses_cuda |= check_libraries(&binary, &libraries);
     note_drivers_on_own_path(&binary);
+    if (role == SERVER_BACKEND && has_only_older_code(&binary))
+        found(FAULT,
+              "%s was not built for compute capability %u.%u itself, so Ollama passes the GPU "
+              "over. Use a build that names it in CMAKE_CUDA_ARCHITECTURES.",
+              path, findings->host.arch / 10, findings->host.arch % 10);
     buffer_free(&libraries);
     binary_close(&binary);
     if (findings_have_fault(first))
         return false;
+    if (role == SERVER)
+        return found(OK, "%s can start", path);
     if (!uses_cuda)
         return found(WARNING,
                      "%s and its libraries import nothing from CUDA. If it opens a plug-in "
@@ -138,5 +162,5 @@ bool check_program(const char *program)
                      strerror(errno));
     if (S_ISDIR(file.st_mode) || !strcmp(strrchr(path, '/'), "/ollama"))
         return check_ollama(path, S_ISDIR(file.st_mode));
-    return check_file(path, NULL);
+    return check_file(path, NULL, ANY_FILE);
 }
