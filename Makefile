@@ -20,7 +20,7 @@ PYTHON_SOURCES = $(call sources,src tools,*.py)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: package test-install
+.PHONY: package test-install rehearse setup-rehearse
 .PHONY: fixtures fuzz test-threads test-threads-short setup-sanitize
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
@@ -34,6 +34,9 @@ help: ## list these targets
 
 setup-build setup-sanitize setup-harness setup-check setup-vm:
 	@scripts/setup.sh $(@:setup-%=%)
+
+setup-rehearse: setup-build
+	@python3 -m tools.rehearsal
 
 configure: setup-build
 	@cmake --preset $(PRESET) -DVGPU_CUDA_ROOT="$(abspath $(VGPU_CACHE))/cuda13/nvidia/cu13" \
@@ -66,6 +69,9 @@ top-picture: all ## redraw docs/top.svg from a run of "vgpu top"
 
 gpu-check: all ## pack build/gpu-check, which compares vgpu with NVIDIA's driver on a GPU host
 	python3 -m tools.gpu_check
+
+rehearse: all setup-harness setup-check setup-rehearse ## compare vgpu with NVIDIA's real driver, and run Ollama on it, with no GPU (some: T=WORDS)
+	$(PYTHON) -m pytest tests/rehearsal/test_*.py tests/rehearsal/slow_*.py $(if $(T),-k '$(T)')
 
 test: WERROR := ON
 # Tests of whole programs spend much of their time waiting, and the compilers fill that.

@@ -20,7 +20,8 @@ endforeach()
 # The builder's umask must not decide who can use vgpu.
 set(for_all OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
 set(runnable ${for_all} OWNER_EXECUTE GROUP_EXECUTE WORLD_EXECUTE)
-install(DIRECTORY "${VGPU_BIN_DIR}/" DESTINATION bin FILE_PERMISSIONS ${runnable})
+install(DIRECTORY "${VGPU_BIN_DIR}/" DESTINATION bin FILE_PERMISSIONS ${runnable}
+  PATTERN rehearse EXCLUDE)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/" DESTINATION lib
   REGEX "/host/vgpu-[a-z]+$" PERMISSIONS ${runnable})
 install(DIRECTORY "${PROJECT_BINARY_DIR}/share/" DESTINATION share)

@@ -20,13 +20,17 @@ def ollama(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def from_conda(pytestconfig):
-    """conda.cached, for programs that have no other source."""
+def with_conda(pytestconfig):
+    """A block in which to install what has no other source, with its progress on the terminal."""
     if not any(map(shutil.which, conda.CLIENTS)):
         pytest.skip(f"its program comes from conda-forge: install one of {conda.CLIENTS}")
+    return pytestconfig.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled
 
+
+@pytest.fixture(scope="session")
+def from_conda(with_conda):
     def install(*arguments, **options):
-        with pytestconfig.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():
+        with with_conda():
             return conda.cached(*arguments, **options)
 
     return install

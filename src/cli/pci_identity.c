@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/address.h"
+#include "base/namespaces.h"
 #include "channel/grant.h"
 #include "cli/nvml_library.h"
 
@@ -54,24 +55,11 @@ static bool write_text(int fd, const char *text)
     return written;
 }
 
-static bool map_to_itself(const char *file, unsigned id)
-{
-    char line[64];
-    snprintf(line, sizeof line, "%u %u 1", id, id);
-    return write_text(open(file, O_WRONLY | O_CLOEXEC), line);
-}
-
-/* An ordinary user may mount only inside a user namespace, where it keeps its own ids. */
 static bool enter_namespace(struct error *error)
 {
-    unsigned user = geteuid(), group = getegid();
-    bool entered =
-        unshare(CLONE_NEWNS) == 0 ||
-        (unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
-         write_text(open("/proc/self/setgroups", O_WRONLY | O_CLOEXEC), "deny") &&
-         map_to_itself("/proc/self/uid_map", user) && map_to_itself("/proc/self/gid_map", group));
     /* Mounts made outside still show here, and ours do not leak out. */
-    return (entered && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0) ||
+    return (namespaces_enter(CLONE_NEWNS) &&
+            mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0) ||
            fail(error,
                 "--pci-identity cannot make a private mount namespace: %s. Run it as root, or "
                 "allow unprivileged user namespaces.",
