@@ -86,9 +86,10 @@ lint: lint-text lint-tidy ## clang-format, ruff, mypy, shellcheck and clang-tidy
 test-c: all ## the unit and API tests (one of them: T=REGEX)
 	$(CTEST) --test-dir $(BUILD) --parallel $(JOBS) $(if $(T),-R '$(T)')
 
-test-sanitize: setup-sanitize ## the unit tests and a short fuzz, under ASan and UBSan (T=REGEX)
+test-sanitize: all setup-sanitize ## the unit tests and a short fuzz, under ASan and UBSan (T=REGEX)
 	@$(MAKE) configure PRESET=sanitize
 	cmake --build build-sanitize --parallel $(JOBS) --target unit_tests fuzzers
+	python3 -m tools.scenes build-sanitize/tests/fuzz/scenes
 	$(CTEST) --test-dir build-sanitize --parallel $(JOBS) -L 'unit|fuzz' $(if $(T),-R '$(T)')
 
 # Those left out map memory at addresses that ThreadSanitizer keeps for itself.
@@ -132,7 +133,7 @@ lint-tidy: all setup-check
 docs: all ## rewrite docs/functions.md from the source
 	cp $(BUILD)/generated/functions.md docs/
 
-fixtures: all setup-harness ## record the newest protocol and database format in tests/versions
+fixtures: all setup-harness ## for a release: pin its protocol and database format in tests/versions
 	$(PYTHON) -m tools.versions
 
 format: setup-check ## rewrite the C and Python in the project's layout

@@ -65,7 +65,6 @@ def parameters(message: Message) -> str:
 
 def guest_call(message: Message) -> Iterator[str]:
     name = message.name
-    about = f'&(const struct call_kind){{"{name}", {message.since}}}'
 
     def encode(tag: str) -> str:
         return (
@@ -76,12 +75,12 @@ def guest_call(message: Message) -> Iterator[str]:
     if message.kind == "queued":
         yield f"static inline CUresult remote_{name}({parameters(message)})\n{{"
         yield encode("0")
-        yield f"    return call_queue({about}, &writer);\n}}\n"
+        yield "    return call_queue(&writer);\n}\n"
         return
     reply = f"decode_{name}_reply, reply" if message.reply else "NULL, NULL"
     yield f"static inline void start_{name}(struct ticket *ticket, {parameters(message)})\n{{"
     yield encode(f"ticket_issue(ticket, {reply})")
-    yield f"    call_start({about}, &writer, ticket);\n}}"
+    yield "    call_start(&writer, ticket);\n}"
     yield f"static inline CUresult remote_{name}({parameters(message)})\n{{"
     yield "    struct ticket ticket;"
     yield f"    start_{name}(&ticket, request{', reply' if message.reply else ''});"
@@ -141,7 +140,7 @@ def dispatch_table(schema: Schema) -> Iterator[str]:
     yield "const struct command commands[] = {"
     for m in calls(schema):
         blocks = str(m.kind == "blocking").lower()
-        yield f'    [{m.number}] = {{"{m.name}", {m.since}, {blocks}, serve_{m.name}}},'
+        yield f'    [{m.number}] = {{"{m.name}", {blocks}, serve_{m.name}}},'
     yield "};\nconst size_t command_count = COUNT_OF(commands);"
 
 

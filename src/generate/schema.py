@@ -15,9 +15,7 @@ SCALARS = {
     "bytes": ("struct bytes", 4),
 }
 
-MESSAGE = re.compile(
-    r"(\d+) (queued|blocking|notice|urgent) since (\d+) (\w+)\(([^)]*)\)(?: -> \(([^)]*)\))?"
-)
+MESSAGE = re.compile(r"(\d+) (queued|blocking|notice|urgent) (\w+)\(([^)]*)\)(?: -> \(([^)]*)\))?")
 FIELD = re.compile(r"(new )?(\w+)(?:\[(\d+)\])? (\w+)")
 
 
@@ -46,7 +44,6 @@ class Field:
 class Message:
     number: int
     kind: str
-    since: int
     name: str
     request: list[Field]
     reply: list[Field]
@@ -82,11 +79,11 @@ def parse_message(text: str, handles: list[str]) -> Message:
     match = MESSAGE.fullmatch(text)
     if not match:
         raise SchemaError(f'cannot read "{text}"')
-    number, kind, since, name, request, reply = match.groups()
+    number, kind, name, request, reply = match.groups()
     if reply and kind != "blocking":
         raise SchemaError(f"{name} has a reply, so it must be blocking")
     fields = parse_fields(request, handles), parse_fields(reply, handles)
-    return Message(int(number), kind, int(since), name, *fields)
+    return Message(int(number), kind, name, *fields)
 
 
 def parse(text: str) -> Schema:

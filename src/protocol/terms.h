@@ -1,4 +1,4 @@
-/* The versions, limits and meanings that both sides of the protocol rely on. */
+/* The version, limits and meanings that both sides of the protocol rely on. */
 #pragma once
 
 #include <cuda.h>
@@ -6,8 +6,7 @@
 #include "base/util.h"
 
 enum {
-    PROTOCOL_OLDEST = 1,
-    PROTOCOL_NEWEST = 1,
+    PROTOCOL_VERSION = 2,
 
     MOST_DEVICES = 64,
     MOST_PROCESSES = 1024,

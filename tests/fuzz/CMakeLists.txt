@@ -37,7 +37,15 @@ endfunction()
 
 find_package(OpenSSL 3 REQUIRED)
 add_library(fuzz_scripts OBJECT child.c script.c)
-target_compile_definitions(fuzz_scripts PRIVATE RECORDINGS="${PROJECT_SOURCE_DIR}/tests/versions")
+target_compile_definitions(fuzz_scripts PRIVATE RECORDINGS="${CMAKE_CURRENT_BINARY_DIR}/scenes")
+
+add_library(scenes OBJECT scenes.c)
+target_include_directories(scenes PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(scenes PUBLIC vgpu_protocol)
+
+add_executable(play_scene play_scene.c)
+target_link_libraries(play_scene PRIVATE scenes vgpu-cuda)
+set_target_properties(play_scene PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
 vgpu_fuzzer(fatbin RUNS 20000 SOURCES "${PROJECT_SOURCE_DIR}/src/softgpu/image.c"
   LIBRARIES vgpu_unpack)

@@ -1,6 +1,6 @@
 /*
  * Replies and notices, from "hello" on, into the guest's driver library while it plays a scene of
- * tests/versions. Whatever they say, the scene must come to its end.
+ * scenes.c. Whatever they say, the scene must come to its end.
  *
  * The host has no thread: each blocking command brings the script's messages up to its next reply.
  * That gets the command's tag, unless its own is negative.
@@ -11,8 +11,8 @@
 #include "channel/frame.h"
 #include "child.h"
 #include "guest/cuda/session.h"
+#include "scenes.h"
 #include "script.h"
-#include "versions/scenes.h"
 
 static struct channel host;
 static struct setting setting;

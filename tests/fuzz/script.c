@@ -67,7 +67,7 @@ static void put_recording(struct buffer *script, const char *path, const char *r
     char event[16], digits[2 * LARGEST_MESSAGE];
     FILE *file = fopen(path, "r");
     REQUIRE(file);
-    while (fscanf(file, "%15s %*s %4095s", event, digits) == 2) {
+    while (fscanf(file, "%15s %4095s", event, digits) == 2) {
         uint8_t bytes[LARGEST_MESSAGE];
         struct input message = {bytes, strcspn(digits, "+") / 2};
         for (size_t i = 0; i < message.size; i++)
@@ -84,7 +84,7 @@ void add_recordings(const char *ring)
 {
     bursts = !strcmp(ring, "command");
     glob_t found;
-    REQUIRE(glob(RECORDINGS "/protocol-*/*.stream", 0, NULL, &found) == 0);
+    REQUIRE(glob(RECORDINGS "/*.stream", 0, NULL, &found) == 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *scene = strrchr(found.gl_pathv[i], '/') + 1;
         size_t length = strcspn(scene, ".");

@@ -15,5 +15,5 @@ struct setting {
 struct setting take_setting(struct input *script);
 struct input take_message(struct input *script);
 
-/* Makes a seed of each scene in tests/versions, from the messages on one ring. */
+/* Makes a seed of each scene that tools/scenes.py has recorded, from the messages on one ring. */
 void add_recordings(const char *ring);

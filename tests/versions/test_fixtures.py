@@ -1,4 +1,4 @@
-"""This build serves every released guest, and opens every released state folder."""
+"""This build opens every released state folder, and passes for no release that it differs from."""
 
 import contextlib
 import json
@@ -8,12 +8,10 @@ import pytest
 
 from tests.links.rig import assert_reaches
 from tools.process import free_port
-from tools.project import HarnessError
-from tools.versions import FIXTURES, layout, state, stream
+from tools.versions import FIXTURES, protocol, state
 
-PROTOCOLS = sorted(FIXTURES.glob("protocol-*"))
 STATES = sorted(FIXTURES.glob("state-*"))
-REMEDY = 'If this version is not yet released, run "make fixtures". See docs/contributing.md.'
+REMEDY = 'Raise FORMAT, and run "make fixtures". See docs/contributing.md.'
 
 
 def version_of(folder):
@@ -24,69 +22,28 @@ def each(paths):
     return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(FIXTURES)))
 
 
-@pytest.fixture(scope="module")
-def hosts(tmp_path_factory):
-    """By whether the arena is shared."""
-    folder = tmp_path_factory.mktemp("hosts")
-    with (
-        stream.host(False, folder / "private.log") as private,
-        stream.host(True, folder / "shared.log") as shared,
-    ):
-        yield {False: private, True: shared}
-
-
-def replay(path, hosts, lines):
-    server = hosts[stream.has_shared_arena(path.stem)]
-    stream.replay(lines, server, layout.load(path.with_name("layout.json")))
-
-
-def test_every_version_has_its_fixtures():
-    assert set(map(version_of, PROTOCOLS)) == set(range(1, layout.newest_protocol() + 1)), REMEDY
+def test_every_format_has_its_state_folder():
     assert set(map(version_of, STATES)) == set(range(1, state.newest_format() + 1)), REMEDY
 
 
-@each(PROTOCOLS)
-def test_no_released_message_has_changed(path):
-    current = layout.from_schema(layout.SCHEMA.read_text())
-    assert not layout.breaches(layout.load(path / "layout.json"), version_of(path), current), REMEDY
+def test_the_released_messages_change_only_with_the_version():
+    released = protocol.RELEASED.read_text()
+    assert protocol.may_follow(released, protocol.pin()), "Raise PROTOCOL_VERSION in terms.h."
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "breach"),
+    ("version", "ping", "allowed"),
     [
-        ("ping()", "ping(u8 more)", "ping has changed"),
-        ("u64 hint", "u32 hint", "address_reserve has changed"),
-        ("(event start, event end)", "(event end, event start)", "event_elapsed has changed"),
-        ("ping()", "ping()\n999 queued since 1 pong()", "pong is new"),
-        ("ping()", "ping()\n999 queued since 2 pong()", ""),
+        (5, "ping()  # a comment", True),
+        (5, "ping(u8 more)", False),
+        (6, "ping(u8 more)", True),
+        (4, "ping()", False),
     ],
 )
-def test_the_guard_allows_only_new_messages_in_new_versions(old, new, breach):
-    text = layout.SCHEMA.read_text()
-    assert old in text
-    found = layout.breaches(layout.from_schema(text), 1, layout.from_schema(text.replace(old, new)))
-    assert [line[: len(breach)] for line in found] == [breach] * bool(breach)
-
-
-@each(PROTOCOLS)
-def test_the_recordings_hold_every_message(path):
-    lines = [line for scene in path.glob("*.stream") for line in scene.read_text().splitlines()]
-    names = {message["name"] for message in layout.load(path / "layout.json").values()}
-    missing = names - {line.split()[1] for line in lines}
-    assert not missing, "Make a scene in scenes.c cause these."
-
-
-@each(sorted(FIXTURES.glob("protocol-*/*.stream")))
-def test_a_released_guest_gets_the_answers_that_it_got_then(path, hosts):
-    replay(path, hosts, path.read_text().splitlines())
-
-
-@pytest.mark.parametrize(("scene", "dropped"), [("kernels", "launch"), ("shared-copies", "fill")])
-def test_a_replay_notices_work_that_was_not_done(hosts, scene, dropped):
-    path = PROTOCOLS[0] / f"{scene}.stream"
-    lines = [line for line in path.read_text().splitlines() if line.split()[1] != dropped]
-    with pytest.raises(HarnessError, match="download_bulk: its data was|the arena held"):
-        replay(path, hosts, lines)
+def test_the_guard_notices_a_changed_message(version, ping, allowed):
+    text = protocol.SCHEMA.read_text()
+    changed = f"{version} {protocol.digest(text.replace('ping()', ping))}"
+    assert protocol.may_follow(f"5 {protocol.digest(text)}", changed) == allowed
 
 
 def as_far_as(now, then):

@@ -14,7 +14,10 @@ import pytest
 from tests.links.rig import dial, refusal, run
 from tools import vgpu
 from tools.project import build_dir
+from tools.versions import protocol
 from tools.versions.channel import GRANT, Channel
+
+SYSTEM_DRIVER_MISMATCH = 803
 
 
 @contextlib.contextmanager
@@ -63,38 +66,41 @@ def test_the_grant(rig, theirs, remedy):
     assert f"channel version {theirs.decode()}, and these libraries version 1. {remedy}" in line
 
 
-@pytest.mark.parametrize(
-    ("offered", "answered", "expected"),
-    [
-        (
-            (7, 9),
-            None,
-            "the guest speaks protocol 7 to 9 and the host 1 to 1. Upgrade vgpu on the host.",
-        ),
-        (
-            (0, 0),
-            None,
-            "the guest speaks protocol 0 to 0 and the host 1 to 1. Upgrade vgpu on the guest.",
-        ),
-        ((1, 1), 9, "the guest speaks protocol 1 to 1 and the host 9. Upgrade vgpu on the guest."),
-    ],
-    ids=["newer-guest", "older-guest", "unasked-for"],
-)
-def test_hello(rig, offered, answered, expected):
-    def serve(caller):
-        with contextlib.closing(Channel.request(rig.local)) as worker:
-            guest = Channel.grant(caller, worker.size, worker.flags)
-            worker.send("command", patched(first_message(guest, "command"), 6, *offered))
-            reply = first_message(worker, "reply")
-            guest.send("reply", patched(reply, 10, answered) if answered else reply)
-            while not guest.peer_is_gone():
-                continue
+def hello(version):
+    """The bytes that the guests of every release start with, but for their process id."""
+    return struct.pack("<HIIII", 1, 1, version, version, 0)
 
+
+@pytest.mark.parametrize(("theirs", "older"), [(1, "guest"), (900, "host")])
+def test_a_host_answers_the_hello_of_any_version(rig, theirs, older):
     rig.daemon()
-    with server(rig.folder / "middle", serve) as address:
+    with contextlib.closing(Channel.request(rig.local)) as worker:
+        worker.send("command", hello(theirs) + bytes(4))
+        reply = first_message(worker, "reply")
+    versions = f"the guest speaks protocol {theirs} and the host {protocol.version()}"
+    assert reply == mismatch(f"{versions}. Upgrade vgpu on the {older}.")
+
+
+def mismatch(text):
+    """The bytes with which the hosts of every release refuse a hello."""
+    return struct.pack("<HIiI", 0, 1, SYSTEM_DRIVER_MISMATCH, len(text)) + text.encode()
+
+
+def test_a_guest_shows_the_refusal_of_any_version(rig):
+    heard = []
+
+    def serve(caller):
+        guest = Channel.grant(caller, 128 << 20, 0)
+        heard.append(first_message(guest, "command")[:-4])
+        guest.send("reply", mismatch("Upgrade vgpu on the host."))
+        while not guest.peer_is_gone():
+            continue
+
+    with server(rig.folder / "other", serve) as address:
         result = run(build_dir() / "tests/play_scene", "devices", env={"VGPU_SERVER": address})
+    assert heard == [hello(protocol.version())]
     assert result.returncode != 0
-    assert vgpu.messages(result.stderr)[0] == f"vgpu: {expected}"
+    assert vgpu.messages(result.stderr)[0] == "vgpu: Upgrade vgpu on the host."
 
 
 @pytest.mark.parametrize(("offered", "older"), [((2, 3), "host"), ((0, 0), "guest")])

@@ -1,4 +1,4 @@
-"""Records and replays the fixtures that bind later releases; see docs/contributing.md."""
+"""Records and checks the fixtures that bind later releases; see docs/contributing.md."""
 
 from tools.project import ROOT
 

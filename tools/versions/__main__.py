@@ -1,45 +1,22 @@
-"""Records the fixtures of the newest protocol and database format, in place of any it has."""
+"""Pins the protocol for a release, and records a state folder if the database's format is new."""
 
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from tools.project import build_dir, progress, run_main
-from tools.versions import FIXTURES, layout, state, stream
-
-
-def record_protocol(scratch: Path) -> None:
-    layouts = layout.from_schema(layout.SCHEMA.read_text())
-    made = scratch / f"protocol-{layout.newest_protocol()}"
-    made.mkdir()
-    layout.save(layouts, made / "layout.json")
-    player = str(build_dir() / "tests/play_scene")
-    for scene in subprocess.check_output([player], text=True).split():
-        shared = stream.has_shared_arena(scene)
-        with stream.host(shared, scratch / f"{scene}.log") as server:
-            lines = stream.record([player, scene], server, layouts, shared)
-        (made / f"{scene}.stream").write_text("\n".join(lines) + "\n")
-    keep(made)
-
-
-def record_state(scratch: Path) -> None:
-    made = scratch / f"state-{state.newest_format()}"
-    state.record(made)
-    keep(made)
-
-
-def keep(made: Path) -> None:
-    folder = FIXTURES / made.name
-    shutil.rmtree(folder, ignore_errors=True)
-    shutil.move(made, folder)
-    progress(f"recorded {folder}")
+from tools.project import progress, run_main
+from tools.versions import FIXTURES, protocol, state
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as scratch:
-        record_protocol(Path(scratch))
-        record_state(Path(scratch))
+    protocol.RELEASED.write_text(protocol.pin())
+    progress(f"pinned protocol {protocol.version()}")
+    folder = FIXTURES / f"state-{state.newest_format()}"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            state.record(Path(scratch, "made"))
+            shutil.move(Path(scratch, "made"), folder)
+        progress(f"recorded {folder}")
     return 0
 
 

@@ -1,7 +1,4 @@
-"""Either end of a channel, as the first release laid it out.
-
-It shares no code with src/channel, so that it stays an old guest when that changes.
-"""
+"""Either end of a channel, for tests that stand between a guest and its worker, or pose as one."""
 
 import contextlib
 import ctypes

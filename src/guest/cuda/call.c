@@ -272,15 +272,10 @@ void calls_await(const atomic_bool *flag)
     await(flag, true);
 }
 
-static CUresult send_command(const struct call_kind *kind, const struct writer *message)
+static CUresult send_command(const struct writer *message)
 {
     if (fault != CUDA_SUCCESS)
         return fault;
-    if (kind->since > session.version) {
-        report("%s needs protocol %u, and the host speaks %u. Upgrade vgpu on the host.",
-               kind->name, kind->since, session.version);
-        return CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER;
-    }
     struct channel *channel = &session.channel;
     if (frame_send(channel, &channel->commands, message->head, message->size, message->tail.data,
                    message->tail.size))
@@ -289,9 +284,9 @@ static CUresult send_command(const struct call_kind *kind, const struct writer *
     return fault;
 }
 
-CUresult call_queue(const struct call_kind *kind, const struct writer *message)
+CUresult call_queue(const struct writer *message)
 {
-    CUresult status = send_command(kind, message);
+    CUresult status = send_command(message);
     if (status != CUDA_SUCCESS || shortcut_is_on(SHORTCUT_QUEUE))
         return status;
     return with_queued_failure(remote_ping(&(struct ping_request){0}));
@@ -309,9 +304,9 @@ uint32_t ticket_issue(struct ticket *ticket, bool (*decode)(struct reader *, voi
     return ticket->tag;
 }
 
-void call_start(const struct call_kind *kind, const struct writer *message, struct ticket *ticket)
+void call_start(const struct writer *message, struct ticket *ticket)
 {
-    CUresult status = send_command(kind, message);
+    CUresult status = send_command(message);
     if (status != CUDA_SUCCESS && take_ticket(ticket->tag))
         complete(ticket, status);
 }

@@ -11,11 +11,6 @@
 #include "protocol/terms.h"
 #include "protocol/wire.h"
 
-struct call_kind {
-    const char *name;
-    uint32_t since;
-};
-
 /* A blocking call in flight. Its owner keeps it, and the reply, in place until it has finished. */
 struct ticket {
     struct list link;
@@ -27,10 +22,10 @@ struct ticket {
     struct error cause; /* the worker's explanation of a failure, if it gave one */
 };
 
-CUresult call_queue(const struct call_kind *kind, const struct writer *message);
+CUresult call_queue(const struct writer *message);
 
 uint32_t ticket_issue(struct ticket *ticket, bool (*decode)(struct reader *, void *), void *reply);
-void call_start(const struct call_kind *kind, const struct writer *message, struct ticket *ticket);
+void call_start(const struct writer *message, struct ticket *ticket);
 
 /* Waits with the lock held, for a call that the worker answers at once. */
 CUresult call_finish(struct ticket *ticket);

@@ -72,21 +72,13 @@ static void watch_for_forks(void)
 static CUresult shake_hands(const struct bus_address *bus)
 {
     calls_reset();
-    session.version = PROTOCOL_OLDEST;
     session.channel.may_spin = shortcut_is_on(SHORTCUT_SPIN);
+    struct hello_request request = {
+        {PROTOCOL_VERSION, PROTOCOL_VERSION}, session.disabled_shortcuts, getpid()};
     struct hello_reply hello;
-    CUresult status = remote_hello(&(struct hello_request){PROTOCOL_OLDEST, PROTOCOL_NEWEST,
-                                                           session.disabled_shortcuts, getpid()},
-                                   &hello);
+    CUresult status = remote_hello(&request, &hello);
     if (status != CUDA_SUCCESS)
         return status;
-    if (hello.version < PROTOCOL_OLDEST || hello.version > PROTOCOL_NEWEST) {
-        report("the guest speaks protocol %d to %d and the host %u. Upgrade vgpu on the %s.",
-               PROTOCOL_OLDEST, PROTOCOL_NEWEST, hello.version,
-               hello.version < PROTOCOL_OLDEST ? "host" : "guest");
-        return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
-    }
-    session.version = hello.version;
     session.host.driver_version = hello.driver_version;
     session.host.image_kinds = hello.image_kinds;
     memcpy(session.host.driver_release, hello.driver_release, sizeof hello.driver_release);

@@ -12,7 +12,6 @@
 struct session {
     char server[128];
     struct channel channel;
-    uint32_t version;
     unsigned disabled_shortcuts;
     struct host_info host;
     uint64_t arena, window, window_size;

@@ -92,8 +92,8 @@ static bool serve(const uint8_t *message, size_t size)
     read_header(&reader, &number, &call.tag);
     if (number >= command_count || !commands[number].serve)
         session_refuse("the guest sent an unknown command");
-    if (number != MESSAGE_HELLO && commands[number].since > session.version)
-        session_refuse("the guest sent a command that the handshake did not agree on");
+    if (number != MESSAGE_HELLO && !session.greeted)
+        session_refuse("the guest sent a command before the handshake");
 
     if (!continues_batch(number))
         gate_end_batch();

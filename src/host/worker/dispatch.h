@@ -18,7 +18,6 @@ struct call {
 
 struct command {
     const char *name;
-    uint32_t since;
     bool blocking;
     CUresult (*serve)(struct call *call, struct reader *reader);
 };

@@ -28,15 +28,13 @@ void session_refuse(const char *reason)
 CUresult handle_hello(struct call *call, const struct hello_request *request,
                       struct hello_reply *reply)
 {
-    if (session.version)
+    if (session.greeted)
         return CUDA_ERROR_ILLEGAL_STATE;
-    uint32_t version = min_u64(request->newest_version, PROTOCOL_NEWEST);
-    if (version < PROTOCOL_OLDEST || version < request->oldest_version)
+    uint32_t version = request->version[0];
+    if (version != PROTOCOL_VERSION)
         return call_fail(call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
-                         "the guest speaks protocol %u to %u and the host %d to %d. Upgrade vgpu "
-                         "on the %s.",
-                         request->oldest_version, request->newest_version, PROTOCOL_OLDEST,
-                         PROTOCOL_NEWEST, version < PROTOCOL_OLDEST ? "guest" : "host");
+                         "the guest speaks protocol %u and the host %d. Upgrade vgpu on the %s.",
+                         version, PROTOCOL_VERSION, version < PROTOCOL_VERSION ? "guest" : "host");
     if (!backend_load(session.backend_name, &call->explanation))
         return CUDA_ERROR_NO_DEVICE;
 
@@ -49,7 +47,7 @@ CUresult handle_hello(struct call *call, const struct hello_request *request,
     backend.nvmlSystemGetDriverVersion(reply->driver_release, sizeof reply->driver_release);
     backend.nvmlSystemGetNVMLVersion(reply->nvml_release, sizeof reply->nvml_release);
     books.own->guest_pid = request->pid;
-    session.version = reply->version = version;
+    session.greeted = true;
     session.device_count = reply->device_count = min_u64(count, MOST_DEVICES);
     session.channel.may_spin = !(request->disabled_shortcuts & SHORTCUT_SPIN);
     reply->image_kinds = backend.image_kinds;

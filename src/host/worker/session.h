@@ -6,7 +6,7 @@
 struct session {
     struct channel channel;
     const char *backend_name;
-    uint32_t version; /* 0 until the handshake */
+    bool greeted;
     uint32_t device_count;
     bool has_had_context;
     uint64_t arena; /* its address on both sides; 0 until claimed */

@@ -213,12 +213,14 @@ static void a_version_mismatch_says_which_side_to_upgrade(void **state)
 {
     (void)state;
     raw_guest_start(guest);
-    assert_int_equal(CALL(guest, HELLO, hello, 900, 901, 0, 0), CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
+    assert_int_equal(CALL(guest, HELLO, hello, {900, 900}, 0, 0),
+                     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
     struct bytes text = read_bytes(&guest->reply);
     char line[512];
     snprintf(line, sizeof line, "%.*s", (int)text.size, (const char *)text.data);
     assert_non_null(strstr(line, "Upgrade vgpu on the host"));
-    assert_int_equal(CALL(guest, HELLO, hello, 1, 901, 0, 0), CUDA_SUCCESS);
+    assert_int_equal(CALL(guest, HELLO, hello, {PROTOCOL_VERSION, PROTOCOL_VERSION}, 0, 0),
+                     CUDA_SUCCESS);
     assert_int_equal(raw_guest_stop(guest), 0);
 }
 

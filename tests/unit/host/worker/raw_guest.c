@@ -60,7 +60,8 @@ void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags)
 
 void raw_guest_open_session(struct raw_guest *guest)
 {
-    assert_int_equal(CALL(guest, HELLO, hello, 1, 1, 0, 0), CUDA_SUCCESS);
+    assert_int_equal(CALL(guest, HELLO, hello, {PROTOCOL_VERSION, PROTOCOL_VERSION}, 0, 0),
+                     CUDA_SUCCESS);
     assert_int_equal(CALL(guest, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, GIB), 0);
     assert_int_equal(CALL(guest, CONTEXT_OPEN, context_open, CONTEXT, STREAM, 0), CUDA_SUCCESS);
 }

@@ -1,0 +1,12 @@
+"""The fuzzers of the protocol start from every message."""
+
+from tools import scenes
+from tools.versions import protocol
+
+
+def test_the_scenes_cause_every_message(tmp_path):
+    scenes.record_all(tmp_path)
+    lines = [line for path in tmp_path.glob("*.stream") for line in path.read_text().splitlines()]
+    caused = {int.from_bytes(bytes.fromhex(line.split()[1][:4]), "little") for line in lines}
+    missing = [name for number, name in protocol.message_names().items() if number not in caused]
+    assert not missing, "Make a scene in scenes.c cause these."
