@@ -93,14 +93,16 @@ def test_a_pool_passes_over_a_gpu_on_which_the_quota_does_not_fit(rig, host):
     assert host.place("small", "--pool", "0,1", "--memory", str(size // 8)) == [0]
 
 
-def test_an_idle_tenant_moves_and_the_uuid_that_it_knows_still_works(rig, host):
-    """Ollama notes the UUID once, and names it to each later process."""
+def test_an_idle_tenant_moves_and_the_uuid_and_address_that_it_knows_still_work(rig, host):
+    """Ollama notes them once, and looks for the same in each later process."""
     host.add("vm", "--pool", "0,1")
-    (uuid,) = uuids(host.server("vm"))
+    (gpu,) = seen(host.server("vm"))
+    uuid = gpu["uuid"]
     program = host.start("vm")
     assert host.gpus("vm") == [0] and program.finish() == ([OK, OK], [])
     wait_until(lambda: host.gpus("vm") == [])
     assert host.place("other", "--pool", "0,1") == [0]
     program = host.start("vm", CUDA_VISIBLE_DEVICES=uuid)
+    assert [each["pci.bus_id"] for each in seen(host.server("vm"))] == [gpu["pci.bus_id"]]
     assert host.gpus("vm") == [1] and program.finish() == ([OK, OK], [])
     assert uuids(host.server("other")) != [uuid]

@@ -78,6 +78,17 @@ static uint32_t pci_class(const int32_t *attributes)
     return is_shown ? read_pci_file(attributes, "class") : 0x030200;
 }
 
+/* Programs note a GPU's UUID or its PCI address once, and neither may change when a tenant moves.
+ */
+static void show_as_pool(uint8_t uuid[16], int32_t *attributes)
+{
+    memcpy(uuid, books.own->pool_uuid, sizeof books.own->pool_uuid);
+    /* Out of the way of the real devices that a tenant may see. */
+    attributes[CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID] = 0xfff0;
+    attributes[CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = 1;
+    attributes[CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID] = 0;
+}
+
 CUresult handle_device_describe(struct call *call, const struct device_describe_request *request,
                                 struct device_describe_reply *reply)
 {
@@ -91,8 +102,6 @@ CUresult handle_device_describe(struct call *call, const struct device_describe_
         status = backend.cuDeviceTotalMem_v2(&reply->total_memory, device);
     if (status != CUDA_SUCCESS)
         return status;
-    if (books.own->is_pooled)
-        memcpy(reply->uuid, books.own->pool_uuid, sizeof reply->uuid);
     reply->total_memory =
         quota_view(device, (struct memory_view){.total = reply->total_memory}).total;
     status = device_granularity(device, &reply->granularity);
@@ -116,6 +125,8 @@ CUresult handle_device_describe(struct call *call, const struct device_describe_
             "it from vgpud with CUDA_VISIBLE_DEVICES.",
             reply->name);
     reply->pci_class = pci_class(attributes);
+    if (books.own->is_pooled)
+        show_as_pool(reply->uuid, attributes);
     reply->attributes = (struct bytes){attributes, sizeof attributes};
     return CUDA_SUCCESS;
 }
