@@ -33,6 +33,13 @@ struct parameter {
     uint32_t offset, size;
 };
 
+/* One node of a captured graph. The cluster's size is a kernel's, as the driver gives it. */
+struct node_facts {
+    uint32_t type, cluster[3];
+};
+
+#define MOST_NODES_AT_ONCE 4096
+
 /* In NVML's units: percent, degrees Celsius and milliwatts. */
 enum device_metric {
     METRIC_GPU_UTILISATION,

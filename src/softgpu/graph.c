@@ -92,6 +92,52 @@ CUresult cuGraphDestroy(CUgraph handle)
     return context_destroy_object(HANDLE_GRAPH, handle);
 }
 
+/* A node's handle is its address, which is fixed once the capture has ended. */
+static CUresult list_nodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
+{
+    struct graph *graph;
+    CUresult result = context_object(HANDLE_GRAPH, handle, (void **)&graph);
+    if (result)
+        return result;
+    if (!count || (nodes && !*count))
+        return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; nodes && i < *count; i++)
+        nodes[i] = i < graph->count ? (CUgraphNode)&graph->nodes[i] : NULL;
+    *count = nodes ? min_u64(*count, graph->count) : graph->count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
+{
+    driver_lock();
+    return driver_unlock(list_nodes(graph, nodes, count));
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
+{
+    static const CUgraphNodeType types[] = {
+        [COMMAND_MARK] = CU_GRAPH_NODE_TYPE_EMPTY,  [COMMAND_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
+        [COMMAND_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY, [COMMAND_MEMSET] = CU_GRAPH_NODE_TYPE_MEMSET,
+        [COMMAND_HOST] = CU_GRAPH_NODE_TYPE_HOST,   [COMMAND_GRAPH] = CU_GRAPH_NODE_TYPE_GRAPH,
+    };
+    if (!node || !type)
+        return CUDA_ERROR_INVALID_VALUE;
+    *type = types[((const struct node *)node)->command->kind];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID attribute,
+                                       CUkernelNodeAttrValue *value)
+{
+    if (!node || !value || ((const struct node *)node)->command->kind != COMMAND_KERNEL)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (attribute != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    /* This device launches no clusters. */
+    value->clusterDim.x = value->clusterDim.y = value->clusterDim.z = 0;
+    return CUDA_SUCCESS;
+}
+
 static void dispose_executable(void *object)
 {
     struct executable *executable = object;

@@ -38,7 +38,7 @@ function(api_test topic)
     LABELS api TIMEOUT 120 FAIL_REGULAR_EXPRESSION "SKIPPED")
 endfunction()
 
-foreach(topic device memory copy stream per_thread launch graph capture process fault)
+foreach(topic device memory copy stream per_thread launch graph graph_nodes capture process fault)
   api_test(${topic})
 endforeach()
 api_kernels(grid_kernels compute_75)

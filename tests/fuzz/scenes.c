@@ -209,6 +209,7 @@ static void graphs(void)
     CUfunction function = load_add(&module, sample_ptx);
     CUgraph first = capture_add(function, 10), second = capture_add(function, 300);
     CUgraphExec executable = NULL;
+    CALL(cuGraphGetNodes(first, NULL, &(size_t){0}));
     CALL(cuGraphInstantiate(&executable, first, 0));
     CALL(cuGraphLaunch(executable, stream));
     CALL(cuGraphExecUpdate(executable, second, &(CUgraphExecUpdateResultInfo){0}));

@@ -8,7 +8,7 @@
 
 struct graph {
     struct object object;
-    bool is_built;
+    bool is_built, has_fetched_nodes;
     struct list nodes;
 };
 

@@ -1,7 +1,12 @@
-/* Graphs that are built node by node. Their nodes run one after another, in an order that suits. */
+/*
+ * The nodes of graphs. Those that a program adds run one after another, in an order that suits.
+ * Those of a captured graph only describe what the worker holds.
+ */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/buffer.h"
+#include "generated/remote.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/graph.h"
 #include "guest/cuda/launch.h"
@@ -25,6 +30,7 @@ struct node {
         CUDA_HOST_NODE_PARAMS host;
     };
     struct buffer arguments;
+    uint32_t cluster[3]; /* only the host's own libraries launch clusters */
 };
 
 static void release_node(struct object *object)
@@ -62,7 +68,7 @@ static CUresult find_built(CUgraph handle, struct graph **graph)
     if (!*graph)
         return CUDA_ERROR_INVALID_VALUE;
     if (!(*graph)->is_built)
-        report_unsupported("reading or changing the nodes of a captured graph");
+        report_unsupported("changing the nodes of a captured graph");
     return (*graph)->is_built ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
@@ -75,6 +81,21 @@ static CUresult depend(struct node *node, CUgraphNode handle)
                                                                         : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+/* NULL when out of memory. */
+static struct node *append_node(struct graph *graph, const struct node *model)
+{
+    struct node *node = object_create(HANDLE_NODE, sizeof *node, NULL);
+    if (!node)
+        return NULL;
+    struct object object = node->object;
+    *node = *model;
+    node->object = object;
+    node->object.release = release_node;
+    node->graph = graph;
+    list_append(&graph->nodes, &node->link);
+    return node;
+}
+
 /* Takes over the model's arguments. */
 static CUresult add_node(CUgraphNode *handle, CUgraph graph_handle, const CUgraphNode *dependencies,
                          size_t count, struct node *model)
@@ -82,17 +103,11 @@ static CUresult add_node(CUgraphNode *handle, CUgraph graph_handle, const CUgrap
     struct graph *graph;
     CUresult status = handle && (dependencies || !count) ? find_built(graph_handle, &graph)
                                                          : CUDA_ERROR_INVALID_VALUE;
-    struct node *node =
-        status == CUDA_SUCCESS ? object_create(HANDLE_NODE, sizeof *node, NULL) : NULL;
+    struct node *node = status == CUDA_SUCCESS ? append_node(graph, model) : NULL;
     if (!node) {
         buffer_free(&model->arguments);
         return status == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : status;
     }
-    model->object = node->object;
-    *node = *model;
-    node->object.release = release_node;
-    node->graph = graph;
-    list_append(&graph->nodes, &node->link);
     for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++)
         status = depend(node, dependencies[i]);
     *handle = object_keep_if(&node->object, status);
@@ -176,10 +191,51 @@ CUresult api_cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, cons
     return api_cuGraphAddDependencies_v2(graph, from, to, NULL, count);
 }
 
+/* Adds the next of a captured graph's nodes. *known counts those that it has. */
+static CUresult fetch_some_nodes(struct graph *graph, uint64_t *known, uint64_t *count)
+{
+    static struct node_facts facts[MOST_NODES_AT_ONCE];
+    struct graph_nodes_reply reply = {.nodes = {facts, sizeof facts}};
+    CUresult status =
+        remote_graph_nodes(&(struct graph_nodes_request){graph->object.id, *known}, &reply);
+    if (status != CUDA_SUCCESS)
+        return status;
+    size_t given = reply.nodes.size / sizeof *facts;
+    for (size_t i = 0; i < given; i++) {
+        struct node model = {.type = facts[i].type};
+        memcpy(model.cluster, facts[i].cluster, sizeof model.cluster);
+        if (!append_node(graph, &model))
+            return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    *known += given;
+    *count = reply.count;
+    return given || *known >= *count ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+}
+
+/* A captured graph never changes, so its nodes are asked for once. */
+static CUresult fetch_nodes(struct graph *graph)
+{
+    if (graph->is_built || graph->has_fetched_nodes)
+        return CUDA_SUCCESS;
+    list_init(&graph->nodes);
+    graph->object.release = release_graph;
+    uint64_t known = 0, count = 0;
+    CUresult status;
+    do
+        status = fetch_some_nodes(graph, &known, &count);
+    while (status == CUDA_SUCCESS && known < count);
+    graph->has_fetched_nodes = status == CUDA_SUCCESS;
+    if (status != CUDA_SUCCESS)
+        release_graph(&graph->object);
+    return status;
+}
+
 CUresult api_cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
 {
-    struct graph *graph;
-    CUresult status = count ? find_built(handle, &graph) : CUDA_ERROR_INVALID_VALUE;
+    struct graph *graph = object_find(handle, HANDLE_GRAPH);
+    if (!graph || !count || (nodes && !*count))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult status = fetch_nodes(graph);
     if (status != CUDA_SUCCESS)
         return status;
     size_t room = nodes ? *count : 0, found = 0;
@@ -198,6 +254,22 @@ CUresult api_cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type)
     if (!node || !type)
         return CUDA_ERROR_INVALID_VALUE;
     *type = node->type;
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrID attribute,
+                                           CUkernelNodeAttrValue *value)
+{
+    const struct node *node = object_find(handle, HANDLE_NODE);
+    if (!node || !value || node->type != CU_GRAPH_NODE_TYPE_KERNEL)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (attribute != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+        report_unsupported("reading any attribute of a kernel node but its cluster's size");
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    value->clusterDim.x = node->cluster[0];
+    value->clusterDim.y = node->cluster[1];
+    value->clusterDim.z = node->cluster[2];
     return CUDA_SUCCESS;
 }
 

@@ -76,6 +76,14 @@ cudaError_t api_cudaGraphNodeGetType(cudaGraphNode_t node, enum cudaGraphNodeTyp
     return from_driver(cuGraphNodeGetType(node, (CUgraphNodeType *)type));
 }
 
+cudaError_t api_cudaGraphKernelNodeGetAttribute(cudaGraphNode_t node,
+                                                cudaKernelNodeAttrID attribute,
+                                                cudaKernelNodeAttrValue *value)
+{
+    return from_driver(cuGraphKernelNodeGetAttribute(node, (CUkernelNodeAttrID)attribute,
+                                                     (CUkernelNodeAttrValue *)value));
+}
+
 cudaError_t api_cudaGraphAddEmptyNode(cudaGraphNode_t *node, cudaGraph_t graph,
                                       const cudaGraphNode_t *dependencies, size_t count)
 {

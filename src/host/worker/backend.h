@@ -38,7 +38,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags) \
     X(cuLaunchKernel) X(cuLaunchCooperativeKernel) \
     X(cuGraphInstantiateWithFlags) X(cuGraphExecUpdate_v2) X(cuGraphLaunch) X(cuGraphDestroy) \
-    X(cuGraphExecDestroy)
+    X(cuGraphExecDestroy) X(cuGraphGetNodes) X(cuGraphNodeGetType) \
+    X(cuGraphKernelNodeGetAttribute)
 
 #define NVML_FUNCTIONS(X) \
     X(nvmlInit_v2) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetHandleByUUID) \

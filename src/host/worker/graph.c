@@ -111,6 +111,43 @@ CUresult handle_graph_destroy(struct call *call, const struct graph_destroy_requ
     return CUDA_SUCCESS;
 }
 
+static CUresult describe_node(CUgraphNode node, struct node_facts *facts)
+{
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    CUkernelNodeAttrValue value = {0};
+    CUresult status = backend.cuGraphNodeGetType(node, &type);
+    if (status == CUDA_SUCCESS && type == CU_GRAPH_NODE_TYPE_KERNEL)
+        status = backend.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                       &value);
+    *facts =
+        (struct node_facts){type, {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z}};
+    return status;
+}
+
+CUresult handle_graph_nodes(struct call *call, const struct graph_nodes_request *request,
+                            struct graph_nodes_reply *reply)
+{
+    (void)call;
+    CUgraph graph = graph_driver(request->graph);
+    size_t count = 0;
+    CUresult status = backend.cuGraphGetNodes(graph, NULL, &count);
+    reply->count = count;
+    if (status != CUDA_SUCCESS || request->first >= count)
+        return status;
+    CUgraphNode *nodes = calloc(count, sizeof(CUgraphNode));
+    if (!nodes)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    static struct node_facts facts[MOST_NODES_AT_ONCE];
+    size_t described = min_u64(count - request->first, COUNT_OF(facts));
+    status = backend.cuGraphGetNodes(graph, nodes, &count);
+    for (size_t i = 0; i < described && status == CUDA_SUCCESS; i++)
+        status = describe_node(nodes[request->first + i], &facts[i]);
+    free(nodes);
+    if (status == CUDA_SUCCESS)
+        reply->nodes = (struct bytes){facts, described * sizeof *facts};
+    return status;
+}
+
 static void destroy_executable(struct object *object)
 {
     backend.cuGraphExecDestroy(((struct executable *)object)->driver);

@@ -1,0 +1,129 @@
+/* Reading the nodes of a captured graph, as llama.cpp does with each one on Hopper and later. */
+#include <stdlib.h>
+
+#include "fixture.h"
+
+/* A fill, the kernels, a copy and a host function. */
+static cudaGraph_t capture(size_t kernels)
+{
+    static atomic_int calls;
+    assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    assert_ok(cudaMemsetAsync(words, 0, 4, stream));
+    for (size_t i = 0; i < kernels; i++)
+        launch_add(words, 1, 1, 1, stream);
+    assert_ok(cudaMemcpyAsync(words + 1, words, 4, cudaMemcpyDeviceToDevice, stream));
+    assert_ok(cudaLaunchHostFunc(stream, count_call, &calls));
+    cudaGraph_t graph;
+    assert_ok(cudaStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+static enum cudaGraphNodeType type_of(cudaGraphNode_t node)
+{
+    enum cudaGraphNodeType type;
+    assert_ok(cudaGraphNodeGetType(node, &type));
+    return type;
+}
+
+static void assert_nodes_of_capture(size_t kernels)
+{
+    cudaGraph_t graph = capture(kernels);
+    size_t count = 0, of_type[cudaGraphNodeTypeCount] = {0};
+    assert_ok(cudaGraphGetNodes(graph, NULL, &count));
+    assert_int_equal(count, kernels + 3);
+    cudaGraphNode_t *nodes = calloc(count, sizeof(cudaGraphNode_t));
+    assert_ok(cudaGraphGetNodes(graph, nodes, &count));
+    for (size_t i = 0; i < count; i++)
+        of_type[type_of(nodes[i])]++;
+    assert_int_equal(of_type[cudaGraphNodeTypeKernel], kernels);
+    assert_int_equal(of_type[cudaGraphNodeTypeMemset], 1);
+    assert_int_equal(of_type[cudaGraphNodeTypeMemcpy], 1);
+    assert_int_equal(of_type[cudaGraphNodeTypeHost], 1);
+    free(nodes);
+    assert_ok(cudaGraphDestroy(graph));
+}
+
+static void each_captured_operation_is_a_node_of_its_type(void **state)
+{
+    (void)state;
+    assert_nodes_of_capture(2);
+    assert_nodes_of_capture(5000);
+}
+
+static void a_list_of_nodes_is_cut_or_padded_to_its_room(void **state)
+{
+    (void)state;
+    cudaGraph_t graph = capture(1);
+    cudaGraphNode_t few[2], all[5];
+    size_t count = 2;
+    assert_ok(cudaGraphGetNodes(graph, few, &count));
+    assert_int_equal(count, 2);
+    all[4] = few[0];
+    count = 5;
+    assert_ok(cudaGraphGetNodes(graph, all, &count));
+    assert_int_equal(count, 4);
+    assert_memory_equal(all, few, sizeof few);
+    assert_null(all[4]);
+    count = 0;
+    assert_fails(cudaGraphGetNodes(graph, all, &count), cudaErrorInvalidValue);
+    assert_ok(cudaGraphDestroy(graph));
+}
+
+static void an_empty_capture_has_no_nodes(void **state)
+{
+    (void)state;
+    cudaGraph_t graph;
+    assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    assert_ok(cudaStreamEndCapture(stream, &graph));
+    size_t count = 1;
+    assert_ok(cudaGraphGetNodes(graph, NULL, &count));
+    assert_int_equal(count, 0);
+    assert_ok(cudaGraphDestroy(graph));
+}
+
+static void a_plain_kernel_has_no_cluster_and_other_nodes_no_attributes(void **state)
+{
+    (void)state;
+    cudaGraph_t graph = capture(1);
+    cudaGraphNode_t nodes[4];
+    size_t count = 4;
+    assert_ok(cudaGraphGetNodes(graph, nodes, &count));
+    for (size_t i = 0; i < count; i++) {
+        cudaLaunchAttributeValue value = {.clusterDim = {7, 7, 7}};
+        cudaError_t status =
+            cudaGraphKernelNodeGetAttribute(nodes[i], cudaLaunchAttributeClusterDimension, &value);
+        if (type_of(nodes[i]) != cudaGraphNodeTypeKernel) {
+            assert_fails(status, cudaErrorInvalidValue);
+            continue;
+        }
+        assert_ok(status);
+        assert_int_equal(value.clusterDim.x | value.clusterDim.y | value.clusterDim.z, 0);
+    }
+    assert_ok(cudaGraphDestroy(graph));
+}
+
+static void a_graph_whose_nodes_were_read_still_runs(void **state)
+{
+    (void)state;
+    cudaGraph_t graph = capture(3);
+    size_t count;
+    assert_ok(cudaGraphGetNodes(graph, NULL, &count));
+    cudaGraphExec_t executable;
+    assert_ok(cudaGraphInstantiate(&executable, graph, 0));
+    assert_ok(cudaGraphDestroy(graph));
+    run_graph(executable);
+    assert_computed_words(words, 2, 3);
+    assert_ok(cudaGraphExecDestroy(executable));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RUNTIME_TEST(each_captured_operation_is_a_node_of_its_type),
+        RUNTIME_TEST(a_list_of_nodes_is_cut_or_padded_to_its_room),
+        RUNTIME_TEST(an_empty_capture_has_no_nodes),
+        RUNTIME_TEST(a_plain_kernel_has_no_cluster_and_other_nodes_no_attributes),
+        RUNTIME_TEST(a_graph_whose_nodes_were_read_still_runs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
