@@ -109,9 +109,9 @@ static void other_streams_go_on_during_a_capture(void **state)
     launch_add(words, 10, 1, 1, other_stream);
     assert_ok(cudaStreamSynchronize(other_stream));
     cudaGraphExec_t executable = finish_capture(stream);
-    assert_int_equal(device_word(words), 13);
+    assert_int_equal(device_word(words), 3 + by_kernel(10));
     run_graph(executable);
-    assert_int_equal(device_word(words), 15);
+    assert_int_equal(device_word(words), 3 + by_kernel(12));
     assert_ok(cudaGraphExecDestroy(executable));
 }
 

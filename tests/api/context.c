@@ -23,7 +23,7 @@ static void a_created_context_is_current_until_it_takes_its_memory_along(void **
     assert_ptr_equal(owner, created);
     assert_ok(cudaMemsetAsync((void *)memory, 0, 256, cudaStreamPerThread));
     launch_add((uint32_t *)memory, 9, 1, 64, cudaStreamPerThread);
-    assert_words((void *)memory, 64, 9);
+    assert_words((void *)memory, 64, by_kernel(9));
 
     assert_ok(cuCtxDestroy(created));
     assert_ok(cuCtxGetCurrent(&current));
@@ -31,7 +31,7 @@ static void a_created_context_is_current_until_it_takes_its_memory_along(void **
     assert_int_equal(cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, memory),
                      CUDA_ERROR_INVALID_VALUE);
     launch_add(words, 2, 1, 64, cudaStreamPerThread);
-    assert_words(words, 64, 2);
+    assert_words(words, 64, by_kernel(2));
 }
 
 static void a_limit_reads_back_as_set(void **state)
@@ -61,10 +61,12 @@ static void a_librarys_kernel_launches_in_place_of_a_function(void **state)
     void *arguments[] = {&(char){0}, &words, &(uint32_t){12}};
     assert_ok(cuLaunchKernel((CUfunction)kernel, 1, 1, 1, 8, 1, 1, 0, stream, arguments, NULL));
     assert_ok(cuStreamSynchronize(stream));
-    assert_words(words, 8, 42);
+    assert_words(words, 8, by_kernel(42));
 
     int grid, block;
     assert_ok(cuOccupancyMaxPotentialBlockSize(&grid, &block, (CUfunction)kernel, NULL, 0, 256));
+    observe(grid);
+    observe(block);
     assert_in_range(block, 32, 256);
     assert_true(grid >= device_attribute(cudaDevAttrMultiProcessorCount));
     assert_ok(cuLibraryUnload(library));

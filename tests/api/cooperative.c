@@ -48,7 +48,7 @@ static void assert_turned_and_free(struct ring ring, unsigned rounds)
     assert_ok(cudaDeviceSynchronize());
     device_read(found, ring.words, ring.count * sizeof *found);
     for (unsigned i = 0; i < ring.count; i++)
-        assert_int_equal(found[i], 100 * ((i + rounds * ring.threads) % ring.count) + rounds);
+        assert_computed(found[i], 100 * ((i + rounds * ring.threads) % ring.count) + rounds);
     free(found);
     device_free(ring.words);
 }
@@ -102,7 +102,7 @@ static void only_a_cooperative_launch_has_a_valid_grid(void **state)
     (void)state;
     const dim3 one = {1, 1, 1};
     assert_ok(cudaLaunchCooperativeKernel(probe_grid, one, one, (void *[]){&words}, 0, NULL));
-    assert_int_equal(device_word(words), 1);
+    assert_int_equal(device_word(words), by_kernel(1));
     assert_ok(cudaLaunchKernel(probe_grid, one, one, (void *[]){&words}, 0, NULL));
     assert_int_equal(device_word(words), 0);
 }
@@ -111,6 +111,7 @@ static void only_a_cooperative_launch_has_a_valid_grid(void **state)
 static void a_fault_ends_the_blocks_that_wait(void **state)
 {
     (void)state;
+    require_kernels();
     assert_ok(
         cudaLaunchCooperativeKernel(desert_grid, (dim3){8, 1, 1}, (dim3){64, 1, 1}, NULL, 0, NULL));
     assert_fails(cudaDeviceSynchronize(), cudaErrorLaunchFailure);

@@ -65,16 +65,16 @@ static void a_pageable_source_can_be_reused_at_once(void **state)
 static void a_pageable_download_is_there_when_the_call_returns(void **state)
 {
     (void)state;
-    uint32_t received = 0;
+    uint32_t received = 1;
     assert_ok(cudaLaunchHostFunc(stream, stall, NULL));
     launch_add(words, 12, 1, 1, stream);
     assert_ok(cudaMemcpyAsync(&received, words, 4, cudaMemcpyDeviceToHost, stream));
-    assert_int_equal(received, 12);
+    assert_int_equal(received, by_kernel(12));
 }
 
 static void assert_upload_carries_download(uint32_t *host, cudaStream_t second, uint32_t amount)
 {
-    uint32_t expected = device_word(words) + amount;
+    uint32_t expected = device_word(words) + by_kernel(amount);
     assert_ok(cudaLaunchHostFunc(stream, stall, NULL));
     launch_add(words, amount, 1, 1, stream);
     assert_ok(cudaMemcpyAsync(host, words, 4, cudaMemcpyDeviceToHost, stream));
@@ -124,7 +124,7 @@ static void a_synchronised_upload_is_seen_by_every_stream(void **state)
         launch_add(words, 1000, 1, 1, stream);
         assert_ok(cudaMemcpyAsync(pinned + 1, words, 4, cudaMemcpyDeviceToHost, stream));
         assert_ok(cudaStreamSynchronize(stream));
-        assert_int_equal(pinned[1], i + 1000);
+        assert_int_equal(pinned[1], i + by_kernel(1000));
     }
 }
 

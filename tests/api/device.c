@@ -73,9 +73,8 @@ static void a_device_is_not_its_own_peer(void **state)
     int possible = -1;
     assert_ok(cudaDeviceCanAccessPeer(&possible, 0, 0));
     assert_int_equal(possible, 0);
-    assert_int_not_equal(cudaDeviceEnablePeerAccess(0, 0), cudaSuccess);
-    assert_int_not_equal(cudaDeviceDisablePeerAccess(0), cudaSuccess);
-    assert_int_not_equal(cudaGetLastError(), cudaSuccess);
+    assert_fails(cudaDeviceEnablePeerAccess(0, 0), cudaErrorPeerAccessUnsupported);
+    assert_fails(cudaDeviceDisablePeerAccess(0), cudaErrorPeerAccessNotEnabled);
 }
 
 static void *take_last_error(void *error)
@@ -114,7 +113,7 @@ static void a_reset_device_starts_afresh(void **state)
         assert_ok(set_up(NULL));
         assert_ok(launch(scale_total, 1, NULL, 0));
         assert_ok(cudaMemcpyFromSymbol(&total, total_symbol(), 4, 0, cudaMemcpyDeviceToHost));
-        assert_int_equal(total, 21);
+        assert_int_equal(total, kernels_run() ? 21 : 7);
         assert_ok(cudaDeviceReset());
     }
 }

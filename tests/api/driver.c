@@ -115,7 +115,7 @@ static void ptx_loads_and_runs_with_either_form_of_arguments(void **state)
                      CU_LAUNCH_PARAM_END};
     assert_ok(cuLaunchKernel(function, 1, 1, 1, 16, 1, 1, 0, NULL, NULL, extra));
     assert_ok(cuCtxSynchronize());
-    assert_words(words, 16, 232);
+    assert_words(words, 16, by_kernel(232));
     assert_ok(cuModuleUnload(module));
 }
 

@@ -66,30 +66,35 @@ static int fault_before_other_work(void)
 static void an_illegal_address_is_sticky(void **state)
 {
     (void)state;
+    require_kernels();
     assert_ok(in_child_process(write_out_of_bounds));
 }
 
 static void a_misaligned_address_is_sticky(void **state)
 {
     (void)state;
+    require_kernels();
     assert_ok(in_child_process(write_misaligned));
 }
 
 static void a_trap_is_a_sticky_launch_failure(void **state)
 {
     (void)state;
+    require_kernels();
     assert_ok(in_child_process(run_trap));
 }
 
 static void a_failed_assertion_is_sticky(void **state)
 {
     (void)state;
+    require_kernels();
     assert_ok(in_child_process(fail_assertion));
 }
 
 static void a_fault_fails_the_next_download_and_cancels_host_functions(void **state)
 {
     (void)state;
+    require_kernels();
     assert_ok(in_child_process(fault_before_other_work));
 }
 

@@ -20,8 +20,8 @@ static void captured_work_runs_at_each_launch_and_not_before(void **state)
     for (int launches = 1; launches <= 3; launches++) {
         run_graph(executable);
         assert_int_equal(calls, launches);
-        assert_words(words, 64, 300 * launches);
-        assert_words(words + 64, 64, 300);
+        assert_words(words, 64, by_kernel(300 * launches));
+        assert_words(words + 64, 64, by_kernel(300));
     }
     assert_ok(cudaGraphExecDestroy(executable));
 }
@@ -35,7 +35,7 @@ static void assert_copies_happen_at_launch(uint32_t *host)
     cudaGraphExec_t executable = finish_capture(stream);
     for (host[0] = 1; host[0] <= 3; host[0]++) {
         run_graph(executable);
-        assert_int_equal(host[1], host[0] + 100);
+        assert_int_equal(host[1], host[0] + by_kernel(100));
     }
     assert_ok(cudaGraphExecDestroy(executable));
 }
@@ -63,8 +63,8 @@ static void branches_fork_and_join_through_events(void **state)
     assert_ok(cudaMemcpyAsync(pinned, words, 8, cudaMemcpyDeviceToHost, stream));
     cudaGraphExec_t executable = finish_capture(stream);
     run_graph(executable);
-    assert_int_equal(pinned[0], 11);
-    assert_int_equal(pinned[1], 21);
+    assert_int_equal(pinned[0], by_kernel(11));
+    assert_int_equal(pinned[1], by_kernel(21));
     assert_ok(cudaGraphExecDestroy(executable));
 }
 
@@ -81,7 +81,7 @@ static void a_launch_outlives_its_executable_graph(void **state)
     assert_ok(cudaGraphLaunch(executable, other_stream));
     assert_ok(cudaGraphExecDestroy(executable));
     assert_ok(cudaDeviceSynchronize());
-    assert_int_equal(device_word(words), 4);
+    assert_int_equal(device_word(words), by_kernel(4));
     assert_int_equal(calls, 2);
 }
 
@@ -111,8 +111,8 @@ static void an_update_changes_arguments_shapes_and_host_functions(void **state)
     assert_ok(cudaLaunchHostFunc(stream, count_call, &new_calls));
     assert_int_equal(update(executable), cudaGraphExecUpdateSuccess);
     run_graph(executable);
-    assert_words(words, 8, 1);
-    assert_words(words + 8, 32, 5);
+    assert_words(words, 8, by_kernel(1));
+    assert_words(words + 8, 32, by_kernel(5));
     assert_true(old_calls == 1 && new_calls == 1);
     assert_ok(cudaGraphExecDestroy(executable));
 }
@@ -131,7 +131,7 @@ static void a_refused_update_leaves_the_graph_as_it_was(void **state)
     assert_ok(cudaLaunchHostFunc(stream, stall, NULL));
     assert_int_equal(update(executable), cudaGraphExecUpdateErrorNodeTypeChanged);
     run_graph(executable);
-    assert_int_equal(device_word(words), 1);
+    assert_int_equal(device_word(words), by_kernel(1));
     assert_ok(cudaGraphExecDestroy(executable));
 }
 
@@ -162,8 +162,8 @@ static void a_built_graph_follows_its_edges_and_not_its_order_of_making(void **s
     assert_ok(cudaGraphDestroy(graph));
     for (pinned[0] = 1; pinned[0] <= 2; pinned[0]++) {
         run_graph(executable);
-        assert_int_equal(pinned[8], pinned[0] + 5);
-        assert_int_equal(pinned[9], 75);
+        assert_int_equal(pinned[8], pinned[0] + by_kernel(5));
+        assert_int_equal(pinned[9], 70 + by_kernel(5));
         assert_int_equal(calls, pinned[0]);
     }
     assert_ok(cudaGraphExecDestroy(executable));

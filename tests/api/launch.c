@@ -9,8 +9,8 @@ static void every_thread_of_a_3d_grid_runs(void **state)
     device_read(pinned, words, WORD_COUNT * sizeof *words);
     for (uint32_t i = 0; i < 24 * 60; i++) {
         uint32_t block = i / 60, thread = i % 60;
-        assert_int_equal(pinned[i] / 1000, block / 12 * 100 + block / 4 % 3 * 10 + block % 4);
-        assert_int_equal(pinned[i] % 1000, thread / 20 * 100 + thread / 5 % 4 * 10 + thread % 5);
+        assert_computed(pinned[i] / 1000, block / 12 * 100 + block / 4 % 3 * 10 + block % 4);
+        assert_computed(pinned[i] % 1000, thread / 20 * 100 + thread / 5 % 4 * 10 + thread % 5);
     }
     assert_int_equal(pinned[24 * 60], 0);
 }
@@ -27,7 +27,7 @@ static void arguments_of_any_alignment_are_taken_at_the_call(void **state)
     assert_ok(launch(sum_arguments, 1, (void *[]){&small, &record, &medium, &words, &last}, 0));
     record.weight = last = 0;
     device_read(&sum, words, sizeof sum);
-    assert_true(sum == 4743.5);
+    assert_computed(sum == 4743.5, true);
 }
 
 static void a_launch_can_be_described_by_a_structure(void **state)
@@ -37,7 +37,7 @@ static void a_launch_can_be_described_by_a_structure(void **state)
     cudaLaunchConfig_t config = {.gridDim = {3, 1, 1}, .blockDim = {50, 1, 1}, .stream = stream};
     assert_ok(cudaLaunchKernelExC(&config, add, (void *[]){&words, &amount}));
     assert_ok(cudaStreamSynchronize(stream));
-    assert_words(words, 150, 6);
+    assert_words(words, 150, by_kernel(6));
 }
 
 static void a_cooperative_launch_works_if_the_device_claims_it(void **state)
@@ -48,12 +48,13 @@ static void a_cooperative_launch_works_if_the_device_claims_it(void **state)
     cudaError_t error = cudaLaunchCooperativeKernel(add, (dim3){1, 1, 1}, (dim3){32, 1, 1},
                                                     (void *[]){&words, &amount}, 0, NULL);
     assert_fails(error, claimed ? cudaSuccess : cudaErrorNotSupported);
-    assert_words(words, 32, claimed ? 6 : 0);
+    assert_words(words, 32, claimed ? by_kernel(6) : 0);
 }
 
 /* Which of these a bad shape gives differs between releases of the runtime. */
 static void assert_shape_refused(cudaError_t error)
 {
+    observe(error);
     assert_true(error == cudaErrorInvalidConfiguration || error == cudaErrorInvalidValue ||
                 error == cudaErrorLaunchOutOfResources);
     assert_int_equal(cudaGetLastError(), error);
@@ -74,7 +75,7 @@ static void a_bad_shape_fails_at_once_and_harms_nothing(void **state)
     assert_shape_refused(
         cudaLaunchKernel(add, (dim3){1, 1, 1}, (dim3){1, 1, 65}, arguments, 0, NULL));
     assert_ok(launch(add, 1024, arguments, 0));
-    assert_words(words, 1024, 1);
+    assert_words(words, 1024, by_kernel(1));
 }
 
 static void large_shared_memory_must_be_asked_for(void **state)
@@ -95,7 +96,7 @@ static void large_shared_memory_must_be_asked_for(void **state)
     assert_int_equal(attributes.ptxVersion, 75);
     assert_ok(launch(reverse, 256, arguments, (size_t)most));
     assert_words(words, 156, 0);
-    assert_words(words + 156, 100, 9);
+    assert_words(words + 156, 100, by_kernel(9));
 }
 
 static void occupancy_stays_within_the_devices_limits(void **state)
@@ -104,6 +105,8 @@ static void occupancy_stays_within_the_devices_limits(void **state)
     int plain, hungry;
     assert_ok(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&plain, add, 128, 0));
     assert_ok(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&hungry, add, 128, 40000, 0));
+    observe(plain);
+    observe(hungry);
     assert_in_range(plain, 2, device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / 128);
     assert_in_range(hungry, 1,
                     device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) / 40000);
@@ -119,7 +122,7 @@ static void variables_are_shared_with_kernels(void **state)
     assert_ok(cudaMemcpyToSymbol(factors_symbol(), &factor, 4, 4, cudaMemcpyHostToDevice));
     assert_ok(launch(scale_total, 1, NULL, 0));
     assert_ok(cudaMemcpyFromSymbol(&total, total_symbol(), 4, 0, cudaMemcpyDeviceToHost));
-    assert_int_equal(total, 7 * 3 * 10);
+    assert_int_equal(total, kernels_run() ? 7 * 3 * 10 : 7);
     assert_ok(cudaGetSymbolAddress(&address, total_symbol()));
     assert_int_equal(device_word(address), total);
     assert_ok(cudaGetSymbolSize(&size, factors_symbol()));
@@ -138,7 +141,7 @@ static void a_kernel_without_an_image_fails_every_time(void **state)
         assert_fails(launch(turing_only, 1, (void *[]){&words}, 0),
                      cudaErrorNoKernelImageForDevice);
     launch_add(words, 1, 1, 1, NULL);
-    assert_int_equal(device_word(words), 1);
+    assert_int_equal(device_word(words), by_kernel(1));
 }
 
 int main(void)

@@ -67,8 +67,8 @@ static void kernels_reach_pinned_memory_if_the_device_claims_it(void **state)
     launch_add(pinned, 2, 1, 1, stream);
     assert_ok(cudaMemcpyAsync(words, pinned, 4, cudaMemcpyHostToDevice, stream));
     assert_ok(cudaStreamSynchronize(stream));
-    assert_int_equal(pinned[0], 42);
-    assert_int_equal(device_word(words), 42);
+    assert_int_equal(pinned[0], 40 + by_kernel(2));
+    assert_int_equal(device_word(words), 40 + by_kernel(2));
 }
 
 static void registered_memory_is_copied_in_stream_order(void **state)
@@ -82,7 +82,7 @@ static void registered_memory_is_copied_in_stream_order(void **state)
     launch_add(words, 1, 1, 1, stream);
     assert_ok(cudaMemcpyAsync(host + 1024, words, 4, cudaMemcpyDeviceToHost, stream));
     assert_ok(cudaStreamSynchronize(stream));
-    assert_int_equal(host[1024], 6);
+    assert_int_equal(host[1024], 5 + by_kernel(1));
     assert_ok(cudaHostUnregister(host));
     assert_fails(cudaHostUnregister(host), cudaErrorHostMemoryNotRegistered);
     free(host);
@@ -101,7 +101,7 @@ static void managed_memory_works_if_the_device_claims_it(void **state)
     *managed = 1;
     launch_add(managed, 2, 1, 1, NULL);
     assert_ok(cudaDeviceSynchronize());
-    assert_int_equal(*managed, 3);
+    assert_int_equal(*managed, 1 + by_kernel(2));
     device_free(managed);
 }
 

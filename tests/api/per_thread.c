@@ -40,7 +40,7 @@ static void stream_zero_can_be_captured(void **state)
     cudaGraphExec_t executable = finish_capture(cudaStreamPerThread);
     assert_ok(cudaGraphLaunch(executable, NULL));
     assert_ok(cudaGraphLaunch(executable, NULL));
-    assert_int_equal(device_word(words), 8);
+    assert_int_equal(device_word(words), by_kernel(8));
     assert_ok(cudaGraphExecDestroy(executable));
 }
 

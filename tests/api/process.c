@@ -21,7 +21,7 @@ static void one_threads_wait_holds_up_no_other(void **state)
     stall(NULL);
     launch_add(words, 2, 1, 1, other_stream);
     assert_ok(cudaStreamSynchronize(other_stream));
-    assert_int_equal(device_word(words), 2);
+    assert_int_equal(device_word(words), by_kernel(2));
     gate_open(&gate);
     assert_ok(pthread_join(waiter, NULL));
     assert_ok(error);
@@ -60,7 +60,7 @@ static void threads_work_side_by_side(void **state)
     for (int i = 0; i < THREADS; i++)
         assert_ok(pthread_join(threads[i], NULL));
     for (int i = 0; i < THREADS; i++)
-        assert_int_equal(*counts[i], 1000 * i + 100);
+        assert_int_equal(*counts[i], 1000 * i + by_kernel(100));
 }
 
 static void *launch_and_leave(void *unused)
@@ -75,7 +75,7 @@ static void work_outlives_the_thread_that_queued_it(void **state)
     (void)state;
     on_another_thread(launch_and_leave, NULL);
     assert_ok(cudaDeviceSynchronize());
-    assert_int_equal(device_word(words), 3);
+    assert_int_equal(device_word(words), by_kernel(3));
 }
 
 static int call_cuda(void)
@@ -99,7 +99,7 @@ static void a_forked_child_cannot_use_cuda_or_harm_its_parent(void **state)
     gate_open(&gate);
     launch_add(words, 1, 1, 1, stream);
     assert_ok(cudaStreamSynchronize(stream));
-    assert_int_equal(device_word(words), 2);
+    assert_int_equal(device_word(words), by_kernel(2));
 }
 
 int main(void)

@@ -248,7 +248,7 @@ static void step_launch(struct world *world)
     submit(world, lane, buffer, NULL);
     launch_add(buffer->words, amount, blocks, 64, world->streams[lane]);
     CHECK(cudaPeekAtLastError());
-    add_to(buffer->expected, blocks * 64, amount);
+    add_to(buffer->expected, blocks * 64, by_kernel(amount));
 }
 
 /* It is slow, so that whatever should wait for it and does not is found out. */
@@ -290,7 +290,7 @@ static void step_graph(struct world *world)
     submit(world, lane, &buffers[PINNED], &buffers[DEVICE]);
     CHECK(cudaGraphLaunch(world->graph, world->streams[lane]));
     memcpy(buffers[DEVICE].expected, buffers[REGISTERED].expected, GRAPH_WORDS * 4);
-    add_to(buffers[DEVICE].expected, GRAPH_WORDS, 7);
+    add_to(buffers[DEVICE].expected, GRAPH_WORDS, by_kernel(7));
     memcpy(buffers[PINNED].expected, buffers[DEVICE].expected, GRAPH_WORDS * 4);
 }
 
@@ -419,7 +419,7 @@ static void random_sequences_give_the_models_bytes(void **state)
         uint64_t digest = 0;
         for (int i = 0; i < SEQUENCE_THREADS; i++)
             finish_world(&worlds[i], &digest);
-        printf("seed %u gives %016llx\n", seed, (unsigned long long)digest);
+        printf("observed: seed %u gives %016llx\n", seed, (unsigned long long)digest);
     }
 }
 

@@ -9,6 +9,7 @@ static void streams_keep_their_flags_and_priority(void **state)
     cudaStream_t urgent;
     assert_ok(cudaDeviceGetStreamPriorityRange(&least, &greatest));
     assert_true(greatest <= least);
+    observe(greatest);
     assert_ok(cudaStreamCreateWithPriority(&urgent, cudaStreamNonBlocking, greatest - 10));
     assert_ok(cudaStreamGetPriority(urgent, &priority));
     assert_ok(cudaStreamGetFlags(urgent, &flags));
@@ -31,7 +32,7 @@ static void queries_say_whether_work_is_done(void **state)
     gate_open(&gate);
     assert_ok(cudaEventSynchronize(event));
     assert_ok(cudaEventQuery(event));
-    assert_int_equal(device_word(words), 1);
+    assert_int_equal(device_word(words), by_kernel(1));
 }
 
 static void polling_alone_reveals_a_download(void **state)
@@ -43,7 +44,7 @@ static void polling_alone_reveals_a_download(void **state)
     while (error == cudaErrorNotReady)
         error = cudaStreamQuery(stream);
     assert_fails(error, cudaSuccess);
-    assert_int_equal(pinned[0], 3);
+    assert_int_equal(pinned[0], by_kernel(3));
 }
 
 static void the_legacy_stream_and_blocking_streams_wait_for_each_other(void **state)
@@ -76,7 +77,7 @@ static void a_wait_is_for_the_record_before_it(void **state)
     assert_ok(cudaEventRecord(event, NULL));
     assert_ok(cudaMemcpyAsync(pinned, words, 4, cudaMemcpyDeviceToHost, other_stream));
     assert_ok(cudaStreamSynchronize(other_stream));
-    assert_int_equal(pinned[0], 5);
+    assert_int_equal(pinned[0], by_kernel(5));
 }
 
 static void work_outlives_its_stream_and_event(void **state)
@@ -93,7 +94,7 @@ static void work_outlives_its_stream_and_event(void **state)
     assert_ok(cudaEventDestroy(done));
     assert_ok(cudaStreamDestroy(brief));
     assert_ok(cudaStreamSynchronize(stream));
-    assert_int_equal(device_word(words), 8);
+    assert_int_equal(device_word(words), by_kernel(8));
 }
 
 static void events_time_the_work_between_them(void **state)
@@ -128,6 +129,7 @@ static void double_word(void *word)
 static void host_functions_take_their_turn_in_the_stream(void **state)
 {
     (void)state;
+    assert_ok(cudaMemsetAsync(words, 1, 1, stream));
     for (int i = 0; i < 10; i++) {
         launch_add(words, 1, 1, 1, stream);
         assert_ok(cudaMemcpyAsync(pinned, words, 4, cudaMemcpyDeviceToHost, stream));
@@ -135,7 +137,7 @@ static void host_functions_take_their_turn_in_the_stream(void **state)
         assert_ok(cudaMemcpyAsync(words, pinned, 4, cudaMemcpyHostToDevice, stream));
     }
     assert_ok(cudaDeviceSynchronize());
-    assert_int_equal(device_word(words), 2046);
+    assert_int_equal(device_word(words), 1024 + by_kernel(2046));
 }
 
 int main(void)

@@ -104,7 +104,8 @@ static void *do_a_bit_of_everything(void *argument)
         cudaStreamSynchronize(stream);
         cudaEventDestroy(done);
         cudaStreamDestroy(own);
-        if (cudaGetLastError() || pageable[SHARE - 1] != 2 * round || calls != (int)round)
+        if (cudaGetLastError() || pageable[SHARE - 1] != by_kernel(2 * round) ||
+            calls != (int)round)
             return argument;
     }
     return NULL;

@@ -35,8 +35,8 @@ static void managed_memory_works_exactly_where_the_device_claims_it(void **state
     launch_add(managed, 2, 1, 1, stream);
     assert_ok(cudaMemcpyAsync(words, managed, 4, cudaMemcpyDeviceToDevice, stream));
     assert_ok(cudaStreamSynchronize(stream));
-    assert_int_equal(managed[0], 42);
-    assert_words(words, 1, 42);
+    assert_int_equal(managed[0], 40 + by_kernel(2));
+    assert_words(words, 1, 40 + by_kernel(2));
     assert_ok(cudaFree(managed));
 }
 
@@ -56,7 +56,7 @@ static void kernels_reach_registered_pages_exactly_where_the_device_claims_it(vo
         assert_ok(cudaStreamSynchronize(stream));
     }
     assert_ok(cudaHostUnregister(own));
-    assert_int_equal(own[1500], mappable ? 242 : 40);
+    assert_int_equal(own[1500], mappable ? 240 + by_kernel(2) : 40);
     munmap(own, 8192);
 }
 

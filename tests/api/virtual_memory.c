@@ -36,7 +36,7 @@ static void a_pool_grows_in_place(void **state)
     }
     uint32_t *across_a_seam = (uint32_t *)(pool + step) - 100;
     launch_add(across_a_seam, 1, 2, 100, NULL);
-    assert_words(across_a_seam, 200, 0x01010102);
+    assert_words(across_a_seam, 200, 0x01010101 + by_kernel(1));
     assert_ok(cuMemUnmap(pool, 3 * step));
     assert_ok(cuMemAddressFree(pool, reserved));
 }

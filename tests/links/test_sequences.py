@@ -19,7 +19,7 @@ def digests(server, disabled):
         *vgpu.run_with(server=server), program, *SEEDS, env=os.environ | {"VGPU_DISABLE": disabled}
     )
     assert result.returncode == 0, f"without {disabled!r}: {result.stderr}"
-    return tuple(re.findall(r"^seed \d+ gives (\w+)$", result.stdout, re.MULTILINE))
+    return tuple(re.findall(r"^observed: seed \d+ gives (\w+)$", result.stdout, re.MULTILINE))
 
 
 def test_no_shortcut_or_channel_changes_a_byte(rig, tls):

@@ -21,3 +21,6 @@ target_compile_definitions(rehearse PRIVATE
 target_link_libraries(rehearse PRIVATE stand_in_board)
 set_target_properties(rehearse PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${VGPU_BIN_DIR}")
 add_dependencies(rehearse stand-in stand_in_nvml)
+
+add_library(planted MODULE planted.c)
+target_link_libraries(planted PRIVATE cuda_headers ${CMAKE_DL_LIBS})

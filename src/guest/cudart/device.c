@@ -76,14 +76,12 @@ cudaError_t query_cudaDeviceCanAccessPeer(int *can_access, int device, int peer)
 static cudaError_t refuse_peer(int peer, cudaError_t status)
 {
     CUdevice device;
-    return cuDeviceGet(&device, peer) != CUDA_SUCCESS || peer == current_device()
-               ? cudaErrorInvalidDevice
-               : status;
+    return cuDeviceGet(&device, peer) == CUDA_SUCCESS ? status : cudaErrorInvalidDevice;
 }
 
 cudaError_t query_cudaDeviceEnablePeerAccess(int peer, unsigned flags)
 {
-    return flags ? cudaErrorInvalidValue : refuse_peer(peer, cudaErrorPeerAccessUnsupported);
+    return refuse_peer(peer, flags ? cudaErrorInvalidValue : cudaErrorPeerAccessUnsupported);
 }
 
 cudaError_t query_cudaDeviceDisablePeerAccess(int peer)

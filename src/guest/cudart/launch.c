@@ -36,7 +36,7 @@ static bool exceeds(uint64_t value, CUdevice_attribute limit)
     return value == 0 || value > (uint64_t)most;
 }
 
-/* The driver calls such a launch an invalid value. The runtime has a better name for it. */
+/* The driver calls such a launch an invalid value. CUDA 12's runtime has its own name for it. */
 static bool suits_no_kernel(dim3 grid, dim3 block)
 {
     return exceeds(grid.x, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X) ||
@@ -71,7 +71,7 @@ cudaError_t api_cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void
         config->numAttrs,
     };
     status = from_driver(cuLaunchKernelEx(&launch, function, arguments, NULL));
-    return status == cudaErrorInvalidValue && suits_no_kernel(grid, block)
+    return CUDART_VERSION < 13000 && status == cudaErrorInvalidValue && suits_no_kernel(grid, block)
                ? cudaErrorInvalidConfiguration
                : status;
 }

@@ -41,6 +41,17 @@ bool kernels_run(void)
     return !getenv("REHEARSAL");
 }
 
+uint32_t by_kernel(uint32_t amount)
+{
+    return kernels_run() ? amount : 0;
+}
+
+void require_kernels(void)
+{
+    if (!kernels_run())
+        skip();
+}
+
 void assert_computed_at(uint64_t actual, uint64_t expected, const char *file, int line)
 {
     if (kernels_run())

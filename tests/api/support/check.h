@@ -21,6 +21,12 @@ void assert_words(const void *memory, size_t count, uint32_t value);
 /* False in the rehearsal, where a launch completes and its kernel does nothing. */
 bool kernels_run(void);
 
+/* What kernels add to a value: the amount, or nothing where they do not run. */
+uint32_t by_kernel(uint32_t amount);
+
+/* Skips a test whose statuses themselves depend on what a kernel does. */
+void require_kernels(void);
+
 /* For what a kernel makes. The calls are made everywhere, and the comparison where kernels run. */
 #define assert_computed(actual, expected) \
     assert_computed_at((actual), (expected), __FILE__, __LINE__)

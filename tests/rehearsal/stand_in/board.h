@@ -13,6 +13,7 @@
 #define BOARD_FILE "/dev/nvidiactl"
 /* The device files are plain ones with this mode, so that nothing can reach a real driver. */
 #define DEVICE_FILE_MODE (S_ISVTX | 0666)
+#define GPU_NAME "Stand-in H100"
 #define GPU_MEMORY (79 * GIB)
 
 enum {
@@ -22,6 +23,10 @@ enum {
     NVIDIA_MAJOR = 195,
     CONTROL_MINOR = 255,
     UVM_MAJOR = 508,
+    DRIVER_CUDA_VERSION = 13020,
+    GPU_CAPABILITY = 0x900,
+    PCI_VENDOR = 0x10de,
+    PCI_DEVICE = 0x2330,
 };
 
 /* Whether kernels could reach a process's ordinary memory. */

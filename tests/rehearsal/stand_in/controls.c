@@ -115,8 +115,7 @@ static void classes(const struct control *control)
 
 static void name(const struct control *control)
 {
-    static const char text[] = "Stand-in H100";
-    memcpy((uint32_t *)control->parameters + 1, text, sizeof text);
+    memcpy((uint32_t *)control->parameters + 1, GPU_NAME, sizeof GPU_NAME);
 }
 
 static void uuid(const struct control *control)

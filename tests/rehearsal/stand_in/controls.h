@@ -5,11 +5,6 @@
 
 #include "escapes.h"
 
-enum {
-    PCI_VENDOR = 0x10de,
-    PCI_DEVICE = 0x2330,
-};
-
 struct control {
     uint32_t client;
     unsigned gpu; /* of the object that was asked */

@@ -18,23 +18,23 @@ static void look_up(struct fact *facts, uint32_t count, const struct fact *known
 void facts_of_processor(struct fact *facts, uint32_t count)
 {
     static const struct fact known[] = {
-        {0x03, 256},   /* the alignment of buffers */
-        {0x09, 2},     /* pairs of multiprocessors in a cluster */
-        {0x0a, 128},   /* banks of registers */
-        {0x0b, 512},   /* registers in a bank */
-        {0x0c, 0x900}, /* the compute capability */
-        {0x0d, 64},    /* warps on a multiprocessor */
-        {0x0e, 32},    /* threads in a warp */
-        {0x13, 4},     /* schedulers in a multiprocessor */
-        {0x14, 8},     /* clusters in the whole chip */
-        {0x15, 12},    /* its memory partitions */
-        {0x17, 9},     /* its pairs in a cluster */
-        {0x1d, 512},   /* cores */
-        {0x20, 2},     /* multiprocessors in a pair */
-        {0x2c, 64},    /* subcontexts */
-        {0x2d, 2},     /* those of the older kind */
-        {0x2e, 64},    /* those of one engine */
-        {0x3a, 3},     /* groups of pairs in a cluster */
+        {0x03, 256}, /* the alignment of buffers */
+        {0x09, 2},   /* pairs of multiprocessors in a cluster */
+        {0x0a, 128}, /* banks of registers */
+        {0x0b, 512}, /* registers in a bank */
+        {0x0c, GPU_CAPABILITY},
+        {0x0d, 64},  /* warps on a multiprocessor */
+        {0x0e, 32},  /* threads in a warp */
+        {0x13, 4},   /* schedulers in a multiprocessor */
+        {0x14, 8},   /* clusters in the whole chip */
+        {0x15, 12},  /* its memory partitions */
+        {0x17, 9},   /* its pairs in a cluster */
+        {0x1d, 512}, /* cores */
+        {0x20, 2},   /* multiprocessors in a pair */
+        {0x2c, 64},  /* subcontexts */
+        {0x2d, 2},   /* those of the older kind */
+        {0x2e, 64},  /* those of one engine */
+        {0x3a, 3},   /* groups of pairs in a cluster */
     };
     look_up(facts, count, known, COUNT_OF(known), 1);
 }

@@ -101,6 +101,7 @@ static const struct {
     {0x8607961d43997859, copy_around_blocks},
     {0xe03564cdae8a531d, copy_rows},
     {0x3e010a4fa5cf5ced, copy_rows},
+    {0x590bd7010fd75979, copy_rows},
     {0x0e780c90b63753f4, copy_box},
     {0x5a1af25caef2fa6b, copy_box},
 };

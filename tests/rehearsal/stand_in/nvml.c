@@ -8,6 +8,8 @@
 
 #define EXPORTED __attribute__((visibility("default"))) nvmlReturn_t
 
+static atomic_uint users;
+
 static unsigned gpu_of(nvmlDevice_t device)
 {
     return (uintptr_t)device - 1;
@@ -21,7 +23,29 @@ static nvmlReturn_t give_text(const char *text, char *buffer, unsigned size)
 
 EXPORTED nvmlInit_v2(void)
 {
-    return board_get() ? NVML_SUCCESS : NVML_ERROR_DRIVER_NOT_LOADED;
+    if (!board_get())
+        return NVML_ERROR_DRIVER_NOT_LOADED;
+    users++;
+    return NVML_SUCCESS;
+}
+
+EXPORTED nvmlShutdown(void)
+{
+    if (!users)
+        return NVML_ERROR_UNINITIALIZED;
+    users--;
+    return NVML_SUCCESS;
+}
+
+__attribute__((visibility("default"))) const char *nvmlErrorString(nvmlReturn_t status)
+{
+    return status == NVML_SUCCESS ? "success" : "an error of the stand-in";
+}
+
+EXPORTED nvmlSystemGetCudaDriverVersion(int *version)
+{
+    *version = DRIVER_CUDA_VERSION;
+    return NVML_SUCCESS;
 }
 
 EXPORTED nvmlSystemGetDriverVersion(char *version, unsigned size)
@@ -46,7 +70,7 @@ EXPORTED nvmlDeviceGetUUID(nvmlDevice_t device, char *buffer, unsigned size)
 EXPORTED nvmlDeviceGetCount_v2(unsigned *count)
 {
     *count = board_get()->gpu_count;
-    return NVML_SUCCESS;
+    return users ? NVML_SUCCESS : NVML_ERROR_UNINITIALIZED;
 }
 
 EXPORTED nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
@@ -67,6 +91,28 @@ EXPORTED nvmlDeviceGetHandleByUUID(const char *wanted, nvmlDevice_t *device)
 EXPORTED nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor)
 {
     *minor = gpu_minor(gpu_of(device), board_get()->gpu_count);
+    return NVML_SUCCESS;
+}
+
+EXPORTED nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned size)
+{
+    (void)device;
+    return give_text(GPU_NAME, name, size);
+}
+
+EXPORTED nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
+{
+    (void)device;
+    *major = GPU_CAPABILITY >> 8;
+    *minor = GPU_CAPABILITY & 0xff;
+    return NVML_SUCCESS;
+}
+
+EXPORTED nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
+{
+    *pci = (nvmlPciInfo_t){.bus = gpu_bus(gpu_of(device)),
+                           .pciDeviceId = PCI_DEVICE << 16 | PCI_VENDOR};
+    snprintf(pci->busId, sizeof pci->busId, NVML_DEVICE_PCI_BUS_ID_FMT, 0, pci->bus, 0);
     return NVML_SUCCESS;
 }
 

@@ -3,11 +3,13 @@
 #include "board.h"
 #include "memory.h"
 #include "objects.h"
+#include "semaphore.h"
 
 enum request {
     MAP = 33,
     FREE_RANGE = 34,
     PAGEABLE_ACCESS = 39,
+    MIGRATE = 51,
     UNMAP = 66,
     PAGEABLE_ACCESS_ON_GPU = 70,
     CREATE_RANGE = 73,
@@ -26,6 +28,20 @@ struct request_for_range {
     uint64_t gpu_count;
     uint32_t fd, client, memory;
 };
+
+/* Managed memory stays where it is. */
+static void finish_migration(const void *request)
+{
+    const struct {
+        uint64_t address, size;
+        uint8_t target[16];
+        uint32_t flags;
+        uint64_t semaphore;
+        uint32_t payload;
+    } *r = request;
+    if (r->semaphore)
+        semaphore_release(&(struct semaphore){.address = r->semaphore, .payload = r->payload});
+}
 
 void uvm_answer(unsigned long number, void *request)
 {
@@ -52,6 +68,9 @@ void uvm_answer(unsigned long number, void *request)
     case MAP:
         gpu_map(range->address, range->size, object_find(range->client, range->memory)->memory,
                 range->offset);
+        break;
+    case MIGRATE:
+        finish_migration(request);
         break;
     case UNMAP:
         gpu_unmap(range->address, range->size);
