@@ -24,3 +24,5 @@ add_dependencies(rehearse stand-in stand_in_nvml)
 
 add_library(planted MODULE planted.c)
 target_link_libraries(planted PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+
+add_subdirectory(calls)

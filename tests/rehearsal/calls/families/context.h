@@ -1,0 +1,19 @@
+/* Arguments of the calls that make, change and end contexts. */
+#pragma once
+
+#include "objects.h"
+
+/* A live context, or NULL. */
+CUcontext context(void);
+
+unsigned context_flags(void);
+
+/* For the calls that make, push, pop and end one. */
+CUcontext *new_context(void);
+CUcontext pushed_context(void);
+CUcontext *popped_context(void);
+CUcontext ending_context(void);
+
+/* The device whose primary context is released, or reset. */
+int released_device(void);
+int reset_device(void);

@@ -1,0 +1,85 @@
+/* Stream-ordered allocation. */
+#include "buffers.h"
+#include "streams.h"
+
+static int destroy(const struct object *pool)
+{
+    return cuMemPoolDestroy(pool->value);
+}
+
+KIND(POOL, "pool", destroy);
+
+static void *properties(void)
+{
+    CUmemPoolProps *drawn = scratch(sizeof *drawn);
+    drawn->allocType = value(GOOD(CU_MEM_ALLOCATION_TYPE_PINNED), BAD(0, 100));
+    drawn->location.type = value(GOOD(CU_MEM_LOCATION_TYPE_DEVICE), BAD(0, 100));
+    drawn->location.id = device();
+    return or_null(drawn);
+}
+
+static CUstream allocating_stream(void)
+{
+    CUstream drawn = stream();
+    if (is_capturing(drawn))
+        topic("allocation-nodes");
+    return drawn;
+}
+
+static void *freed(void)
+{
+    return wrong(1) ? (say("inside"), (char *)pick(POOLED, NULL)->value + 1)
+                    : ending(POOLED | DEVICE);
+}
+
+/* How much a pool sets aside is its own affair. */
+static void *out_attribute(void)
+{
+    return output(model()->detail == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ||
+                          model()->detail == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH
+                      ? HIDDEN
+                      : SHOWN,
+                  sizeof(uint64_t));
+}
+
+static void restore_default_pool(void)
+{
+    CUmemoryPool pool;
+    MUST(cuDeviceGetDefaultMemPool(&pool, 0));
+    MUST(cuDeviceSetMemPool(0, pool));
+}
+
+static CUmemoryPool chosen_pool(void)
+{
+    at_sequence_end(restore_default_pool);
+    return handle(POOL);
+}
+
+#define ATTRIBUTE (model()->detail = between(1, CU_MEMPOOL_ATTR_USED_MEM_HIGH, BAD(0, 100)))
+#define SETTING never_null(GIVEN(uint64_t, value(GOOD(0, 1), NEVER_BAD)))
+#define KEPT value(GOOD(0, 4096, HUGE_SIZE), NEVER_BAD)
+
+CALL(USUAL, cuMemAllocAsync, made(POOLED), new_size(), allocating_stream());
+CALL(USUAL, cudaMallocAsync, made(POOLED), new_size(), allocating_stream());
+CALL(USUAL, cuMemAllocFromPoolAsync, made(POOLED), new_size(), handle(POOL), allocating_stream());
+CALL(USUAL, cudaMallocFromPoolAsync, made(POOLED), new_size(), handle(POOL), allocating_stream());
+CALL(USUAL, cuMemFreeAsync, (CUdeviceptr)freed(), stream());
+CALL(USUAL, cudaFreeAsync, freed(), stream());
+
+CALL(RARE, cuMemPoolCreate, made(POOL), properties());
+CALL(RARE, cudaMemPoolCreate, made(POOL), properties());
+CALL(RARE, cuMemPoolDestroy, ending(POOL));
+CALL(RARE, cudaMemPoolDestroy, ending(POOL));
+CALL(RARE, cuMemPoolTrimTo, handle(POOL), KEPT);
+CALL(RARE, cudaMemPoolTrimTo, handle(POOL), KEPT);
+CALL(USUAL, cuMemPoolGetAttribute, handle(POOL), ATTRIBUTE, out_attribute());
+CALL(USUAL, cudaMemPoolGetAttribute, handle(POOL), ATTRIBUTE, out_attribute());
+CALL(RARE, cuMemPoolSetAttribute, handle(POOL), ATTRIBUTE, SETTING);
+CALL(RARE, cudaMemPoolSetAttribute, handle(POOL), ATTRIBUTE, SETTING);
+
+CALL(RARE, cuDeviceGetDefaultMemPool, found(POOL, 0), device());
+CALL(RARE, cudaDeviceGetDefaultMemPool, found(POOL, 0), device());
+CALL(RARE, cuDeviceGetMemPool, out_handle(POOL), device());
+CALL(RARE, cudaDeviceGetMemPool, out_handle(POOL), device());
+CALL(RARE, cuDeviceSetMemPool, device(), chosen_pool());
+CALL(RARE, cudaDeviceSetMemPool, device(), chosen_pool());

@@ -1,0 +1,103 @@
+"""Compares runs of tests/rehearsal/calls, the program that makes seeded random CUDA calls."""
+
+import re
+import shlex
+import subprocess
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from tools import known_differences, rehearsal, vgpu
+from tools.project import build_dir
+from tools.rehearsal import Run
+
+# Entries of the known differences that start so name one of the program's topics.
+PREFIX = "calls/"
+# As in a worker. With it, the driver takes any address for memory that the GPU can reach.
+WITHOUT_HMM = ("--hmm", "off")
+
+
+def program() -> str:
+    return str(build_dir() / "tests" / "random_calls")
+
+
+def known_topics() -> list[str]:
+    return [
+        name.removeprefix(PREFIX) for name in known_differences.read() if name.startswith(PREFIX)
+    ]
+
+
+def command(first_seed: int, last_seed: int, *options: str) -> list[str]:
+    avoided = ",".join(known_topics())
+    return [program(), "--avoid", avoided, *options, str(first_seed), str(last_seed)]
+
+
+def natively(words: list[str]) -> Run:
+    return rehearsal.run(words, *WITHOUT_HMM, native=True)
+
+
+def on_software_device(words: list[str]) -> Run:
+    result = subprocess.run(
+        [*vgpu.run_with(backend="software"), *words],
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=120,
+        check=False,
+    )
+    return Run(result.returncode, result.stdout, result.stderr, [])
+
+
+@dataclass(frozen=True)
+class Difference:
+    seed: str
+    before: list[str]
+    native: str
+    other: str
+
+
+def without_model(output: str) -> str:
+    return re.sub(r" ~\S*", "", output)
+
+
+def first_difference(native: str, other: str) -> Difference | None:
+    seed = "no seed"
+    before: list[str] = []
+    for wanted, got in zip_longest(native.splitlines(), other.splitlines(), fillvalue="(nothing)"):
+        if wanted != got:
+            return Difference(seed, before[-5:], wanted, got)
+        if wanted.startswith("seed "):
+            seed = wanted
+        before.append(wanted)
+    return None
+
+
+def explain(difference: Difference, where: str, repeat: list[str]) -> str:
+    return "\n".join(
+        [
+            f"{difference.seed} differs {where}, after",
+            *(f"  {line}" for line in difference.before),
+            f"natively: {difference.native}",
+            f"there:    {difference.other}",
+            f"To repeat it: {shlex.join(repeat)}",
+        ]
+    )
+
+
+def faults(words: list[str]) -> list[str]:
+    """Runs the command three ways, and tells how the two through vgpu differ from the native one."""
+    native = natively(words)
+    if native.status:
+        repeat = shlex.join([*rehearsal.launcher(*WITHOUT_HMM, native=True), *words])
+        return [f"{repeat} ended with status {native.status}:\n{native.stdout[-1000:]}"]
+    found = []
+    remote = rehearsal.run(words, native=False)
+    repeat_remote = [*rehearsal.launcher(native=False), *words]
+    if difference := first_difference(native.stdout, remote.stdout):
+        found.append(explain(difference, "through vgpu", repeat_remote))
+    elif launches := rehearsal.launch_differences(native, remote):
+        found.append("\n".join([*launches, f"To repeat it: {shlex.join(repeat_remote)}"]))
+    software = on_software_device(words)
+    if difference := first_difference(without_model(native.stdout), without_model(software.stdout)):
+        repeat_software = [*vgpu.run_with(backend="software"), *words]
+        found.append(explain(difference, "on the software device", repeat_software))
+    return found
