@@ -25,6 +25,6 @@ install(DIRECTORY "${VGPU_BIN_DIR}/" DESTINATION bin FILE_PERMISSIONS ${runnable
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/" DESTINATION lib
   REGEX "/host/vgpu-[a-z]+$" PERMISSIONS ${runnable})
 install(DIRECTORY "${PROJECT_BINARY_DIR}/share/" DESTINATION share)
-install(FILES LICENSE README.md DESTINATION share/doc/vgpu)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/vgpu)
 install(DIRECTORY docs/ DESTINATION share/doc/vgpu/docs)
 install(DIRECTORY src/kmod/ DESTINATION src/vgpu-guest-${PROJECT_VERSION} PATTERN ".*" EXCLUDE)

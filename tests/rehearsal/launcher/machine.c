@@ -72,18 +72,26 @@ static bool rebuild(const char *folder, bool (*is_wanted)(const char *name), str
 
 static bool is_harmless_device(const char *name)
 {
-    static const char *const names[] = {"fd",     "full",  "null",   "pts", "random",  "shm",
-                                        "stderr", "stdin", "stdout", "tty", "urandom", "zero"};
+    static const char *const names[] = {"fd",    "full",   "null", "random",  "shm", "stderr",
+                                        "stdin", "stdout", "tty",  "urandom", "zero"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (!strcmp(name, names[i]))
             return true;
     return false;
 }
 
+static bool make_terminals(struct error *error)
+{
+    return (mkdir("/dev/pts", 0755) == 0 &&
+            mount("rehearsal", "/dev/pts", "devpts", 0, "ptmxmode=666") == 0 &&
+            symlink("pts/ptmx", "/dev/ptmx") == 0) ||
+           refused(error, "/dev/pts");
+}
+
 static bool make_devices(unsigned gpu_count, struct error *error)
 {
     static const char *const common[] = {BOARD_FILE, "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"};
-    bool made = rebuild("/dev", is_harmless_device, error);
+    bool made = rebuild("/dev", is_harmless_device, error) && make_terminals(error);
     for (size_t i = 0; made && i < COUNT_OF(common); i++)
         made = make_file(common[i], DEVICE_FILE_MODE, "", error);
     for (unsigned minor = 0; made && minor < gpu_count; minor++) {

@@ -88,6 +88,7 @@ HOOK int __xstat(int version, const char *path, struct stat *file)
     int result = stat(path, file);
     if (result == 0 && is_device_file(file)) {
         file->st_mode = S_IFCHR | 0666;
+        file->st_uid = file->st_gid = 0;
         file->st_rdev = device_number(basename(path));
     }
     return result;

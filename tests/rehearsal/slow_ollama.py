@@ -1,0 +1,54 @@
+"""Unmodified Ollama answers a request through vgpu on NVIDIA's own driver and cuBLAS."""
+
+import sys
+
+import pytest
+
+from tests.rehearsal.ask_ollama import TOKENS
+from tools import rehearsal, vgpu
+from tools.ollama import seeded
+from tools.ollama.compare import require_offload
+from tools.ollama.log import Log
+from tools.ollama.server import ENGINES
+
+
+def ask(ollama, home, store, engine, kind, native):
+    command = [sys.executable, "-m", "tests.rehearsal.ask_ollama", ollama, home, store, engine]
+    trace = {} if native else {"VGPU_TRACE": str(home.with_suffix(".trace"))}
+    command.append(seeded.model_name(kind, 64))
+    result = rehearsal.run(command, native=native, environment=trace, seconds=900)
+    assert result.status == 0, result.stderr
+    log = Log((home / "ollama.log").read_text())
+    assert len(result.stdout.strip()) == TOKENS
+    assert vgpu.messages(log.text) == []
+    return result, log
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_it_offloads_every_layer_and_launches_what_it_does_natively(
+    ollama, store, tmp_path, engine, capsys
+):
+    """This build has only PTX, so the driver spends minutes on compiling."""
+    remote, log = ask(ollama, tmp_path / "vgpu", store, engine, "F16", native=False)
+    layers = require_offload(log)
+    assert log.engine() == engine
+    assert "cublasGemm" in (tmp_path / "vgpu.trace").read_text()
+    native, native_log = ask(ollama, tmp_path / "native", store, engine, "F16", native=True)
+    assert require_offload(native_log) == layers
+    assert remote.launches and rehearsal.launch_differences(native, remote) == []
+    with capsys.disabled():
+        print(
+            f"\n{log.device_line()}\n"
+            f"Ollama's {engine} engine offloaded all {layers} layers, and answered with {TOKENS} "
+            f"tokens through vgpu on NVIDIA's driver {rehearsal.RELEASE} and cuBLAS.\n"
+            f"Its {len(remote.launches)} launches are those of a native run. "
+            "No kernel ran, so the tokens mean nothing."
+        )
+
+
+@pytest.mark.parametrize("kind", seeded.KINDS)
+def test_a_build_with_machine_code_answers_on_cuda_12(from_conda, store, tmp_path, kind):
+    ollama = from_conda("ollama-0.12.1", ["ollama=0.12.1=cuda_129*"], cuda="12.9") / "bin/ollama"
+    result, log = ask(ollama, tmp_path / "vgpu", store, ENGINES[0], kind, native=False)
+    assert (log.library(), log.offloaded()) == ("cuda", (3, 3))
+    assert result.launches
