@@ -67,8 +67,8 @@ bench-idle: all setup-harness setup-vm ## what an idle VM with a loaded model co
 top-picture: all ## redraw docs/top.svg from a run of "vgpu top"
 	python3 -m tools.top_picture
 
-gpu-check: all ## pack build/gpu-check, which compares vgpu with NVIDIA's driver on a GPU host
-	python3 -m tools.gpu_check
+gpu-check: all setup-harness ## pack build/gpu-check, which compares vgpu with NVIDIA's driver on a GPU host
+	$(PYTHON) -m tools.gpu_check
 
 rehearse: all setup-harness setup-check setup-rehearse ## compare vgpu with NVIDIA's real driver, and run Ollama on it, with no GPU (some: T=WORDS)
 	$(PYTHON) -m pytest tests/rehearsal/test_*.py tests/rehearsal/slow_*.py $(if $(T),-k '$(T)')

@@ -110,6 +110,8 @@ static int64_t clock_offset(volatile uint64_t *times)
 
 static void measure_long_sync(const char *name)
 {
+    if (!kernels_run())
+        return;
     set_up();
     uint64_t *times;
     MUST(cudaMallocHost((void **)&times, 3 * sizeof *times));

@@ -48,7 +48,7 @@ static void finish_counter(uint32_t *counter, uint32_t expected)
 {
     uint32_t count;
     MUST(cudaMemcpy(&count, counter, sizeof count, cudaMemcpyDeviceToHost));
-    require(count == expected, "the count of the kernels that ran");
+    require(count == expected || !kernels_run(), "the count of the kernels that ran");
     MUST(cudaFree(counter));
 }
 

@@ -18,6 +18,11 @@ void require(bool condition, const char *what)
     exit(EXIT_FAILURE);
 }
 
+bool kernels_run(void)
+{
+    return !getenv("REHEARSAL");
+}
+
 static bool has_lasted(uint64_t started, double duration)
 {
     return (double)(clock_now() - started) >= duration * SECOND;

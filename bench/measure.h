@@ -39,6 +39,9 @@ int measure_main(int argc, char **argv, const struct measurement *measurements, 
 /* Ends the program, naming what failed, unless the condition holds. */
 void require(bool condition, const char *what);
 
+/* False in the rehearsal, where a launch completes and its kernel does nothing. */
+bool kernels_run(void);
+
 /* False once there are some, and the time for one figure is over. */
 bool samples_wanted(struct samples *samples);
 void samples_add(struct samples *samples, double value);

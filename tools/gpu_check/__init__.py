@@ -1,0 +1,1 @@
+"""Packs vgpu with its checks, to run by itself on a host with an NVIDIA GPU."""
