@@ -55,9 +55,9 @@ static int fault_before_other_work(void)
     uint32_t *word, value;
     if (cudaMalloc((void **)&word, 4))
         return 10;
-    launch_add(NULL, 1, 1, 1, NULL);
+    (void)launch(trap, 1, NULL, 0);
     (void)cudaLaunchHostFunc(NULL, count_call, &calls);
-    if (cudaMemcpy(&value, word, 4, cudaMemcpyDeviceToHost) != cudaErrorIllegalAddress)
+    if (cudaMemcpy(&value, word, 4, cudaMemcpyDeviceToHost) != cudaErrorLaunchFailure)
         return 11;
     stall(NULL);
     return calls;

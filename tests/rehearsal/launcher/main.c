@@ -20,7 +20,7 @@ enum {
 };
 
 static const char usage[] =
-    "Usage: rehearse [--native] [--launches FILE] [--gpus N] [--hmm MODE] [--trace] COMMAND...\n"
+    "Usage: rehearse [--native] [OPTION...] COMMAND...\n"
     "\n"
     "Runs a command through vgpu on NVIDIA's real driver, with no GPU. No kernel runs.\n"
     "\n"
@@ -30,6 +30,7 @@ static const char usage[] =
     "  --gpus N         how many GPUs the machine has, up to 8 (default 1)\n"
     "  --hmm MODE       whether kernels reach ordinary memory: on (the default), off, or stuck,\n"
     "                   which a process cannot turn off\n"
+    "  --fault N        make each process's Nth kernel fail, as one that traps does\n"
     "  --trace          log what the driver asks of the stand-in\n"
     "\n"
     "Example: rehearse --native build/tests/api/api_copy\n";
@@ -38,16 +39,18 @@ struct options {
     bool is_native, traces;
     const char *launches;
     unsigned gpu_count;
+    uint64_t faulting_launch;
     enum hmm hmm;
     char **command;
 };
 
-static unsigned parse_gpus(const struct command_line *line, const char *text)
+static unsigned parse_number(const struct command_line *line, const char *option, const char *text,
+                             unsigned most)
 {
     uint64_t count;
     struct error error;
-    if (!count_parse(text, "", &count, &error) || count < 1 || count > MOST_GPUS)
-        command_line_refuse(line, "--gpus takes a number from 1 to %d", MOST_GPUS);
+    if (!count_parse(text, "", &count, &error) || count < 1 || count > most)
+        command_line_refuse(line, "%s takes a number from 1 to %u", option, most);
     return count;
 }
 
@@ -63,9 +66,13 @@ static enum hmm parse_hmm(const struct command_line *line, const char *text)
 static struct options parse(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"native", no_argument, NULL, 'n'},     {"launches", required_argument, NULL, 'l'},
-        {"gpus", required_argument, NULL, 'g'}, {"hmm", required_argument, NULL, 'm'},
-        {"trace", no_argument, NULL, 't'},      {0},
+        {"native", no_argument, NULL, 'n'},
+        {"launches", required_argument, NULL, 'l'},
+        {"gpus", required_argument, NULL, 'g'},
+        {"hmm", required_argument, NULL, 'm'},
+        {"fault", required_argument, NULL, 'f'},
+        {"trace", no_argument, NULL, 't'},
+        {0},
     };
     const struct command_line line = {"rehearse", usage, known};
     struct options options = {.gpu_count = 1};
@@ -75,7 +82,9 @@ static struct options parse(int argc, char **argv)
         if (option == 'l')
             options.launches = optarg;
         else if (option == 'g')
-            options.gpu_count = parse_gpus(&line, optarg);
+            options.gpu_count = parse_number(&line, "--gpus", optarg, MOST_GPUS);
+        else if (option == 'f')
+            options.faulting_launch = parse_number(&line, "--fault", optarg, MOST_LAUNCHES);
         else if (option == 'm')
             options.hmm = parse_hmm(&line, optarg);
     }
@@ -112,6 +121,7 @@ static bool set_board(const struct options *options, struct error *error)
         return fail(error, "cannot map " BOARD_FILE ": %s", strerror(errno));
     board->gpu_count = options->gpu_count;
     board->hmm = options->hmm;
+    board->faulting_launch = options->faulting_launch;
     board->records_launches = options->launches;
     board->traces = options->traces;
     return true;

@@ -44,6 +44,7 @@ struct launch {
 struct board {
     unsigned gpu_count;
     enum hmm hmm;
+    uint64_t faulting_launch; /* counted from 1 in each process; or 0 */
     bool records_launches, traces;
     struct client {
         atomic_int pid;

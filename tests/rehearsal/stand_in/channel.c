@@ -48,7 +48,8 @@ struct channel {
     struct list link;
     uint64_t queue, base;
     uint32_t length, next_entry;
-    struct memory *control_memory;
+    struct memory *control_memory, *errors;
+    bool has_faulted;
     _Atomic uint32_t *control;
 
     uint64_t next_word;
@@ -63,7 +64,7 @@ struct channel {
 static struct list channels = {&channels, &channels};
 
 struct channel *channel_create(uint64_t queue, uint32_t length, struct memory *control,
-                               uint64_t control_offset)
+                               uint64_t control_offset, struct memory *errors)
 {
     struct channel *channel = calloc(1, sizeof *channel);
     if (!channel)
@@ -71,6 +72,7 @@ struct channel *channel_create(uint64_t queue, uint32_t length, struct memory *c
     channel->queue = queue;
     channel->length = length;
     channel->control_memory = memory_hold(control);
+    channel->errors = memory_hold(errors);
     channel->control = (void *)(control->bytes + control_offset);
     channel->control[QUEUE_GET] = channel->control[QUEUE_PUT] = 0;
     list_append(&channels, &channel->link);
@@ -82,6 +84,7 @@ void channel_destroy(struct channel *channel)
 {
     list_remove(&channel->link);
     memory_release(channel->control_memory);
+    memory_release(channel->errors);
     free(channel);
 }
 
@@ -185,7 +188,7 @@ static bool advance(struct channel *channel)
         const uint32_t *words =
             channel->words_left ? gpu_bytes(channel->next_word, 4 * channel->words_left) : NULL;
         for (; channel->words_left; channel->words_left--, channel->next_word += 4) {
-            if (!consume(channel, *words++))
+            if (channel->has_faulted || !consume(channel, *words++))
                 return moved;
             moved = true;
         }
@@ -197,6 +200,21 @@ bool channels_advance(void)
 {
     bool moved = false;
     FOR_EACH (struct channel, channel, &channels)
-        moved |= advance(channel);
+        moved |= !channel->has_faulted && advance(channel);
     return moved;
+}
+
+void channels_fault(void)
+{
+    const uint32_t page_fault = 31;
+    FOR_EACH (struct channel, channel, &channels) {
+        struct notice {
+            uint64_t time;
+            uint32_t error;
+            uint16_t engine, status;
+        } *notice = (void *)channel->errors->bytes;
+        *notice = (struct notice){.error = page_fault, .engine = 1, .status = UINT16_MAX};
+        channel->has_faulted = true;
+    }
+    interrupts_raise_all();
 }

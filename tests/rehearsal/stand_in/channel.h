@@ -30,8 +30,11 @@ static inline uint32_t bits(uint64_t word, unsigned highest, unsigned lowest)
 
 /* The control page is where the driver says how far it has filled the queue. */
 struct channel *channel_create(uint64_t queue, uint32_t length, struct memory *control,
-                               uint64_t control_offset);
+                               uint64_t control_offset, struct memory *errors);
 void channel_destroy(struct channel *channel);
 
 /* Runs each until it is empty or waits for a semaphore. True if any has moved. */
 bool channels_advance(void);
+
+/* Stops them all for good, and tells the driver, which calls it a failed launch. */
+void channels_fault(void);

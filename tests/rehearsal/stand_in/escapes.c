@@ -105,8 +105,9 @@ static enum status allocate(struct new_object *new, void *parameters)
     } else if (new->class == CLASS_CHANNEL) {
         const struct channel_parameters *channel = parameters;
         struct memory *control = object_find(new->client, channel->control_memory[0])->memory;
+        struct memory *errors = object_find(new->client, channel->error_memory)->memory;
         object->channel = channel_create(channel->queue, channel->queue_length, control,
-                                         channel->control_offset[0]);
+                                         channel->control_offset[0], errors);
     } else if (new->class == CLASS_OS_EVENT) {
         const struct event_parameters *event = parameters;
         trace("event %#x on %d\n", event->index, (int)event->fd);

@@ -1,4 +1,5 @@
 /* The functions of libc through which the driver reaches its kernel module. */
+#undef _FORTIFY_SOURCE /* which defines poll itself */
 #include <poll.h>
 #include <stdarg.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 #include "interrupts.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -30,8 +31,16 @@ bool is_interrupt(int fd)
     return fd > 0 && find(fd);
 }
 
+/* A child may close the descriptors, and use their numbers for something else. */
+static void forget_all(void)
+{
+    count = 0;
+}
+
 void interrupt_open(int fd)
 {
+    if (!count)
+        pthread_atfork(NULL, NULL, forget_all);
     struct interrupt *interrupt = find(0);
     if (!interrupt && count < MOST_INTERRUPTS)
         interrupt = &interrupts[count++];
@@ -60,6 +69,13 @@ void interrupts_raise(void)
 {
     for (unsigned i = 0; i < count; i++)
         if (interrupts[i].follows_work)
+            eventfd_write(interrupts[i].own, 1);
+}
+
+void interrupts_raise_all(void)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (interrupts[i].drivers)
             eventfd_write(interrupts[i].own, 1);
 }
 

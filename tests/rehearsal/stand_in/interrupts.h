@@ -12,6 +12,7 @@ bool is_interrupt(int fd);
 /* Only the descriptors that are tied to finished work are woken. The others report faults. */
 void interrupt_follow_work(int fd);
 void interrupts_raise(void);
+void interrupts_raise_all(void);
 
 /* The real module clears an event when it is polled. Any other descriptor is left alone. */
 void interrupt_acknowledge(int fd);

@@ -106,15 +106,16 @@ static const struct {
     {0x5a1af25caef2fa6b, copy_box},
 };
 
-void kernel_launch(struct launch *launch, uint64_t code, uint64_t constants)
+bool kernel_launch(struct launch *launch, uint64_t code, uint64_t constants)
 {
+    static uint64_t launched;
     launch->code = hash_bytes(gpu_bytes(code, SHORTEST_KERNEL), SHORTEST_KERNEL);
     const uint64_t *arguments =
         gpu_find(constants + FIRST_ARGUMENT, MOST_ARGUMENTS * sizeof *arguments);
     for (size_t i = 0; i < COUNT_OF(drivers_own); i++) {
         if (drivers_own[i].code == launch->code) {
             drivers_own[i].work(launch, arguments);
-            return;
+            return true;
         }
     }
     for (size_t i = 0; board_get()->traces && arguments && i < MOST_ARGUMENTS; i++)
@@ -123,4 +124,5 @@ void kernel_launch(struct launch *launch, uint64_t code, uint64_t constants)
     uint64_t index = board->records_launches ? board->launch_count++ : MOST_LAUNCHES;
     if (index < MOST_LAUNCHES)
         board->launches[index] = *launch;
+    return ++launched != board->faulting_launch;
 }

@@ -6,5 +6,6 @@
 
 #include "board.h"
 
-/* Takes the GPU's addresses of the instructions, and of the constants that hold the arguments. */
-void kernel_launch(struct launch *launch, uint64_t code, uint64_t constants);
+/* Takes the GPU's addresses of the instructions, and of the constants that hold the arguments.
+ * False if it faults. */
+bool kernel_launch(struct launch *launch, uint64_t code, uint64_t constants);

@@ -33,15 +33,15 @@ static uint64_t wide_field(const uint32_t *task, unsigned first, unsigned width)
     return field(task, first + 32, width - 32) << 32 | task[first / 32];
 }
 
-static void run_kernel(const uint32_t *task)
+static bool run_kernel(const uint32_t *task)
 {
     struct launch launch = {
         .grid = {field(task, 1024, 32), field(task, 1056, 16), field(task, 1088, 16)},
         .block = {field(task, 1152, 16), field(task, 1168, 16), field(task, 1184, 16)},
         .shared_size = field(task, 584, 18),
     };
-    if (field(task, 23, 3) != TYPE_NO_KERNEL && launch.grid[0])
-        kernel_launch(&launch, wide_field(task, 1216, 57), wide_field(task, 1536, 51) << 6);
+    return field(task, 23, 3) == TYPE_NO_KERNEL || !launch.grid[0] ||
+           kernel_launch(&launch, wide_field(task, 1216, 57), wide_field(task, 1536, 51) << 6);
 }
 
 static void release(const uint32_t *task, unsigned index)
@@ -121,7 +121,10 @@ void task_act(uint64_t address, enum task_action action)
     signal_task(&ready, address, action);
     for (size_t done = 0; done < ready.size; done += sizeof(uint32_t *)) {
         uint32_t *task = *(uint32_t **)(ready.data + done);
-        run_kernel(task);
+        if (!run_kernel(task)) {
+            channels_fault();
+            break;
+        }
         if (field(task, 378, 1))
             copy_state(task);
         for (unsigned i = 0; i < FOLLOWERS; i++)
