@@ -12,6 +12,7 @@ SCALARS = {
     "f32": ("float", 4),
     "text": ("char", 1),
     "rows": ("struct rows", 32),
+    "blas_settings": ("struct blas_settings", 32),
     "bytes": ("struct bytes", 4),
 }
 

@@ -31,9 +31,8 @@ struct host_info {
 /* The part of a cuBLAS handle that the program sets. */
 struct blas_state {
     CUstream stream;
-    int math_mode, atomics_mode;
-    bool scalars_on_device;
-    int version;
+    struct blas_settings settings;
+    int version, multiprocessors; /* these two are the host's */
 };
 
 struct extension {
@@ -61,11 +60,14 @@ struct extension {
     CUresult (*blas_destroy)(void *handle);
     /* NULL for anything but a live handle. Valid until it is destroyed. */
     struct blas_state *(*blas_state)(void *handle);
-    /* These fill in the request's stream, handle and math mode. */
-    CUresult (*blas_gemm)(void *handle, struct blas_gemm_request *request);
+    /*
+     * These fill in the request's stream and handle. If its settings want a verdict, they wait for
+     * the status that the host's cuBLAS gave the call. Otherwise they leave the verdict alone.
+     */
+    CUresult (*blas_gemm)(void *handle, struct blas_gemm_request *request, int *verdict);
     /* In host pointer mode it waits for a result, which has this size, or 0 if there is none. */
-    CUresult (*blas_routine)(void *handle, struct blas_routine_request *request,
-                             size_t result_size);
+    CUresult (*blas_routine)(void *handle, struct blas_routine_request *request, size_t result_size,
+                             int *verdict);
 };
 
 /* Never NULL. Over another libcuda, which a user may have put first, calls fail and say why. */

@@ -19,7 +19,7 @@ CUresult context_current(struct context **context)
         return CUDA_ERROR_INVALID_CONTEXT;
     }
     *context = current;
-    return current->retains ? current->fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return current->active ? current->fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult context_object(enum handle_type type, const void *handle, void **object)
@@ -80,12 +80,13 @@ static CUresult retain(struct device *device, CUcontext *handle)
     }
     while (context->closing)
         driver_wait(driver_new_bell());
-    if (!context->retains) {
+    if (!context->active) {
         context->legacy = queue_create(context, true);
         if (!context->legacy)
             return CUDA_ERROR_OUT_OF_MEMORY;
         context->fault = CUDA_SUCCESS;
         context->stopped = false;
+        context->active = true;
         limits_reset(context);
         usage_note_context(device, true);
     }
@@ -106,13 +107,12 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice ordinal)
     return driver_unlock(retain(device, handle));
 }
 
-static CUresult release(struct context *context)
+/* Those who have retained it still have, and the next to do so gets it anew. */
+static CUresult reset(struct context *context)
 {
-    if (!context->retains)
-        return CUDA_ERROR_INVALID_CONTEXT;
-    if (--context->retains)
+    if (!context->active)
         return CUDA_SUCCESS;
-
+    context->active = false;
     context->closing = true;
     stop(context, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     queues_drain(context);
@@ -123,6 +123,23 @@ static CUresult release(struct context *context)
     context->closing = false;
     driver_ring_all();
     return CUDA_SUCCESS;
+}
+
+static CUresult release(struct context *context)
+{
+    if (!context->retains)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return --context->retains ? CUDA_SUCCESS : reset(context);
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = device_find(ordinal, &device);
+    if (result)
+        return result;
+    driver_lock();
+    return driver_unlock(reset(&contexts[device->ordinal]));
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice ordinal)

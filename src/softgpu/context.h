@@ -8,7 +8,7 @@
 struct context {
     struct device *device;
     unsigned retains;
-    bool closing;
+    bool active, closing;
     size_t limits[CU_LIMIT_MAX];
 
     struct stream *streams; /* destroyed ones too, until their work is done */

@@ -1,5 +1,6 @@
 /* cuBLAS: its numbers, its settings, and its place in streams and graphs. */
 #include <cublas_v2.h>
+#include <string.h>
 
 #include "blas_checks.h"
 #include "fixture.h"
@@ -37,7 +38,7 @@ static void assert_product(float alpha)
 {
     const float expected[] = {23 * alpha, 34 * alpha, 31 * alpha, 46 * alpha};
     device_read(pinned, words + 8, sizeof expected);
-    assert_memory_equal(pinned, expected, sizeof expected);
+    assert_computed(memcmp(pinned, expected, sizeof expected), 0);
 }
 
 static void sgemm_takes_its_turn_in_the_handles_stream(void **state)
@@ -90,9 +91,9 @@ static void bad_arguments_of_other_routines_fail_at_once(void **state)
     const cublasOperation_t plain = CUBLAS_OP_N, turned = CUBLAS_OP_T;
     const cublasStatus_t statuses[] = {
         cublasSgemv(*state, plain, 2, 2, &one, x, 1, x, 1, &one, y, 1),
-        cublasSgemv(*state, plain, 2, 2, &one, x, 2, x, 0, &one, y, 1),
-        cublasSgemv(*state, plain, -1, 2, &one, x, 2, x, 1, &one, y, 1),
-        cublasSgemv(*state, plain, 2, 2, NULL, x, 2, x, 1, &one, y, 1),
+        cublasSgemv(*state, plain, 2, 2, &one, NULL, 2, x, 1, &one, y, 1),
+        cublasSger(*state, -1, 2, &one, x, 1, x, 1, y, 2),
+        cublasSger(*state, 2, 2, NULL, x, 1, x, 1, y, 2),
         cublasSger(*state, 2, 2, &one, x, 1, x, 0, y, 2),
         cublasSsyrk(*state, lower, turned, 2, 3, &one, x, 2, &one, y, 2),
         cublasSsymm(*state, CUBLAS_SIDE_RIGHT, lower, 2, 3, &one, x, 2, x, 2, &one, y, 2),
@@ -106,6 +107,33 @@ static void bad_arguments_of_other_routines_fail_at_once(void **state)
     assert_ok(cudaDeviceSynchronize());
 }
 
+static void what_a_call_does_not_use_may_be_missing(void **state)
+{
+    const float zero = 0, one = 1;
+    const cublasOperation_t plain = CUBLAS_OP_N;
+    float *x = (float *)words;
+    device_write(words, left, sizeof left);
+    assert_ok(cublasSscal(*state, 0, NULL, NULL, 1));
+    assert_ok(cublasSgemm(*state, plain, plain, 2, 0, 2, NULL, NULL, 2, NULL, 2, NULL, NULL, 2));
+    assert_ok(cublasSgemm(*state, plain, plain, 2, 2, 2, &zero, NULL, 2, NULL, 2, &one, x, 2));
+    assert_ok(cublasSgemv(*state, plain, 2, 2, &zero, NULL, 2, NULL, 1, &one, x, 1));
+    assert_ok(cublasSgeam(*state, plain, plain, 2, 2, &one, x, 2, NULL, NULL, 2, x + 4, 2));
+    device_read(pinned, words + 4, sizeof left);
+    assert_computed(memcmp(pinned, left, sizeof left), 0);
+}
+
+static void a_data_type_may_stand_for_the_compute_type(void **state)
+{
+    const float one = 1, zero = 0;
+    device_write(words, left, sizeof left);
+    device_write(words + 4, right, sizeof right);
+    assert_ok(cudaMemset(words + 8, 0, sizeof left));
+    assert_ok(cublasGemmEx(*state, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, words, CUDA_R_32F, 2,
+                           words + 4, CUDA_R_32F, 2, &zero, words + 8, CUDA_R_32F, 2,
+                           (cublasComputeType_t)CUDA_R_32F, CUBLAS_GEMM_DEFAULT));
+    assert_product(1);
+}
+
 static void a_result_for_the_host_waits_for_the_stream(void **state)
 {
     float sum = 0;
@@ -115,11 +143,13 @@ static void a_result_for_the_host_waits_for_the_stream(void **state)
     assert_ok(cudaLaunchHostFunc(stream, stall, NULL));
     assert_ok(cublasSetVectorAsync(4, sizeof(float), left, 1, words, 1, stream));
     assert_ok(cublasSasum(*state, 4, (float *)words, 1, &sum));
-    assert_true(sum == 10);
+    assert_computed(sum == 10, true);
 
     cudaGraph_t graph;
     assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
-    assert_int_not_equal(cublasSasum(*state, 4, (float *)words, 1, &sum), CUBLAS_STATUS_SUCCESS);
+    assert_ok(cublasSasum(*state, 0, (float *)words, 1, &sum));
+    assert_true(sum == 0);
+    assert_int_equal(cublasSasum(*state, 4, (float *)words, 1, &sum), CUBLAS_STATUS_INTERNAL_ERROR);
     assert_fails(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
     assert_ok(cublasSetStream(*state, NULL));
 }
@@ -133,11 +163,11 @@ static void halves_multiply_into_halves_and_into_floats(void **state)
     assert_ok(cudaMemset(words + 4, 0, 4));
     assert_ok(cublasHgemm(*state, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 2, &halves[0], words, 1, words, 2,
                           &halves[2], words + 4, 1));
-    assert_int_equal(device_word(words + 4), 0x4e80); /* 26 */
+    assert_computed(device_word(words + 4), 0x4e80); /* 26 */
     assert_ok(cublasSgemmEx(*state, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 2, &alpha, words, CUDA_R_16F, 1,
                             words, CUDA_R_16F, 2, &beta, words + 4, CUDA_R_32F, 1));
     device_read(&product, words + 4, sizeof product);
-    assert_true(product == 65);
+    assert_computed(product == 65, true);
 }
 
 static void vectors_and_matrices_are_copied_without_their_gaps(void **state)
@@ -162,7 +192,7 @@ static void vectors_and_matrices_are_copied_without_their_gaps(void **state)
     assert_int_equal(cublasGetMatrix(2, 2, 0, words, 2, found, 2), CUBLAS_STATUS_INVALID_VALUE);
 }
 
-static void a_handle_keeps_its_atomics_mode_and_takes_an_aligned_workspace(void **state)
+static void a_handle_keeps_its_atomics_mode_and_its_target_of_multiprocessors(void **state)
 {
     cublasAtomicsMode_t mode;
     assert_ok(cublasGetAtomicsMode(*state, &mode));
@@ -170,9 +200,59 @@ static void a_handle_keeps_its_atomics_mode_and_takes_an_aligned_workspace(void 
     assert_ok(cublasSetAtomicsMode(*state, CUBLAS_ATOMICS_ALLOWED));
     assert_ok(cublasGetAtomicsMode(*state, &mode));
     assert_int_equal(mode, CUBLAS_ATOMICS_ALLOWED);
-    assert_int_equal(cublasSetWorkspace(*state, words + 1, 1024), CUBLAS_STATUS_INVALID_VALUE);
-    assert_ok(cublasSetWorkspace(*state, words + 1024, 1024));
-    assert_ok(cublasSetStream(*state, NULL)); /* which gives the workspace up */
+
+    int target, most = device_attribute(cudaDevAttrMultiProcessorCount);
+    assert_ok(cublasSetSmCountTarget(*state, 1));
+    assert_int_equal(cublasSetSmCountTarget(*state, most + 1), CUBLAS_STATUS_INVALID_VALUE);
+    assert_ok(cublasGetSmCountTarget(*state, &target));
+    assert_int_equal(target, 1);
+
+    /* Each of the two changes the launches of one of these. */
+    const float one = 1;
+    float *x = device_alloc(16 * MEBIBYTE);
+    assert_ok(cublasSsymv(*state, CUBLAS_FILL_MODE_LOWER, 256, &one, x, 256, x, 1, &one,
+                          (float *)words, 1));
+    assert_ok(cublasSgemm(*state, CUBLAS_OP_T, CUBLAS_OP_N, 16, 16, 8192, &one, x, 8192, x, 8192,
+                          &one, (float *)words, 16));
+    assert_ok(cudaDeviceSynchronize());
+    device_free(x);
+    assert_ok(cublasSetAtomicsMode(*state, CUBLAS_ATOMICS_NOT_ALLOWED));
+    assert_ok(cublasSetSmCountTarget(*state, 0));
+}
+
+/* With no workspace of the program's, cuBLAS gives the graph nodes that allocate. */
+static cudaError_t instantiate_a_dot_twice(cublasHandle_t blas)
+{
+    float *x = (float *)words;
+    cudaGraph_t graph;
+    cudaGraphExec_t first, second;
+    assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    assert_ok(cublasSdot(blas, WORD_COUNT - 1, x + 1, 1, x + 1, 1, x));
+    assert_ok(cudaStreamEndCapture(stream, &graph));
+    assert_ok(cudaGraphInstantiate(&first, graph, 0));
+    cudaError_t status = cudaGraphInstantiate(&second, graph, 0);
+    (void)cudaGetLastError();
+    assert_ok(status ? 0 : cudaGraphExecDestroy(second));
+    assert_ok(cudaGraphExecDestroy(first));
+    assert_ok(cudaGraphDestroy(graph));
+    return status;
+}
+
+static void a_graph_that_uses_the_programs_workspace_instantiates_twice(void **state)
+{
+    char *workspace = device_alloc(MEBIBYTE + 4);
+    assert_ok(cublasSetPointerMode(*state, CUBLAS_POINTER_MODE_DEVICE));
+    assert_ok(cublasSetStream(*state, stream));
+    assert_ok(cublasSetWorkspace(*state, workspace + 4, MEBIBYTE)); /* it need not be aligned */
+    assert_ok(instantiate_a_dot_twice(*state));
+    assert_ok(cublasSetMathMode(*state, CUBLAS_TF32_TENSOR_OP_MATH));
+    assert_ok(instantiate_a_dot_twice(*state));
+
+    assert_ok(cublasSetStream(*state, stream)); /* which gives the workspace up */
+    observe(instantiate_a_dot_twice(*state));
+    assert_ok(cublasSetStream(*state, NULL));
+    assert_ok(cublasSetPointerMode(*state, CUBLAS_POINTER_MODE_HOST));
+    device_free(workspace);
 }
 
 static void a_handle_keeps_its_math_mode(void **state)
@@ -181,7 +261,10 @@ static void a_handle_keeps_its_math_mode(void **state)
     assert_ok(cublasSetMathMode(*state, CUBLAS_TF32_TENSOR_OP_MATH));
     assert_ok(cublasGetMathMode(*state, &mode));
     assert_int_equal(mode, CUBLAS_TF32_TENSOR_OP_MATH);
-    assert_int_equal(cublasSetMathMode(*state, (cublasMath_t)14), CUBLAS_STATUS_INVALID_VALUE);
+    assert_ok(cublasSetMathMode(*state, (cublasMath_t)14));
+    assert_ok(multiply(*state, 1, 2));
+    assert_ok(cudaDeviceSynchronize());
+    assert_int_equal(cublasSetMathMode(*state, (cublasMath_t)32), CUBLAS_STATUS_INVALID_VALUE);
     assert_ok(cublasSetMathMode(*state, CUBLAS_DEFAULT_MATH));
 }
 
@@ -200,6 +283,30 @@ static void the_library_describes_itself(void **state)
                             cublasGetStatusString(CUBLAS_STATUS_SUCCESS));
 }
 
+static size_t stack_limit(void)
+{
+    size_t size;
+    assert_ok(cudaDeviceGetLimit(&size, cudaLimitStackSize));
+    return size;
+}
+
+static void a_reset_after_cublas_starts_afresh(void **state)
+{
+    assert_ok(cudaDeviceReset());
+    size_t usual = stack_limit();
+    for (int round = 0; round < 2; round++) {
+        assert_ok(cudaDeviceSetLimit(cudaLimitStackSize, usual + 4096));
+        open_blas(state);
+        device_write(words, left, sizeof left);
+        device_write(words + 4, right, sizeof right);
+        assert_ok(multiply(*state, 1, 2));
+        assert_product(1);
+        close_blas(state);
+        assert_ok(cudaDeviceReset());
+        assert_int_equal(stack_limit(), usual);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,12 +315,18 @@ int main(void)
         cmocka_unit_test(a_captured_gemm_keeps_its_scalars_and_reads_its_matrices_at_launch),
         cmocka_unit_test(bad_arguments_fail_at_once),
         cmocka_unit_test(bad_arguments_of_other_routines_fail_at_once),
-        cmocka_unit_test(a_result_for_the_host_waits_for_the_stream),
-        cmocka_unit_test(halves_multiply_into_halves_and_into_floats),
+        cmocka_unit_test(what_a_call_does_not_use_may_be_missing),
+        cmocka_unit_test(a_data_type_may_stand_for_the_compute_type),
         cmocka_unit_test(vectors_and_matrices_are_copied_without_their_gaps),
-        cmocka_unit_test(a_handle_keeps_its_atomics_mode_and_takes_an_aligned_workspace),
+        cmocka_unit_test(halves_multiply_into_halves_and_into_floats),
+        cmocka_unit_test(a_handle_keeps_its_atomics_mode_and_its_target_of_multiprocessors),
+        cmocka_unit_test(a_graph_that_uses_the_programs_workspace_instantiates_twice),
         cmocka_unit_test(a_handle_keeps_its_math_mode),
         cmocka_unit_test(the_library_describes_itself),
+        /* Last, since NVIDIA's cuBLAS blames a later call for the failed capture. */
+        cmocka_unit_test(a_result_for_the_host_waits_for_the_stream),
     };
-    return cmocka_run_group_tests(tests, open_blas, close_blas);
+    const struct CMUnitTest resets[] = {cmocka_unit_test(a_reset_after_cublas_starts_afresh)};
+    int failures = cmocka_run_group_tests(tests, open_blas, close_blas);
+    return failures + cmocka_run_group_tests(resets, NULL, NULL);
 }

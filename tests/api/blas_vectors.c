@@ -84,7 +84,7 @@ static void dot(int which)
     double complex sum = 0;
     for (int i = 0; i < LENGTH; i++)
         sum += (which < STEPS ? X(i) : conj(X(i))) * Y(i);
-    assert_true(element_result() == sum);
+    assert_computed(element_result() == sum, true);
 }
 
 static double magnitude(double complex value)
@@ -106,7 +106,7 @@ static void nrm2(int which)
     double sum = 0;
     for (int i = 0; i < length_for(which); i++)
         sum += creal(X(i) * conj(X(i)));
-    assert_true(fabs(real_result() - sqrt(sum)) < 1e-4);
+    assert_computed(fabs(real_result() - sqrt(sum)) < 1e-4, true);
 }
 
 static void asum(int which)
@@ -117,7 +117,7 @@ static void asum(int which)
     double sum = 0;
     for (int i = 0; i < length_for(which); i++)
         sum += magnitude(X(i));
-    assert_true(real_result() == sum);
+    assert_computed(real_result() == sum, true);
 }
 
 /* Counted from 1, and the first among equals. */
@@ -135,7 +135,7 @@ static void iamax(int which)
     void *out = result();
     CALL_AS(cublasIsamax, cublasIdamax, cublasIcamax, cublasIzamax, length_for(which), ONE_VECTOR,
             out);
-    assert_int_equal(whole_result(), extreme(which, 1));
+    assert_computed(whole_result(), extreme(which, 1));
 }
 
 static void iamin(int which)
@@ -143,7 +143,7 @@ static void iamin(int which)
     void *out = result();
     CALL_AS(cublasIsamin, cublasIdamin, cublasIcamin, cublasIzamin, length_for(which), ONE_VECTOR,
             out);
-    assert_int_equal(whole_result(), extreme(which, -1));
+    assert_computed(whole_result(), extreme(which, -1));
 }
 
 static void reductions_give_their_results_to_the_host_or_the_device(void **state)

@@ -224,6 +224,7 @@ static void blas(void)
     static const float matrix[] = {1, 2, 3, 4};
     static float product;
     void *handle = NULL;
+    int verdict = 0;
     CALL(cuMemcpyHtoD(buffer, matrix, sizeof matrix));
     CALL(extras->blas_create(&handle));
     struct blas_gemm_request square = {.batch_count = 1,
@@ -236,17 +237,20 @@ static void blas(void)
                                        .compute_type = COMPUTE_32F,
                                        .algorithm = -1};
     memcpy(square.alpha, &(float){1}, sizeof(float));
-    CALL(extras->blas_gemm(handle, &square));
+    CALL(extras->blas_gemm(handle, &square, &verdict));
     struct blas_routine_request dot = {.routine = SDOT,
                                        .n = 4,
                                        .operands = {buffer, buffer + 64},
                                        .steps = {1, 1},
                                        .result = (uintptr_t)&product};
-    CALL(extras->blas_routine(handle, &dot, sizeof product));
+    CALL(extras->blas_routine(handle, &dot, sizeof product, &verdict));
     EXPECT(product == 1 * 7 + 2 * 10 + 3 * 15 + 4 * 22);
     square.m = -1;
-    CALL(extras->blas_gemm(handle, &square));
+    CALL(extras->blas_gemm(handle, &square, &verdict));
     EXPECT(cuCtxSynchronize() != CUDA_SUCCESS);
+    square.settings = (struct blas_settings){buffer, 256, .has_workspace = 1, .wants_verdict = 1};
+    CALL(extras->blas_gemm(handle, &square, &verdict));
+    EXPECT(verdict != 0);
     CALL(extras->blas_destroy(handle));
 }
 

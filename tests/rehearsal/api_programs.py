@@ -34,6 +34,11 @@ def outcomes(program, result):
     return found
 
 
+def shapes(result):
+    """The launches, without the hash of their code."""
+    return sorted(launch.partition(" ")[2] for launch in result.launches)
+
+
 def differences(program, native, remote):
     """What differs, by the test's name, or by the program's if it belongs to no test."""
     first, second = outcomes(program, native), outcomes(program, remote)
@@ -43,7 +48,8 @@ def differences(program, native, remote):
         if first.get(test) != second.get(test)
     }
     if launches := rehearsal.launch_differences(native, remote):
-        found[f"{program}/launches"] = "; ".join(launches)
+        part = "kernels" if shapes(native) == shapes(remote) else "launches"
+        found[f"{program}/{part}"] = "; ".join(launches)
     if native.status != remote.status and not found:
         found[program] = f"status {native.status} natively, {remote.status} through vgpu"
     return found

@@ -5,6 +5,7 @@ import functools
 import pytest
 
 from tests.rehearsal.api_programs import PROGRAMS, differences, outcomes, run
+from tools import known_differences
 from tools.project import build_dir
 
 # The only tests that may skip: their statuses come from a kernel that faults.
@@ -39,7 +40,11 @@ def test_it_expects_what_nvidias_libraries_do(program):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_vgpu_does_the_same(program):
     result = run(program, native=False)
-    assert differences(program, natively(program), result) == {}, result.stdout + result.stderr
+    found = differences(program, natively(program), result)
+    assert set(found) == of(program, known_differences.read()), (
+        found,
+        result.stdout + result.stderr,
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,56 +1,36 @@
-/* Matrix products. Each is checked here, as cuBLAS reports a bad one at once, and then queued. */
+/* Matrix products. */
+#include "base/blas_types.h"
 #include "guest/cublas/entry.h"
 
-/* The types that cuBLAS documents: A and B, C, and the size of alpha and beta. */
-static const struct {
+/* The types that cuBLAS documents, and the sizes of the elements of A and B, of C, and of alpha. */
+static const struct combination {
     cublasComputeType_t compute;
     cudaDataType inputs, output;
-    size_t scalar_size;
+    size_t input_size, output_size, scalar_size;
 } combinations[] = {
-    {CUBLAS_COMPUTE_16F, CUDA_R_16F, CUDA_R_16F, 2},
-    {CUBLAS_COMPUTE_32I, CUDA_R_8I, CUDA_R_32I, 4},
-    {CUBLAS_COMPUTE_32F, CUDA_R_16BF, CUDA_R_16BF, 4},
-    {CUBLAS_COMPUTE_32F, CUDA_R_16F, CUDA_R_16F, 4},
-    {CUBLAS_COMPUTE_32F, CUDA_R_8I, CUDA_R_32F, 4},
-    {CUBLAS_COMPUTE_32F, CUDA_R_16BF, CUDA_R_32F, 4},
-    {CUBLAS_COMPUTE_32F, CUDA_R_16F, CUDA_R_32F, 4},
-    {CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_32F, 4},
-    {CUBLAS_COMPUTE_32F, CUDA_C_8I, CUDA_C_32F, 8},
-    {CUBLAS_COMPUTE_32F, CUDA_C_32F, CUDA_C_32F, 8},
-    {CUBLAS_COMPUTE_64F, CUDA_R_64F, CUDA_R_64F, 8},
-    {CUBLAS_COMPUTE_64F, CUDA_C_64F, CUDA_C_64F, 16},
+    {CUBLAS_COMPUTE_16F, CUDA_R_16F, CUDA_R_16F, 2, 2, 2},
+    {CUBLAS_COMPUTE_32I, CUDA_R_8I, CUDA_R_32I, 1, 4, 4},
+    {CUBLAS_COMPUTE_32F, CUDA_R_16BF, CUDA_R_16BF, 2, 2, 4},
+    {CUBLAS_COMPUTE_32F, CUDA_R_16F, CUDA_R_16F, 2, 2, 4},
+    {CUBLAS_COMPUTE_32F, CUDA_R_8I, CUDA_R_32F, 1, 4, 4},
+    {CUBLAS_COMPUTE_32F, CUDA_R_16BF, CUDA_R_32F, 2, 4, 4},
+    {CUBLAS_COMPUTE_32F, CUDA_R_16F, CUDA_R_32F, 2, 4, 4},
+    {CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_32F, 4, 4, 4},
+    {CUBLAS_COMPUTE_32F, CUDA_C_8I, CUDA_C_32F, 2, 8, 8},
+    {CUBLAS_COMPUTE_32F, CUDA_C_32F, CUDA_C_32F, 8, 8, 8},
+    {CUBLAS_COMPUTE_64F, CUDA_R_64F, CUDA_R_64F, 8, 8, 8},
+    {CUBLAS_COMPUTE_64F, CUDA_C_64F, CUDA_C_64F, 16, 16, 16},
 };
 
-/* The pedantic and fast variants take the same types. */
-static cublasComputeType_t plain_form(cublasComputeType_t compute)
+/* NULL if the types do not go together. */
+static const struct combination *find_combination(const struct blas_gemm_request *r)
 {
-    switch (compute) {
-    case CUBLAS_COMPUTE_16F_PEDANTIC:
-        return CUBLAS_COMPUTE_16F;
-    case CUBLAS_COMPUTE_32I_PEDANTIC:
-        return CUBLAS_COMPUTE_32I;
-    case CUBLAS_COMPUTE_64F_PEDANTIC:
-        return CUBLAS_COMPUTE_64F;
-    case CUBLAS_COMPUTE_32F_PEDANTIC:
-    case CUBLAS_COMPUTE_32F_FAST_16F:
-    case CUBLAS_COMPUTE_32F_FAST_16BF:
-    case CUBLAS_COMPUTE_32F_FAST_TF32:
-    case CUBLAS_COMPUTE_32F_EMULATED_16BFX9:
-        return CUBLAS_COMPUTE_32F;
-    default:
-        return compute;
-    }
-}
-
-/* 0 if the types do not go together. */
-static size_t scalar_size(const struct blas_gemm_request *r)
-{
+    int compute = plain_compute_type(r->compute_type);
     for (size_t i = 0; i < COUNT_OF(combinations) && r->types[0] == r->types[1]; i++)
-        if (combinations[i].compute == plain_form(r->compute_type) &&
-            (int)combinations[i].inputs == r->types[0] &&
+        if ((int)combinations[i].compute == compute && (int)combinations[i].inputs == r->types[0] &&
             (int)combinations[i].output == r->types[2])
-            return combinations[i].scalar_size;
-    return 0;
+            return &combinations[i];
+    return NULL;
 }
 
 static bool shape_is_valid(const struct blas_gemm_request *r)
@@ -60,6 +40,30 @@ static bool shape_is_valid(const struct blas_gemm_request *r)
            spans_rows(r->leading[0], r->operations[0] == CUBLAS_OP_N ? r->m : r->k) &&
            spans_rows(r->leading[1], r->operations[1] == CUBLAS_OP_N ? r->k : r->n) &&
            spans_rows(r->leading[2], r->m);
+}
+
+static bool operands_are_plain(const struct blas_gemm_request *r, const struct combination *types)
+{
+    bool are_arrays = r->batching == GEMM_POINTER_ARRAYS;
+    size_t input = are_arrays ? sizeof(void *) : types->input_size;
+    size_t output = are_arrays ? sizeof(void *) : types->output_size;
+    /* Whether cuBLAS has a kernel for other shapes of integers depends on the GPU. */
+    uint64_t remainders = r->m | r->n | r->k | r->leading[0] | r->leading[1] | r->matrices[0] |
+                          r->matrices[1] | r->strides[0] | r->strides[1];
+    return is_aligned_operand(r->matrices[0], input) && is_aligned_operand(r->matrices[1], input) &&
+           is_aligned_operand(r->matrices[2], output) &&
+           (types->output != CUDA_R_32I || remainders % 4 == 0);
+}
+
+/* The scalars cannot be read, so the host judges a product of no rows, and none is computed. */
+static cublasStatus_t refuse_types(cublasHandle_t handle, const struct blas_state *state,
+                                   struct blas_gemm_request *request)
+{
+    request->settings = settings_for_call(state, true);
+    request->m = request->m < 0 ? request->m : 0;
+    int verdict = CUBLAS_STATUS_SUCCESS;
+    CUresult status = extension()->blas_gemm(handle, request, &verdict);
+    return from_host(status, verdict ? verdict : CUBLAS_STATUS_NOT_SUPPORTED);
 }
 
 struct matrix {
@@ -85,7 +89,6 @@ static cublasStatus_t gemm(cublasHandle_t handle, const struct product *product,
     if (!state)
         return CUBLAS_STATUS_NOT_INITIALIZED;
     struct blas_gemm_request request = {
-        .scalars_on_device = state->scalars_on_device,
         .batching = batching,
         .batch_count = batch_count,
         .operations = {product->operation_a, product->operation_b},
@@ -101,15 +104,20 @@ static cublasStatus_t gemm(cublasHandle_t handle, const struct product *product,
         request.leading[i] = product->matrices[i].leading;
         request.strides[i] = product->matrices[i].stride;
     }
-    if (!shape_is_valid(&request))
+    const struct combination *types = find_combination(&request);
+    if (!types)
+        return refuse_types(handle, state, &request);
+    bool has_scalars = take_scalar(state, product->alpha, types->scalar_size, request.alpha);
+    has_scalars &= take_scalar(state, product->beta, types->scalar_size, request.beta);
+    bool is_empty = !request.m || !request.n || !batch_count;
+    if (!has_scalars && !state->settings.scalars_on_device && !is_empty)
         return CUBLAS_STATUS_INVALID_VALUE;
-    size_t size = scalar_size(&request);
-    if (!size)
-        return CUBLAS_STATUS_NOT_SUPPORTED;
-    if (!take_scalar(state, product->alpha, size, request.alpha) ||
-        !take_scalar(state, product->beta, size, request.beta))
-        return CUBLAS_STATUS_INVALID_VALUE;
-    return from_driver(extension()->blas_gemm(handle, &request));
+    bool is_plain = has_scalars && shape_is_valid(&request) &&
+                    operands_are_plain(&request, types) && is_gemm_algorithm(request.algorithm);
+    request.settings = settings_for_call(state, !is_plain);
+    int verdict = CUBLAS_STATUS_SUCCESS;
+    CUresult status = extension()->blas_gemm(handle, &request, &verdict);
+    return from_host(status, verdict);
 }
 
 cublasStatus_t bare_cublasGemmEx(cublasHandle_t handle, cublasOperation_t operation_a,

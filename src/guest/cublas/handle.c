@@ -2,7 +2,10 @@
 #include "guest/cublas/entry.h"
 
 enum {
-    WORKSPACE_ALIGNMENT = 256,
+    /* cuBLAS promises that no call fails for lack of a larger one. */
+    SUFFICIENT_WORKSPACE = 16 * KIB,
+    /* It takes any value of these bits, whether or not it has a name. */
+    MATH_MODE_BITS = 0x1f,
     /* The library for CUDA 12 stands for its last release. */
     LIBRARY_VERSION = VGPU_CUDA_MAJOR == 12 ? 120900 : CUBLAS_VERSION,
     RUNTIME_VERSION = VGPU_CUDA_MAJOR == 12 ? 12090 : CUDA_VERSION,
@@ -17,14 +20,29 @@ cublasStatus_t from_driver(CUresult status)
         return CUBLAS_STATUS_ALLOC_FAILED;
     case CUDA_ERROR_NOT_SUPPORTED:
         return CUBLAS_STATUS_NOT_SUPPORTED;
+    case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
+        return CUBLAS_STATUS_INTERNAL_ERROR;
     default:
         return CUBLAS_STATUS_EXECUTION_FAILED;
     }
 }
 
+cublasStatus_t from_host(CUresult status, int verdict)
+{
+    return status == CUDA_SUCCESS ? (cublasStatus_t)verdict : from_driver(status);
+}
+
+struct blas_settings settings_for_call(const struct blas_state *state, bool is_doubtful)
+{
+    struct blas_settings settings = state->settings;
+    settings.wants_verdict =
+        is_doubtful || (settings.has_workspace && settings.workspace_size < SUFFICIENT_WORKSPACE);
+    return settings;
+}
+
 bool take_scalar(const struct blas_state *state, const void *scalar, size_t size, uint64_t into[2])
 {
-    if (state->scalars_on_device)
+    if (state->settings.scalars_on_device)
         into[0] = (uintptr_t)scalar;
     else if (scalar)
         memcpy(into, scalar, size);
@@ -77,12 +95,14 @@ size_t bare_cublasGetCudartVersion(void)
 /* That of the host's cuBLAS, or with no handle, of this library's interface. */
 cublasStatus_t bare_cublasGetVersion_v2(cublasHandle_t handle, int *version)
 {
-    if (!handle && version) {
+    if (!version)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    if (!handle) {
         *version = LIBRARY_VERSION;
         return CUBLAS_STATUS_SUCCESS;
     }
     struct blas_state *state;
-    cublasStatus_t status = find(handle, version, &state);
+    cublasStatus_t status = find(handle, true, &state);
     if (status == CUBLAS_STATUS_SUCCESS)
         *version = state->version;
     return status;
@@ -92,8 +112,12 @@ cublasStatus_t bare_cublasSetStream_v2(cublasHandle_t handle, cudaStream_t strea
 {
     struct blas_state *state;
     cublasStatus_t status = find(handle, true, &state);
-    if (status == CUBLAS_STATUS_SUCCESS)
-        state->stream = stream;
+    if (status != CUBLAS_STATUS_SUCCESS)
+        return status;
+    state->stream = stream;
+    /* Even the same stream takes the handle back to cuBLAS's own workspace. */
+    state->settings.has_workspace = false;
+    state->settings.workspace = state->settings.workspace_size = 0;
     return status;
 }
 
@@ -108,11 +132,10 @@ cublasStatus_t bare_cublasGetStream_v2(cublasHandle_t handle, cudaStream_t *stre
 
 cublasStatus_t bare_cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)
 {
-    unsigned plain = mode & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
     struct blas_state *state;
-    cublasStatus_t status = find(handle, plain <= CUBLAS_FP32_EMULATED_BF16X9_MATH, &state);
+    cublasStatus_t status = find(handle, (unsigned)mode <= MATH_MODE_BITS, &state);
     if (status == CUBLAS_STATUS_SUCCESS)
-        state->math_mode = mode;
+        state->settings.math_mode = mode;
     return status;
 }
 
@@ -121,7 +144,7 @@ cublasStatus_t bare_cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode)
     struct blas_state *state;
     cublasStatus_t status = find(handle, mode, &state);
     if (status == CUBLAS_STATUS_SUCCESS)
-        *mode = state->math_mode;
+        *mode = state->settings.math_mode;
     return status;
 }
 
@@ -130,7 +153,7 @@ cublasStatus_t bare_cublasSetPointerMode_v2(cublasHandle_t handle, cublasPointer
     struct blas_state *state;
     cublasStatus_t status = find(handle, (unsigned)mode <= CUBLAS_POINTER_MODE_DEVICE, &state);
     if (status == CUBLAS_STATUS_SUCCESS)
-        state->scalars_on_device = mode == CUBLAS_POINTER_MODE_DEVICE;
+        state->settings.scalars_on_device = mode == CUBLAS_POINTER_MODE_DEVICE;
     return status;
 }
 
@@ -139,17 +162,17 @@ cublasStatus_t bare_cublasGetPointerMode_v2(cublasHandle_t handle, cublasPointer
     struct blas_state *state;
     cublasStatus_t status = find(handle, mode, &state);
     if (status == CUBLAS_STATUS_SUCCESS)
-        *mode = state->scalars_on_device ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST;
+        *mode = state->settings.scalars_on_device ? CUBLAS_POINTER_MODE_DEVICE
+                                                  : CUBLAS_POINTER_MODE_HOST;
     return status;
 }
 
-/* The mode only permits atomics, so the host need not hear of it. */
 cublasStatus_t bare_cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)
 {
     struct blas_state *state;
     cublasStatus_t status = find(handle, (unsigned)mode <= CUBLAS_ATOMICS_ALLOWED, &state);
     if (status == CUBLAS_STATUS_SUCCESS)
-        state->atomics_mode = mode;
+        state->settings.atomics_mode = mode;
     return status;
 }
 
@@ -158,24 +181,49 @@ cublasStatus_t bare_cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMod
     struct blas_state *state;
     cublasStatus_t status = find(handle, mode, &state);
     if (status == CUBLAS_STATUS_SUCCESS)
-        *mode = state->atomics_mode;
+        *mode = state->settings.atomics_mode;
     return status;
 }
 
-/* The host's cuBLAS keeps to a workspace of its own, and leaves this one untouched. */
+cublasStatus_t bare_cublasSetSmCountTarget(cublasHandle_t handle, int count)
+{
+    struct blas_state *state;
+    cublasStatus_t status = find(handle, count >= 0, &state);
+    if (status != CUBLAS_STATUS_SUCCESS)
+        return status;
+    if (count > state->multiprocessors)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    state->settings.sm_count_target = count;
+    return status;
+}
+
+cublasStatus_t bare_cublasGetSmCountTarget(cublasHandle_t handle, int *count)
+{
+    struct blas_state *state;
+    cublasStatus_t status = find(handle, count, &state);
+    if (status == CUBLAS_STATUS_SUCCESS)
+        *count = state->settings.sm_count_target;
+    return status;
+}
+
 cublasStatus_t bare_cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t size)
 {
-    (void)size;
     struct blas_state *state;
-    return find(handle, (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0, &state);
+    cublasStatus_t status = find(handle, true, &state);
+    if (status != CUBLAS_STATUS_SUCCESS)
+        return status;
+    state->settings.has_workspace = true;
+    state->settings.workspace = (uintptr_t)workspace;
+    state->settings.workspace_size = size;
+    return status;
 }
 
 const char *bare_cublasGetStatusName(cublasStatus_t status)
 {
-    return status_name(status) ? status_name(status) : "<unknown>";
+    return status_name(status) ? status_name(status) : "unrecognized status";
 }
 
 const char *bare_cublasGetStatusString(cublasStatus_t status)
 {
-    return status_words(status) ? status_words(status) : "<unknown>";
+    return status_words(status) ? status_words(status) : "unrecognized status";
 }

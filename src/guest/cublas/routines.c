@@ -1,4 +1,4 @@
-/* The routines of protocol/blas_routines.h. What cuBLAS refuses at once is refused here. */
+/* The routines of protocol/blas_routines.h. */
 #include "guest/cublas/entry.h"
 #include "protocol/blas_routines.h"
 
@@ -6,6 +6,7 @@ struct operand {
     const void *address;
     int step; /* the increment, or the leading dimension */
     bool is_bad;
+    bool is_checked; /* cuBLAS may look at its address */
     long long stride;
 };
 
@@ -13,33 +14,50 @@ struct operand {
 struct arguments {
     unsigned side, fill, diagonal, operations[2];
     int m, n, k, batch_count;
+    bool has_m, is_batched;
     size_t scalar_count;
     const void *scalars[2];
     bool has_result;
     void *result;
     struct operand operands[3];
     bool overlaps_badly;
+    bool scalars_are_optional; /* a missing one on the host counts as 0 */
 };
 
-static bool are_valid(const struct arguments *a)
+static bool are_plain(const struct arguments *a, size_t element_size)
 {
-    for (size_t i = 0; i < COUNT_OF(a->operands); i++)
-        if (a->operands[i].is_bad)
+    for (size_t i = 0; i < COUNT_OF(a->operands); i++) {
+        const struct operand *operand = &a->operands[i];
+        if (operand->is_bad ||
+            (operand->is_checked && !is_aligned_operand((uintptr_t)operand->address, element_size)))
             return false;
+    }
     return a->side <= CUBLAS_SIDE_RIGHT && a->fill <= CUBLAS_FILL_MODE_UPPER &&
            a->diagonal <= CUBLAS_DIAG_UNIT && a->operations[0] <= CUBLAS_OP_C &&
            a->operations[1] <= CUBLAS_OP_C && a->m >= 0 && a->n >= 0 && a->k >= 0 &&
-           a->batch_count >= 0 && (a->result || !a->has_result) && !a->overlaps_badly;
+           a->batch_count >= 0 && !a->overlaps_badly;
 }
 
-static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_t scalar_size,
-                                   const struct arguments *a)
+static bool is_empty(const struct arguments *a)
+{
+    return a->n <= 0 || (a->has_m && a->m <= 0) || (a->is_batched && a->batch_count <= 0);
+}
+
+static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_t element_size,
+                                   size_t scalar_size, const struct arguments *a)
 {
     const struct blas_state *state = extension()->blas_state(handle);
     if (!state)
         return CUBLAS_STATUS_NOT_INITIALIZED;
+    bool on_host = !state->settings.scalars_on_device;
+    if (a->has_result && !a->result)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    /* It waits for no stream, and so may be captured. */
+    if (a->has_result && on_host && is_empty(a)) {
+        memset(a->result, 0, scalar_size);
+        return CUBLAS_STATUS_SUCCESS;
+    }
     struct blas_routine_request request = {
-        .scalars_on_device = state->scalars_on_device,
         .routine = number,
         .side = a->side,
         .fill = a->fill,
@@ -56,21 +74,28 @@ static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_
         request.steps[i] = a->operands[i].step;
         request.strides[i] = a->operands[i].stride;
     }
-    bool valid = are_valid(a);
-    for (size_t i = 0; i < a->scalar_count && valid; i++)
-        valid = take_scalar(state, a->scalars[i], scalar_size, i ? request.beta : request.alpha);
-    if (!valid)
+    bool has_scalars = true;
+    for (size_t i = 0; i < a->scalar_count; i++)
+        has_scalars &=
+            take_scalar(state, a->scalars[i], scalar_size, i ? request.beta : request.alpha);
+    /* cuBLAS refuses this, or crashes. */
+    if (!has_scalars && on_host && !is_empty(a) && !a->scalars_are_optional)
         return CUBLAS_STATUS_INVALID_VALUE;
-    return from_driver(
-        extension()->blas_routine(handle, &request, a->has_result ? scalar_size : 0));
+    request.settings = settings_for_call(state, !has_scalars || !are_plain(a, element_size));
+    int verdict = CUBLAS_STATUS_SUCCESS;
+    CUresult status =
+        extension()->blas_routine(handle, &request, a->has_result ? scalar_size : 0, &verdict);
+    return from_host(status, verdict);
 }
 
 /* clang-format off */
 /* Level 1 takes any increment, and does nothing for a negative length. */
-#define RUN(x) {x, inc##x, false, 0}
+#define RUN(x) {x, inc##x, false, false, 0}
 #define LENGTH .n = n > 0 ? n : 0
-#define VECTOR(x, stride) {x, inc##x, inc##x == 0, stride}
-#define MATRIX(a, rows, stride) {a, ld##a, !spans_rows(ld##a, rows), stride}
+#define M_BY_N .has_m = true, .m = m, .n = n
+#define BATCH .is_batched = true, .batch_count = count
+#define VECTOR(x, stride) {x, inc##x, inc##x == 0, true, stride}
+#define MATRIX(a, rows, stride) {a, ld##a, !spans_rows(ld##a, rows), true, stride}
 #define ROWS(op, plain, transposed) ((op) == CUBLAS_OP_N ? (plain) : (transposed))
 #define ORDER (side == CUBLAS_SIDE_LEFT ? m : n)
 #define ALPHA .scalar_count = 1, .scalars = {alpha}
@@ -95,7 +120,7 @@ static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_
 #define REDUCE(T, S) (int n, const T *x, int incx, S *result), \
     LENGTH, RESULT, .operands = {RUN(x)}
 
-#define GEMV_MEMBERS(a_stride, x_stride, y_stride) .operations = {op}, .m = m, .n = n, ALPHA_BETA, \
+#define GEMV_MEMBERS(a_stride, x_stride, y_stride) .operations = {op}, M_BY_N, ALPHA_BETA, \
     .operands = {MATRIX(a, m, a_stride), VECTOR(x, x_stride), VECTOR(y, y_stride)}
 #define GEMV(T, S) (cublasOperation_t op, int m, int n, const S *alpha, const T *a, int lda, \
                     const T *x, int incx, const S *beta, T *y, int incy), \
@@ -103,14 +128,14 @@ static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_
 #define GEMV_BATCHED(T, S) (cublasOperation_t op, int m, int n, const S *alpha, \
                             const T *const a[], int lda, const T *const x[], int incx, \
                             const S *beta, T *const y[], int incy, int count), \
-    GEMV_MEMBERS(0, 0, 0), .batch_count = count
+    GEMV_MEMBERS(0, 0, 0), BATCH
 #define GEMV_STRIDED(T, S) (cublasOperation_t op, int m, int n, const S *alpha, const T *a, \
                             int lda, long long a_stride, const T *x, int incx, long long x_stride, \
                             const S *beta, T *y, int incy, long long y_stride, int count), \
-    GEMV_MEMBERS(a_stride, x_stride, y_stride), .batch_count = count
+    GEMV_MEMBERS(a_stride, x_stride, y_stride), BATCH
 #define GER(T, S) (int m, int n, const S *alpha, const T *x, int incx, const T *y, int incy, \
                    T *a, int lda), \
-    .m = m, .n = n, ALPHA, .operands = {VECTOR(x, 0), VECTOR(y, 0), MATRIX(a, m, 0)}
+    M_BY_N, ALPHA, .operands = {VECTOR(x, 0), VECTOR(y, 0), MATRIX(a, m, 0)}
 #define SYMV(T, S) (cublasFillMode_t fill, int n, const S *alpha, const T *a, int lda, \
                     const T *x, int incx, const S *beta, T *y, int incy), \
     .fill = fill, .n = n, ALPHA_BETA, .operands = {MATRIX(a, n, 0), VECTOR(x, 0), VECTOR(y, 0)}
@@ -123,7 +148,7 @@ static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_
 
 #define SYMM(T, S) (cublasSideMode_t side, cublasFillMode_t fill, int m, int n, const S *alpha, \
                     const T *a, int lda, const T *b, int ldb, const S *beta, T *c, int ldc), \
-    .side = side, .fill = fill, .m = m, .n = n, ALPHA_BETA, \
+    .side = side, .fill = fill, M_BY_N, ALPHA_BETA, \
     .operands = {MATRIX(a, ORDER, 0), MATRIX(b, m, 0), MATRIX(c, m, 0)}
 #define SYRK(T, S) (cublasFillMode_t fill, cublasOperation_t op, int n, int k, const S *alpha, \
                     const T *a, int lda, const S *beta, T *c, int ldc), \
@@ -135,35 +160,37 @@ static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_
     .operands = {MATRIX(a, ROWS(op, n, k), 0), MATRIX(b, ROWS(op, n, k), 0), MATRIX(c, n, 0)}
 #define TRSM_SHAPE cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t op, \
     cublasDiagType_t diagonal, int m, int n
-#define TRSM_MEMBERS(...) .side = side, TRIANGLE, .m = m, .n = n, ALPHA, \
+#define TRSM_MEMBERS(...) .side = side, TRIANGLE, M_BY_N, ALPHA, \
     .operands = {MATRIX(a, ORDER, 0), MATRIX(b, m, 0), __VA_ARGS__}
 #define TRSM(T, S) (TRSM_SHAPE, const S *alpha, const T *a, int lda, T *b, int ldb), \
     TRSM_MEMBERS()
 #define TRSM_BATCHED(T, S) (TRSM_SHAPE, const S *alpha, const T *const a[], int lda, \
                             T *const b[], int ldb, int count), \
-    TRSM_MEMBERS(), .batch_count = count
+    TRSM_MEMBERS(), BATCH
 #define TRMM(T, S) (TRSM_SHAPE, const S *alpha, const T *a, int lda, const T *b, int ldb, T *c, \
                     int ldc), \
     TRSM_MEMBERS(MATRIX(c, m, 0))
 /* In place, an input must lie exactly as the output does. */
-#define MISLAID(a, op) (c && a == c && (ld##a != ldc || op != CUBLAS_OP_N))
+#define MISLAID(a, op) (a == c && (ld##a != ldc || op != CUBLAS_OP_N))
 #define GEAM(T, S) (cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, const S *alpha, \
                     const T *a, int lda, const S *beta, const T *b, int ldb, T *c, int ldc), \
-    .operations = {op_a, op_b}, .m = m, .n = n, ALPHA_BETA, \
+    .operations = {op_a, op_b}, M_BY_N, ALPHA_BETA, \
     .operands = {MATRIX(a, ROWS(op_a, m, n), 0), MATRIX(b, ROWS(op_b, m, n), 0), MATRIX(c, m, 0)}, \
-    .overlaps_badly = MISLAID(a, op_a) || MISLAID(b, op_b)
+    .overlaps_badly = MISLAID(a, op_a) || MISLAID(b, op_b), .scalars_are_optional = true
 #define DGMM(T, S) (cublasSideMode_t side, int m, int n, const T *a, int lda, const T *x, \
                     int incx, T *c, int ldc), \
-    .side = side, .m = m, .n = n, .operands = {MATRIX(a, m, 0), RUN(x), MATRIX(c, m, 0)}
+    .side = side, M_BY_N, .operands = {MATRIX(a, m, 0), RUN(x), MATRIX(c, m, 0)}
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define UNBRACKET(...) __VA_ARGS__
-#define FUNCTION(name, number, S, parameters, ...) \
+#define FUNCTION(name, number, T, S, parameters, ...) \
     cublasStatus_t name(cublasHandle_t handle, UNBRACKET parameters) \
     { \
-        return send_routine(handle, number, sizeof(S), &(struct arguments){__VA_ARGS__}); \
+        return send_routine(handle, number, sizeof(T), sizeof(S), \
+                            &(struct arguments){__VA_ARGS__}); \
     }
 #define EXPANDED_FUNCTION(...) FUNCTION(__VA_ARGS__)
-#define ROUTINE(_, number, name, family, T, S) EXPANDED_FUNCTION(bare_##name, number, S, family(T, S))
+#define ROUTINE(_, number, name, family, T, S) \
+    EXPANDED_FUNCTION(bare_##name, number, T, S, family(T, S))
 BLAS_ROUTINES(ROUTINE, )
 /* clang-format on */

@@ -7,6 +7,7 @@ struct transfer {
     int source_leading;
     void *target;
     int target_leading;
+    bool is_vector;
 };
 
 static CUDA_MEMCPY2D describe(const struct transfer *t)
@@ -30,9 +31,13 @@ static CUDA_MEMCPY2D describe(const struct transfer *t)
 /* With no stream, it is complete on return. */
 static cublasStatus_t transfer(struct transfer t, const cudaStream_t *stream)
 {
-    if (t.rows < 0 || t.columns < 0 || t.element_size <= 0 ||
-        !spans_rows(t.source_leading, t.rows) || !spans_rows(t.target_leading, t.rows))
+    if (t.rows < 0 || t.element_size <= 0 || t.source_leading <= 0 || t.target_leading <= 0 ||
+        (t.columns < 0 && !t.is_vector))
         return CUBLAS_STATUS_INVALID_VALUE;
+    if (!t.rows || !t.columns)
+        return CUBLAS_STATUS_SUCCESS;
+    if (t.columns < 0 || t.source_leading < t.rows || t.target_leading < t.rows)
+        return CUBLAS_STATUS_MAPPING_ERROR;
     uint64_t context;
     if (extension()->need_context(&context) != CUDA_SUCCESS)
         return CUBLAS_STATUS_NOT_INITIALIZED;
@@ -44,13 +49,13 @@ static cublasStatus_t transfer(struct transfer t, const cudaStream_t *stream)
 cublasStatus_t bare_cublasSetMatrix(int rows, int columns, int size, const void *a, int lda,
                                     void *b, int ldb)
 {
-    return transfer((struct transfer){rows, columns, size, a, lda, b, ldb}, NULL);
+    return transfer((struct transfer){rows, columns, size, a, lda, b, ldb, false}, NULL);
 }
 
 cublasStatus_t bare_cublasSetMatrixAsync(int rows, int columns, int size, const void *a, int lda,
                                          void *b, int ldb, cudaStream_t stream)
 {
-    return transfer((struct transfer){rows, columns, size, a, lda, b, ldb}, &stream);
+    return transfer((struct transfer){rows, columns, size, a, lda, b, ldb, false}, &stream);
 }
 
 cublasStatus_t bare_cublasGetMatrix(int rows, int columns, int size, const void *a, int lda,
@@ -67,22 +72,22 @@ cublasStatus_t bare_cublasGetMatrixAsync(int rows, int columns, int size, const 
 
 cublasStatus_t bare_cublasSetVector(int n, int size, const void *x, int incx, void *y, int incy)
 {
-    return bare_cublasSetMatrix(1, n, size, x, incx, y, incy);
+    return transfer((struct transfer){1, n, size, x, incx, y, incy, true}, NULL);
 }
 
 cublasStatus_t bare_cublasSetVectorAsync(int n, int size, const void *x, int incx, void *y,
                                          int incy, cudaStream_t stream)
 {
-    return bare_cublasSetMatrixAsync(1, n, size, x, incx, y, incy, stream);
+    return transfer((struct transfer){1, n, size, x, incx, y, incy, true}, &stream);
 }
 
 cublasStatus_t bare_cublasGetVector(int n, int size, const void *x, int incx, void *y, int incy)
 {
-    return bare_cublasGetMatrix(1, n, size, x, incx, y, incy);
+    return bare_cublasSetVector(n, size, x, incx, y, incy);
 }
 
 cublasStatus_t bare_cublasGetVectorAsync(int n, int size, const void *x, int incx, void *y,
                                          int incy, cudaStream_t stream)
 {
-    return bare_cublasGetMatrixAsync(1, n, size, x, incx, y, incy, stream);
+    return bare_cublasSetVectorAsync(n, size, x, incx, y, incy, stream);
 }

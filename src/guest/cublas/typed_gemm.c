@@ -1,6 +1,18 @@
 /* The GEMMs whose names give their types, as cases of the general ones. */
 #include "guest/cublas/entry.h"
 
+/* The general ones leave it to the compute type to be pedantic. */
+static cublasComputeType_t in_math_mode(cublasHandle_t handle, cublasComputeType_t plain,
+                                        cublasComputeType_t pedantic)
+{
+    const struct blas_state *state = extension()->blas_state(handle);
+    int mode = state ? state->settings.math_mode : CUBLAS_DEFAULT_MATH;
+    mode &= ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    return mode == CUBLAS_PEDANTIC_MATH ? pedantic : plain;
+}
+
+#define COMPUTE(type) in_math_mode(handle, type, type##_PEDANTIC)
+
 #define GEMM_SHAPE \
     cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
 
@@ -37,9 +49,9 @@
 
 /* clang-format off */
 #define TYPED(single, strided, batched, T, type, compute) \
-    SINGLE_GEMM(bare_##single, T, type, compute) \
-    STRIDED_GEMM(bare_##strided, T, type, compute) \
-    BATCHED_GEMM(bare_##batched, T, type, compute)
+    SINGLE_GEMM(bare_##single, T, type, COMPUTE(compute)) \
+    STRIDED_GEMM(bare_##strided, T, type, COMPUTE(compute)) \
+    BATCHED_GEMM(bare_##batched, T, type, COMPUTE(compute))
 
 TYPED(cublasHgemm, cublasHgemmStridedBatched, cublasHgemmBatched, void, CUDA_R_16F, CUBLAS_COMPUTE_16F)
 TYPED(cublasSgemm_v2, cublasSgemmStridedBatched, cublasSgemmBatched, float, CUDA_R_32F, CUBLAS_COMPUTE_32F)

@@ -34,6 +34,8 @@ static CUresult create(void **handle)
                       &reply);
     status = context_await_creation(context, &blas->object, &ticket);
     blas->state.version = reply.version;
+    blas->state.multiprocessors =
+        context->device->attributes[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT];
     *handle = object_keep_if(&blas->object, status);
     return status;
 }
@@ -69,8 +71,7 @@ struct blas_state *blas_state(void *handle)
     return blas ? &blas->state : NULL;
 }
 
-static CUresult submit(const struct blas *blas, uint32_t *stream_id, uint32_t *blas_id,
-                       int32_t *math_mode)
+static CUresult submit(const struct blas *blas, uint32_t *stream_id, uint32_t *blas_id)
 {
     struct stream *stream;
     CUresult status = blas ? order_submit(blas->state.stream, WORK_OBSERVABLE, &stream)
@@ -81,23 +82,37 @@ static CUresult submit(const struct blas *blas, uint32_t *stream_id, uint32_t *b
         return CUDA_ERROR_INVALID_CONTEXT;
     *stream_id = stream->object.id;
     *blas_id = blas->object.id;
-    *math_mode = blas->state.math_mode;
     return CUDA_SUCCESS;
 }
 
-CUresult blas_gemm(void *handle, struct blas_gemm_request *r)
+/* The lock is held from the call to its verdict, so no other thread's call comes between. */
+static CUresult hear_verdict(uint32_t id, const struct blas_settings *settings, int *verdict)
+{
+    if (!settings->wants_verdict)
+        return CUDA_SUCCESS;
+    struct blas_verdict_reply reply = {0};
+    CUresult status = remote_blas_verdict(&(struct blas_verdict_request){id}, &reply);
+    *verdict = reply.status;
+    return status;
+}
+
+CUresult blas_gemm(void *handle, struct blas_gemm_request *r, int *verdict)
 {
     CUresult status = enter_api();
     if (status != CUDA_SUCCESS)
         return status;
-    status = submit(object_find(handle, HANDLE_BLAS), &r->stream, &r->blas, &r->math_mode);
-    return leave(status == CUDA_SUCCESS ? remote_blas_gemm(r) : status);
+    status = submit(object_find(handle, HANDLE_BLAS), &r->stream, &r->blas);
+    if (status == CUDA_SUCCESS)
+        status = remote_blas_gemm(r);
+    return leave(status == CUDA_SUCCESS ? hear_verdict(r->blas, &r->settings, verdict) : status);
 }
 
-static CUresult queue_routine(const struct blas *blas, struct blas_routine_request *r)
+static CUresult queue_routine(const struct blas *blas, struct blas_routine_request *r, int *verdict)
 {
-    CUresult status = submit(blas, &r->stream, &r->blas, &r->math_mode);
-    return status == CUDA_SUCCESS ? remote_blas_routine(r) : status;
+    CUresult status = submit(blas, &r->stream, &r->blas);
+    if (status == CUDA_SUCCESS)
+        status = remote_blas_routine(r);
+    return status == CUDA_SUCCESS ? hear_verdict(r->blas, &r->settings, verdict) : status;
 }
 
 static CUresult take_result_slot(struct blas *blas, uint64_t *slot)
@@ -116,7 +131,8 @@ static CUresult take_result_slot(struct blas *blas, uint64_t *slot)
 }
 
 /* Like any wait for a stream, it cannot be captured. */
-static CUresult await_routine(struct blas *blas, struct blas_routine_request *r, size_t result_size)
+static CUresult await_routine(struct blas *blas, struct blas_routine_request *r, size_t result_size,
+                              int *verdict)
 {
     struct rows host = rows_packed(r->result, result_size, 1);
     struct stream *stream;
@@ -125,19 +141,23 @@ static CUresult await_routine(struct blas *blas, struct blas_routine_request *r,
         status = capture_check_stream_wait(stream);
     if (status == CUDA_SUCCESS)
         status = take_result_slot(blas, &r->result);
-    r->scalars_on_device = true;
+    r->settings.scalars_on_device = true;
     if (status == CUDA_SUCCESS)
-        status = queue_routine(blas, r);
+        status = queue_routine(blas, r, verdict);
+    if (status != CUDA_SUCCESS || *verdict)
+        return status;
     struct rows device = rows_packed(r->result, result_size, 1);
-    return status == CUDA_SUCCESS ? bulk_copy(blas->state.stream, &device, &host, false) : status;
+    return bulk_copy(blas->state.stream, &device, &host, false);
 }
 
-CUresult blas_routine(void *handle, struct blas_routine_request *r, size_t result_size)
+CUresult blas_routine(void *handle, struct blas_routine_request *r, size_t result_size,
+                      int *verdict)
 {
     CUresult status = enter_api();
     if (status != CUDA_SUCCESS)
         return status;
     struct blas *blas = object_find(handle, HANDLE_BLAS);
-    bool waits = blas && result_size && !r->scalars_on_device;
-    return leave(waits ? await_routine(blas, r, result_size) : queue_routine(blas, r));
+    bool waits = blas && result_size && !r->settings.scalars_on_device;
+    return leave(waits ? await_routine(blas, r, result_size, verdict)
+                       : queue_routine(blas, r, verdict));
 }

@@ -6,5 +6,6 @@
 CUresult blas_create(void **handle);
 CUresult blas_destroy(void *handle);
 struct blas_state *blas_state(void *handle);
-CUresult blas_gemm(void *handle, struct blas_gemm_request *request);
-CUresult blas_routine(void *handle, struct blas_routine_request *request, size_t result_size);
+CUresult blas_gemm(void *handle, struct blas_gemm_request *request, int *verdict);
+CUresult blas_routine(void *handle, struct blas_routine_request *request, size_t result_size,
+                      int *verdict);

@@ -1,4 +1,4 @@
-/* cuBLAS. Each call brings the handle's whole state, and only what changed is set. */
+/* cuBLAS. Each call brings the handle's whole state, which is set when it changes. */
 #include <stdlib.h>
 
 #include "generated/handlers.h"
@@ -12,9 +12,9 @@
 struct blas {
     struct object object;
     cublasHandle_t library;
-    CUstream stream;
-    cublasMath_t math_mode;
-    bool scalars_on_device;
+    CUstream stream; /* NULL until the library has the settings */
+    struct blas_settings settings;
+    cublasStatus_t verdict;
 };
 
 struct creation {
@@ -99,41 +99,74 @@ CUresult handle_blas_destroy(struct call *call, const struct blas_destroy_reques
     return CUDA_SUCCESS;
 }
 
+/* cuBLAS may copy to or from what it is given, and a copy can reach the worker's own memory. */
+static bool is_guests(uint64_t address, uint64_t size)
+{
+    struct rows rows = rows_packed(address, size, 1);
+    return rows_are_guests(&rows);
+}
+
+static cublasStatus_t apply(cublasHandle_t library, CUstream stream, const struct blas_settings *s)
+{
+    /* First, since it gives up the workspace. */
+    cublasStatus_t status = backend.cublasSetStream_v2(library, stream);
+    if (!status && s->has_workspace)
+        status = backend.cublasSetWorkspace_v2(
+            library, s->workspace_size ? (void *)s->workspace : NULL, s->workspace_size);
+    if (!status)
+        status = backend.cublasSetMathMode(library, s->math_mode);
+    if (!status)
+        status = backend.cublasSetAtomicsMode(library, s->atomics_mode);
+    if (!status)
+        status = backend.cublasSetSmCountTarget(library, s->sm_count_target);
+    if (!status)
+        status = backend.cublasSetPointerMode_v2(
+            library, s->scalars_on_device ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST);
+    return status;
+}
+
 static CUresult configure(struct call *call, struct blas *blas, uint32_t stream_id,
-                          cublasMath_t math_mode, bool scalars_on_device)
+                          struct blas_settings settings)
 {
     if (blas->object.context != call->context)
         return CUDA_ERROR_INVALID_HANDLE;
+    blas->verdict = CUBLAS_STATUS_SUCCESS;
+    if (settings.workspace_size && !is_guests(settings.workspace, settings.workspace_size))
+        return call_fail(call, CUDA_ERROR_INVALID_VALUE,
+                         "the cuBLAS workspace at %p is not on the device. Give "
+                         "cublasSetWorkspace device memory.",
+                         (void *)settings.workspace);
     CUstream stream;
     CUresult ready = gate_enter(stream_id, &stream);
     if (ready != CUDA_SUCCESS)
         return ready;
-    if (stream == blas->stream && math_mode == blas->math_mode &&
-        scalars_on_device == blas->scalars_on_device)
+    settings.wants_verdict = false;
+    if (stream == blas->stream && !memcmp(&settings, &blas->settings, sizeof settings))
         return CUDA_SUCCESS;
 
-    blas->stream = NULL;
-    cublasStatus_t status = backend.cublasSetStream_v2(blas->library, stream);
-    if (status == CUBLAS_STATUS_SUCCESS)
-        status = backend.cublasSetMathMode(blas->library, math_mode);
-    if (status == CUBLAS_STATUS_SUCCESS)
-        status = backend.cublasSetPointerMode_v2(blas->library, scalars_on_device
-                                                                    ? CUBLAS_POINTER_MODE_DEVICE
-                                                                    : CUBLAS_POINTER_MODE_HOST);
-    if (status == CUBLAS_STATUS_SUCCESS)
-        *blas = (struct blas){blas->object, blas->library, stream, math_mode, scalars_on_device};
+    cublasStatus_t status = apply(blas->library, stream, &settings);
+    blas->stream = status == CUBLAS_STATUS_SUCCESS ? stream : NULL;
+    blas->settings = settings;
     return translate(call, "setting up a handle", status);
 }
 
-static const void *scalar(const struct blas *blas, const uint64_t value[2])
+/* cuBLAS loads a double complex number as one aligned vector. */
+struct scalar {
+    _Alignas(cuDoubleComplex) uint64_t words[2];
+};
+
+static const void *scalar(const struct blas *blas, const uint64_t words[2], struct scalar *room)
 {
-    return blas->scalars_on_device ? (const void *)value[0] : value;
+    *room = (struct scalar){{words[0], words[1]}};
+    return blas->settings.scalars_on_device ? (const void *)words[0] : room;
 }
 
 static cublasStatus_t gemm(const struct blas *blas, const struct blas_gemm_request *r)
 {
-    const void *alpha = scalar(blas, r->alpha), *beta = scalar(blas, r->beta);
-    void *a = (void *)r->matrices[0], *b = (void *)r->matrices[1], *c = (void *)r->matrices[2];
+    struct scalar rooms[2];
+    const void *alpha = scalar(blas, r->alpha, &rooms[0]), *beta = scalar(blas, r->beta, &rooms[1]);
+    void *a = blas_operand(r->matrices[0]), *b = blas_operand(r->matrices[1]);
+    void *c = blas_operand(r->matrices[2]);
     const int32_t *op = r->operations, *type = r->types, *ld = r->leading;
     const uint64_t *stride = r->strides;
     switch (r->batching) {
@@ -155,29 +188,36 @@ static cublasStatus_t gemm(const struct blas *blas, const struct blas_gemm_reque
     }
 }
 
-/* cuBLAS may copy to or from these, and a copy can reach the worker's own memory. */
 static CUresult check_scalars(struct call *call, const char *name, size_t size, uint64_t alpha,
                               uint64_t beta, uint64_t result)
 {
     const uint64_t addresses[] = {alpha, beta, result};
-    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
-        struct rows rows = rows_packed(addresses[i], size, 1);
-        if (addresses[i] && !rows_are_guests(&rows))
+    for (size_t i = 0; i < COUNT_OF(addresses); i++)
+        if (addresses[i] && !is_guests(addresses[i], size))
             return call_fail(call, CUDA_ERROR_INVALID_VALUE,
                              "%s was given a scalar or result at %p, which is not on the device. "
                              "Check the handle's pointer mode.",
                              name, (void *)addresses[i]);
-    }
     return CUDA_SUCCESS;
+}
+
+static CUresult conclude(struct call *call, struct blas *blas, const char *function,
+                         bool wants_verdict, cublasStatus_t status)
+{
+    blas->verdict = status;
+    CUresult result = translate(call, function, status);
+    return wants_verdict && !status_is_fatal(result) ? CUDA_SUCCESS : result;
 }
 
 CUresult handle_blas_gemm(struct call *call, const struct blas_gemm_request *r)
 {
     struct blas *blas = handle_get(r->blas);
-    CUresult status = configure(call, blas, r->stream, r->math_mode, r->scalars_on_device);
-    if (status == CUDA_SUCCESS && r->scalars_on_device)
+    CUresult status = configure(call, blas, r->stream, r->settings);
+    if (status == CUDA_SUCCESS && r->settings.scalars_on_device)
         status = check_scalars(call, "a GEMM", 1, r->alpha[0], r->beta[0], 0);
-    return status == CUDA_SUCCESS ? translate(call, "a GEMM", gemm(blas, r)) : status;
+    if (status != CUDA_SUCCESS)
+        return status;
+    return conclude(call, blas, "a GEMM", r->settings.wants_verdict, gemm(blas, r));
 }
 
 CUresult handle_blas_routine(struct call *call, const struct blas_routine_request *r)
@@ -187,16 +227,25 @@ CUresult handle_blas_routine(struct call *call, const struct blas_routine_reques
         return call_fail(call, CUDA_ERROR_NOT_SUPPORTED,
                          "the host has no cuBLAS routine %u. Upgrade vgpu there.", r->routine);
     /* In host mode, cuBLAS would store the result wherever the guest said. */
-    if (routine->has_result && !(r->scalars_on_device && r->result))
+    if (routine->has_result && !(r->settings.scalars_on_device && r->result))
         return CUDA_ERROR_INVALID_VALUE;
     struct blas *blas = handle_get(r->blas);
-    CUresult status = configure(call, blas, r->stream, r->math_mode, r->scalars_on_device);
-    if (status == CUDA_SUCCESS && r->scalars_on_device)
+    CUresult status = configure(call, blas, r->stream, r->settings);
+    if (status == CUDA_SUCCESS && r->settings.scalars_on_device)
         status = check_scalars(call, routine->name, routine->scalar_size, r->alpha[0], r->beta[0],
                                r->result);
     if (status != CUDA_SUCCESS)
         return status;
-    return translate(
-        call, routine->name,
-        routine->call(blas->library, r, scalar(blas, r->alpha), scalar(blas, r->beta)));
+    struct scalar rooms[2];
+    return conclude(call, blas, routine->name, r->settings.wants_verdict,
+                    routine->call(blas->library, r, scalar(blas, r->alpha, &rooms[0]),
+                                  scalar(blas, r->beta, &rooms[1])));
+}
+
+CUresult handle_blas_verdict(struct call *call, const struct blas_verdict_request *request,
+                             struct blas_verdict_reply *reply)
+{
+    (void)call;
+    reply->status = ((const struct blas *)handle_get(request->blas))->verdict;
+    return CUDA_SUCCESS;
 }

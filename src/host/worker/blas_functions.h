@@ -8,7 +8,8 @@
 /* clang-format off */
 #define BLAS_FUNCTIONS(X) \
     X(cublasCreate_v2) X(cublasDestroy_v2) X(cublasSetStream_v2) X(cublasSetMathMode) \
-    X(cublasSetPointerMode_v2) X(cublasGetProperty) \
+    X(cublasSetPointerMode_v2) X(cublasSetAtomicsMode) X(cublasSetSmCountTarget) \
+    X(cublasSetWorkspace_v2) X(cublasGetProperty) \
     X(cublasGemmEx) X(cublasGemmStridedBatchedEx) X(cublasGemmBatchedEx) \
     BLAS_ROUTINES(BLAS_ROUTINE_NAME, X)
 /* clang-format on */

@@ -60,7 +60,7 @@ static CUresult fill_in_context(CUdevice device, CUdeviceptr address, uint64_t s
         return status;
     status = fill_in_turn(device, primary, address, size);
     context_restore();
-    backend.cuDevicePrimaryCtxRelease_v2(device);
+    context_release_primary(device);
     return status;
 }
 

@@ -16,6 +16,7 @@
 #include "host/worker/watchdog.h"
 
 static struct context *current;
+static unsigned open_contexts[MOST_DEVICES];
 
 CUresult context_enter(struct context *context)
 {
@@ -29,6 +30,14 @@ CUresult context_enter(struct context *context)
 void context_restore(void)
 {
     backend.cuCtxSetCurrent(current ? current->driver : NULL);
+}
+
+void context_release_primary(CUdevice device)
+{
+    backend.cuDevicePrimaryCtxRelease_v2(device);
+    /* A library may hold it too, as cuBLAS does for good, and so keep its limits and memory. */
+    if (!open_contexts[device])
+        backend.cuDevicePrimaryCtxReset_v2(device);
 }
 
 static void destroy_context(struct object *object)
@@ -51,7 +60,8 @@ static void destroy_context(struct object *object)
     memory_close(context);
     backend.cuCtxSetCurrent(NULL);
     current = NULL;
-    backend.cuDevicePrimaryCtxRelease_v2(context->device);
+    open_contexts[context->device]--;
+    context_release_primary(context->device);
     free(context);
 }
 
@@ -88,6 +98,7 @@ CUresult handle_context_open(struct call *call, const struct context_open_reques
                          request->device);
     }
     session.has_had_context = true;
+    open_contexts[context->device]++;
     handle_bind(&context->object,
                 (struct object){HANDLE_CONTEXT, request->context, context, destroy_context});
     status = prepare(context, request->legacy_stream, reply);

@@ -37,5 +37,8 @@ struct context {
 /* Makes the context current on the dispatcher. */
 CUresult context_enter(struct context *context);
 
+/* Lets go of a retained primary context, and ends it if the guest has no context on the device. */
+void context_release_primary(CUdevice device);
+
 /* Goes back to the context that was last entered, after a direct cuCtxSetCurrent. */
 void context_restore(void);

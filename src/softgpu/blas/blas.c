@@ -22,6 +22,12 @@ cublasStatus_t cublasCreate(cublasHandle_t *handle)
     }
     driver_lock();
     CUresult result = context_current(&context);
+    /* As the runtime inside NVIDIA's cuBLAS does, it retains the context, and never releases it. */
+    static bool retained[MOST_SOFTWARE_DEVICES];
+    if (!result && !retained[context->device->ordinal]) {
+        retained[context->device->ordinal] = true;
+        context->retains++;
+    }
     struct blas *blas = result ? NULL : calloc(1, sizeof *blas);
     *handle = blas ? handle_open(HANDLE_BLAS, NULL, blas, free) : NULL;
     if (driver_unlock(result))
@@ -68,11 +74,30 @@ cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t m
     return unlock_handle(blas, valid);
 }
 
-/* A mode only permits lower precision, which would be no faster here. */
+/* These only permit what would be no faster here: lower precision, atomics, more memory. */
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)
 {
-    unsigned base = mode & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-    return unlock_handle(lock_handle(handle), base <= CUBLAS_FP32_EMULATED_BF16X9_MATH);
+    return unlock_handle(lock_handle(handle),
+                         mode < 2 * CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+}
+
+cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)
+{
+    return unlock_handle(lock_handle(handle), mode <= CUBLAS_ATOMICS_ALLOWED);
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t size)
+{
+    (void)workspace, (void)size;
+    return unlock_handle(lock_handle(handle), true);
+}
+
+/* A hint for choosing among kernels, of which there is one here. */
+cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int count)
+{
+    int most = 0;
+    cuDeviceGetAttribute(&most, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0);
+    return unlock_handle(lock_handle(handle), count >= 0 && count <= most);
 }
 
 cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value)
@@ -112,16 +137,28 @@ bool scalar_take(const struct blas *settings, const struct element *element, con
                  struct scalar *scalar)
 {
     *scalar = (struct scalar){.element = element};
-    if (!pointer)
-        return false;
     if (settings->pointer_mode == CUBLAS_POINTER_MODE_DEVICE) {
+        scalar->on_device = true;
         scalar->address = (uintptr_t)pointer;
         return true;
     }
-    double complex aligned;
-    memcpy(&aligned, pointer, element->size);
-    scalar->value = element_get(element, &aligned);
+    /* NVIDIA's cuBLAS may crash on either. */
+    if (!pointer || (uintptr_t)pointer % element->size) {
+        refuse(CUDA_ERROR_INVALID_VALUE, "a cuBLAS scalar is NULL, or not aligned to its size");
+        return false;
+    }
+    scalar->value = element_get(element, pointer);
     return true;
+}
+
+bool scalar_is_known_zero(const struct scalar *scalar)
+{
+    return !scalar->on_device && scalar->value == 0;
+}
+
+bool matrices_are_aligned(const struct matrices *matrices)
+{
+    return matrices->indirect || matrices->address % matrices->element->size == 0;
 }
 
 bool matrices_are_valid(const struct matrices *matrices)
@@ -145,7 +182,7 @@ static uint8_t *reach_aligned(struct context *context, uint64_t address, uint64_
 bool scalar_read(struct context *context, const struct scalar *scalar, double complex *value)
 {
     *value = scalar->value;
-    if (!scalar->address)
+    if (!scalar->on_device)
         return true;
     size_t size = scalar->element->size;
     const uint8_t *bytes = reach_aligned(context, scalar->address, size, size, false);

@@ -6,6 +6,8 @@
 
 #pragma GCC visibility push(default)
 #include <cublas_v2.h>
+
+#include "base/blas_types.h"
 #pragma GCC visibility pop
 
 struct blas {
@@ -15,7 +17,8 @@ struct blas {
 
 struct scalar {
     const struct element *element;
-    uint64_t address; /* on the device, or 0 if the value was taken at the call */
+    bool on_device; /* at the address, or else the value was taken at the call */
+    uint64_t address;
     double complex value;
 };
 
@@ -37,6 +40,8 @@ cublasStatus_t blas_submit(const struct blas *settings, struct command *command)
 /* These need no lock. */
 bool scalar_take(const struct blas *settings, const struct element *element, const void *pointer,
                  struct scalar *scalar);
+bool scalar_is_known_zero(const struct scalar *scalar);
+bool matrices_are_aligned(const struct matrices *matrices);
 bool matrices_are_valid(const struct matrices *matrices);
 
 /* For running work. Both fault the context if they fail. */

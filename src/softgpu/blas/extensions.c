@@ -58,12 +58,16 @@ static bool multiply_by_diagonal(const struct routine *routine, const struct ins
 #define TERM(T, a, flags) \
     MATRIX(T, a, op_##a == CUBLAS_OP_N ? m : n, op_##a == CUBLAS_OP_N ? n : m, flags)
 
+/* In place, an input must lie exactly as the output does. */
+#define MISLAID(a) (a == c && (ld##a != ldc || op_##a != CUBLAS_OP_N))
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
 #define GEAM(name, T) \
     cublasStatus_t cublas##name(cublasHandle_t handle, cublasOperation_t op_a, \
                                 cublasOperation_t op_b, int m, int n, const T *alpha, const T *a, \
                                 int lda, const T *beta, const T *b, int ldb, T *c, int ldc) \
     SUBMIT(name, T, .prepare = add_matrices, .operations = {op_a, op_b}, .m = m, .n = n, \
+           .missing_scalar = MISSING_SCALAR_IS_ZERO, .overlaps_badly = MISLAID(a) || MISLAID(b), \
            ALPHA_BETA, .operands = {TERM(T, a, OPERAND_IF_ALPHA), TERM(T, b, OPERAND_IF_BETA), \
                                     MATRIX(T, c, m, n, OPERAND_WRITTEN)})
 

@@ -26,37 +26,31 @@ struct gemm {
 };
 
 struct combination {
-    cublasComputeType_t compute, alternative; /* either will do */
+    cublasComputeType_t compute;
     cudaDataType scale, input, output;
 };
 
 /* The table in cuBLAS's description of cublasGemmEx, but for complex bytes. */
 static const struct combination combinations[] = {
-    {CUBLAS_COMPUTE_16F, CUBLAS_COMPUTE_16F_PEDANTIC, CUDA_R_16F, CUDA_R_16F, CUDA_R_16F},
-    {CUBLAS_COMPUTE_32I, CUBLAS_COMPUTE_32I_PEDANTIC, CUDA_R_32I, CUDA_R_8I, CUDA_R_32I},
-    {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F, CUDA_R_16BF, CUDA_R_16BF},
-    {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F, CUDA_R_16F, CUDA_R_16F},
-    {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F, CUDA_R_8I, CUDA_R_32F},
-    {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F, CUDA_R_16BF, CUDA_R_32F},
-    {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F, CUDA_R_16F, CUDA_R_32F},
-    {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F, CUDA_R_32F, CUDA_R_32F},
-    {CUBLAS_COMPUTE_32F_FAST_16F, CUBLAS_COMPUTE_32F_FAST_16BF, CUDA_R_32F, CUDA_R_32F, CUDA_R_32F},
-    {CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_32F_EMULATED_16BFX9, CUDA_R_32F, CUDA_R_32F,
-     CUDA_R_32F},
-    {CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_64F_PEDANTIC, CUDA_R_64F, CUDA_R_64F, CUDA_R_64F},
-    {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_C_32F, CUDA_C_32F, CUDA_C_32F},
-    {CUBLAS_COMPUTE_32F_FAST_16F, CUBLAS_COMPUTE_32F_FAST_16BF, CUDA_C_32F, CUDA_C_32F, CUDA_C_32F},
-    {CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_32F_EMULATED_16BFX9, CUDA_C_32F, CUDA_C_32F,
-     CUDA_C_32F},
-    {CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_64F_PEDANTIC, CUDA_C_64F, CUDA_C_64F, CUDA_C_64F},
+    {CUBLAS_COMPUTE_16F, CUDA_R_16F, CUDA_R_16F, CUDA_R_16F},
+    {CUBLAS_COMPUTE_32I, CUDA_R_32I, CUDA_R_8I, CUDA_R_32I},
+    {CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_16BF, CUDA_R_16BF},
+    {CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_16F, CUDA_R_16F},
+    {CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_8I, CUDA_R_32F},
+    {CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_16BF, CUDA_R_32F},
+    {CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_16F, CUDA_R_32F},
+    {CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_32F, CUDA_R_32F},
+    {CUBLAS_COMPUTE_64F, CUDA_R_64F, CUDA_R_64F, CUDA_R_64F},
+    {CUBLAS_COMPUTE_32F, CUDA_C_32F, CUDA_C_32F, CUDA_C_32F},
+    {CUBLAS_COMPUTE_64F, CUDA_C_64F, CUDA_C_64F, CUDA_C_64F},
 };
 
 static const struct combination *find_combination(const struct gemm_call *call)
 {
     for (size_t i = 0; i < COUNT_OF(combinations); i++) {
         const struct combination *row = &combinations[i];
-        if ((row->compute == call->compute || row->alternative == call->compute) &&
-            row->input == call->a.type && row->input == call->b.type && row->output == call->c.type)
+        if ((int)row->compute == plain_compute_type(call->compute) && row->input == call->a.type &&
+            row->input == call->b.type && row->output == call->c.type)
             return row;
     }
     refuse(CUDA_ERROR_NOT_SUPPORTED,
@@ -118,7 +112,9 @@ static cublasStatus_t submit_complex(cublasHandle_t handle, const struct gemm_ca
         .scalar_type = call->c.type,
         .scalar_count = 2,
         .scalars = {call->alpha, call->beta},
-        .operands = {{product->a, 0}, {product->b, 0}, {product->c, OPERAND_WRITTEN}},
+        .operands = {{product->a, OPERAND_IF_ALPHA},
+                     {product->b, OPERAND_IF_ALPHA},
+                     {product->c, OPERAND_WRITTEN}},
     };
     return routine_submit(handle, &routine);
 }
@@ -126,25 +122,34 @@ static cublasStatus_t submit_complex(cublasHandle_t handle, const struct gemm_ca
 static cublasStatus_t submit_gemm(cublasHandle_t handle, const struct gemm_call *call,
                                   cublasGemmAlgo_t algorithm)
 {
-    (void)algorithm; /* has no effect from compute capability 8.0 on */
     struct blas settings;
     struct product product;
     cublasStatus_t status = blas_settings(handle, &settings);
     if (status)
         return status;
-    if (!describe_product(call, &product))
+    /* The algorithm has no effect from compute capability 8.0 on. */
+    if (!describe_product(call, &product) || !is_gemm_algorithm(algorithm) ||
+        call->a.type >= CUDA_R_8F_E4M3 || call->c.type >= CUDA_R_8F_E4M3)
         return CUBLAS_STATUS_INVALID_VALUE;
     const struct combination *types = find_combination(call);
-    if (!types || (types->output == CUDA_R_32I && !is_packed_in_fours(call)))
+    if (!types)
         return CUBLAS_STATUS_NOT_SUPPORTED;
     if (!call->m || !call->n || !call->batch)
         return CUBLAS_STATUS_SUCCESS;
     const struct element *scale = element_find(types->scale);
+    if (!scalar_take(&settings, scale, call->alpha, &product.alpha) ||
+        !scalar_take(&settings, scale, call->beta, &product.beta) || !call->c.pointer)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    if (call->k && !scalar_is_known_zero(&product.alpha)) {
+        if (!call->a.pointer || !call->b.pointer)
+            return CUBLAS_STATUS_INVALID_VALUE;
+        if (!matrices_are_aligned(&product.a) || !matrices_are_aligned(&product.b) ||
+            !matrices_are_aligned(&product.c) ||
+            (types->output == CUDA_R_32I && !is_packed_in_fours(call)))
+            return CUBLAS_STATUS_NOT_SUPPORTED;
+    }
     if (scale->is_complex)
         return submit_complex(handle, call, &product);
-    if (!scalar_take(&settings, scale, call->alpha, &product.alpha) ||
-        !scalar_take(&settings, scale, call->beta, &product.beta))
-        return CUBLAS_STATUS_INVALID_VALUE;
 
     struct gemm *gemm = command_create(COMMAND_KERNEL, sizeof *gemm, run_gemm);
     if (gemm)

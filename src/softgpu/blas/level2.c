@@ -2,10 +2,13 @@
 #include "softgpu/blas/routine.h"
 
 /* clang-format off */
-#define GEMV_SHAPE .arguments = "tmna01b2", .operations = {op}, .m = m, .n = n, ALPHA_BETA
-#define GEMV_A(T) MATRIX(T, a, m, n, 0)
-#define GEMV_X(T) VECTOR(T, x, op == CUBLAS_OP_N ? n : m, 0)
-#define GEMV_Y(T) VECTOR(T, y, op == CUBLAS_OP_N ? m : n, OPERAND_WRITTEN)
+#define GEMV_SHAPE .arguments = "tmna01b2", .operations = {op}, .m = m, .n = n, ALPHA_BETA, \
+    .checks_late = true
+#define GEMV_A(T) MATRIX(T, a, m, n, OPERAND_FACTOR | OPERAND_IF_ALPHA)
+#define GEMV_X(T) VECTOR(T, x, op == CUBLAS_OP_N ? n : m, \
+                         OPERAND_FACTOR | OPERAND_IF_ALPHA | OPERAND_ANY_STEP)
+#define GEMV_Y(T) VECTOR(T, y, op == CUBLAS_OP_N ? m : n, \
+                         OPERAND_REQUIRED | OPERAND_WRITTEN | OPERAND_ANY_STEP)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
 #define GEMV(name, T) \
@@ -33,7 +36,7 @@
 #define GER(name, T) \
     cublasStatus_t cublas##name(cublasHandle_t handle, int m, int n, const T *alpha, const T *x, \
                                 int incx, const T *y, int incy, T *a, int lda) \
-    SUBMIT(name, T, .arguments = "mna012", .m = m, .n = n, ALPHA, \
+    SUBMIT(name, T, .arguments = "mna012", .m = m, .n = n, ALPHA, REQUIRED, \
            .operands = {VECTOR(T, x, m, 0), VECTOR(T, y, n, 0), MATRIX(T, a, m, n, OPERAND_WRITTEN)})
 
 #define SYMV(name, T) \
@@ -46,7 +49,7 @@
 #define SYR(name, T) \
     cublasStatus_t cublas##name(cublasHandle_t handle, cublasFillMode_t fill, int n, \
                                 const T *alpha, const T *x, int incx, T *a, int lda) \
-    SUBMIT(name, T, .arguments = "una01", .fill = fill, .n = n, ALPHA, \
+    SUBMIT(name, T, .arguments = "una01", .fill = fill, .n = n, ALPHA, REQUIRED, \
            .operands = {VECTOR(T, x, n, 0), MATRIX(T, a, n, n, OPERAND_WRITTEN)})
 
 #define TRIANGULAR(name, T) \

@@ -27,13 +27,15 @@ static cublasOperation_t unconjugated(cublasOperation_t op)
 
 /* clang-format off */
 #define ORDER (side == CUBLAS_SIDE_LEFT ? m : n)
-#define UPDATE .fill = fill, .operations = {unconjugated(op)}, .n = n, .k = k, ALPHA_BETA
-#define FACTOR(T, a) MATRIX(T, a, op == CUBLAS_OP_N ? n : k, op == CUBLAS_OP_N ? k : n, 0)
+#define UPDATE .fill = fill, .operations = {unconjugated(op)}, .n = n, .k = k, ALPHA_BETA, REQUIRED
+#define OUTPUT (OPERAND_WRITTEN | OPERAND_REQUIRED)
+#define FACTOR(T, a, flags) \
+    MATRIX(T, a, op == CUBLAS_OP_N ? n : k, op == CUBLAS_OP_N ? k : n, OPERAND_IF_ALPHA | (flags))
 #define TRIANGULAR_PARAMETERS cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill, \
     cublasOperation_t op, cublasDiagType_t diagonal, int m, int n
 #define TRIANGULAR .prepare = fill_output, .side = side, .fill = fill, .operations = {op}, \
     .diagonal = diagonal, .m = m, .n = n, ALPHA
-#define TRIANGLE(T) MATRIX(T, a, ORDER, ORDER, OPERAND_IF_ALPHA)
+#define TRIANGLE(T, flags) MATRIX(T, a, ORDER, ORDER, OPERAND_IF_ALPHA | (flags))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
 #define SYMM(name, T) \
@@ -41,41 +43,44 @@ static cublasOperation_t unconjugated(cublasOperation_t op)
                                 cublasFillMode_t fill, int m, int n, const T *alpha, const T *a, \
                                 int lda, const T *b, int ldb, const T *beta, T *c, int ldc) \
     SUBMIT(name, T, .arguments = "sumna01b2", .side = side, .fill = fill, .m = m, .n = n, \
-           ALPHA_BETA, .operands = {MATRIX(T, a, ORDER, ORDER, 0), MATRIX(T, b, m, n, 0), \
-                                    MATRIX(T, c, m, n, OPERAND_WRITTEN)})
+           ALPHA_BETA, REQUIRED, .operands = {MATRIX(T, a, ORDER, ORDER, 0), \
+                                              MATRIX(T, b, m, n, 0), MATRIX(T, c, m, n, OUTPUT)})
 
 #define SYRK(name, T) \
     cublasStatus_t cublas##name(cublasHandle_t handle, cublasFillMode_t fill, \
                                 cublasOperation_t op, int n, int k, const T *alpha, const T *a, \
                                 int lda, const T *beta, T *c, int ldc) \
     SUBMIT(name, T, .arguments = "utnka0b1", UPDATE, \
-           .operands = {FACTOR(T, a), MATRIX(T, c, n, n, OPERAND_WRITTEN)})
+           .operands = {FACTOR(T, a, 0), MATRIX(T, c, n, n, OUTPUT)})
 
 #define SYR2K(name, T) \
     cublasStatus_t cublas##name(cublasHandle_t handle, cublasFillMode_t fill, \
                                 cublasOperation_t op, int n, int k, const T *alpha, const T *a, \
                                 int lda, const T *b, int ldb, const T *beta, T *c, int ldc) \
     SUBMIT(name, T, .arguments = "utnka01b2", UPDATE, \
-           .operands = {FACTOR(T, a), FACTOR(T, b), MATRIX(T, c, n, n, OPERAND_WRITTEN)})
+           .operands = {FACTOR(T, a, OPERAND_FACTOR), FACTOR(T, b, OPERAND_FACTOR), \
+                        MATRIX(T, c, n, n, OUTPUT)})
 
 #define TRMM(name, T) \
     cublasStatus_t cublas##name(TRIANGULAR_PARAMETERS, const T *alpha, const T *a, int lda, \
                                 const T *b, int ldb, T *c, int ldc) \
-    SUBMIT(name, T, .arguments = "sutdmna02", TRIANGULAR, \
-           .operands = {TRIANGLE(T), MATRIX(T, b, m, n, OPERAND_IF_ALPHA), \
-                        MATRIX(T, c, m, n, OPERAND_WRITTEN)})
+    SUBMIT(name, T, .arguments = "sutdmna02", TRIANGULAR, REQUIRED, \
+           .operands = {TRIANGLE(T, OPERAND_REQUIRED), \
+                        MATRIX(T, b, m, n, OPERAND_IF_ALPHA | OPERAND_REQUIRED), \
+                        MATRIX(T, c, m, n, OUTPUT)})
 
 #define TRSM(name, T) \
     cublasStatus_t cublas##name(TRIANGULAR_PARAMETERS, const T *alpha, const T *a, int lda, T *b, \
                                 int ldb) \
-    SUBMIT(name, T, .arguments = "sutdmna01", TRIANGULAR, \
-           .operands = {TRIANGLE(T), MATRIX(T, b, m, n, OPERAND_WRITTEN)})
+    SUBMIT(name, T, .arguments = "sutdmna01", TRIANGULAR, REQUIRED, \
+           .operands = {TRIANGLE(T, 0), MATRIX(T, b, m, n, OPERAND_WRITTEN)})
 
 #define TRSM_BATCHED(name, T) \
     cublasStatus_t cublas##name(TRIANGULAR_PARAMETERS, const T *alpha, const T *const a[], \
                                 int lda, T *const b[], int ldb, int count) \
     SUBMIT_BATCH(name, T, count, .arguments = "sutdmna01", TRIANGULAR, \
-                 .operands = {indirect(TRIANGLE(T)), indirect(MATRIX(T, b, m, n, OPERAND_WRITTEN))})
+                 .operands = {indirect(TRIANGLE(T, 0)), \
+                              indirect(MATRIX(T, b, m, n, OPERAND_WRITTEN))})
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 IN_ALL_TYPES(SYMM, symm)

@@ -124,7 +124,7 @@ static double complex call_for_result(void *function, cudaDataType type,
 
 static void call_openblas(const struct routine_command *queued, const struct instance *instance)
 {
-    static const int contiguous = 1;
+    static const int contiguous = 1, none = 0;
     const struct routine *routine = &queued->routine;
     const struct element *scalar = element_find(routine->scalar_type);
     double complex scalars[2];
@@ -139,6 +139,8 @@ static void call_openblas(const struct routine_command *queued, const struct ins
             const struct operand *operand = &routine->operands[*letter - '0'];
             *next++ = instance->operands[*letter - '0'];
             *next++ = operand->flags & OPERAND_VECTOR ? &contiguous : &operand->layout.leading;
+        } else if (*letter == 'k' && instance->alpha == 0) {
+            *next++ = &none; /* the factors may be missing */
         } else {
             *next++ = option_for(routine, *letter);
         }
@@ -255,11 +257,31 @@ static bool writes_nothing(const struct routine *routine)
 static bool take_scalars(const struct blas *settings, const struct routine *routine,
                          struct scalar scalars[2])
 {
-    for (int i = 0; i < routine->scalar_count; i++)
-        if (!scalar_take(settings, element_find(routine->scalar_type), routine->scalars[i],
-                         &scalars[i]))
+    bool on_host = settings->pointer_mode == CUBLAS_POINTER_MODE_HOST;
+    for (int i = 0; i < routine->scalar_count; i++) {
+        const void *pointer = routine->scalars[i];
+        if (!pointer && on_host && routine->missing_scalar == MISSING_SCALAR_IS_ZERO)
+            continue;
+        if ((!pointer && routine->missing_scalar != MISSING_SCALAR_FAULTS) ||
+            !scalar_take(settings, element_find(routine->scalar_type), pointer, &scalars[i]))
             return false;
+    }
     return true;
+}
+
+static cublasStatus_t check_addresses(const struct routine *routine, const struct scalar *alpha)
+{
+    bool multiplies = !scalar_is_known_zero(alpha);
+    for (size_t i = 0; i < MOST_OPERANDS; i++) {
+        const struct operand *operand = &routine->operands[i];
+        bool is_required = (operand->flags & OPERAND_REQUIRED) ||
+                           ((operand->flags & OPERAND_FACTOR) && multiplies && !is_empty(operand));
+        if (is_required && !operand->layout.address)
+            return CUBLAS_STATUS_INVALID_VALUE;
+        if (routine->checks_late && multiplies && !matrices_are_aligned(&operand->layout))
+            return CUBLAS_STATUS_NOT_SUPPORTED;
+    }
+    return routine->overlaps_badly ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t routine_submit(cublasHandle_t handle, const struct routine *routine)
@@ -268,6 +290,8 @@ cublasStatus_t routine_submit(cublasHandle_t handle, const struct routine *routi
     cublasStatus_t status = blas_settings(handle, &settings);
     if (status)
         return status;
+    if (routine->checks_late && (routine->m <= 0 || routine->n <= 0 || !routine->batch))
+        return CUBLAS_STATUS_SUCCESS;
     if (!is_valid(routine))
         return CUBLAS_STATUS_INVALID_VALUE;
     if (writes_nothing(routine))
@@ -275,6 +299,9 @@ cublasStatus_t routine_submit(cublasHandle_t handle, const struct routine *routi
     struct scalar scalars[2] = {0};
     if (!take_scalars(&settings, routine, scalars))
         return CUBLAS_STATUS_INVALID_VALUE;
+    status = check_addresses(routine, &scalars[0]);
+    if (status)
+        return status;
     if (routine->has_result && settings.pointer_mode == CUBLAS_POINTER_MODE_HOST) {
         refuse(CUDA_ERROR_NOT_SUPPORTED, "cublas%s needs device pointer mode here", routine->name);
         return CUBLAS_STATUS_NOT_SUPPORTED;

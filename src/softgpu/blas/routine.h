@@ -13,6 +13,8 @@ enum {
     OPERAND_IF_ALPHA = 8, /* need not exist if that scalar is 0 */
     OPERAND_IF_BETA = 16,
     OPERAND_ANY_STEP = 32, /* its increment may be 0 */
+    OPERAND_REQUIRED = 64, /* NULL is refused at the call, and is not left to fault */
+    OPERAND_FACTOR = 128,  /* the same, unless alpha is 0 and on the host */
 
     MOST_OPERANDS = 3,
 };
@@ -49,6 +51,14 @@ struct routine {
     cudaDataType scalar_type; /* of the result too */
     int scalar_count;
     const void *scalars[2];
+    enum {
+        MISSING_SCALAR_FAULTS, /* on the device; on the host it is refused */
+        MISSING_SCALAR_IS_REFUSED,
+        MISSING_SCALAR_IS_ZERO, /* on the host; on the device it is refused */
+    } missing_scalar;
+    /* As gemv: it checks nothing if the matrix is empty, and else its operands' alignment too. */
+    bool checks_late;
+    bool overlaps_badly;
     bool has_result;
     void *result;
     struct operand operands[MOST_OPERANDS];
@@ -77,6 +87,7 @@ uint8_t *matrix_element(const struct matrices *layout, uint8_t *bytes, int row, 
 
 #define ALPHA .scalar_count = 1, .scalars = {alpha}
 #define ALPHA_BETA .scalar_count = 2, .scalars = {alpha, beta}
+#define REQUIRED .missing_scalar = MISSING_SCALAR_IS_REFUSED
 
 /* The body of an entry point, whose scalars have the type S. */
 #define SUBMIT_BATCH(routine_name, S, count, ...) \

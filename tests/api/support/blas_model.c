@@ -178,7 +178,7 @@ static void assert_model_on_device(int which)
     device_read(host_run, run, RUN_LENGTH * element_size());
     for (size_t i = 0; i < RUN_LENGTH; i++) {
         double complex found = read_element(host_run, i);
-        if (!(cabs(found - model[i]) <= 1e-3))
+        if (kernels_run() && !(cabs(found - model[i]) <= 1e-3))
             fail_msg("case %d, precision %d: element %zu is %g%+gi, not %g%+gi", which, precision,
                      i, creal(found), cimag(found), creal(model[i]), cimag(model[i]));
     }

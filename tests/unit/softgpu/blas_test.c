@@ -174,6 +174,7 @@ static void operands_are_checked_to_the_last_element(void **state)
         assert_ok(reach_the_end(*state, which, 1));
         assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
         assert_ok(cuDevicePrimaryCtxRelease(0));
+        assert_ok(cuDevicePrimaryCtxReset(0));
         assert_ok(cuDevicePrimaryCtxRetain(&context, 0));
     }
 }
