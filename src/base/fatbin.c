@@ -128,18 +128,37 @@ static bool is_code(const struct fatbin_entry *entry)
     return entry->kind == IMAGE_PTX || entry->kind == IMAGE_CUBIN;
 }
 
-/* 0 if the device cannot run the entry. Machine code beats PTX, then the nearest architecture. */
+/* Each of these is a family of its own, though its number lies among those of other GPUs. */
+static bool is_tegra(unsigned arch)
+{
+    static const unsigned tegras[] = {32, 53, 62, 72, 87, 88, 101, 110};
+    for (size_t i = 0; i < COUNT_OF(tegras); i++)
+        if (arch == tegras[i])
+            return true;
+    return false;
+}
+
+static bool runs_on(const struct fatbin_entry *entry, unsigned arch)
+{
+    if (entry->arch >= arch || entry->arch_only)
+        return entry->arch == arch;
+    if (entry->kind == IMAGE_PTX && !entry->family_only)
+        return true;
+    return entry->arch / 10 == arch / 10 && !is_tegra(entry->arch) && !is_tegra(arch);
+}
+
+/*
+ * 0 if the device cannot run the entry. As in NVIDIA's driver, machine code beats PTX, then the
+ * nearest architecture wins, then the most specific target.
+ */
 static uint64_t rank(const struct fatbin_entry *entry, unsigned arch, unsigned kinds)
 {
-    if (!is_code(entry) || !(entry->kind & kinds) || entry->arch > arch)
+    if (!is_code(entry) || !(entry->kind & kinds) || !runs_on(entry, arch))
         return 0;
-    if (entry->arch_only && entry->arch != arch)
-        return 0;
-    if ((entry->kind == IMAGE_CUBIN || entry->family_only) && entry->arch / 10 != arch / 10)
-        return 0;
-    /* Architecture-specific code is for real hardware, which is what runs cubins. */
-    bool suits = entry->arch_only == ((kinds & IMAGE_CUBIN) != 0);
-    return (uint64_t)entry->kind << 40 | (uint64_t)entry->arch << 1 | suits;
+    unsigned specific = entry->arch_only ? 2 : entry->family_only;
+    /* Specific targets are for real hardware, which is what runs cubins. */
+    unsigned suits = kinds & IMAGE_CUBIN ? specific : 2 - specific;
+    return (uint64_t)entry->kind << 40 | (uint64_t)entry->arch << 2 | suits;
 }
 
 static bool read_container(const void *image, size_t size, struct container_header *header,

@@ -32,7 +32,7 @@ struct fatbin_entry {
     enum fatbin_compression compression;
     unsigned arch;    /* 90 for sm_90 */
     bool arch_only;   /* sm_90a: runs on that architecture alone */
-    bool family_only; /* sm_100f: runs within that major version alone */
+    bool family_only; /* sm_100f: runs on later members of that family too */
     unsigned version; /* of the PTX ISA: 90 for 9.0 */
 };
 

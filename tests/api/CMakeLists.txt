@@ -68,3 +68,25 @@ add_custom_command(OUTPUT general.o
   VERBATIM)
 api_test(general stdc++)
 target_sources(api_general PRIVATE general.o)
+
+# api_fatbin(NAME CODE...) gives api_images support/target.cu as a fatbin, in the array NAME.
+api_test(images vgpu-cuda)
+function(api_fatbin name)
+  list(TRANSFORM ARGN REPLACE "^[a-z]+_(.+)$" "-gencode=arch=compute_\\1,code=\\0")
+  add_custom_command(OUTPUT ${name}.c BYPRODUCTS ${name}.fatbin
+    COMMAND "${VGPU_CUDA_ROOT}/bin/nvcc" -fatbin ${ARGN} -allow-unsupported-compiler
+      -o ${name}.fatbin "${CMAKE_CURRENT_SOURCE_DIR}/support/target.cu"
+    COMMAND "${VGPU_CUDA_ROOT}/bin/bin2c" --const --type longlong --name ${name} ${name}.fatbin
+      > ${name}.c
+    DEPENDS support/target.cu
+    VERBATIM)
+  target_sources(api_images PRIVATE ${name}.c)
+endfunction()
+api_fatbin(hopper_code sm_90)
+api_fatbin(hopper_codes sm_90 sm_90a)
+api_fatbin(hopper_ptxs compute_90 compute_90a)
+api_fatbin(hopper_code_and_specific_ptx sm_90 compute_90a)
+api_fatbin(specific_ptx compute_90a)
+api_fatbin(newest_ptx compute_121)
+api_fatbin(spread_of_ptx compute_75 compute_87 compute_100)
+api_fatbin(other_codes_and_ptx compute_75 sm_89 sm_110)
