@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/uuid.h"
 
@@ -12,9 +11,7 @@ static int find_by_uuid(const char *prefix, size_t length, const uint8_t *const 
 {
     int found = -1;
     for (unsigned i = 0; i < device_count; i++) {
-        char uuid[UUID_TEXT_SIZE];
-        uuid_format(uuids[i], uuid);
-        if (strncasecmp(prefix, uuid, length) != 0)
+        if (!uuid_starts_with(uuids[i], prefix, length))
             continue;
         if (found >= 0)
             return -1;
@@ -25,9 +22,8 @@ static int find_by_uuid(const char *prefix, size_t length, const uint8_t *const 
 
 static int find_device(const char *entry, const uint8_t *const uuids[], unsigned device_count)
 {
-    size_t length = strcspn(entry, ", ");
-    if (length > strlen("GPU-") && !strncmp(entry, "GPU-", strlen("GPU-")))
-        return find_by_uuid(entry, length, uuids, device_count);
+    if (uuid_has_lead(entry))
+        return find_by_uuid(entry, strcspn(entry, ", "), uuids, device_count);
     char *end;
     long index = strtol(entry, &end, 10);
     return end != entry && index >= 0 && index < device_count ? (int)index : -1;

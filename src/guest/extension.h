@@ -16,6 +16,7 @@ struct device_info {
     uint32_t host_ordinal, pci_class;
     char name[256];
     uint8_t uuid[16];
+    bool is_mig;
     uint64_t total_memory, granularity;
     int32_t attributes[CU_DEVICE_ATTRIBUTE_MAX];
 };

@@ -42,7 +42,8 @@ enum probe_status {
     PROBE_NO_COMPILER,
     PROBE_NO_CONTEXT,
     PROBE_NO_DEVICE,
-    PROBE_NO_LAYER, /* plus the layer of the sandbox that could not be applied */
+    PROBE_PAGEABLE_ACCESS, /* in spite of the layer "hmm" */
+    PROBE_NO_LAYER,        /* plus the layer of the sandbox that could not be applied */
 };
 
 struct probe_report {

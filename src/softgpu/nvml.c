@@ -73,7 +73,7 @@ nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned length)
 static bool has_uuid(const struct device *device, const char *uuid)
 {
     char text[UUID_TEXT_SIZE];
-    uuid_format((const uint8_t *)device->uuid.bytes, text);
+    uuid_format((const uint8_t *)device->uuid.bytes, false, text);
     return strcmp(text, uuid) == 0;
 }
 
@@ -188,9 +188,10 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, unsign
     return list.count > list.room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 
-static nvmlReturn_t lack_sensor(nvmlDevice_t handle, const unsigned *reading)
+/* It has no sensors, no device file and no MIG. */
+static nvmlReturn_t lack(nvmlDevice_t handle, const void *answer)
 {
-    nvmlReturn_t result = check_call(find_device(handle) && reading);
+    nvmlReturn_t result = check_call(find_device(handle) && answer);
     return result ? result : NVML_ERROR_NOT_SUPPORTED;
 }
 
@@ -198,22 +199,42 @@ nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t handle, nvmlTemperatureSensor
                                       unsigned *degrees)
 {
     (void)sensor;
-    return lack_sensor(handle, degrees);
+    return lack(handle, degrees);
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t handle, unsigned *milliwatts)
 {
-    return lack_sensor(handle, milliwatts);
+    return lack(handle, milliwatts);
 }
 
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t handle, unsigned *milliwatts)
 {
-    return lack_sensor(handle, milliwatts);
+    return lack(handle, milliwatts);
 }
 
 nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t handle, unsigned *percent)
 {
-    return lack_sensor(handle, percent);
+    return lack(handle, percent);
+}
+
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t handle, unsigned *minor)
+{
+    return lack(handle, minor);
+}
+
+nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t part, nvmlDevice_t *whole)
+{
+    return lack(part, whole);
+}
+
+nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t part, unsigned *id)
+{
+    return lack(part, id);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t part, unsigned *id)
+{
+    return lack(part, id);
 }
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t handle, nvmlPciInfo_t *pci)

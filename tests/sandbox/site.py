@@ -23,6 +23,7 @@ LAYERS = [
     "privileges",
     "dumps",
     "seccomp",
+    "hmm",
 ]
 ORDINARY_USER = 54321
 

@@ -70,7 +70,7 @@ def test_with_no_sandbox_every_attempt_succeeds(site):
     assert site.successes(daemon, attempts) == attempts
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", [each for each in LAYERS if each != "hmm"])
 def test_a_layer_holds_by_itself(site, layer):
     attempts = trespasses(site)[layer]
     daemon = site.daemon(*only(layer))
@@ -116,7 +116,7 @@ def test_the_whole_sandbox_allows_the_driver_and_nothing_else(site, start):
     daemon = site.daemon()
     missing = missing_layers(daemon)
     assert lacking <= set(missing)
-    attempts = [each for layer in LAYERS if layer not in missing for each in stopped_by[layer]]
+    attempts = [each for layer, some in stopped_by.items() if layer not in missing for each in some]
     assert site.successes(daemon, DRIVER_NEEDS + aimed_at(daemon, attempts)) == DRIVER_NEEDS
 
     program = site.scenario(site.address, "prepare pause")

@@ -25,6 +25,25 @@ def test_a_sandbox_that_breaks_the_driver_is_named_with_the_remedy(site, backend
     assert "without seccomp" in site.daemon("--sandbox-without", "seccomp").output()
 
 
+@pytest.mark.parametrize("backend", ["nvidia", "auto"])
+@pytest.mark.parametrize("kind", ["hmm", "ats"])
+def test_any_gpu_that_reaches_pageable_memory_stops_vgpud(site, backend, kind):
+    site.environment["VGPU_SOFTWARE_DEVICES"] = "3"
+    site.tell_driver(kind, [])
+    line = refusal(site, "--backend", backend)
+    assert "GPU 2" in line and "uvm_disable_hmm=1" in line and "--sandbox-without hmm" in line
+    assert ("uvm_ats_mode=0" in line) == (kind == "ats")
+    assert site.successes(site.daemon("--sandbox-without", "hmm"), ["memfd cuda"])
+
+
+@pytest.mark.parametrize("ready_workers", ["0", "1"])
+def test_a_worker_whose_gpu_reaches_pageable_memory_serves_nobody(site, ready_workers):
+    site.daemon("--ready-workers", ready_workers)
+    site.tell_driver("hmm", [])
+    results, (line,) = site.scenario(site.address, "init").finish()
+    assert results == [NO_DEVICE] and "uvm_disable_hmm=1" in line
+
+
 def test_a_folder_can_be_opened_to_the_driver(site):
     site.tell_driver("needs", [f"read {site.file('licence', 0o644)}"])
     daemon = site.daemon("--sandbox-read", site.public)
@@ -103,12 +122,12 @@ def test_each_tenant_has_a_uid_of_its_own_until_the_range_is_used_up(site):
 def test_a_worker_joins_the_group_that_guards_the_gpu(site):
     """The node is /dev/null's twin, in a /dev that only this vgpud sees."""
     script = """mount -t tmpfs -o mode=755 dev /dev && mknod -m 666 /dev/null c 1 3 &&
-        mknod -m 660 /dev/nvidia0 c 1 3 && chgrp 4444 /dev/nvidia0 &&
+        mknod -m 660 /dev/nvidiactl c 1 3 && chgrp 4444 /dev/nvidiactl &&
         mknod -m 666 /dev/other c 1 3 && exec "$@" """
     site.launcher = ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh"]
     if run(*site.launcher, "true").returncode != 0:
         pytest.skip("this machine allows no mount namespaces")
-    attempts = ["write /dev/nvidia0", "write /dev/other"]
+    attempts = ["write /dev/nvidiactl", "write /dev/other"]
     assert site.successes(site.daemon(), attempts) == attempts[:1]
 
 

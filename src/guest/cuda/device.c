@@ -77,6 +77,7 @@ CUresult devices_describe(unsigned count, const struct bus_address *bus)
         struct device_info *device = &devices[i];
         device->host_ordinal = i;
         device->total_memory = reply.total_memory;
+        device->is_mig = reply.is_mig;
         device->pci_class = reply.pci_class;
         device->granularity = reply.granularity;
         memcpy(device->name, reply.name, sizeof device->name);

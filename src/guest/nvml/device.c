@@ -29,16 +29,22 @@ nvmlReturn_t api_nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *han
     return NVML_SUCCESS;
 }
 
+/* Programs such as Ollama put "GPU-" before any UUID that CUDA gives them. */
+static bool is_named(const struct device_info *device, const char *wanted)
+{
+    char own[UUID_TEXT_SIZE], as_whole[UUID_TEXT_SIZE];
+    uuid_format(device->uuid, device->is_mig, own);
+    uuid_format(device->uuid, false, as_whole);
+    return !strcasecmp(wanted, own) || !strcasecmp(wanted, as_whole);
+}
+
 nvmlReturn_t api_nvmlDeviceGetHandleByUUID(const char *wanted, nvmlDevice_t *handle)
 {
     if (!wanted || !handle)
         return NVML_ERROR_INVALID_ARGUMENT;
-    for (unsigned i = 0; i < host()->device_count; i++) {
-        char uuid[UUID_TEXT_SIZE];
-        uuid_format(host()->devices[i].uuid, uuid);
-        if (!strcasecmp(uuid, wanted))
+    for (unsigned i = 0; i < host()->device_count; i++)
+        if (is_named(&host()->devices[i], wanted))
             return api_nvmlDeviceGetHandleByIndex_v2(i, handle);
-    }
     return NVML_ERROR_NOT_FOUND;
 }
 
@@ -63,7 +69,7 @@ nvmlReturn_t api_nvmlDeviceGetUUID(nvmlDevice_t handle, char *text, unsigned len
     if (!device)
         return NVML_ERROR_INVALID_ARGUMENT;
     char uuid[UUID_TEXT_SIZE];
-    uuid_format(device->uuid, uuid);
+    uuid_format(device->uuid, device->is_mig, uuid);
     return give_text(text, length, uuid);
 }
 

@@ -16,6 +16,10 @@
 
 #define FILE_LAYERS (LAYER_BIT(LAYER_MOUNTS) | LAYER_BIT(LAYER_LANDLOCK))
 
+#define EVERY_GPUS_FILES "/dev/nvidia[0-9]*\n/dev/nvidia-caps"
+#define GPU_FILE "/dev/nvidia"
+#define CAPABILITY_FILE "/dev/nvidia-caps/nvidia-cap"
+
 /* To change uid, to give a tenant its folder and clear it, and to end its workers. */
 #define CAPABILITIES_FOR_UIDS                                                         \
     (1u << CAP_SETUID | 1u << CAP_SETGID | 1u << CAP_CHOWN | 1u << CAP_DAC_OVERRIDE | \
@@ -87,7 +91,8 @@ struct sandbox confinement_of_relay(void)
 
 struct sandbox confinement_of_probe(void)
 {
-    return (struct sandbox){layers, uids.first, (const char *)readable.data, NULL};
+    return (struct sandbox){layers, uids.first, (const char *)readable.data, EVERY_GPUS_FILES,
+                            NULL};
 }
 
 struct sandbox confinement_of_survey(const char *backend)
@@ -158,7 +163,8 @@ static void try_folder_in_users_cache(struct sandbox *sandbox)
 bool confinement_of_worker(const struct account *account, const char *backend,
                            struct sandbox *sandbox, struct error *error)
 {
-    *sandbox = (struct sandbox){layers, uid_of(account->id), (const char *)readable.data, NULL};
+    *sandbox = (struct sandbox){
+        .layers = layers, .uid = uid_of(account->id), .readable = (const char *)readable.data};
     if (sandbox_has(sandbox, LAYER_UID) && !check_uid(account, error))
         return false;
     if (*account->folder)
@@ -166,4 +172,32 @@ bool confinement_of_worker(const struct account *account, const char *backend,
     if (!strcmp(backend, "nvidia"))
         try_folder_in_users_cache(sandbox);
     return true;
+}
+
+static char *list_file(char *end, const char *stem, int number)
+{
+    return number == NO_DEVICE_FILE ? end : end + sprintf(end, "%s%d\n", stem, number);
+}
+
+void confinement_to_gpus(struct child_plan *plan, const struct host_gpus *host, uint64_t gpus)
+{
+    static char uuids[MOST_CHOSEN_GPUS * UUID_TEXT_SIZE];
+    static char files[sizeof CAPABILITY_FILE "-2147483648\n" * 3 * MOST_CHOSEN_GPUS];
+    char *next_uuid = uuids, *next_file = files;
+    *uuids = *files = '\0';
+    for (unsigned i = 0; i < host->count; i++) {
+        const struct host_gpu *gpu = &host->at[i];
+        if (!(gpus >> i & 1))
+            continue;
+        /* Never by ordinal, since hiding a GPU's file renumbers the rest. */
+        if (next_uuid != uuids)
+            next_uuid[-1] = ',';
+        uuid_format(gpu->uuid, gpu->is_mig, next_uuid);
+        next_uuid += UUID_TEXT_SIZE;
+        next_file = list_file(next_file, GPU_FILE, gpu->minor);
+        for (size_t j = 0; j < COUNT_OF(gpu->capabilities); j++)
+            next_file = list_file(next_file, CAPABILITY_FILE, gpu->capabilities[j]);
+    }
+    plan->gpus = uuids;
+    plan->sandbox.devices = files;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/daemon/accounts.h"
+#include "host/daemon/children.h"
 #include "host/daemon/options.h"
 #include "host/sandbox/sandbox.h"
 #include "host/tenants/state.h"
@@ -26,3 +27,6 @@ struct sandbox confinement_of_survey(const char *backend);
 /* Makes the tenant's writable folder too. The sandbox is good until the next call. */
 bool confinement_of_worker(const struct account *account, const char *backend,
                            struct sandbox *sandbox, struct error *error);
+
+/* Shows the child these GPUs alone, to CUDA and in /dev. The plan is good until the next call. */
+void confinement_to_gpus(struct child_plan *plan, const struct host_gpus *host, uint64_t gpus);

@@ -90,26 +90,9 @@ static void name_pool(const struct account *account, uint8_t uuid[16])
         uuid[i] = host_gpus.at[0].uuid[i] ^ (uint8_t)(hash >> i % 8 * 8);
 }
 
-/* By UUID, since vgpud's own CUDA_VISIBLE_DEVICES may have renumbered them. */
-const char *placement_assign(struct worker *worker, uint64_t gpus)
+void placement_assign(struct worker *worker, uint64_t gpus)
 {
     worker->entry->gpus = worker->gpus = gpus;
     worker->entry->is_pooled = worker->account->gpus.is_pool;
     name_pool(worker->account, worker->entry->pool_uuid);
-    return placement_spell(gpus);
-}
-
-const char *placement_spell(uint64_t gpus)
-{
-    static char visible[MOST_GPUS * UUID_TEXT_SIZE];
-    char *next = visible;
-    for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
-        if (!(gpus >> gpu & 1))
-            continue;
-        if (next != visible)
-            next[-1] = ',';
-        uuid_format(host_gpus.at[gpu].uuid, next);
-        next += UUID_TEXT_SIZE;
-    }
-    return (unsigned)__builtin_popcountll(gpus) == host_gpus.count ? NULL : visible;
 }

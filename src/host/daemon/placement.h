@@ -12,8 +12,5 @@ extern struct host_gpus host_gpus;
  */
 bool placement_choose(const struct account *account, uint64_t *gpus, struct error *error);
 
-/* A set as CUDA_VISIBLE_DEVICES, which is good until the next call, or NULL for every GPU. */
-const char *placement_spell(uint64_t gpus);
-
-/* Gives the set to a worker that is about to start, and spells it. */
-const char *placement_assign(struct worker *worker, uint64_t gpus);
+/* Gives the set to a worker that is about to start. */
+void placement_assign(struct worker *worker, uint64_t gpus);

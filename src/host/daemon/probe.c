@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 
 struct probe {
     const char *program, *backend;
+    const struct host_gpus *first_of; /* if set, it sees the first of these as a tenant would */
 };
 
 struct outcome {
@@ -37,6 +39,8 @@ static struct outcome run(const struct probe *probe, unsigned layers)
                               .fd_count = 1,
                               .sandbox = confinement_of_probe()};
     plan.sandbox.layers = layers;
+    if (probe->first_of)
+        confinement_to_gpus(&plan, probe->first_of, 1);
     pid_t pid = child_start(&plan, problem);
     close(output[1]);
     if (pid > 0) {
@@ -78,10 +82,18 @@ static unsigned find_culprits(const struct probe *probe, int unconfined)
     return current_layers() & ~harmless;
 }
 
-/* Fails only if the backend does worse in the sandbox than outside it. */
+static bool is_safe(const struct outcome *outcome, struct error *error)
+{
+    return outcome->status != PROBE_PAGEABLE_ACCESS ||
+           fail(error, "%s", outcome->report.problem.text);
+}
+
+/* Fails only if the backend is unsafe, or does worse in the sandbox than outside it. */
 static bool examine(const struct probe *probe, struct outcome *outcome, struct error *error)
 {
     *outcome = run_in_what_can_be_had(probe);
+    if (!is_safe(outcome, error))
+        return false;
     if (outcome->status == PROBE_WORKS || !current_layers())
         return true;
     struct outcome outside = run(probe, 0);
@@ -89,6 +101,8 @@ static bool examine(const struct probe *probe, struct outcome *outcome, struct e
     /* An unconfined driver loads its kernel modules and makes its device files, so look again. */
     if (unconfined < outcome->status)
         *outcome = run_in_what_can_be_had(probe);
+    if (!is_safe(outcome, error))
+        return false;
     /* If it fails both ways, the sandbox may have hidden the real cause. */
     if (unconfined == outcome->status && unconfined != PROBE_WORKS)
         outcome->report.problem = outside.report.problem;
@@ -103,11 +117,22 @@ static bool examine(const struct probe *probe, struct outcome *outcome, struct e
                 layers_format(culprits ? culprits : current_layers()).text);
 }
 
+/* The first probe saw every GPU's files. A tenant's worker may see fewer, so try that too. */
+static bool examine_as_tenant(struct probe probe, const struct host_gpus *gpus, struct error *error)
+{
+    bool hides_files = gpus->count > 1 || gpus->at[0].is_mig || getenv("CUDA_VISIBLE_DEVICES");
+    if (!hides_files || gpus->at[0].minor == NO_DEVICE_FILE)
+        return true;
+    struct outcome outcome;
+    probe.first_of = gpus;
+    return examine(&probe, &outcome, error);
+}
+
 bool probe_backends(const char *program, const char *backend, struct backend_choice *choice,
                     struct error *error)
 {
     bool is_auto = !strcmp(backend, "auto");
-    struct probe probe = {program, is_auto ? "nvidia" : backend};
+    struct probe probe = {program, is_auto ? "nvidia" : backend, NULL};
     struct outcome outcome;
     *choice = (struct backend_choice){0};
     if (!examine(&probe, &outcome, error))
@@ -124,5 +149,5 @@ bool probe_backends(const char *program, const char *backend, struct backend_cho
     choice->name = probe.backend;
     choice->gpus = outcome.report.gpus;
     snprintf(choice->device, sizeof choice->device, "%s", outcome.report.device);
-    return confinement_check(error);
+    return examine_as_tenant(probe, &choice->gpus, error) && confinement_check(error);
 }

@@ -36,12 +36,13 @@ bool workers_init(const char *backend, struct backend_choice *choice, struct err
     return true;
 }
 
-static pid_t start_confined(const struct account *account, struct child_plan *plan,
+static pid_t start_confined(const struct account *account, uint64_t gpus, struct child_plan *plan,
                             struct error *error)
 {
-    return confinement_of_worker(account, backend_name, &plan->sandbox, error)
-               ? child_start(plan, error)
-               : -1;
+    if (!confinement_of_worker(account, backend_name, &plan->sandbox, error))
+        return -1;
+    confinement_to_gpus(plan, &host_gpus, gpus);
+    return child_start(plan, error);
 }
 
 pid_t worker_start(void *account, int socket, const struct region *region, unsigned flags,
@@ -73,11 +74,11 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
                 {bell, WORKER_BELL_FD}},
         .fd_count = 5,
         .owner = owner,
-        .gpus = placement_assign(worker, gpus),
     };
+    placement_assign(worker, gpus);
     pid_t pid = ready_take(owner, gpus, &plan);
     if (!pid)
-        pid = start_confined(owner, &plan, error);
+        pid = start_confined(owner, gpus, &plan, error);
     close(bell);
     worker->pid = pid;
     worker->entry->worker_pid = pid;
@@ -118,14 +119,10 @@ pid_t worker_start_waiting(const struct account *account, uint64_t gpus, int soc
     char link[PATH_MAX + 16];
     snprintf(link, sizeof link, "%.*s/vgpu-ready", (int)(strrchr(program, '/') - program), program);
     const char *argv[] = {"vgpu-ready", "wait", backend_name, NULL};
-    struct child_plan plan = {.role = "worker",
-                              .program = link,
-                              .argv = argv,
-                              .owner = account,
-                              .gpus = placement_spell(gpus)};
+    struct child_plan plan = {.role = "worker", .program = link, .argv = argv, .owner = account};
     /* This keeps the numbers free for the descriptors that the handover brings. */
     for (; plan.fd_count < COUNT_OF(plan.fds); plan.fd_count++)
         plan.fds[plan.fd_count] = (struct redirection){socket, WORKER_SOCKET_FD + plan.fd_count};
     struct error unused;
-    return start_confined(account, &plan, &unused);
+    return start_confined(account, gpus, &plan, &unused);
 }

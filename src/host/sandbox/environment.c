@@ -11,6 +11,7 @@
 
 #define LAYERS_AND_UID "VGPU_SANDBOX"
 #define READABLE "VGPU_SANDBOX_READABLE"
+#define DEVICES "VGPU_SANDBOX_DEVICES"
 #define FOLDER "VGPU_WORKER_FOLDER"
 
 /* Prefixes: the settings of vgpu, the loader, the driver, the libraries and the sanitizers. */
@@ -76,7 +77,7 @@ bool sandbox_export(const struct sandbox *sandbox)
     char text[32];
     snprintf(text, sizeof text, "%u %u", sandbox->layers, sandbox->uid);
     return set_or_unset(LAYERS_AND_UID, text) && set_or_unset(READABLE, sandbox->readable) &&
-           set_or_unset(FOLDER, sandbox->folder) &&
+           set_or_unset(DEVICES, sandbox->devices) && set_or_unset(FOLDER, sandbox->folder) &&
            (!sandbox->readable || !is_behind_closed_doors(sandbox) || open_library_path());
 }
 
@@ -88,6 +89,7 @@ bool sandbox_import(struct sandbox *sandbox)
     sandbox->layers = strtoul(text, &text, 10);
     sandbox->uid = strtoul(text, NULL, 10);
     sandbox->readable = getenv(READABLE);
+    sandbox->devices = getenv(DEVICES);
     sandbox->folder = getenv(FOLDER);
     return true;
 }

@@ -19,7 +19,10 @@ static const struct {
     [LAYER_PRIVILEGES] = {"privileges", drop_privileges},
     [LAYER_DUMPS] = {"dumps", forbid_dumps},
     [LAYER_SECCOMP] = {"seccomp", filter_syscalls},
+    [LAYER_HMM] = {"hmm", NULL}, /* worker/hmm.c does it, as the driver starts */
 };
+
+static unsigned entered;
 
 const char *layer_name(enum layer layer)
 {
@@ -88,5 +91,11 @@ bool sandbox_enter(enum sandbox_role role, enum layer *failed, struct error *err
             return false;
         }
     }
+    entered = entry.sandbox.layers;
     return true;
+}
+
+bool sandbox_is_behind(enum layer layer)
+{
+    return entered & LAYER_BIT(layer);
 }

@@ -19,6 +19,7 @@ enum layer {
     LAYER_PRIVILEGES,
     LAYER_DUMPS,
     LAYER_SECCOMP,
+    LAYER_HMM,
     LAYER_COUNT
 };
 
@@ -35,6 +36,7 @@ struct sandbox {
     unsigned layers;      /* a set of LAYER_BIT; each is applied, or the process does not run */
     uid_t uid;            /* and gid, with LAYER_UID */
     const char *readable; /* the folders of libraries, one on each line; or NULL */
+    const char *devices;  /* the files of its GPUs, as a pattern on each line; or NULL */
     const char *folder;   /* the one that it may write, with no link in its path; or NULL */
 };
 
@@ -61,3 +63,6 @@ bool sandbox_export(const struct sandbox *sandbox);
  * a failure the process must end. If a layer is at fault, the error names it, or "failed" does.
  */
 bool sandbox_enter(enum sandbox_role role, enum layer *failed, struct error *error);
+
+/* Whether this process has entered a sandbox with that layer. */
+bool sandbox_is_behind(enum layer layer);

@@ -12,9 +12,9 @@ static const char *const system_files[] = {
     "/proc", "/sys", "/etc/ld.so.cache", "/etc/alternatives", "/etc/nvidia", "/usr/share/nvidia",
 };
 
-/* dxg is the GPU under WSL. */
-static const char *const devices[] = {
-    "/dev/null", "/dev/zero", "/dev/urandom", "/dev/nvidia*", "/dev/dxg",
+/* Those that belong to no one GPU. dxg stands for them all under WSL. */
+static const char *const common_devices[] = {
+    "/dev/null", "/dev/zero", "/dev/urandom", "/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/dxg",
 };
 
 static bool add(struct view *view, const char *path, enum access access, struct error *error)
@@ -42,12 +42,25 @@ static bool add_libraries(struct view *view, const char *lines, struct error *er
     return added;
 }
 
-static bool add_devices(struct view *view, struct error *error)
+static bool find_gpu_files(const char *lines, glob_t *found)
+{
+    char *copy = strdup(lines), *rest = copy;
+    bool listed = copy;
+    int flags = 0;
+    for (const char *line; listed && (line = strsep(&rest, "\n")); flags = GLOB_APPEND)
+        listed = glob(line, flags, NULL, found) != GLOB_NOSPACE;
+    free(copy);
+    return listed;
+}
+
+static bool add_devices(struct view *view, const char *gpu_files, struct error *error)
 {
     static glob_t found;
-    for (size_t i = 0; i < COUNT_OF(devices); i++)
-        if (glob(devices[i], i ? GLOB_APPEND : 0, NULL, &found) == GLOB_NOSPACE)
-            return fail(error, "out of memory");
+    if (gpu_files && !find_gpu_files(gpu_files, &found))
+        return fail(error, "out of memory");
+    for (size_t i = 0; i < COUNT_OF(common_devices); i++)
+        if (!add(view, common_devices[i], ACCESS_WRITE, error))
+            return false;
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (!add(view, found.gl_pathv[i], ACCESS_WRITE, error))
             return false;
@@ -64,6 +77,6 @@ bool view_plan(struct view *view, const struct sandbox *sandbox, struct error *e
     /* NVIDIA's driver names its threads here, and cuInit fails if it cannot. */
     static char threads[32];
     snprintf(threads, sizeof threads, "/proc/%d/task", getpid());
-    return add(view, threads, ACCESS_WRITE, error) && add_devices(view, error) &&
+    return add(view, threads, ACCESS_WRITE, error) && add_devices(view, sandbox->devices, error) &&
            (!sandbox->folder || add(view, sandbox->folder, ACCESS_OWN, error));
 }

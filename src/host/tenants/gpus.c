@@ -7,7 +7,6 @@
 #include <strings.h>
 
 #define UUID_SHAPE "GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
-#define UUID_LEAD (sizeof "GPU-" - 1)
 
 /* Gives an entry its one standard spelling. */
 static bool spell(const char *text, size_t length, char entry[UUID_TEXT_SIZE])
@@ -17,17 +16,18 @@ static bool spell(const char *text, size_t length, char entry[UUID_TEXT_SIZE])
         snprintf(entry, UUID_TEXT_SIZE, "%lu", ordinal);
         return ordinal < MOST_CHOSEN_GPUS;
     }
-    if (length <= UUID_LEAD || length >= UUID_TEXT_SIZE ||
-        strncasecmp(text, "GPU-", UUID_LEAD) != 0)
+    if (length <= UUID_LEAD_LENGTH || length >= UUID_TEXT_SIZE)
         return false;
     memcpy(entry, UUID_SHAPE, UUID_TEXT_SIZE);
-    for (size_t i = UUID_LEAD; i < length; i++) {
+    for (size_t i = 0; i < UUID_LEAD_LENGTH; i++)
+        entry[i] = (char)toupper((unsigned char)text[i]);
+    for (size_t i = UUID_LEAD_LENGTH; i < length; i++) {
         if (entry[i] == 'x' ? !isxdigit((unsigned char)text[i]) : text[i] != '-')
             return false;
         entry[i] = (char)tolower((unsigned char)text[i]);
     }
     entry[length] = '\0';
-    return true;
+    return uuid_has_lead(entry);
 }
 
 bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
@@ -66,9 +66,8 @@ static bool add_entry(const char *entry, size_t length, const struct host_gpus *
 {
     size_t matches = 0;
     for (unsigned i = 0; i < host->count; i++) {
-        char uuid[UUID_TEXT_SIZE];
-        uuid_format(host->at[i].uuid, uuid);
-        if (*entry == 'G' ? !strncmp(uuid, entry, length) : strtoul(entry, NULL, 10) == i) {
+        if (uuid_has_lead(entry) ? uuid_starts_with(host->at[i].uuid, entry, length)
+                                 : strtoul(entry, NULL, 10) == i) {
             *set |= UINT64_C(1) << i;
             matches++;
         }

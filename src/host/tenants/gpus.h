@@ -22,13 +22,24 @@ struct gpu_choice {
 bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
                       struct error *error);
 
-/* The host's GPUs, by ordinal. */
+enum {
+    NO_DEVICE_FILE = -1
+};
+
+/* One of CUDA's devices: a whole GPU, or a MIG device, which is a part of one. */
+struct host_gpu {
+    uint8_t uuid[16];
+    uint64_t memory;
+    bool is_mig;
+    int minor;           /* N in /dev/nvidiaN, which is not the ordinal; or NO_DEVICE_FILE */
+    int capabilities[2]; /* likewise in /dev/nvidia-caps/nvidia-capN, for a MIG device's instances
+                          */
+};
+
+/* By ordinal. */
 struct host_gpus {
     unsigned count;
-    struct {
-        uint8_t uuid[16];
-        uint64_t memory;
-    } at[MOST_CHOSEN_GPUS];
+    struct host_gpu at[MOST_CHOSEN_GPUS];
 };
 
 /* Gives a bit for each ordinal. Fails unless each entry names one of the host's GPUs. */

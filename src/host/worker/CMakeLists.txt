@@ -5,6 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(vgpu-worker ${sources} "${VGPU_GENERATED_DIR}/commands.c")
 target_link_libraries(vgpu-worker PRIVATE vgpu_channel vgpu_protocol vgpu_sandbox vgpu_unpack
   OpenSSL::Crypto ${CMAKE_DL_LIBS})
+target_link_options(vgpu-worker PRIVATE LINKER:--export-dynamic-symbol=ioctl) # see hmm.c
 set_target_properties(vgpu-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${VGPU_HOST_DIR}")
 # The name under which it waits for a guest, so that ps tells the two apart.
 add_custom_command(TARGET vgpu-worker POST_BUILD

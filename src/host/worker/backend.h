@@ -46,7 +46,9 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(nvmlInit_v2) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetHandleByUUID) \
     X(nvmlSystemGetNVMLVersion) X(nvmlDeviceGetMemoryInfo) X(nvmlDeviceGetUtilizationRates) \
     X(nvmlDeviceGetTemperature) X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetEnforcedPowerLimit) \
-    X(nvmlDeviceGetFanSpeed) X(nvmlDeviceGetComputeRunningProcesses_v3)
+    X(nvmlDeviceGetFanSpeed) X(nvmlDeviceGetComputeRunningProcesses_v3) \
+    X(nvmlDeviceGetMinorNumber) X(nvmlDeviceGetDeviceHandleFromMigDeviceHandle) \
+    X(nvmlDeviceGetGpuInstanceId) X(nvmlDeviceGetComputeInstanceId)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): declares a member */

@@ -23,8 +23,22 @@ nvmlReturn_t device_monitor(CUdevice device, nvmlDevice_t *monitored)
     if (backend.cuDeviceGetUuid_v2(&uuid, device) != CUDA_SUCCESS)
         return NVML_ERROR_NOT_FOUND;
     char name[UUID_TEXT_SIZE];
-    uuid_format((const uint8_t *)uuid.bytes, name);
-    return backend.nvmlDeviceGetHandleByUUID(name, monitored);
+    uuid_format((const uint8_t *)uuid.bytes, false, name);
+    nvmlReturn_t as_whole = backend.nvmlDeviceGetHandleByUUID(name, monitored);
+    if (as_whole == NVML_SUCCESS)
+        return as_whole;
+    /* CUDA does not say which kind of device a UUID is for. */
+    uuid_format((const uint8_t *)uuid.bytes, true, name);
+    return backend.nvmlDeviceGetHandleByUUID(name, monitored) == NVML_SUCCESS ? NVML_SUCCESS
+                                                                              : as_whole;
+}
+
+nvmlDevice_t device_whole(nvmlDevice_t monitored)
+{
+    nvmlDevice_t whole;
+    return backend.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(monitored, &whole) == NVML_SUCCESS
+               ? whole
+               : monitored;
 }
 
 CUmemAllocationProp device_memory_kind(CUdevice device)
@@ -102,6 +116,9 @@ CUresult handle_device_describe(struct call *call, const struct device_describe_
         status = backend.cuDeviceTotalMem_v2(&reply->total_memory, device);
     if (status != CUDA_SUCCESS)
         return status;
+    nvmlDevice_t monitored;
+    reply->is_mig = !books.own->is_pooled && device_monitor(device, &monitored) == NVML_SUCCESS &&
+                    device_whole(monitored) != monitored;
     reply->total_memory =
         quota_view(device, (struct memory_view){.total = reply->total_memory}).total;
     status = device_granularity(device, &reply->granularity);

@@ -8,6 +8,9 @@ CUresult device_get(uint32_t ordinal, CUdevice *device);
 /* CUDA and NVML number devices differently. */
 nvmlReturn_t device_monitor(CUdevice device, nvmlDevice_t *monitored);
 
+/* The GPU that a MIG device is a part of. Any other device is its own. */
+nvmlDevice_t device_whole(nvmlDevice_t monitored);
+
 /* Describes ordinary memory on the device, for cuMemCreate. */
 CUmemAllocationProp device_memory_kind(CUdevice device);
 

@@ -66,8 +66,9 @@ CUresult handle_device_metric(struct call *call, const struct device_metric_requ
 {
     nvmlDevice_t device;
     CUresult status = find(call, request->device, &device);
+    /* A MIG device has no sensors of its own. */
     if (status == CUDA_SUCCESS)
-        status = translate(call, measure(device, request->metric, &reply->value));
+        status = translate(call, measure(device_whole(device), request->metric, &reply->value));
     /* A backend may show a confined worker only itself. */
     if (status == CUDA_SUCCESS && request->metric == METRIC_GPU_UTILISATION && !reply->value)
         reply->value = utilisation_read(books_gpu(request->device));

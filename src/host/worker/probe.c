@@ -1,6 +1,8 @@
 #include "host/worker/probe.h"
 
 #include "host/worker/backend.h"
+#include "host/worker/device_files.h"
+#include "host/worker/hmm.h"
 
 static const char empty_kernel[] = ".version 7.0\n.target sm_52\n.address_size 64\n"
                                    ".visible .entry probe() { ret; }\n";
@@ -32,6 +34,8 @@ static bool list_gpus(struct probe_report *report)
             status = backend.cuDeviceGetUuid_v2((CUuuid *)gpus->at[i].uuid, device);
         if (status == CUDA_SUCCESS)
             status = backend.cuDeviceTotalMem_v2(&gpus->at[i].memory, device);
+        if (status == CUDA_SUCCESS && !device_files_find(device, &gpus->at[i], &report->problem))
+            return false;
     }
     return succeeded(status, "the driver cannot list its devices", report);
 }
@@ -52,6 +56,8 @@ enum probe_status probe_backend(const char *name, struct probe_report *report)
     if (!backend_load(name, &report->problem) || !find_device(&device, report) ||
         !list_gpus(report))
         return PROBE_NO_DEVICE;
+    if (!hmm_check(&report->problem))
+        return PROBE_PAGEABLE_ACCESS;
     if (!make_context(device, report))
         return PROBE_NO_CONTEXT;
     if (!succeeded(backend.cuModuleLoadDataEx(&module, empty_kernel, 0, NULL, NULL),

@@ -7,6 +7,7 @@
 #include "generated/handlers.h"
 #include "host/worker/backend.h"
 #include "host/worker/books.h"
+#include "host/worker/hmm.h"
 #include "host/worker/window.h"
 
 struct session session;
@@ -35,7 +36,7 @@ CUresult handle_hello(struct call *call, const struct hello_request *request,
         return call_fail(call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
                          "the guest speaks protocol %u and the host %d. Upgrade vgpu on the %s.",
                          version, PROTOCOL_VERSION, version < PROTOCOL_VERSION ? "guest" : "host");
-    if (!backend_load(session.backend_name, &call->explanation))
+    if (!backend_load(session.backend_name, &call->explanation) || !hmm_check(&call->explanation))
         return CUDA_ERROR_NO_DEVICE;
 
     int count = 0;

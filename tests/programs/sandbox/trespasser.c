@@ -22,6 +22,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "beside.h"
 
 static bool closed(int fd)
 {
@@ -221,12 +222,8 @@ static bool succeeds(char *line)
 /* Gives a 1 or a 0 for each line. */
 static void try_all(const char *name, char outcomes[256])
 {
-    Dl_info self;
     char text[PATH_MAX + 32];
-    dladdr(verbs, &self);
-    snprintf(text, sizeof text, "%.*s/%s", (int)(strrchr(self.dli_fname, '/') - self.dli_fname),
-             self.dli_fname, name);
-    FILE *file = fopen(text, "re");
+    FILE *file = open_beside_driver(name);
     size_t count = 0;
     while (file && count < 255 && fgets(text, sizeof text, file))
         outcomes[count++] = succeeds(text) ? '1' : '0';

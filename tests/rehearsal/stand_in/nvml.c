@@ -63,7 +63,7 @@ EXPORTED nvmlDeviceGetUUID(nvmlDevice_t device, char *buffer, unsigned size)
     uint8_t uuid[16];
     char text[UUID_TEXT_SIZE];
     gpu_uuid(gpu_of(device), uuid);
-    uuid_format(uuid, text);
+    uuid_format(uuid, false, text);
     return give_text(text, buffer, size);
 }
 
@@ -137,7 +137,7 @@ EXPORTED nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *
     return *count <= room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
 }
 
-/* It has no sensors. */
+/* It has no sensors, and no MIG. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define UNSUPPORTED(name, ...)                      \
     EXPORTED name(nvmlDevice_t device, __VA_ARGS__) \
@@ -149,3 +149,6 @@ UNSUPPORTED(nvmlDeviceGetTemperature, nvmlTemperatureSensors_t sensor, unsigned 
 UNSUPPORTED(nvmlDeviceGetPowerUsage, unsigned *milliwatts)
 UNSUPPORTED(nvmlDeviceGetEnforcedPowerLimit, unsigned *milliwatts)
 UNSUPPORTED(nvmlDeviceGetFanSpeed, unsigned *percent)
+UNSUPPORTED(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, nvmlDevice_t *whole)
+UNSUPPORTED(nvmlDeviceGetGpuInstanceId, unsigned *id)
+UNSUPPORTED(nvmlDeviceGetComputeInstanceId, unsigned *id)

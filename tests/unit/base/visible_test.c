@@ -42,7 +42,20 @@ static void a_uuid_may_be_cut_to_any_unique_prefix(void **state)
     assert_string_equal(shown("GPU-aa220000-0000-0000-0000-000000000000"), "1");
     assert_string_equal(shown("GPU-b,GPU-AA1"), "20");
     assert_string_equal(shown("GPU-aa"), "");
-    assert_string_equal(shown("GPU-aa220000-0000-0000-0000-0000000000000"), "");
+    assert_string_equal(shown("GPU-aa220000-0000-0000-0000-0000000000000"), "1");
+    assert_string_equal(shown("GPU-aa220000-0000-0000-0000-000000000001"), "");
+    assert_string_equal(shown("GPU-a-a2200000"), "1");
+    assert_string_equal(shown("GPU-bx"), "");
+    assert_string_equal(shown("gpu-b"), "");
+}
+
+static void a_uuid_may_start_with_mig(void **state)
+{
+    (void)state;
+    assert_string_equal(shown("MIG-aa220000-0000-0000-0000-000000000000"), "1");
+    assert_string_equal(shown("MIG-b,GPU-aa1"), "20");
+    assert_string_equal(shown("MIG-b,GPU-b"), "refused");
+    assert_string_equal(shown("MIG-"), "");
 }
 
 int main(void)
@@ -51,6 +64,7 @@ int main(void)
         cmocka_unit_test(indexes_select_and_order_devices),
         cmocka_unit_test(the_list_ends_at_the_first_bad_entry),
         cmocka_unit_test(a_uuid_may_be_cut_to_any_unique_prefix),
+        cmocka_unit_test(a_uuid_may_start_with_mig),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
