@@ -33,7 +33,7 @@ def links_of(page):
 def test_every_relative_link_and_anchor_resolves():
     broken = [
         f"{page.name}: {file.name}#{anchor}"
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
         for file, anchor in links_of(page)
         if not file.exists() or (anchor and anchor not in anchors_of(file))
     ]
@@ -42,4 +42,4 @@ def test_every_relative_link_and_anchor_resolves():
 
 def test_the_readme_leads_to_every_page():
     linked = {file for file, _ in links_of(ROOT / "README.md") if file.suffix == ".md"}
-    assert linked == set(ROOT.glob("docs/*.md"))
+    assert linked == {ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")}

@@ -12,29 +12,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/namespaces.h"
 #include "base/paths.h"
 #include "host/sandbox/steps.h"
 
 #define UNMOUNT_DETACH 2
-
-static bool write_file(const char *path, const char *text)
-{
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool written = write(fd, text, strlen(text)) >= 0;
-    close(fd);
-    return written;
-}
-
-static bool enter_user_namespace(void)
-{
-    char user[32], group[32];
-    snprintf(user, sizeof user, "%u %u 1", geteuid(), geteuid());
-    snprintf(group, sizeof group, "%u %u 1", getegid(), getegid());
-    return unshare(CLONE_NEWUSER) == 0 && write_file("/proc/self/setgroups", "deny") &&
-           write_file("/proc/self/uid_map", user) && write_file("/proc/self/gid_map", group);
-}
 
 static bool unshare_somehow(const struct entry *entry, int kinds, struct error *error)
 {
@@ -44,7 +26,7 @@ static bool unshare_somehow(const struct entry *entry, int kinds, struct error *
     if (errno != EPERM || sandbox_has(&entry->sandbox, LAYER_UID))
         return fail(error, "cannot make a namespace: %s. vgpud needs CAP_SYS_ADMIN for it.",
                     strerror(errno));
-    return (enter_user_namespace() && unshare(kinds) == 0) ||
+    return (user_namespace_enter() && unshare(kinds) == 0) ||
            fail(error, "cannot make a user namespace: %s. Allow those, or run vgpud as root.",
                 strerror(errno));
 }
