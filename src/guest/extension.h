@@ -56,6 +56,8 @@ struct extension {
     CUresult (*select_device)(int ordinal);
     /* Selects device 0 if no context is current. The id changes whenever the context is reset. */
     CUresult (*need_context)(uint64_t *id);
+    /* As cuModuleUnload, but a program's exit must not wait for its kernels. */
+    CUresult (*discard_module)(CUmodule module);
 
     CUresult (*blas_create)(void **handle);
     CUresult (*blas_destroy)(void *handle);

@@ -13,7 +13,7 @@ void *command_create(enum command_kind kind, size_t size,
     if (command)
         *command = (struct command){.kind = kind,
                                     .size = size,
-                                    .calls_host = kind == COMMAND_HOST,
+                                    .calls_host = kind == COMMAND_HOST || kind == COMMAND_WORDS,
                                     .run = run,
                                     .references = 1};
     return command;

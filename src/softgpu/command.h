@@ -12,12 +12,13 @@ enum command_kind {
     COMMAND_COPY,
     COMMAND_MEMSET,
     COMMAND_HOST,
+    COMMAND_WORDS, /* stream memory operations */
     COMMAND_GRAPH,
 };
 
 struct command {
     enum command_kind kind;
-    bool calls_host;
+    bool calls_host; /* or signals to it */
 
     /* Runs without the lock, on several threads at once if in a graph. Reports its own faults. */
     void (*run)(const struct command *command, struct context *context);
@@ -44,7 +45,7 @@ void *command_create(enum command_kind kind, size_t size,
 struct command *command_retain(struct command *command);
 void command_release(struct command *command);
 
-/* Whether the device has anything to run for it. The null device only calls host functions. */
+/* Whether the device has anything to run for it. The null device only deals with the host. */
 bool command_has_effect(const struct command *command);
 
 /* Runs it without the lock, and counts the time as the device's. */

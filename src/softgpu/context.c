@@ -1,6 +1,7 @@
 #include "softgpu/context.h"
 
 #include "softgpu/capture.h"
+#include "softgpu/console.h"
 #include "softgpu/log.h"
 #include "softgpu/memory.h"
 #include "softgpu/queue.h"
@@ -59,6 +60,7 @@ void context_fault(struct context *context, CUresult fault, const struct error *
     pthread_mutex_lock(&reporting);
     if (!context->stopped) {
         log_failure(error);
+        console_flush(context);
         driver_lock();
         stop(context, fault);
         driver_unlock(CUDA_SUCCESS);
@@ -77,6 +79,7 @@ static CUresult retain(struct device *device, CUcontext *handle)
     struct context *context = &contexts[device->ordinal];
     if (!context->device) {
         context->device = device;
+        pthread_mutex_init(&context->calling_host, NULL);
     }
     while (context->closing)
         driver_wait(driver_new_bell());
@@ -116,6 +119,7 @@ static CUresult reset(struct context *context)
     context->closing = true;
     stop(context, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     queues_drain(context);
+    console_flush(context);
     handle_close_all(context);
     queue_close(context->legacy);
     pinned_release_all(context);
@@ -179,5 +183,5 @@ static CUresult synchronize(void)
 CUresult cuCtxSynchronize(void)
 {
     driver_lock();
-    return driver_unlock(synchronize());
+    return driver_unlock(console_flush_current(synchronize()));
 }

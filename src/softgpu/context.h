@@ -17,7 +17,7 @@ struct context {
     uint64_t backlog; /* the bytes of the commands that are not yet done */
     uint64_t captures_begun;
 
-    /* Signalled on a fault, and when a command that someone waits for is done. */
+    pthread_mutex_t calling_host; /* held around a host function, and never with the lock */
 
     CUresult fault;
     atomic_bool stopped; /* tells running work that there is a fault */

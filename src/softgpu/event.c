@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "softgpu/capture.h"
+#include "softgpu/console.h"
 #include "softgpu/log.h"
 #include "softgpu/stream.h"
 
@@ -152,7 +153,8 @@ CUresult cuEventSynchronize(CUevent handle)
     struct event *event;
     driver_lock();
     CUresult result = find_to_observe(handle, &event);
-    return driver_unlock(result ? result : command_wait(event->mark, event->context));
+    return driver_unlock(
+        console_flush_current(result ? result : command_wait(event->mark, event->context)));
 }
 
 static CUresult measure(float *milliseconds, CUevent start_handle, CUevent end_handle)

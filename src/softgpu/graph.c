@@ -116,9 +116,13 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
 {
     static const CUgraphNodeType types[] = {
-        [COMMAND_MARK] = CU_GRAPH_NODE_TYPE_EMPTY,  [COMMAND_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
-        [COMMAND_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY, [COMMAND_MEMSET] = CU_GRAPH_NODE_TYPE_MEMSET,
-        [COMMAND_HOST] = CU_GRAPH_NODE_TYPE_HOST,   [COMMAND_GRAPH] = CU_GRAPH_NODE_TYPE_GRAPH,
+        [COMMAND_MARK] = CU_GRAPH_NODE_TYPE_EMPTY,
+        [COMMAND_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
+        [COMMAND_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,
+        [COMMAND_MEMSET] = CU_GRAPH_NODE_TYPE_MEMSET,
+        [COMMAND_HOST] = CU_GRAPH_NODE_TYPE_HOST,
+        [COMMAND_GRAPH] = CU_GRAPH_NODE_TYPE_GRAPH,
+        [COMMAND_WORDS] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
     };
     if (!node || !type)
         return CUDA_ERROR_INVALID_VALUE;

@@ -2,6 +2,7 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "softgpu/console.h"
 #include "softgpu/cooperative.h"
 #include "softgpu/log.h"
 #include "softgpu/module.h"
@@ -180,6 +181,8 @@ static CUresult submit_launch(const struct function *function, struct stream *st
     launch->ptx.multiprocessors = stream->context->device->multiprocessors;
     launch->ptx.resolve = address_map_resolve;
     launch->ptx.memory = stream->context->device;
+    launch->ptx.print = console_print;
+    launch->ptx.print_assertion = console_print_assertion;
     launch->ptx.cancel = &stream->context->stopped;
     return stream_submit(stream, &launch->command);
 }

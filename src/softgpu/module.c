@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/switches.h"
+#include "softgpu/console.h"
 #include "softgpu/image.h"
 #include "softgpu/log.h"
 
@@ -120,6 +121,7 @@ CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
     if (!handle || !image || (count && (!options || !values)))
         return CUDA_ERROR_INVALID_VALUE;
 
+    console_flush(context);
     struct ptx_module *ptx;
     struct error error = {""};
     result = parse(image, &ptx, &error);
@@ -137,7 +139,9 @@ CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
 
 CUresult cuModuleUnload(CUmodule handle)
 {
-    return context_destroy_object(HANDLE_MODULE, handle);
+    CUresult result = context_destroy_object(HANDLE_MODULE, handle);
+    driver_lock();
+    return driver_unlock(console_flush_current(result));
 }
 
 /* Lowering a large kernel takes long enough to hold up other threads, so it gives up the lock. */

@@ -1,6 +1,7 @@
 #include "softgpu/stream.h"
 
 #include "softgpu/capture.h"
+#include "softgpu/console.h"
 
 enum {
     LEAST_PRIORITY = 0,
@@ -138,7 +139,7 @@ static CUresult synchronize(CUstream handle)
 CUresult cuStreamSynchronize(CUstream handle)
 {
     driver_lock();
-    return driver_unlock(synchronize(handle));
+    return driver_unlock(console_flush_current(synchronize(handle)));
 }
 
 static bool is_busy(const struct stream *stream)
@@ -159,11 +160,15 @@ CUresult cuStreamQuery(CUstream handle)
     return driver_unlock(!result && is_busy(stream) ? CUDA_ERROR_NOT_READY : result);
 }
 
+/* NVIDIA's driver has one thread for all of a context's host functions. */
 static void call_host(const struct command *command, struct context *context)
 {
-    (void)context;
     const struct host_call *call = (const struct host_call *)command;
-    call->function(call->data);
+    pthread_mutex_lock(&context->calling_host);
+    console_flush(context);
+    if (!context->stopped)
+        call->function(call->data);
+    pthread_mutex_unlock(&context->calling_host);
 }
 
 static CUresult launch_host_function(CUstream handle, CUhostFn function, void *data)

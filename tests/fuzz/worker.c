@@ -92,8 +92,9 @@ static void resume(struct reader *reader)
     /* A longer piece gets a wrong answer, as the right one might not fit the ring. */
     struct writer answer;
     write_header(&answer, MESSAGE_RESUME, 0);
-    encode_resume_request(&answer,
-                          &(struct resume_request){{bytes, min_u64(request.size, sizeof bytes)}});
+    encode_resume_request(
+        &answer,
+        &(struct resume_request){request.question, {bytes, min_u64(request.size, sizeof bytes)}});
     frame_send(&guest, &guest.urgent, answer.head, answer.size, answer.tail.data, answer.tail.size);
 }
 

@@ -263,6 +263,21 @@ static void launch_behind_host_function(void)
     released = true;
 }
 
+/* More launches than may go out of turn, in a stream that the host function does not hold. */
+static void launch_beside_host_function(void)
+{
+    cudaStream_t held = NULL;
+    released = false;
+    check(cudaStreamCreateWithFlags(&held, cudaStreamNonBlocking));
+    check(cudaLaunchHostFunc(held, await_release, NULL));
+    check(cudaMemsetAsync(device + 1, 0, 4, held));
+    for (int i = 0; i < 2500; i++)
+        launch("increment", device);
+    check(cudaStreamSynchronize(stream));
+    released = true;
+    check(cudaStreamSynchronize(held));
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -288,6 +303,7 @@ static const struct {
     {"late-free", free_behind_legacy_work},
     {"doze", hold_up_stream},
     {"behind-host-function", launch_behind_host_function},
+    {"beside-host-function", launch_beside_host_function},
     {"pause", pause_for_input},
 };
 

@@ -74,10 +74,11 @@ def test_an_endless_kernel_keeps_nobody_out(rig, addresses, scenario):
     assert stuck.popen.poll() is None
 
 
-def test_launches_that_a_host_function_waits_for_are_let_through(rig, addresses, scenario):
+@pytest.mark.parametrize("place", ["behind", "beside"])
+def test_launches_that_a_host_function_waits_for_are_let_through(rig, addresses, scenario, place):
     rig.tenant("set", "b", "--weight", "10")
     start_load(rig, addresses["b"])
-    steps = "prepare behind-host-function sync"
+    steps = f"prepare {place}-host-function sync"
     assert scenario(addresses["a"], steps).finish() == ([OK] * 3, [])
 
 

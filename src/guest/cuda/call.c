@@ -97,13 +97,6 @@ uint64_t calls_queued_failures(void)
     return queued_failures;
 }
 
-CUresult with_queued_failure(CUresult status)
-{
-    if (fault != CUDA_SUCCESS)
-        return fault;
-    return queued_failure == CUDA_SUCCESS ? status : atomic_exchange(&queued_failure, CUDA_SUCCESS);
-}
-
 static void note_failure(CUresult status, struct bytes explanation)
 {
     int length = (int)min_u64(explanation.size, 600);
@@ -164,8 +157,9 @@ static bool take_output(struct reader *reader)
     struct output_request output;
     if (!decode_output_request(reader, &output))
         return false;
-    fwrite(output.text.data, 1, output.text.size, stdout);
-    fflush(stdout);
+    FILE *stream = output.is_error ? stderr : stdout;
+    fwrite(output.text.data, 1, output.text.size, stream);
+    fflush(stream);
     return true;
 }
 
@@ -205,6 +199,25 @@ static bool read_messages(void)
         }
         wake_followers();
     }
+}
+
+/* A sync that is answered here must still show what finished kernels have printed. */
+static void read_without_waiting(void)
+{
+    if (fault != CUDA_SUCCESS || reading || atomic_exchange(&reading, true))
+        return;
+    if (ring_readable(&session.channel.replies))
+        read_messages();
+    reading = false;
+    wake_followers();
+}
+
+CUresult with_queued_failure(CUresult status)
+{
+    read_without_waiting();
+    if (fault != CUDA_SUCCESS)
+        return fault;
+    return queued_failure == CUDA_SUCCESS ? status : atomic_exchange(&queued_failure, CUDA_SUCCESS);
 }
 
 static bool is_polled(void)

@@ -48,7 +48,10 @@ void calls_follow_this_thread(void);
 /* The error that every call gives from now on, or success. */
 CUresult calls_fault(void);
 
-/* For a call that reports on earlier work: a queued call's failure, once, else the status. */
+/*
+ * For a call that reports on earlier work. Takes the notices that have come, and returns a queued
+ * call's failure, once, else the status.
+ */
 CUresult with_queued_failure(CUresult status);
 
 /* How many have been heard of so far. */

@@ -2,6 +2,7 @@
 #include "generated/remote.h"
 #include "guest/cuda/blas.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/module.h"
 #include "guest/cuda/primary.h"
 #include "guest/cuda/report.h"
 #include "guest/cuda/trace.h"
@@ -48,6 +49,12 @@ static CUresult device_processes(uint32_t host_ordinal, struct device_processes_
         remote_device_processes(&(struct device_processes_request){host_ordinal}, processes));
 }
 
+static CUresult discard_module(CUmodule module)
+{
+    CUresult status = enter_api();
+    return status == CUDA_SUCCESS ? leave(module_discard(module)) : status;
+}
+
 static const struct extension table = {
     .trace_begin = trace_begin,
     .trace_end = trace_end,
@@ -60,6 +67,7 @@ static const struct extension table = {
     .device_processes = device_processes,
     .select_device = primary_select_device,
     .need_context = primary_need_context,
+    .discard_module = discard_module,
     .blas_create = blas_create,
     .blas_destroy = blas_destroy,
     .blas_state = blas_state,

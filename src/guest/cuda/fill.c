@@ -3,17 +3,11 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory.h"
 #include "guest/cuda/order.h"
+#include "guest/cuda/task.h"
 
 struct pattern {
     uint32_t value, size;
 };
-
-static void fill_here(const struct rows *rows, struct pattern pattern)
-{
-    for (uint64_t row = 0; row < rows->height; row++)
-        for (uint64_t at = 0; at < rows->width; at += pattern.size)
-            memcpy((void *)(rows->address + row * rows->pitch + at), &pattern.value, pattern.size);
-}
 
 /* The width counts elements. Only a fill of host memory is waited for, and only if synchronous. */
 static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, bool synchronous)
@@ -27,18 +21,17 @@ static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, 
     if (space == SPACE_INVALID)
         return CUDA_ERROR_INVALID_VALUE;
 
-    if (space == SPACE_PRIVATE) {
-        CUresult status = api_cuStreamSynchronize(handle);
-        if (status == CUDA_SUCCESS)
-            fill_here(&rows, pattern);
-        return status;
-    }
     struct stream *stream;
     CUresult status = order_submit(handle, WORK_OBSERVABLE, &stream);
-    if (status == CUDA_SUCCESS)
+    if (status == CUDA_SUCCESS && space == SPACE_PRIVATE)
+        status = task_queue(
+            stream,
+            (struct task){.target = rows, .fill_value = pattern.value, .fill_size = pattern.size},
+            NULL);
+    else if (status == CUDA_SUCCESS)
         status = remote_fill(
             &(struct fill_request){stream->object.id, rows, pattern.size, pattern.value});
-    return status == CUDA_SUCCESS && synchronous && space == SPACE_SHARED
+    return status == CUDA_SUCCESS && synchronous && space != SPACE_DEVICE
                ? api_cuStreamSynchronize(handle)
                : status;
 }

@@ -51,7 +51,7 @@ static CUresult need_module(CUlibrary handle, struct context *context, CUmodule 
     if (library && !*module && buffer_append(&library->modules, &fresh, sizeof fresh))
         *module = fresh;
     else
-        api_cuModuleUnload(fresh);
+        module_discard(fresh);
     return *module ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
@@ -69,7 +69,7 @@ static void release_library(struct object *object)
     for (struct list *link; (link = list_pop(&library->kernels));)
         object_destroy(&CONTAINER_OF(link, struct kernel, link)->object);
     for (size_t i = 0; i < library->modules.size / sizeof(CUmodule); i++)
-        api_cuModuleUnload(((const CUmodule *)library->modules.data)[i]);
+        module_discard(((const CUmodule *)library->modules.data)[i]);
     buffer_free(&library->modules);
     buffer_free(&library->image);
 }
@@ -111,8 +111,23 @@ CUresult api_cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_op
                   handle && path ? image_read(path, &image) : CUDA_ERROR_INVALID_VALUE);
 }
 
+/* As for cuModuleUnload. Another thread may unload the library meanwhile. */
+static void drain_users(CUlibrary handle)
+{
+    const struct library *library;
+    for (size_t i = 0; (library = object_find(handle, HANDLE_LIBRARY)) &&
+                       i < library->modules.size / sizeof(CUmodule);
+         i++) {
+        const struct object *module =
+            object_find(((const CUmodule *)library->modules.data)[i], HANDLE_MODULE);
+        if (module)
+            context_drain(module->context);
+    }
+}
+
 CUresult api_cuLibraryUnload(CUlibrary handle)
 {
+    drain_users(handle);
     struct object *library = object_find(handle, HANDLE_LIBRARY);
     if (!library)
         return CUDA_ERROR_INVALID_HANDLE;

@@ -102,7 +102,7 @@ CUresult query_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
     return CUDA_SUCCESS;
 }
 
-CUresult api_cuModuleUnload(CUmodule handle)
+CUresult module_discard(CUmodule handle)
 {
     struct object *module = object_find(handle, HANDLE_MODULE);
     if (!module)
@@ -110,6 +110,14 @@ CUresult api_cuModuleUnload(CUmodule handle)
     CUresult status = remote_module_unload(&(struct module_unload_request){module->id});
     object_destroy(module);
     return status;
+}
+
+/* The driver waits too, but the worker's dispatcher would then serve no other thread. */
+CUresult api_cuModuleUnload(CUmodule handle)
+{
+    const struct object *module = object_find(handle, HANDLE_MODULE);
+    CUresult status = module ? context_drain(module->context) : CUDA_ERROR_INVALID_HANDLE;
+    return status == CUDA_SUCCESS ? module_discard(handle) : status;
 }
 
 CUresult api_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule handle,

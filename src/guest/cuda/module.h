@@ -12,3 +12,6 @@ struct module {
 /* The limit is as for image_send. Gives up the lock once the image has been sent. */
 CUresult module_load(struct context *context, const void *image, uint64_t limit, CUmodule *handle,
                      struct error *cause);
+
+/* Unlike cuModuleUnload, it does not wait for the device. */
+CUresult module_discard(CUmodule handle);

@@ -11,25 +11,30 @@
 #include "guest/cuda/order.h"
 #include "guest/cuda/report.h"
 
+/* A thread that does tasks. The worker asks each for one thing at a time. */
+struct runner {
+    pthread_cond_t wake;
+    struct run_task_request asked;
+    bool is_asked, started;
+};
+
 struct record {
     struct range id;
     struct task task;
     const struct context *context;
+    struct runner *runner;
     /* Set if it was captured. A graph may run it again, so it lasts as long as its context. */
     struct range hash;
     bool has_lost_memory;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t has_records = PTHREAD_COND_INITIALIZER;
 /* Shared while a task touches its memory, which is then not unmapped. It is taken first. */
 static pthread_rwlock_t memory_lock = PTHREAD_RWLOCK_INITIALIZER;
 static struct range_map records, captured;
 
-/* The worker asks for one thing at a time. */
-static struct run_task_request asked;
-static bool is_asked;
-static atomic_bool needs_attention;
+static struct runner copier, callers[MOST_DEVICES];
+static atomic_bool needs_attention; /* the copier's */
 
 static _Thread_local bool running_here;
 
@@ -54,7 +59,7 @@ static bool is_upload(const struct task *task)
 
 static bool is_download(const struct task *task)
 {
-    return task->target.width && !task->source.width;
+    return task->target.width && !task->source.width && !task->fill_size;
 }
 
 /* Copies a task out, and retires it if this step is its last. False if the step is not its own. */
@@ -89,6 +94,30 @@ static void move_bytes(const struct rows *rows, uint64_t offset, struct bytes pa
     }
 }
 
+static void fill_rows(const struct rows *rows, uint32_t value, uint32_t size)
+{
+    for (uint64_t row = 0; row < rows->height; row++)
+        for (uint64_t at = 0; at < rows->width; at += size)
+            memcpy((void *)(rows->address + row * rows->pitch + at), &value, size);
+}
+
+static bool pass_to_runner(const struct run_task_request *request)
+{
+    pthread_mutex_lock(&lock);
+    const struct record *record = (struct record *)range_map_at(&records, request->task);
+    struct runner *runner = record ? record->runner : NULL;
+    bool valid = runner && !runner->is_asked && (runner == &copier || !request->size);
+    if (valid) {
+        runner->asked = *request;
+        runner->is_asked = true;
+        needs_attention = true;
+    }
+    pthread_mutex_unlock(&lock);
+    if (valid)
+        pthread_cond_signal(&runner->wake);
+    return valid;
+}
+
 bool tasks_take_notice(uint16_t number, struct reader *reader)
 {
     if (number == MESSAGE_DOWNLOADED) {
@@ -102,22 +131,33 @@ bool tasks_take_notice(uint16_t number, struct reader *reader)
         pthread_rwlock_unlock(&memory_lock);
         return taken;
     }
-    pthread_mutex_lock(&lock);
-    bool valid = number == MESSAGE_RUN_TASK && !is_asked && decode_run_task_request(reader, &asked);
-    is_asked |= valid;
-    needs_attention = true;
-    pthread_mutex_unlock(&lock);
-    return valid;
+    struct run_task_request request;
+    return number == MESSAGE_RUN_TASK && decode_run_task_request(reader, &request) &&
+           pass_to_runner(&request);
+}
+
+static void send_answer(const struct resume_request *resume)
+{
+    static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
+    struct writer writer;
+    write_header(&writer, MESSAGE_RESUME, 0);
+    encode_resume_request(&writer, resume);
+    pthread_mutex_lock(&sending);
+    frame_send(&session.channel, &session.channel.urgent, writer.head, writer.size,
+               writer.tail.data, writer.tail.size);
+    pthread_mutex_unlock(&sending);
 }
 
 static void answer(const struct run_task_request *request, void *scratch)
 {
     struct task task;
-    struct resume_request resume = {{scratch, request->size}};
+    struct resume_request resume = {request->question, {scratch, request->size}};
     pthread_rwlock_rdlock(&memory_lock);
     bool taken = take_step(request->task, false, request->offset, request->size, &task);
     if (taken && is_upload(&task))
         move_bytes(&task.source, request->offset, resume.data, true);
+    else if (taken && task.fill_size)
+        fill_rows(&task.target, task.fill_value, task.fill_size);
     else if (taken && !task.function)
         rows_copy(&task.target, &task.source);
     pthread_rwlock_unlock(&memory_lock);
@@ -128,18 +168,17 @@ static void answer(const struct run_task_request *request, void *scratch)
     if (task.function)
         task.function(task.argument);
     calls_follow_this_thread();
-
-    struct writer writer;
-    write_header(&writer, MESSAGE_RESUME, 0);
-    encode_resume_request(&writer, &resume);
-    frame_send(&session.channel, &session.channel.urgent, writer.head, writer.size,
-               writer.tail.data, writer.tail.size);
+    send_answer(&resume);
 }
 
-static void run_what_must_run(void)
+static void run_what_must_run(const struct runner *runner)
 {
     pthread_mutex_lock(&lock);
-    for (struct record *record; (record = (struct record *)range_map_next(&records, 0));) {
+    uint64_t id = 0;
+    for (struct record *record; (record = (struct record *)range_map_next(&records, id));) {
+        id = record->id.start + 1;
+        if (record->runner != runner)
+            continue;
         struct task task = record->task;
         free_record(record);
         pthread_mutex_unlock(&lock);
@@ -150,17 +189,36 @@ static void run_what_must_run(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* It reads the ring only while there are tasks, since other threads then wait behind it. */
-static void *serve_tasks(void *scratch)
+static void *run_host_functions(void *argument)
 {
+    struct runner *runner = argument;
     running_here = true;
     for (;;) {
         pthread_mutex_lock(&lock);
+        while (!runner->is_asked && calls_fault() == CUDA_SUCCESS)
+            pthread_cond_wait(&runner->wake, &lock);
+        struct run_task_request request = runner->asked;
+        runner->is_asked = false;
+        pthread_mutex_unlock(&lock);
+
+        if (calls_fault() != CUDA_SUCCESS)
+            break;
+        answer(&request, NULL);
+    }
+    run_what_must_run(runner);
+    return NULL;
+}
+
+/* It reads the ring for every runner, and only while there are tasks, as others wait behind it. */
+static void *run_copies(void *scratch)
+{
+    for (;;) {
+        pthread_mutex_lock(&lock);
         while (!records.root)
-            pthread_cond_wait(&has_records, &lock);
-        struct run_task_request request = asked;
-        bool was_asked = is_asked;
-        is_asked = false;
+            pthread_cond_wait(&copier.wake, &lock);
+        struct run_task_request request = copier.asked;
+        bool was_asked = copier.is_asked;
+        copier.is_asked = false;
         needs_attention = false;
         pthread_mutex_unlock(&lock);
 
@@ -171,7 +229,12 @@ static void *serve_tasks(void *scratch)
         else
             calls_await(&needs_attention);
     }
-    run_what_must_run();
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < COUNT_OF(callers); i++)
+        if (callers[i].started)
+            pthread_cond_signal(&callers[i].wake);
+    pthread_mutex_unlock(&lock);
+    run_what_must_run(&copier);
     free(scratch);
     return NULL;
 }
@@ -181,17 +244,25 @@ void tasks_abandon(void)
     needs_attention = true;
 }
 
-static bool start_thread(void)
+static bool start_thread(struct runner *runner)
 {
-    static bool started;
-    if (started)
-        return true;
+    pthread_cond_init(&runner->wake, NULL);
+    if (runner != &copier)
+        return thread_start("vgpu-callbacks", run_host_functions, runner);
     void *scratch = malloc(LARGEST_PIECE);
-    started = scratch && thread_start("vgpu-tasks", serve_tasks, scratch);
-    if (!started) {
-        free(scratch);
+    if (scratch && thread_start("vgpu-tasks", run_copies, scratch))
+        return true;
+    free(scratch);
+    return false;
+}
+
+static bool start_runner(struct runner *runner)
+{
+    pthread_mutex_lock(&lock);
+    bool started = runner->started = runner->started || start_thread(runner);
+    pthread_mutex_unlock(&lock);
+    if (!started)
         report("cannot start a thread. Raise this program's limits on processes and memory.");
-    }
     return started;
 }
 
@@ -211,7 +282,8 @@ static struct record *find_captured(const struct task *task, const struct contex
     return NULL;
 }
 
-static struct record *add_record(const struct task *task, const struct stream *stream)
+static struct record *add_record(const struct task *task, const struct stream *stream,
+                                 struct runner *runner)
 {
     const struct context *context = stream->object.context;
     uint64_t hash = 0;
@@ -223,30 +295,33 @@ static struct record *add_record(const struct task *task, const struct stream *s
     record = malloc(sizeof *record);
     if (!record)
         return NULL;
-    *record = (struct record){.id.size = 1, .task = *task, .context = context};
+    *record = (struct record){.id.size = 1, .task = *task, .context = context, .runner = runner};
     range_map_place(&records, &record->id, 1, UINT32_MAX, 1);
     if (stream->capture) {
         record->hash = (struct range){.start = hash, .size = 1};
         range_map_insert(&captured, &record->hash);
     }
-    pthread_cond_signal(&has_records);
+    pthread_cond_signal(&copier.wake);
     return record;
 }
 
 CUresult task_queue(const struct stream *stream, struct task task, const struct rows *device)
 {
-    if (!start_thread())
+    struct runner *runner = task.function ? &callers[stream->object.context->ordinal] : &copier;
+    if (!start_runner(&copier) || !start_runner(runner))
         return CUDA_ERROR_OPERATING_SYSTEM;
     pthread_mutex_lock(&lock);
-    const struct record *record = add_record(&task, stream);
+    const struct record *record = add_record(&task, stream, runner);
     uint32_t id = record ? record->id.start : 0;
     pthread_mutex_unlock(&lock);
     if (!id)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     uint32_t on = stream->object.id;
-    if (!device)
+    if (task.function)
         return remote_host_function(&(struct host_function_request){on, id});
+    if (!device)
+        return remote_host_write(&(struct host_write_request){on, id});
     return is_upload(&task)
                ? remote_upload_ordered(&(struct upload_ordered_request){on, id, *device})
                : remote_download_ordered(&(struct download_ordered_request){on, id, *device});

@@ -1,7 +1,8 @@
 /*
  * Work that a stream asks this process to do: host functions, and its side of copies with memory
- * that the worker cannot see. One thread, started on first need, does it without the session's
- * lock, whose holder may be waiting behind that very stream.
+ * that the worker cannot see. Threads, started on first need, do it without the session's lock,
+ * whose holder may be waiting behind that very stream. One does the copies. As in CUDA, each
+ * device's host functions run one at a time, and hold up nothing else.
  */
 #pragma once
 
@@ -13,6 +14,7 @@ struct task {
     uint64_t runs_after_fault; /* not a bool, since tasks are compared as bytes */
     /* Without a function: an upload has a source, a download a target, and a host copy both. */
     struct rows source, target;
+    uint32_t fill_value, fill_size; /* a fill has these, and a target */
 };
 
 /* Queues the task in a stream that order_submit has accepted. The device's rows may be NULL. */

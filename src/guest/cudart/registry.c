@@ -117,7 +117,7 @@ static void free_bindings(struct binding *binding, bool are_modules)
     for (struct binding *next; binding; binding = next) {
         next = binding->next;
         if (are_modules)
-            cuModuleUnload(binding->value);
+            extension()->discard_module(binding->value);
         free(binding);
     }
 }

@@ -1,47 +1,73 @@
 #include "host/worker/console.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
-#include <unistd.h>
 
+#include "base/buffer.h"
 #include "generated/messages.h"
 #include "host/worker/outbox.h"
 
 /* What kernels print beyond this between two syncs is dropped, as it is from CUDA's own buffer. */
 #define CAPACITY MIB
 
-static int printed = -1;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer printed, errors;
+static atomic_bool has_text;
 
-bool console_capture(struct error *error)
+static ssize_t keep(void *cookie, const char *text, size_t size)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0 || dup2(ends[1], STDOUT_FILENO) < 0)
-        return fail(error, "cannot create a pipe: %s", strerror(errno));
-    close(ends[1]);
-    printed = ends[0];
-    fcntl(printed, F_SETPIPE_SZ, (int)CAPACITY);
+    struct buffer *kept = cookie;
+    pthread_mutex_lock(&lock);
+    buffer_append(kept, text, min_u64(size, CAPACITY - kept->size));
+    has_text = true;
+    pthread_mutex_unlock(&lock);
+    return (ssize_t)size;
+}
+
+static bool capture(FILE **stream, struct buffer *kept)
+{
+    FILE *replacement = fopencookie(kept, "w", (cookie_io_functions_t){.write = keep});
+    if (!replacement)
+        return false;
+    setvbuf(replacement, NULL, _IONBF, 0);
+    *stream = replacement;
     return true;
 }
 
-static void forward(void)
+bool console_capture(struct error *error)
 {
-    static char text[CAPACITY];
-    fflush(stdout);
-    ssize_t size = read(printed, text, sizeof text);
-    if (size <= 0)
+    return (capture(&stdout, &printed) && capture(&stderr, &errors)) ||
+           fail(error, "cannot take over the driver's output: %s", strerror(errno));
+}
+
+static void forward(struct buffer *kept)
+{
+    if (!kept->size)
         return;
     struct writer notice;
     write_header(&notice, MESSAGE_OUTPUT, 0);
-    encode_output_request(&notice, &(struct output_request){{text, size}});
+    encode_output_request(&notice,
+                          &(struct output_request){kept == &errors, {kept->data, kept->size}});
     outbox_send(&notice);
+    kept->size = 0;
 }
 
 void console_forward(void)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (!has_text)
+        return;
     pthread_mutex_lock(&lock);
-    forward();
+    forward(&printed);
+    forward(&errors);
+    /* Only now, or another thread's reply could overtake the text. */
+    has_text = false;
     pthread_mutex_unlock(&lock);
+}
+
+void console_forward_early(CUevent finished)
+{
+    if (outbox_empty() && backend.cuEventSynchronize(finished) == CUDA_SUCCESS)
+        console_forward();
 }

@@ -1,10 +1,19 @@
-/* Drivers write what kernels print to the process's standard output. It belongs to the guest. */
+/*
+ * What kernels print, and the text of their failed assertions. A driver keeps it until one of its
+ * blocking calls, and then writes it to stdout or stderr. It belongs to the guest.
+ */
 #pragma once
 
-#include "base/error.h"
+#include "host/worker/backend.h"
 
-/* Before the driver is loaded. */
+/* Before the driver is loaded. The log keeps the descriptor of standard error. */
 bool console_capture(struct error *error);
 
-/* Sends on what has been printed, ahead of the reply to a wait for the device. */
+/* Sends on what the driver has written so far. From any thread. */
 void console_forward(void);
+
+/*
+ * Fetches and sends what has been printed up to a finished event, unless the guest is behind with
+ * its reading. The text is then at hand for a sync that the guest answers by itself.
+ */
+void console_forward_early(CUevent finished);

@@ -21,7 +21,11 @@ struct context {
     CUstream collector; /* waits for the work of all other streams */
     CUevent marker;     /* carries one stream's position to the collector */
     CUevent barrier;
+    CUevent unrecorded;      /* a wait for it ends at once */
     struct list uncollected; /* streams with work that the collector does not yet follow */
+    CUstream legacy_proxy;   /* NULL until it is needed */
+    struct list unproxied;   /* blocking streams with work that the proxy does not yet follow */
+    bool has_host_functions;
 
     /* graph.c */
     uint64_t captured_size; /* of the work in its open captures */

@@ -7,6 +7,7 @@
 #include "channel/frame.h"
 #include "host/worker/books.h"
 #include "host/worker/call_rate.h"
+#include "host/worker/console.h"
 #include "host/worker/context.h"
 #include "host/worker/gate.h"
 #include "host/worker/job.h"
@@ -54,11 +55,17 @@ static struct bytes explain(struct call *call, CUresult status)
 void call_send_reply(const struct call *call)
 {
     histogram_record(&books.own->call_latency, clock_now() - call->began);
+    if (call->context)
+        console_forward();
     outbox_send(&call->reply);
 }
 
 void call_answer(struct call *call, CUresult status)
 {
+    /* A driver writes out a failed kernel's text when it finds the fault. The guest asks no more.
+     */
+    if (status_is_fatal(status))
+        console_forward();
     if (call->command->blocking) {
         failure_unread = false;
         if (status != CUDA_SUCCESS) {

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
-#include "host/worker/console.h"
 #include "host/worker/job.h"
 #include "host/worker/stream.h"
 
@@ -73,9 +72,24 @@ void events_close(struct context *context)
         free_event(CONTAINER_OF(link, struct event, spare));
 }
 
+/* A driver does so when it is asked to wait, for however little, and never when it is queried. */
+void flush_kernel_output(const struct context *context)
+{
+    backend.cuEventSynchronize(context->unrecorded);
+}
+
+/* The guest answers later syncs of finished work by itself, so a query stands in for them. */
+static CUresult query(const struct event *event)
+{
+    CUresult status = backend.cuEventQuery(event->driver);
+    if (status == CUDA_SUCCESS)
+        flush_kernel_output(event->object.context);
+    return status;
+}
+
 static CUresult poll_wait(struct job *job)
 {
-    return backend.cuEventQuery(((struct wait *)job)->event->driver);
+    return query(((struct wait *)job)->event);
 }
 
 static CUresult run_wait(struct job *job)
@@ -86,7 +100,6 @@ static CUresult run_wait(struct job *job)
 static void end_wait(struct job *job)
 {
     const struct wait *wait = (struct wait *)job;
-    console_forward();
     if (wait->has_data) {
         write_reply_header(&job->call.reply, job->call.tag, CUDA_SUCCESS);
         write_bytes(&job->call.reply, wait->data);
@@ -96,8 +109,6 @@ static void end_wait(struct job *job)
 static CUresult finish_wait(struct job *job, CUresult status)
 {
     release_event(&((struct wait *)job)->event->object);
-    if (status != CUDA_SUCCESS)
-        console_forward();
     return status;
 }
 
@@ -182,9 +193,7 @@ CUresult handle_event_synchronize(struct call *call,
 CUresult handle_event_query(struct call *call, const struct event_query_request *request)
 {
     (void)call;
-    CUresult status = backend.cuEventQuery(event_driver(request->event));
-    console_forward();
-    return status;
+    return query(handle_get(request->event));
 }
 
 CUresult handle_event_elapsed(struct call *call, const struct event_elapsed_request *request,

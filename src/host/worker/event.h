@@ -7,6 +7,9 @@
 CUevent event_driver(uint32_t id);
 bool event_is_captured(uint32_t id);
 
+/* Has the driver write out what kernels have printed, without waiting for any. */
+void flush_kernel_output(const struct context *context);
+
 /*
  * Answers the call once the stream's work so far is done. Any bytes are read only then, and become
  * the reply's only field.

@@ -1,6 +1,7 @@
 #include "host/worker/gate.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
@@ -32,17 +33,33 @@ static struct {
     unsigned launches, launches_seen, room;
 } batch;
 
-static _Atomic uint64_t host_function_began; /* 0 while none is running */
-static unsigned out_of_turn;                 /* launches since the last one that was in turn */
+/* Each GPU runs one at a time. */
+static pthread_mutex_t host_functions_lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned host_functions;
+static _Atomic uint64_t host_function_began; /* since when some has been running, or 0 */
+
+static unsigned out_of_turn; /* launches since the last one that was in turn */
 
 void gate_host_function_began(void)
 {
-    host_function_began = clock_now();
+    pthread_mutex_lock(&host_functions_lock);
+    if (host_functions++ == 0)
+        host_function_began = clock_now();
+    pthread_mutex_unlock(&host_functions_lock);
 }
 
 void gate_host_function_ended(void)
 {
-    host_function_began = 0;
+    pthread_mutex_lock(&host_functions_lock);
+    if (--host_functions == 0)
+        host_function_began = 0;
+    pthread_mutex_unlock(&host_functions_lock);
+}
+
+static bool host_function_is_slow(void)
+{
+    uint64_t began = host_function_began;
+    return began && clock_now() - began > SLOW_HOST_FUNCTION;
 }
 
 void gate_end_batch(void)
@@ -76,10 +93,9 @@ static unsigned room_at(enum gate gate, struct reading reading)
 /* What is in flight may be waiting for this very launch, so holding it back could deadlock. */
 static bool may_jump_queue(enum gate gate, struct reading reading, uint64_t waited)
 {
-    uint64_t began = host_function_began;
     if (!reading.in_flight || gate == GATE_FREE || out_of_turn == MOST_BEHIND_HOST_FUNCTION)
         return false;
-    if (began && clock_now() - began > SLOW_HOST_FUNCTION)
+    if (host_function_is_slow())
         return true;
     return gate == GATE_TURN && waited > SECOND && reading.stalled_for > 4 * reading.launch_time;
 }
@@ -116,6 +132,16 @@ static bool try_to_begin(struct meter *meter, enum gate gate, uint64_t waited)
     return meter_begin_batch(meter, batch.room, false);
 }
 
+/* Other streams' finished work must not count against the tenant until the held stream moves. */
+static bool make_room_beside_host_function(struct meter *meter, enum gate gate)
+{
+    if (gate == GATE_CLOSED || !host_function_is_slow())
+        return false;
+    unsigned finished = meter_skip_ahead(meter);
+    out_of_turn -= min_u64(out_of_turn, finished);
+    return finished;
+}
+
 static void begin_batch(const struct stream *stream)
 {
     struct meter *meter = stream->object.context->meter;
@@ -130,7 +156,8 @@ static void begin_batch(const struct stream *stream)
             meter_wait(meter);
             continue;
         }
-        sleep_at_gate();
+        if (!make_room_beside_host_function(meter, gate))
+            sleep_at_gate();
         uint64_t before = waited;
         waited = clock_now() - arrived;
         shut_out += gate == GATE_CLOSED ? waited - before : 0;

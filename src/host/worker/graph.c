@@ -5,6 +5,7 @@
 #include "generated/handlers.h"
 #include "host/worker/gate.h"
 #include "host/worker/overhead.h"
+#include "host/worker/task.h"
 
 /* So that the ledger is not locked for each node. */
 #define CAPTURE_CHARGE_STEP (256 * KIB)
@@ -202,9 +203,10 @@ CUresult handle_executable_launch(struct call *call,
         return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream;
     CUresult status = gate_enter(request->stream, &stream);
-    return status == CUDA_SUCCESS
-               ? backend.cuGraphLaunch(executable_driver(request->executable), stream)
-               : status;
+    if (status != CUDA_SUCCESS)
+        return status;
+    tasks_expect_graph(call->context);
+    return backend.cuGraphLaunch(executable_driver(request->executable), stream);
 }
 
 CUresult handle_executable_destroy(struct call *call,

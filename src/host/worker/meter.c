@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "host/launch.h"
 #include "host/worker/books.h"
+#include "host/worker/console.h"
 #include "host/worker/session.h"
 #include "host/worker/utilisation.h"
 #include "protocol/terms.h"
@@ -22,7 +23,8 @@
 struct mark {
     struct list link;
     CUevent event;
-    unsigned launches;
+    unsigned launches; /* 0 while it is spare */
+    bool is_noted;
 };
 
 struct meter {
@@ -32,7 +34,7 @@ struct meter {
 
     struct list marks, spare;
     unsigned in_flight, batch_room;
-    bool in_batch, held_up;
+    bool in_batch, batch_is_noted, held_up;
     bool has_thread, sampling;
     uint8_t demand;
     uint64_t batch_began;
@@ -45,6 +47,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t any_change = PTHREAD_COND_INITIALIZER; /* of a demand */
 static struct meter meters[MOST_GPUS];
 static int doorbell = -1;
+static atomic_uint noted_batches;
 
 const _Atomic uint8_t *meter_gate(const struct meter *meter)
 {
@@ -82,6 +85,17 @@ static void learn_launch_time(struct meter *meter, uint64_t elapsed, unsigned la
     meter->launch_time = max_u64(each, (meter->launch_time + 3 * each) / 4);
 }
 
+static unsigned retire(struct meter *meter, struct mark *mark)
+{
+    unsigned launches = mark->launches;
+    mark->launches = 0;
+    meter->in_flight -= launches;
+    noted_batches -= mark->is_noted;
+    list_remove(&mark->link);
+    list_append(&meter->spare, &mark->link);
+    return launches;
+}
+
 /* Gives up the lock meanwhile. A failure counts as an end: the guest's next sync reports it. */
 static unsigned retire_oldest(struct meter *meter, bool wait)
 {
@@ -89,6 +103,8 @@ static unsigned retire_oldest(struct meter *meter, bool wait)
     pthread_mutex_unlock(&lock);
     CUresult status =
         wait ? backend.cuEventSynchronize(mark->event) : backend.cuEventQuery(mark->event);
+    if (status == CUDA_SUCCESS)
+        console_forward_early(mark->event);
     pthread_mutex_lock(&lock);
     if (status == CUDA_ERROR_NOT_READY)
         return 0;
@@ -100,13 +116,30 @@ static unsigned retire_oldest(struct meter *meter, bool wait)
         learn_launch_time(meter, now - meter->last_progress, mark->launches);
     }
     meter->last_progress = now;
-    meter->in_flight -= mark->launches;
-    list_remove(&mark->link);
-    list_append(&meter->spare, &mark->link);
     if (meter->held_up)
         eventfd_write(doorbell, 1);
     meter->held_up = false;
-    return mark->launches;
+    return retire(meter, mark);
+}
+
+/* The oldest is the thread's. No mark is used again meanwhile, as only the dispatcher does that. */
+unsigned meter_skip_ahead(struct meter *meter)
+{
+    unsigned skipped = 0;
+    pthread_mutex_lock(&lock);
+    for (struct list *link = meter->marks.previous; link != meter->marks.next;) {
+        struct mark *mark = (struct mark *)link;
+        pthread_mutex_unlock(&lock);
+        CUresult status = backend.cuEventQuery(mark->event);
+        pthread_mutex_lock(&lock);
+        if (!mark->launches || link == meter->marks.next)
+            break;
+        link = link->previous;
+        if (status == CUDA_SUCCESS)
+            skipped += retire(meter, mark);
+    }
+    pthread_mutex_unlock(&lock);
+    return skipped;
 }
 
 static void pause_until(struct meter *meter, uint64_t deadline)
@@ -289,14 +322,32 @@ void meter_end_batch(struct meter *meter, CUstream stream, unsigned launches)
         meter->last_progress = meter->counted_until = clock_now();
     if (mark) {
         mark->launches = launches;
+        mark->is_noted = meter->batch_is_noted;
         meter->in_flight += launches;
         list_append(&meter->marks, &mark->link);
+    } else {
+        noted_batches -= meter->batch_is_noted;
     }
-    meter->in_batch = false;
+    meter->in_batch = meter->batch_is_noted = false;
     bool must_wake = was_drained && !meter->sampling;
     pthread_mutex_unlock(&lock);
     if (must_wake)
         pthread_cond_signal(&meter->wake);
+}
+
+void meter_note_batch(struct meter *meter)
+{
+    pthread_mutex_lock(&lock);
+    if (meter->in_batch && !meter->batch_is_noted) {
+        meter->batch_is_noted = true;
+        noted_batches++;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool meters_have_noted_batch(void)
+{
+    return noted_batches;
 }
 
 /* A driver whose queue is full blocks the dispatcher, behind launches that no mark yet follows. */

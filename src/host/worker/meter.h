@@ -35,6 +35,16 @@ int meters_doorbell(void);
 bool meter_begin_batch(struct meter *meter, unsigned room, bool heed_gate);
 void meter_end_batch(struct meter *meter, CUstream stream, unsigned launches);
 
+/* Notes the open batch, if there is one. The second is true until every noted batch is done. */
+void meter_note_batch(struct meter *meter);
+bool meters_have_noted_batch(void);
+
+/*
+ * Batches are followed oldest first. This forgets the finished ones behind one that is held up, and
+ * returns the number of their launches. Dispatcher only.
+ */
+unsigned meter_skip_ahead(struct meter *meter);
+
 /* Ends a batch whose work is known to be over. */
 void meter_end_finished_batch(struct meter *meter);
 

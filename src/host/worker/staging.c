@@ -4,7 +4,7 @@
 
 struct staging {
     struct list link;
-    void *memory;
+    struct dock dock;
     CUevent released; /* follows the last borrower's work */
     struct charge charge;
     bool borrowed;
@@ -14,8 +14,6 @@ static void free_staging(struct staging *staging)
 {
     if (staging->released)
         backend.cuEventDestroy_v2(staging->released);
-    if (staging->memory)
-        backend.cuMemFreeHost(staging->memory);
     charge_force(&staging->charge, 0);
     free(staging);
 }
@@ -38,7 +36,7 @@ static CUresult find_or_create(struct call *call, struct staging **found)
     if (status == CUDA_SUCCESS)
         status = backend.cuEventCreate(&staging->released, CU_EVENT_DISABLE_TIMING);
     if (status == CUDA_SUCCESS)
-        status = backend.cuMemHostAlloc(&staging->memory, STAGING_SIZE, CU_MEMHOSTALLOC_PORTABLE);
+        status = dock_open(&staging->dock, STAGING_CAPACITY, NULL);
     if (status != CUDA_SUCCESS) {
         free_staging(staging);
         return status;
@@ -48,13 +46,13 @@ static CUresult find_or_create(struct call *call, struct staging **found)
     return CUDA_SUCCESS;
 }
 
-CUresult staging_borrow(struct call *call, struct stream *stream, void **memory)
+CUresult staging_borrow(struct call *call, struct stream *stream, struct dock **dock)
 {
     CUresult status = stream->staging ? CUDA_SUCCESS : find_or_create(call, &stream->staging);
     if (status != CUDA_SUCCESS)
         return status;
     stream->staging->borrowed = true;
-    *memory = stream->staging->memory;
+    *dock = &stream->staging->dock;
     return CUDA_SUCCESS;
 }
 
@@ -67,6 +65,8 @@ void staging_give_back(struct stream *stream)
 
 void stagings_close(struct context *context)
 {
-    for (struct list *link; (link = list_pop(&context->stagings));)
+    for (struct list *link; (link = list_pop(&context->stagings));) {
+        dock_close(&((struct staging *)link)->dock);
         free_staging((struct staging *)link);
+    }
 }

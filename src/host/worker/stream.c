@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
-#include "host/worker/console.h"
 #include "host/worker/event.h"
 #include "host/worker/graph.h"
 #include "host/worker/staging.h"
@@ -29,12 +28,57 @@ CUresult stream_for_work(uint32_t id, CUstream *driver)
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (list_empty(&stream->link))
         list_append(&stream->object.context->uncollected, &stream->link);
+    if (stream->is_blocking && list_empty(&stream->proxy_link))
+        list_append(&stream->object.context->unproxied, &stream->proxy_link);
     /* Captured work runs later, in the stream that launches its graph. */
     if (stream->barriers_passed == barrier_count || stream_is_capturing(stream))
         return CUDA_SUCCESS;
     stream->barriers_passed = barrier_count;
     return latest_barrier ? backend.cuStreamWaitEvent(stream->driver, latest_barrier, 0)
                           : CUDA_SUCCESS;
+}
+
+static CUresult follow(const struct context *context, CUstream follower, CUstream leader)
+{
+    CUresult status = backend.cuEventRecord(context->marker, leader);
+    return status == CUDA_SUCCESS ? backend.cuStreamWaitEvent(follower, context->marker, 0)
+                                  : status;
+}
+
+static CUresult need_proxy(struct context *context)
+{
+    return context->legacy_proxy
+               ? CUDA_SUCCESS
+               : backend.cuStreamCreateWithPriority(&context->legacy_proxy, CU_STREAM_DEFAULT, 0);
+}
+
+static CUresult add_to_proxy(struct stream *stream)
+{
+    struct context *context = stream->object.context;
+    bool has_work = !list_empty(&stream->proxy_link);
+    list_remove(&stream->proxy_link);
+    if (!has_work || stream_is_capturing(stream))
+        return CUDA_SUCCESS;
+    CUresult status = need_proxy(context);
+    return status == CUDA_SUCCESS ? follow(context, context->legacy_proxy, stream->driver) : status;
+}
+
+/*
+ * Where to record an event that follows all that a sync of the stream waits for. One in the legacy
+ * stream would make every blocking stream wait for every other, and a host function in one may be
+ * waiting for the rest. The proxy is a blocking stream that follows them all, and holds up none.
+ */
+static CUresult find_end(const struct stream *stream, CUstream *end)
+{
+    struct context *context = stream->object.context;
+    *end = stream->driver;
+    if (stream->driver != CU_STREAM_LEGACY || !context->has_host_functions)
+        return CUDA_SUCCESS;
+    CUresult status = need_proxy(context);
+    while (status == CUDA_SUCCESS && !list_empty(&context->unproxied))
+        status = add_to_proxy(CONTAINER_OF(context->unproxied.next, struct stream, proxy_link));
+    *end = context->legacy_proxy;
+    return status;
 }
 
 static CUresult collect(struct stream *stream)
@@ -46,10 +90,9 @@ static CUresult collect(struct stream *stream)
     /* Its work from before the capture was collected when the capture reached it. */
     if (stream_is_capturing(stream))
         return CUDA_SUCCESS;
-    CUresult status = backend.cuEventRecord(context->marker, stream->driver);
-    return status == CUDA_SUCCESS
-               ? backend.cuStreamWaitEvent(context->collector, context->marker, 0)
-               : status;
+    CUstream end;
+    CUresult status = find_end(stream, &end);
+    return status == CUDA_SUCCESS ? follow(context, context->collector, end) : status;
 }
 
 CUresult streams_collect(struct context *context)
@@ -64,38 +107,52 @@ static void destroy_stream(struct object *object)
 {
     struct stream *stream = (struct stream *)object;
     collect(stream);
+    add_to_proxy(stream);
     staging_give_back(stream);
     if (stream->driver != CU_STREAM_LEGACY)
         backend.cuStreamDestroy_v2(stream->driver);
     free(stream);
 }
 
-static CUresult bind_stream(struct context *context, uint32_t id, CUstream driver)
+static CUresult bind_stream(struct context *context, uint32_t id, CUstream driver, bool is_blocking)
 {
     struct stream *stream = calloc(1, sizeof *stream);
     if (!stream)
         return CUDA_ERROR_OUT_OF_MEMORY;
     stream->driver = driver;
+    stream->is_blocking = is_blocking;
     list_init(&stream->link);
+    list_init(&stream->proxy_link);
     handle_bind(&stream->object, (struct object){HANDLE_STREAM, id, context, destroy_stream});
     return CUDA_SUCCESS;
 }
 
 CUresult streams_open(struct context *context, uint32_t legacy_id)
 {
+    list_init(&context->unproxied);
     CUresult status =
         backend.cuStreamCreateWithPriority(&context->collector, CU_STREAM_NON_BLOCKING, 0);
     if (status == CUDA_SUCCESS)
         status = backend.cuEventCreate(&context->marker, CU_EVENT_DISABLE_TIMING);
     if (status == CUDA_SUCCESS)
         status = backend.cuEventCreate(&context->barrier, CU_EVENT_DISABLE_TIMING);
-    return status == CUDA_SUCCESS ? bind_stream(context, legacy_id, CU_STREAM_LEGACY) : status;
+    if (status == CUDA_SUCCESS)
+        status = backend.cuEventCreate(&context->unrecorded, CU_EVENT_DISABLE_TIMING);
+    return status == CUDA_SUCCESS ? bind_stream(context, legacy_id, CU_STREAM_LEGACY, false)
+                                  : status;
 }
 
 void streams_close(struct context *context)
 {
+    /* Work that is still to stop at a dock would wait for ever once that is closed. */
+    if (context->collector)
+        backend.cuStreamSynchronize(context->collector);
     if (latest_barrier == context->barrier)
         latest_barrier = NULL;
+    if (context->legacy_proxy)
+        backend.cuStreamDestroy_v2(context->legacy_proxy);
+    if (context->unrecorded)
+        backend.cuEventDestroy_v2(context->unrecorded);
     if (context->barrier)
         backend.cuEventDestroy_v2(context->barrier);
     if (context->marker)
@@ -111,7 +168,8 @@ CUresult handle_stream_create(struct call *call, const struct stream_create_requ
         backend.cuStreamCreateWithPriority(&driver, request->flags, request->priority);
     if (status != CUDA_SUCCESS)
         return status;
-    status = bind_stream(call->context, request->stream, driver);
+    status = bind_stream(call->context, request->stream, driver,
+                         !(request->flags & CU_STREAM_NON_BLOCKING));
     if (status != CUDA_SUCCESS)
         backend.cuStreamDestroy_v2(driver);
     return status;
@@ -127,16 +185,18 @@ CUresult handle_stream_destroy(struct call *call, const struct stream_destroy_re
 CUresult handle_stream_synchronize(struct call *call,
                                    const struct stream_synchronize_request *request)
 {
-    const struct stream *stream = handle_get(request->stream);
-    return answer_when_done(call, stream->driver, NULL);
+    CUstream end;
+    CUresult status = find_end(handle_get(request->stream), &end);
+    return status == CUDA_SUCCESS ? answer_when_done(call, end, NULL) : status;
 }
 
 CUresult handle_stream_query(struct call *call, const struct stream_query_request *request)
 {
-    (void)call;
     const struct stream *stream = handle_get(request->stream);
     CUresult status = backend.cuStreamQuery(stream->driver);
-    console_forward();
+    /* The guest answers the next sync by itself. */
+    if (status == CUDA_SUCCESS)
+        flush_kernel_output(call->context);
     return status;
 }
 

@@ -7,6 +7,8 @@ struct stream {
     struct object object;
     CUstream driver;
     struct list link; /* in the context's uncollected streams */
+    bool is_blocking; /* ordered against the legacy stream, and not that stream itself */
+    struct list proxy_link;
     uint64_t barriers_passed;
     struct staging *staging; /* borrowed on first need */
 };

@@ -105,8 +105,9 @@ struct ptx_launch {
     /* Once set, running blocks end soon with PTX_CANCELLED, even from an endless loop. */
     const atomic_bool *cancel;
 
-    /* Takes the text of one printf, from any thread. If NULL, it goes to stdout. */
+    /* Take the text of one printf, and of a failed assertion, from any thread. Both may be NULL. */
     void (*print)(void *memory, const char *text, size_t length);
+    void (*print_assertion)(void *memory, const char *text, size_t length);
 
     /* What %envreg1 and %envreg2 show: in a cooperative launch, 8 zeroed bytes for grid.sync(). */
     uint64_t grid_workspace;

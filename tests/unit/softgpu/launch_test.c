@@ -245,15 +245,28 @@ static void a_trap_is_a_failed_launch(void **state)
     assert_logged("probe");
 }
 
+static void signal_late_and_hold(void *flag)
+{
+    stall(NULL);
+    *(_Atomic uint32_t *)flag = 1;
+    gate_hold(&gate);
+}
+
 static void a_fault_wakes_those_who_wait_for_other_streams(void **state)
 {
     (void)state;
     CUfunction trap = kernel_of("", "trap;");
-    assert_ok(cuLaunchHostFunc(stream, gate_hold, &gate));
-    gate_await_arrival(&gate);
+    uint32_t *flag;
+    assert_ok(cuMemHostAlloc((void **)&flag, sizeof *flag, 0));
+    *flag = 0;
+    CUstreamBatchMemOpParams wait = {.waitValue = {.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32,
+                                                   .address = (uintptr_t)flag,
+                                                   .value = 1,
+                                                   .flags = CU_STREAM_WAIT_VALUE_EQ}};
     assert_ok(launch_add(spin_until_set(), word, 0, 1, 1, NULL));
-    assert_ok(cuLaunchHostFunc(other_stream, stall, NULL));
+    assert_ok(cuStreamBatchMemOp(other_stream, 1, &wait, 0));
     assert_ok(launch_add(trap, word, 0, 1, 1, other_stream));
+    assert_ok(cuLaunchHostFunc(stream, signal_late_and_hold, flag));
     assert_int_equal(cuStreamSynchronize(stream), CUDA_ERROR_LAUNCH_FAILED);
     gate_open(&gate);
 }

@@ -132,14 +132,8 @@ static void print(struct request *request, uint64_t format_address)
         format = format[plain] ? append_conversion(request, format + plain) : format + plain;
     }
     const struct ptx_launch *launch = request->warp->executor->launch;
-    if (has_failed(request))
-        return;
-    if (launch->print) {
+    if (!has_failed(request) && launch->print)
         launch->print(launch->memory, request->text, request->length);
-    } else {
-        fwrite(request->text, 1, request->length, stdout);
-        fflush(stdout);
-    }
 }
 
 /* As on a GPU, the result is the number of arguments, or -1 with no format. */
@@ -166,6 +160,14 @@ HANDLER(run_assert)
     read_string(&request, lane_pair(ROW(0), ROW(1), lane), message, sizeof message - 1);
     read_string(&request, lane_pair(ROW(2), ROW(3), lane), file, sizeof file - 1);
     read_string(&request, lane_pair(ROW(5), ROW(6), lane), function, sizeof function - 1);
+    const struct ptx_launch *launch = warp->executor->launch;
+    const uint32_t *block = warp->executor->specials + SPECIAL_BLOCK, *size = launch->block;
+    uint32_t thread = warp->index * WARP_SIZE + lane;
+    append(&request, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n",
+           file, ROW(4)[lane], function, block[0], block[1], block[2], thread % size[0],
+           thread / size[0] % size[1], thread / size[0] / size[1], message);
+    if (!has_failed(&request) && launch->print_assertion)
+        launch->print_assertion(launch->memory, request.text, request.length);
     return warp_fault(warp, op, lane, PTX_ASSERT, "%s:%u: %s: Assertion `%s` failed", file,
                       ROW(4)[lane], function, message);
 }

@@ -113,6 +113,9 @@ static void waiting_for_the_call_rate_does_not_hide_a_kernel(void **state)
 static void replies_that_are_never_read_are_bounded(void **state)
 {
     (void)state;
+    enum {
+        FIRST_QUESTION = 1
+    };
     open_session(CHANNEL_PRIVATE_ARENA);
     struct memory_allocate_reply memory;
     assert_int_equal(CALL(guest, MEMORY_ALLOCATE, memory_allocate, CONTEXT, MIB), CUDA_SUCCESS);
@@ -128,7 +131,7 @@ static void replies_that_are_never_read_are_bounded(void **state)
             read++;
         else
             assert_false(worker_ends_within(MILLISECOND));
-    COMPOSE(guest, RESUME, resume, {0});
+    COMPOSE(guest, RESUME, resume, FIRST_QUESTION, {0});
     assert_true(raw_guest_send(guest, &guest->channel.urgent));
     assert_true(worker_ends_within(DEADLINE));
     assert_int_equal(raw_guest_stop(guest), W_EXITCODE(1, 0));

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "host/worker/books.h"
+#include "host/worker/console.h"
 #include "host/worker/session.h"
 #include "testing.h"
 
@@ -22,6 +23,11 @@ unsigned books_gpu(unsigned ordinal)
 void books_note_fault(enum fault fault)
 {
     entry.fault = fault;
+}
+
+void console_forward_early(CUevent finished)
+{
+    (void)finished;
 }
 
 void session_end(const char *reason)

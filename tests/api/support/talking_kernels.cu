@@ -1,0 +1,15 @@
+#include "talking_kernels.h"
+
+#include <assert.h>
+#include <stdio.h>
+
+KERNEL say(int number)
+{
+    printf("kernel %d\n", number);
+}
+
+KERNEL say_and_fail(int number)
+{
+    printf("kernel %d\n", number);
+    assert(number < 0);
+}
