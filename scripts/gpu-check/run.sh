@@ -43,7 +43,7 @@ while (($#)); do
     --help:*) echo "$usage" && exit ;;
     *)
       declare -F -- "check_$1" >/dev/null || die "\"$1\" is not a check, or lacks its value. $usage"
-      checks+=("$1")
+      [[ " ${checks[*]} " == *" $1 "* ]] || checks+=("$1")
       shift
       continue
       ;;

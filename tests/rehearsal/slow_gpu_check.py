@@ -75,3 +75,10 @@ def test_in_a_container_it_finds_nvidias_libraries_and_ggml_compiles_nothing(
     # Only ggml's modules are compiled from PTX for sm_80.
     compiled = [path.read_bytes() for path in cache.glob("*/*/*")]
     assert compiled and not any(b".target sm_80" in module for module in compiled)
+
+
+def test_a_driver_that_keeps_hmm_on_fails_and_the_rest_is_still_checked(folder, tmp_path):
+    command = [folder / "run", "--logs", tmp_path, "quotas"]
+    run = rehearsal.run(command, "--hmm", "stuck", native=True)
+    assert run.status == 1 and "uvm_disable_hmm=1" in run.stdout
+    assert re.search(r"off: \S*hmm\nPASS +quotas\nFAILS +sandbox\n$", run.stdout)
