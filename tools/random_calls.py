@@ -84,7 +84,7 @@ def explain(difference: Difference, where: str, repeat: list[str]) -> str:
 
 
 def faults(words: list[str]) -> list[str]:
-    """Runs the command three ways, and tells how the two through vgpu differ from the native one."""
+    """Runs the command three ways, and tells how the two through vgpu differ from the first."""
     native = natively(words)
     if native.status:
         repeat = shlex.join([*rehearsal.launcher(*WITHOUT_HMM, native=True), *words])

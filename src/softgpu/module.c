@@ -82,6 +82,11 @@ static CUresult parse(const void *image, struct ptx_module **ptx, struct error *
 {
     char *text;
     CUresult result = image_read_ptx(image, &text, error);
+    if (!result && !strstr(text, ".version")) {
+        free(text);
+        fail(error, "the module is no fatbin or cubin, and lacks the .version line of PTX");
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
     if (!result)
         result = result_of_ptx(ptx_module_parse(text, ptx, error));
     if (!result)

@@ -157,11 +157,10 @@ static CUresult map(uint64_t address, uint64_t size, size_t offset,
                     CUmemGenericAllocationHandle handle)
 {
     struct allocation *allocation = handle_find(HANDLE_ALLOCATION, NULL, (void *)handle);
-    if (!allocation || !size || (address | size | offset) % GRANULARITY ||
-        !range_within(offset, size, 0, allocation->size))
+    if (!allocation || !size || address % GRANULARITY)
         return CUDA_ERROR_INVALID_VALUE;
-    if (offset)
-        return refuse(CUDA_ERROR_NOT_SUPPORTED, "an allocation is mapped from its start");
+    if (offset || size != allocation->size)
+        return refuse(CUDA_ERROR_NOT_SUPPORTED, "an allocation is mapped whole");
     const struct reservation *reservation = reservation_find(address, size);
     if (!reservation || address_map_find(address, size))
         return refuse(CUDA_ERROR_INVALID_VALUE,

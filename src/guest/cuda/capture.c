@@ -41,26 +41,39 @@ static CUresult spoil(struct capture *capture, CUresult status)
     return status;
 }
 
-/* One that work in this legacy stream would have to wait for. */
-static struct capture *blocking_capture(const struct stream *legacy)
+/* Whether work in this legacy stream would have to wait for it. */
+static bool blocks(const struct capture *capture, const struct stream *legacy)
 {
-    for (struct capture *capture = NULL; (capture = next_capture(capture));) {
-        size_t count;
-        struct stream **streams = members(capture, &count);
-        for (size_t i = 0; i < count; i++)
-            if (streams[i]->object.context == legacy->object.context &&
-                stream_is_blocking(streams[i]))
-                return capture;
-    }
-    return NULL;
+    size_t count;
+    struct stream **streams = members(capture, &count);
+    for (size_t i = 0; i < count; i++)
+        if (streams[i]->object.context == legacy->object.context && stream_is_blocking(streams[i]))
+            return true;
+    return false;
+}
+
+static bool is_blocked(const struct stream *legacy)
+{
+    for (struct capture *capture = NULL; (capture = next_capture(capture));)
+        if (blocks(capture, legacy))
+            return true;
+    return false;
 }
 
 CUresult capture_check_work(struct stream *stream)
 {
     if (stream->capture)
         return stream->capture->spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
-    struct capture *capture = stream_is_legacy(stream) ? blocking_capture(stream) : NULL;
-    return capture ? spoil(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) : CUDA_SUCCESS;
+    CUresult status = CUDA_SUCCESS;
+    for (struct capture *capture = NULL; (capture = next_capture(capture));)
+        if (stream_is_legacy(stream) && blocks(capture, stream))
+            status = spoil(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    return status;
+}
+
+CUresult capture_lose_work(struct stream *stream, CUresult status)
+{
+    return stream->capture ? spoil(stream->capture, status) : status;
 }
 
 CUresult capture_check_stream_wait(struct stream *stream)
@@ -103,18 +116,21 @@ uint64_t capture_id(const struct stream *stream)
     return stream->capture ? stream->capture->id : 0;
 }
 
+/* The events of one that is spoiled are of no more use than those of one that has ended. */
 static struct capture *find_capture(uint64_t id)
 {
     struct capture *capture = NULL;
     while ((capture = next_capture(capture)) && capture->id != id)
         continue;
-    return capture;
+    return capture && !capture->spoiled ? capture : NULL;
 }
 
-CUresult capture_refuse_event(uint64_t id)
+CUresult capture_refuse_event(uint64_t id, bool spoils)
 {
     struct capture *capture = find_capture(id);
-    return capture ? spoil(capture, CUDA_ERROR_CAPTURED_EVENT) : CUDA_ERROR_INVALID_VALUE;
+    if (!capture)
+        return CUDA_ERROR_INVALID_VALUE;
+    return spoils ? spoil(capture, CUDA_ERROR_CAPTURED_EVENT) : CUDA_ERROR_CAPTURED_EVENT;
 }
 
 static CUresult add_member(struct capture *capture, struct stream *stream)
@@ -210,8 +226,10 @@ CUresult api_cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode)
                           : stream_find(handle, &stream);
     if (status != CUDA_SUCCESS)
         return status;
-    if (stream_is_legacy(stream))
-        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (stream_is_legacy(stream)) {
+        status = capture_check_work(stream);
+        return status == CUDA_SUCCESS ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : status;
+    }
     if (stream->capture)
         return CUDA_ERROR_ILLEGAL_STATE;
     struct capture *capture = malloc(sizeof *capture);
@@ -229,13 +247,14 @@ CUresult api_cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode)
     return status;
 }
 
-CUresult api_cuStreamEndCapture(CUstream handle, CUgraph *graph)
+static CUresult end_capture_of(CUstream handle, CUgraph *graph)
 {
     struct stream *stream;
-    CUresult status = graph ? stream_find(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = stream_find(handle, &stream);
+    if (status == CUDA_SUCCESS && stream_is_legacy(stream))
+        status = capture_check_work(stream);
     if (status != CUDA_SUCCESS)
         return status;
-    *graph = NULL;
     struct capture *capture = stream->capture;
     if (!capture)
         return CUDA_ERROR_ILLEGAL_STATE;
@@ -247,13 +266,25 @@ CUresult api_cuStreamEndCapture(CUstream handle, CUgraph *graph)
     return end_capture(capture, graph);
 }
 
+/* A program that gives no room for the graph only wants the capture to end. */
+CUresult api_cuStreamEndCapture(CUstream handle, CUgraph *graph)
+{
+    CUgraph captured = NULL;
+    CUresult status = end_capture_of(handle, &captured);
+    if (graph)
+        *graph = captured;
+    else if (captured)
+        api_cuGraphDestroy(captured);
+    return status;
+}
+
 CUresult api_cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *state)
 {
     struct stream *stream;
     CUresult status = state ? stream_find(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
-    if (stream_is_legacy(stream) && blocking_capture(stream))
+    if (stream_is_legacy(stream) && is_blocked(stream))
         return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     *state = !stream->capture           ? CU_STREAM_CAPTURE_STATUS_NONE
              : stream->capture->spoiled ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
@@ -293,7 +324,7 @@ CUresult api_cuStreamGetCaptureInfo(CUstream handle, CUstreamCaptureStatus *stat
 
 CUresult query_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
-    if (!mode || (unsigned)*mode > CU_STREAM_CAPTURE_MODE_RELAXED)
+    if (!mode)
         return CUDA_ERROR_INVALID_VALUE;
     CUstreamCaptureMode previous = thread_mode;
     thread_mode = *mode;

@@ -10,14 +10,17 @@ CUresult capture_check_work(struct stream *stream);
 CUresult capture_check_stream_wait(struct stream *stream);
 CUresult capture_check_context_wait(const struct context *context);
 
+/* Passes on the failure of work that the stream's graph, if it has one, would now lack. */
+CUresult capture_lose_work(struct stream *stream, CUresult status);
+
 /* For calls that the global and thread-local modes forbid, such as allocation. */
 CUresult capture_check_unsafe_call(void);
 
 /* The capture that the stream is in, or 0. */
 uint64_t capture_id(const struct stream *stream);
 
-/* For a sync or query of an event that was recorded in a capture. */
-CUresult capture_refuse_event(uint64_t id);
+/* For reading an event that was recorded in a capture. A sync or a query spoils it. */
+CUresult capture_refuse_event(uint64_t id, bool spoils);
 
 /* For a wait on an event recorded in this capture (0 for none), which draws the stream into it. */
 CUresult capture_join(struct stream *stream, uint64_t id);

@@ -48,6 +48,17 @@ CUresult context_find(CUcontext handle, struct context **context)
     return *context && (*context)->opening ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+bool context_flags_are_valid(unsigned flags)
+{
+    unsigned waiting = flags & CU_CTX_SCHED_MASK;
+    return !(flags & ~CU_CTX_FLAGS_MASK) && !(waiting & (waiting - 1));
+}
+
+void context_set_flags(struct context *context, unsigned flags)
+{
+    context->flags = (context->flags & CU_CTX_MAP_HOST) | (flags & ~CU_CTX_MAP_HOST);
+}
+
 CUresult context_create(CUdevice ordinal, struct context **created)
 {
     const struct device_info *device = device_find(ordinal);
@@ -129,6 +140,7 @@ CUresult context_close(struct context *context)
     if (status != CUDA_SUCCESS)
         return status;
     context->opening = 0;
+    context->cache_config = CU_FUNC_CACHE_PREFER_NONE;
     objects_destroy_all(context);
     memory_forget_context(context);
     pools_forget_context(context);
@@ -158,7 +170,7 @@ CUresult query_cuCtxPushCurrent_v2(CUcontext handle)
 {
     struct context *context = object_find(handle, HANDLE_CONTEXT);
     if (!context)
-        return CUDA_ERROR_INVALID_CONTEXT;
+        return handle ? CUDA_ERROR_INVALID_CONTEXT : CUDA_ERROR_INVALID_VALUE;
     if (depth == DEEPEST_STACK)
         return CUDA_ERROR_OUT_OF_MEMORY;
     stack[depth++] = context;
@@ -214,7 +226,7 @@ CUresult api_cuCtxSynchronize(void)
 
 CUresult api_cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device)
 {
-    if (!handle || flags & ~CU_CTX_FLAGS_MASK)
+    if (!handle || !context_flags_are_valid(flags))
         return CUDA_ERROR_INVALID_VALUE;
     struct context *context;
     CUresult status =

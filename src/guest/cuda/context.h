@@ -18,6 +18,7 @@ struct context {
 
     /* Hints that vgpu has no use for, kept to be read back. */
     unsigned flags;
+    unsigned primary_flags; /* as they were asked for, which cuCtxSetFlags does not change */
     CUfunc_cache cache_config;
 
     bool is_primary, held_by_runtime;
@@ -32,6 +33,12 @@ struct context {
 CUresult context_create(CUdevice ordinal, struct context **context);
 CUresult context_open(struct context *context);
 CUresult context_close(struct context *context);
+
+/* Known bits, with one way of waiting at most. */
+bool context_flags_are_valid(unsigned flags);
+
+/* Whether it maps host memory was settled when it was made. */
+void context_set_flags(struct context *context, unsigned flags);
 
 /* This thread's context, open or not, or NULL. */
 struct context *context_top(void);

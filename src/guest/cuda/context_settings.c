@@ -1,5 +1,6 @@
 /* What a program can ask of its context, and set in it. */
 #include "generated/remote.h"
+#include "guest/cuda/capture.h"
 #include "guest/cuda/context.h"
 #include "guest/cuda/entry.h"
 
@@ -44,9 +45,9 @@ CUresult query_cuCtxSetFlags(unsigned flags)
 {
     struct context *context;
     CUresult status =
-        flags & ~CU_CTX_FLAGS_MASK ? CUDA_ERROR_INVALID_VALUE : context_current(&context);
+        context_flags_are_valid(flags) ? context_current(&context) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
-        context->flags = flags;
+        context_set_flags(context, flags);
     return status;
 }
 
@@ -64,6 +65,8 @@ CUresult query_cuCtxSetCacheConfig(CUfunc_cache config)
     struct context *context;
     CUresult status = (unsigned)config > CU_FUNC_CACHE_PREFER_EQUAL ? CUDA_ERROR_INVALID_VALUE
                                                                     : context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status = capture_check_unsafe_call();
     if (status == CUDA_SUCCESS)
         context->cache_config = config;
     return status;
@@ -86,6 +89,8 @@ CUresult api_cuCtxSetLimit(CUlimit limit, size_t value)
 {
     struct context *context;
     CUresult status = context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status = capture_check_unsafe_call();
     /* The driver would wait for the device, and hold up the worker's other calls. */
     if (status == CUDA_SUCCESS)
         status = context_drain(context);
@@ -106,6 +111,8 @@ CUresult query_cuCtxDisablePeerAccess(CUcontext peer)
 {
     struct context *context;
     CUresult status = peer ? context_find(peer, &context) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        status = capture_check_unsafe_call();
     return status == CUDA_SUCCESS ? CUDA_ERROR_PEER_ACCESS_NOT_ENABLED : status;
 }
 

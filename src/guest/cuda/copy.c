@@ -67,7 +67,7 @@ static CUresult copy_within_host(const struct copy *copy, const struct stream *s
     if (stream->capture)
         return copy_as_task((struct task){.source = copy->source, .target = copy->target}, NULL,
                             handle);
-    CUresult status = api_cuStreamSynchronize(handle);
+    CUresult status = stream_wait(handle);
     if (status != CUDA_SUCCESS)
         return status;
     session_unlock();
@@ -79,6 +79,8 @@ static CUresult copy_within_host(const struct copy *copy, const struct stream *s
 static enum space classify(const struct rows *rows, CUmemorytype type)
 {
     uint64_t extent = rows_extent(rows);
+    if (extent && type == MEMORY_TYPE_PAGEABLE)
+        return SPACE_PAGEABLE;
     return extent ? memory_classify(rows->address, extent, type) : SPACE_INVALID;
 }
 
@@ -95,10 +97,18 @@ static CUresult route(const struct copy *copy, enum space target, enum space sou
                                   : copy_within_host(copy, stream);
 }
 
+bool copy_is_valid(const struct copy *copy)
+{
+    return classify(&copy->target, copy->target_type) != SPACE_INVALID &&
+           classify(&copy->source, copy->source_type) != SPACE_INVALID;
+}
+
 CUresult copy_submit(const struct copy *copy, CUstream stream, bool synchronous)
 {
-    if (!copy->source.width || !copy->source.height)
-        return CUDA_SUCCESS;
+    struct stream *found;
+    CUresult status = stream_find_capturable(stream, &found);
+    if (status != CUDA_SUCCESS || !copy->source.width || !copy->source.height)
+        return status;
     enum space target = classify(&copy->target, copy->target_type);
     enum space source = classify(&copy->source, copy->source_type);
     if (target == SPACE_INVALID || source == SPACE_INVALID)
@@ -107,17 +117,12 @@ CUresult copy_submit(const struct copy *copy, CUstream stream, bool synchronous)
     if (!synchronous)
         return route(copy, target, source, stream, false);
 
+    status = capture_check_stream_wait(found);
     /* Earlier work may still be writing the bytes that an upload takes. */
-    CUresult status = capture_check_unsafe_call();
-    struct stream *found;
-    if (status == CUDA_SUCCESS)
-        status = stream_find(stream, &found);
-    if (status == CUDA_SUCCESS)
-        status = capture_check_stream_wait(found);
     if (status == CUDA_SUCCESS && source != SPACE_DEVICE && source != SPACE_SHARED &&
         !order_is_quiet(found))
         status = order_synchronize(found);
     if (status == CUDA_SUCCESS)
         status = route(copy, target, source, stream, true);
-    return status == CUDA_SUCCESS ? api_cuStreamSynchronize(stream) : status;
+    return status == CUDA_SUCCESS ? stream_wait(stream) : status;
 }

@@ -3,6 +3,9 @@
 
 #include "guest/cuda/stream.h"
 
+/* A claim of our own: memory that is ordinary, whatever has been registered inside it. */
+#define MEMORY_TYPE_PAGEABLE ((CUmemorytype)0)
+
 struct copy {
     struct rows target, source; /* of the same width and height */
     CUmemorytype target_type, source_type;
@@ -10,3 +13,9 @@ struct copy {
 
 /* A synchronous copy that touches the host is complete on return. May give up the lock. */
 CUresult copy_submit(const struct copy *copy, CUstream stream, bool synchronous);
+
+/* Whether it copies something, between memory that is what it is said to be. */
+bool copy_is_valid(const struct copy *copy);
+
+/* The same for all of its slices, as a status. */
+CUresult copy_check_3d(const CUDA_MEMCPY3D *copy);

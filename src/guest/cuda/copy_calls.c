@@ -1,7 +1,9 @@
 /* The driver's copy functions, each put in the one form that copy.c takes. */
 #include "guest/cuda/copy.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/memory.h"
 #include "guest/cuda/report.h"
+#include "guest/cuda/stream.h"
 
 #define HOST CU_MEMORYTYPE_HOST
 #define DEVICE CU_MEMORYTYPE_DEVICE
@@ -64,6 +66,9 @@ CUresult api_cuMemcpyPeerAsync(CUdeviceptr target, CUcontext target_context, CUd
     CUresult status = context_find(target_context, &context);
     if (status == CUDA_SUCCESS)
         status = context_find(source_context, &context);
+    struct stream *found;
+    if (status == CUDA_SUCCESS)
+        status = stream_find_uncaptured(stream, &found);
     return status == CUDA_SUCCESS ? api_cuMemcpyDtoDAsync_v2(target, source, size, stream) : status;
 }
 
@@ -75,7 +80,7 @@ CUresult api_cuMemcpyPeer(CUdeviceptr target, CUcontext target_context, CUdevice
     if (status == CUDA_SUCCESS)
         status =
             api_cuMemcpyPeerAsync(target, target_context, source, source_context, size, stream);
-    return status == CUDA_SUCCESS ? api_cuStreamSynchronize(stream) : status;
+    return status == CUDA_SUCCESS ? stream_wait(stream) : status;
 }
 
 static CUresult check_type(CUmemorytype type)
@@ -87,30 +92,66 @@ static CUresult check_type(CUmemorytype type)
     return type >= HOST && type <= UNIFIED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-/* One slice after another. */
-static CUresult copy_3d(const CUDA_MEMCPY3D *c, CUstream stream, bool synchronous)
+/* Where a volume starts settles whether its slices are ordinary memory, or must be pinned. */
+static CUmemorytype type_of_slice(uint64_t start, uint64_t offset, CUmemorytype type)
+{
+    if (!offset)
+        return type;
+    if (memory_classify(start, 1, type) == SPACE_PAGEABLE)
+        return MEMORY_TYPE_PAGEABLE;
+    return memory_classify(start + offset, 1, type) == SPACE_PAGEABLE ? DEVICE : type;
+}
+
+static struct copy slice_of(const CUDA_MEMCPY3D *c, size_t z)
+{
+    uint64_t target = c->dstMemoryType == HOST ? (uintptr_t)c->dstHost : c->dstDevice;
+    uint64_t source = c->srcMemoryType == HOST ? (uintptr_t)c->srcHost : c->srcDevice;
+    uint64_t to = ((c->dstZ + z) * c->dstHeight + c->dstY) * c->dstPitch + c->dstXInBytes;
+    uint64_t from = ((c->srcZ + z) * c->srcHeight + c->srcY) * c->srcPitch + c->srcXInBytes;
+    return (struct copy){
+        {target + to, c->dstPitch, c->WidthInBytes, c->Height},
+        {source + from, c->srcPitch, c->WidthInBytes, c->Height},
+        type_of_slice(target, to, c->dstMemoryType),
+        type_of_slice(source, from, c->srcMemoryType),
+    };
+}
+
+/* A single row needs no pitch. */
+static bool fits_pitch(size_t x, size_t width, size_t pitch)
+{
+    return !pitch || range_within(x, width, 0, pitch);
+}
+
+CUresult copy_check_3d(const CUDA_MEMCPY3D *c)
 {
     CUresult status = c ? check_type(c->dstMemoryType) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         status = check_type(c->srcMemoryType);
     if (status != CUDA_SUCCESS)
         return status;
-    if (c->Depth > 1 && (c->dstHeight < c->Height || c->srcHeight < c->Height))
+    if (!c->Depth || (c->Depth > 1 && !(range_within(c->dstY, c->Height, 0, c->dstHeight) &&
+                                        range_within(c->srcY, c->Height, 0, c->srcHeight))))
         return CUDA_ERROR_INVALID_VALUE;
-    uint64_t target = c->dstMemoryType == HOST ? (uintptr_t)c->dstHost : c->dstDevice;
-    uint64_t source = c->srcMemoryType == HOST ? (uintptr_t)c->srcHost : c->srcDevice;
-    for (size_t z = 0; z < c->Depth && status == CUDA_SUCCESS; z++) {
-        uint64_t target_row = (c->dstZ + z) * c->dstHeight + c->dstY;
-        uint64_t source_row = (c->srcZ + z) * c->srcHeight + c->srcY;
-        struct copy copy = {
-            {target + target_row * c->dstPitch + c->dstXInBytes, c->dstPitch, c->WidthInBytes,
-             c->Height},
-            {source + source_row * c->srcPitch + c->srcXInBytes, c->srcPitch, c->WidthInBytes,
-             c->Height},
-            c->dstMemoryType,
-            c->srcMemoryType,
-        };
-        status = copy_submit(&copy, stream, synchronous);
+    if (!fits_pitch(c->dstXInBytes, c->WidthInBytes, c->dstPitch) ||
+        !fits_pitch(c->srcXInBytes, c->WidthInBytes, c->srcPitch))
+        return CUDA_ERROR_INVALID_VALUE;
+    for (size_t z = 0; z < c->Depth; z++) {
+        struct copy slice = slice_of(c, z);
+        if (!copy_is_valid(&slice))
+            return CUDA_ERROR_INVALID_VALUE;
+    }
+    return CUDA_SUCCESS;
+}
+
+/* One slice after another. A copy that is refused must not have begun. */
+static CUresult copy_3d(const CUDA_MEMCPY3D *c, CUstream stream, bool synchronous)
+{
+    if (c && !(c->WidthInBytes && c->Height && c->Depth))
+        return copy_submit(&(struct copy){0}, stream, synchronous);
+    CUresult status = copy_check_3d(c);
+    for (size_t z = 0; status == CUDA_SUCCESS && z < c->Depth; z++) {
+        struct copy slice = slice_of(c, z);
+        status = copy_submit(&slice, stream, synchronous);
     }
     return status;
 }

@@ -13,3 +13,9 @@ int devices_visible(void);
 
 /* NULL unless the ordinal names a visible device. */
 const struct device_info *device_find(CUdevice ordinal);
+
+/* Whether its type is one that CUDA has, be it a device or the host. */
+static inline bool location_is_known(const CUmemLocation *location)
+{
+    return location->type && location->type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT;
+}

@@ -72,10 +72,10 @@ CUresult query_cuDeviceGetPCIBusId(char *text, int length, CUdevice device)
     if (status != CUDA_SUCCESS)
         return status;
     const int32_t *attributes = device_find(device)->attributes;
-    snprintf(text, length, "%04X:%02X:%02X.0", attributes[CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID],
-             attributes[CU_DEVICE_ATTRIBUTE_PCI_BUS_ID],
-             attributes[CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID]);
-    return CUDA_SUCCESS;
+    int needed = snprintf(
+        text, length, "%04X:%02X:%02X.0", attributes[CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID],
+        attributes[CU_DEVICE_ATTRIBUTE_PCI_BUS_ID], attributes[CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID]);
+    return needed < length ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 /* No device may map another's memory. Copies between them work all the same. */
@@ -90,7 +90,7 @@ CUresult query_cuDeviceCanAccessPeer(int *can_access, CUdevice device, CUdevice 
 CUresult query_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attribute, CUdevice device,
                                        CUdevice peer)
 {
-    if (device == peer)
+    if (value && device == peer)
         return CUDA_ERROR_INVALID_DEVICE;
     return attribute >= CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK
                ? query_cuDeviceCanAccessPeer(value, device, peer)
@@ -100,7 +100,8 @@ CUresult query_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attribu
 CUresult query_cuDeviceGetExecAffinitySupport(int *supported, CUexecAffinityType type,
                                               CUdevice device)
 {
-    CUresult status = check(type < CU_EXEC_AFFINITY_TYPE_MAX ? supported : NULL, device);
+    (void)type;
+    CUresult status = check(supported, device);
     if (status == CUDA_SUCCESS)
         *supported = 0;
     return status;

@@ -15,10 +15,19 @@ static size_t first_not_before(const char *name)
     return low;
 }
 
+/* The host is asked only about versions that are newer than these libraries. */
+static bool is_future(int version)
+{
+    return version > CUDA_VERSION && session_connect() == CUDA_SUCCESS &&
+           version > (int)session.host.driver_version;
+}
+
 CUresult bare_cuGetProcAddress_v2(const char *name, void **function, int version, cuuint64_t flags,
                                   CUdriverProcAddressQueryResult *result)
 {
-    if (!name || !function || flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+    if (!name || !function || is_future(version) ||
+        flags &
+            ~(CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM))
         return CUDA_ERROR_INVALID_VALUE;
     *function = NULL;
     CUdriverProcAddressQueryResult absence = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;

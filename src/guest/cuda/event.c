@@ -92,18 +92,24 @@ CUresult api_cuEventRecord(CUevent handle, CUstream stream_handle)
     return remote_event_record(&(struct event_record_request){stream->object.id, event->object.id});
 }
 
-static CUresult check_event_flags(unsigned flags)
+/* Records and waits call an event external with the same bit, which only a capture allows. */
+static CUresult check_event_flags(unsigned flags, CUevent handle, CUstream stream_handle)
 {
-    if (flags == CU_EVENT_RECORD_EXTERNAL) {
-        report_unsupported("an external event in a graph");
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
-    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    if (flags != CU_EVENT_RECORD_EXTERNAL)
+        return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    struct stream *stream;
+    CUresult status = object_find(handle, HANDLE_EVENT)
+                          ? stream_find_capturable(stream_handle, &stream)
+                          : CUDA_ERROR_INVALID_HANDLE;
+    if (status != CUDA_SUCCESS || !stream->capture)
+        return status == CUDA_SUCCESS ? CUDA_ERROR_ILLEGAL_STATE : status;
+    report_unsupported("an external event in a graph");
+    return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult api_cuEventRecordWithFlags(CUevent handle, CUstream stream, unsigned flags)
 {
-    CUresult status = check_event_flags(flags);
+    CUresult status = check_event_flags(flags, handle, stream);
     return status == CUDA_SUCCESS ? api_cuEventRecord(handle, stream) : status;
 }
 
@@ -111,9 +117,13 @@ CUresult api_cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned 
 {
     const struct event *event = object_find(handle, HANDLE_EVENT);
     struct stream *stream;
-    CUresult status = event ? check_event_flags(flags) : CUDA_ERROR_INVALID_HANDLE;
+    CUresult status =
+        event ? check_event_flags(flags, handle, stream_handle) : CUDA_ERROR_INVALID_HANDLE;
+    if (status == CUDA_ERROR_ILLEGAL_STATE && event->capture &&
+        capture_refuse_event(event->capture, false) == CUDA_ERROR_INVALID_VALUE)
+        return CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
-        status = stream_find(stream_handle, &stream);
+        status = stream_find_capturable(stream_handle, &stream);
     if (status != CUDA_SUCCESS || !event->stream)
         return status;
     status = capture_join(stream, event->capture);
@@ -132,13 +142,15 @@ static CUresult find_for_waiting(CUevent handle, struct event *copy)
     if (!event)
         return CUDA_ERROR_INVALID_HANDLE;
     *copy = *event;
-    return event->capture ? capture_refuse_event(event->capture) : CUDA_SUCCESS;
+    return event->capture ? capture_refuse_event(event->capture, true) : CUDA_SUCCESS;
 }
 
 static CUresult wait_or_query(CUevent handle, bool wait)
 {
     struct event event;
     CUresult status = find_for_waiting(handle, &event);
+    if (status == CUDA_SUCCESS)
+        status = capture_check_unsafe_call();
     if (status != CUDA_SUCCESS)
         return status;
     if (is_complete(&event))
@@ -166,19 +178,24 @@ CUresult api_cuEventQuery(CUevent handle)
     return wait_or_query(handle, false);
 }
 
+static CUresult check_timed(const struct event *event)
+{
+    if (!event || !event->stream || event->flags & CU_EVENT_DISABLE_TIMING)
+        return CUDA_ERROR_INVALID_HANDLE;
+    return event->capture ? capture_refuse_event(event->capture, false) : CUDA_SUCCESS;
+}
+
 CUresult api_cuEventElapsedTime_v2(float *milliseconds, CUevent start_handle, CUevent end_handle)
 {
-    struct event start, end;
-    CUresult status =
-        milliseconds ? find_for_waiting(start_handle, &start) : CUDA_ERROR_INVALID_VALUE;
+    const struct event *start = object_find(start_handle, HANDLE_EVENT);
+    const struct event *end = object_find(end_handle, HANDLE_EVENT);
+    CUresult status = milliseconds ? check_timed(start) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
-        status = find_for_waiting(end_handle, &end);
+        status = check_timed(end);
     if (status != CUDA_SUCCESS)
         return status;
-    if (!start.stream || !end.stream || (start.flags | end.flags) & CU_EVENT_DISABLE_TIMING)
-        return CUDA_ERROR_INVALID_HANDLE;
     struct event_elapsed_reply reply;
-    status = remote_event_elapsed(&(struct event_elapsed_request){start.object.id, end.object.id},
+    status = remote_event_elapsed(&(struct event_elapsed_request){start->object.id, end->object.id},
                                   &reply);
     if (status == CUDA_SUCCESS)
         *milliseconds = reply.milliseconds;

@@ -12,17 +12,18 @@ struct pattern {
 /* The width counts elements. Only a fill of host memory is waited for, and only if synchronous. */
 static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, bool synchronous)
 {
-    if (!rows.width || !rows.height)
-        return CUDA_SUCCESS;
-    if (__builtin_mul_overflow(rows.width, pattern.size, &rows.width) || !rows_extent(&rows) ||
-        (rows.address | (rows.height > 1 ? rows.pitch : 0)) % pattern.size)
-        return CUDA_ERROR_INVALID_VALUE;
-    enum space space = memory_classify(rows.address, rows_extent(&rows), CU_MEMORYTYPE_DEVICE);
-    if (space == SPACE_INVALID)
+    struct stream *stream;
+    CUresult status = stream_find_capturable(handle, &stream);
+    if (status != CUDA_SUCCESS || !rows.width || !rows.height)
+        return status;
+    enum space space = memory_classify_fill(&rows, pattern.size);
+    /* Unlike an allocation, a module's variable is filled only in its own context. */
+    const struct span *span = memory_span_around(rows.address);
+    if (space == SPACE_INVALID ||
+        (span && span->kind == SPAN_VARIABLE && span->context != stream->object.context))
         return CUDA_ERROR_INVALID_VALUE;
 
-    struct stream *stream;
-    CUresult status = order_submit(handle, WORK_OBSERVABLE, &stream);
+    status = order_submit(handle, WORK_OBSERVABLE, &stream);
     if (status == CUDA_SUCCESS && space == SPACE_PRIVATE)
         status = task_queue(
             stream,
@@ -31,9 +32,8 @@ static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, 
     else if (status == CUDA_SUCCESS)
         status = remote_fill(
             &(struct fill_request){stream->object.id, rows, pattern.size, pattern.value});
-    return status == CUDA_SUCCESS && synchronous && space != SPACE_DEVICE
-               ? api_cuStreamSynchronize(handle)
-               : status;
+    return status == CUDA_SUCCESS && synchronous && space != SPACE_DEVICE ? stream_wait(handle)
+                                                                          : status;
 }
 
 CUresult api_cuMemsetD8_v2(CUdeviceptr target, unsigned char value, size_t count, CUstream stream)

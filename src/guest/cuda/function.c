@@ -72,7 +72,7 @@ CUresult api_cuModuleGetFunction(CUfunction *handle, CUmodule module_handle, con
     struct module *module = object_find(module_handle, HANDLE_MODULE);
     if (!module)
         return CUDA_ERROR_INVALID_HANDLE;
-    if (!handle || !name || strlen(name) > LONGEST_SYMBOL)
+    if (!handle || !name || !*name || strlen(name) > LONGEST_SYMBOL)
         return CUDA_ERROR_INVALID_VALUE;
     uint64_t key;
     struct function *function = find_by_name(module, name, &key);
@@ -96,7 +96,7 @@ CUresult api_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfu
 {
     const struct function *function = object_find(handle, HANDLE_FUNCTION);
     if (!function)
-        return CUDA_ERROR_INVALID_HANDLE;
+        return handle ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
     if (!value || (unsigned)attribute >= CU_FUNC_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
     *value = function->attributes[attribute];
@@ -127,7 +127,7 @@ CUresult api_cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset,
 {
     const struct function *function = object_find(handle, HANDLE_FUNCTION);
     if (!function)
-        return CUDA_ERROR_INVALID_HANDLE;
+        return handle ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
     if (!offset || index >= function->parameter_count)
         return CUDA_ERROR_INVALID_VALUE;
     *offset = function->parameters[index].offset;

@@ -1,6 +1,7 @@
 #include "guest/cuda/graph.h"
 
 #include "generated/remote.h"
+#include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/order.h"
 
@@ -44,11 +45,12 @@ static CUresult instantiate(CUgraphExec *handle, const struct object *graph, uin
 CUresult api_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph_handle,
                                          unsigned long long flags)
 {
-    if (!handle)
-        return CUDA_ERROR_INVALID_VALUE;
+    CUresult status = handle ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_VALUE;
+    if (status != CUDA_SUCCESS)
+        return status;
     const struct object *graph;
     CUgraph temporary;
-    CUresult status = find_captured(graph_handle, &graph, &temporary);
+    status = find_captured(graph_handle, &graph, &temporary);
     if (status == CUDA_SUCCESS)
         status = instantiate(handle, graph, flags);
     if (temporary)
@@ -70,8 +72,10 @@ CUresult api_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph_handle,
                                   CUgraphExecUpdateResultInfo *info)
 {
     const struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
-    if (!executable || !info)
+    if (!executable)
         return CUDA_ERROR_INVALID_VALUE;
+    CUgraphExecUpdateResultInfo unwanted;
+    info = info ? info : &unwanted;
     const struct object *graph;
     CUgraph temporary;
     struct executable_update_reply reply;
@@ -90,7 +94,7 @@ CUresult api_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph_handle,
 CUresult api_cuGraphUpload(CUgraphExec handle, CUstream stream_handle)
 {
     struct stream *stream;
-    return object_find(handle, HANDLE_EXECUTABLE) ? stream_find(stream_handle, &stream)
+    return object_find(handle, HANDLE_EXECUTABLE) ? stream_find_uncaptured(stream_handle, &stream)
                                                   : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -98,8 +102,10 @@ CUresult api_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
 {
     const struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
     struct stream *stream;
-    CUresult status = executable ? order_submit(stream_handle, WORK_OBSERVABLE, &stream)
-                                 : CUDA_ERROR_INVALID_VALUE;
+    CUresult status =
+        executable ? stream_find_uncaptured(stream_handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        status = order_submit(stream_handle, WORK_OBSERVABLE, &stream);
     if (status != CUDA_SUCCESS)
         return status;
     if (executable->context != stream->object.context)
@@ -113,8 +119,10 @@ CUresult api_cuGraphExecDestroy(CUgraphExec handle)
     struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
     if (!executable)
         return CUDA_ERROR_INVALID_VALUE;
-    CUresult status =
-        remote_executable_destroy(&(struct executable_destroy_request){executable->id});
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = remote_executable_destroy(&(struct executable_destroy_request){executable->id});
     object_destroy(executable);
     return status;
 }

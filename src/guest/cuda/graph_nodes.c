@@ -7,9 +7,11 @@
 
 #include "base/buffer.h"
 #include "generated/remote.h"
+#include "guest/cuda/copy.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/graph.h"
 #include "guest/cuda/launch.h"
+#include "guest/cuda/memory.h"
 #include "guest/cuda/report.h"
 
 struct node {
@@ -132,6 +134,8 @@ CUresult api_cuGraphAddKernelNode_v2(CUgraphNode *handle, CUgraph graph,
         node.kernel.func = (CUfunction)kernel->kern;
     struct bytes packed;
     CUresult status = launch_pack(&node.kernel.func, kernel->kernelParams, kernel->extra, &packed);
+    if (status == CUDA_SUCCESS)
+        status = launch_check_node(&node.kernel);
     if (status != CUDA_SUCCESS)
         return status;
     return buffer_append(&node.arguments, packed.data, packed.size)
@@ -144,9 +148,11 @@ CUresult api_cuGraphAddMemcpyNode(CUgraphNode *handle, CUgraph graph,
                                   const CUDA_MEMCPY3D *copy, CUcontext context)
 {
     (void)context;
-    return copy ? add_node(handle, graph, dependencies, count,
-                           &(struct node){.type = CU_GRAPH_NODE_TYPE_MEMCPY, .copy = *copy})
-                : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = copy_check_3d(copy);
+    return status == CUDA_SUCCESS
+               ? add_node(handle, graph, dependencies, count,
+                          &(struct node){.type = CU_GRAPH_NODE_TYPE_MEMCPY, .copy = *copy})
+               : status;
 }
 
 CUresult api_cuGraphAddMemsetNode(CUgraphNode *handle, CUgraph graph,
@@ -156,6 +162,9 @@ CUresult api_cuGraphAddMemsetNode(CUgraphNode *handle, CUgraph graph,
     (void)context;
     if (!fill || (fill->elementSize != 1 && fill->elementSize != 2 && fill->elementSize != 4))
         return CUDA_ERROR_INVALID_VALUE;
+    struct rows rows = {fill->dst, fill->pitch, fill->width, fill->height};
+    if (memory_classify_fill(&rows, fill->elementSize) == SPACE_INVALID)
+        return CUDA_ERROR_INVALID_VALUE;
     return add_node(handle, graph, dependencies, count,
                     &(struct node){.type = CU_GRAPH_NODE_TYPE_MEMSET, .fill = *fill});
 }
@@ -163,7 +172,7 @@ CUresult api_cuGraphAddMemsetNode(CUgraphNode *handle, CUgraph graph,
 CUresult api_cuGraphAddHostNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *dependencies,
                                 size_t count, const CUDA_HOST_NODE_PARAMS *host)
 {
-    if (!host || !host->fn)
+    if (!host)
         return CUDA_ERROR_INVALID_VALUE;
     return add_node(handle, graph, dependencies, count,
                     &(struct node){.type = CU_GRAPH_NODE_TYPE_HOST, .host = *host});

@@ -1,6 +1,7 @@
 #include "guest/cuda/launch.h"
 
 #include "generated/remote.h"
+#include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/function.h"
 #include "guest/cuda/library.h"
@@ -20,10 +21,14 @@ static CUresult check_shape(const struct function *function, const struct launch
         threads *= request->block[axis];
     }
     const int32_t *own = function->attributes;
-    bool fits =
-        threads <= (uint32_t)own[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] &&
-        request->shared_size <= (uint32_t)own[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES];
-    return fits ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (threads > (uint32_t)own[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK])
+        return CUDA_ERROR_INVALID_VALUE;
+    if (request->shared_size <= (uint32_t)own[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES])
+        return CUDA_SUCCESS;
+    uint32_t most = limits[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK];
+    return request->cooperative && request->shared_size > most
+               ? CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
+               : CUDA_ERROR_INVALID_VALUE;
 }
 
 /* All of a cooperative launch's blocks must be on the device at once. */
@@ -89,6 +94,14 @@ CUresult launch_pack(CUfunction *handle, void **arguments, void **extra, struct 
     return pack(function, arguments, extra, packed) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+CUresult launch_check_node(const CUDA_KERNEL_NODE_PARAMS *k)
+{
+    struct launch_request request = {.grid = {k->gridDimX, k->gridDimY, k->gridDimZ},
+                                     .block = {k->blockDimX, k->blockDimY, k->blockDimZ},
+                                     .shared_size = k->sharedMemBytes};
+    return check_shape(object_find(k->func, HANDLE_FUNCTION), &request);
+}
+
 static CUresult launch(CUfunction handle, struct launch_request *request, CUstream stream_handle,
                        void **arguments, void **extra)
 {
@@ -96,16 +109,17 @@ static CUresult launch(CUfunction handle, struct launch_request *request, CUstre
     if (status != CUDA_SUCCESS)
         return status;
     const struct function *function = object_find(handle, HANDLE_FUNCTION);
-    status = check_shape(function, request);
-    if (status == CUDA_SUCCESS && request->cooperative)
-        status = check_cooperative(function, request);
     struct stream *stream;
-    if (status == CUDA_SUCCESS)
-        status = order_submit(stream_handle, WORK_OBSERVABLE, &stream);
+    status = order_submit(stream_handle, WORK_OBSERVABLE, &stream);
     if (status != CUDA_SUCCESS)
         return status;
     if (stream->object.context != function->object.context)
-        return CUDA_ERROR_INVALID_HANDLE;
+        return capture_lose_work(stream, CUDA_ERROR_INVALID_HANDLE);
+    status = check_shape(function, request);
+    if (status == CUDA_SUCCESS && request->cooperative)
+        status = check_cooperative(function, request);
+    if (status != CUDA_SUCCESS)
+        return capture_lose_work(stream, status);
     request->stream = stream->object.id;
     request->function = function->object.id;
     return remote_launch(request);

@@ -8,3 +8,6 @@
  * replaced by its function's, which may give up the lock first.
  */
 CUresult launch_pack(CUfunction *function, void **arguments, void **extra, struct bytes *packed);
+
+/* Checks the shape of a node whose function launch_pack has found. */
+CUresult launch_check_node(const CUDA_KERNEL_NODE_PARAMS *kernel);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/image.h"
 #include "guest/cuda/module.h"
@@ -131,8 +132,10 @@ CUresult api_cuLibraryUnload(CUlibrary handle)
     struct object *library = object_find(handle, HANDLE_LIBRARY);
     if (!library)
         return CUDA_ERROR_INVALID_HANDLE;
-    object_destroy(library);
-    return CUDA_SUCCESS;
+    CUresult status = capture_check_unsafe_call();
+    if (status == CUDA_SUCCESS)
+        object_destroy(library);
+    return status;
 }
 
 CUresult api_cuLibraryGetModule(CUmodule *module, CUlibrary handle)
@@ -174,7 +177,8 @@ CUresult api_cuLibraryGetKernel(CUkernel *kernel_handle, CUlibrary handle, const
     if (status == CUDA_SUCCESS)
         status = need_module(handle, context, &module);
     if (status == CUDA_SUCCESS)
-        status = api_cuModuleGetFunction(&function, module, name);
+        status = name && !*name ? CUDA_ERROR_NOT_FOUND
+                                : api_cuModuleGetFunction(&function, module, name);
     if (status != CUDA_SUCCESS)
         return status;
     const struct kernel *kernel = need_kernel(object_find(handle, HANDLE_LIBRARY), name);
@@ -227,7 +231,7 @@ CUresult api_cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUk
 CUresult api_cuKernelGetParamInfo(CUkernel handle, size_t index, size_t *offset, size_t *size)
 {
     CUfunction function;
-    CUresult status = function_on(handle, NULL, &function);
+    CUresult status = handle ? function_on(handle, NULL, &function) : CUDA_ERROR_INVALID_VALUE;
     return status == CUDA_SUCCESS ? api_cuFuncGetParamInfo(function, index, offset, size) : status;
 }
 
@@ -244,7 +248,7 @@ CUresult api_cuKernelGetLibrary(CUlibrary *library, CUkernel handle)
 {
     const struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
     if (!kernel || !library)
-        return CUDA_ERROR_INVALID_VALUE;
+        return kernel ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_HANDLE;
     *library = kernel->library;
     return CUDA_SUCCESS;
 }

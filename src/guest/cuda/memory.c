@@ -1,6 +1,8 @@
 #include "guest/cuda/memory.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "generated/remote.h"
 #include "guest/cuda/capture.h"
@@ -28,15 +30,30 @@ static bool is_device_memory(uint64_t address, uint64_t size)
     return span && range_within(address, size, span->range.start, span->range.size);
 }
 
+static bool is_own_address(uint64_t address)
+{
+    unsigned char resident;
+    return mincore((void *)(address & ~(uint64_t)(CHANNEL_PAGE - 1)), 1, &resident) == 0 ||
+           errno != ENOMEM;
+}
+
 enum space memory_classify(uint64_t address, uint64_t size, CUmemorytype claimed)
 {
     if (range_within(address, 1, session.window, session.window_size))
         return is_device_memory(address, size) ? SPACE_DEVICE : SPACE_INVALID;
-    /* A variable's address may also be one of the program's own, so the claim decides. */
-    if (claimed != CU_MEMORYTYPE_HOST && is_device_memory(address, size))
-        return SPACE_DEVICE;
+    /* A variable's address may also be one of the program's own, and then the claim decides. */
+    if (memory_span_around(address) && (claimed != CU_MEMORYTYPE_HOST || !is_own_address(address)))
+        return is_device_memory(address, size) ? SPACE_DEVICE : SPACE_INVALID;
     enum space space = address < CHANNEL_PAGE ? SPACE_INVALID : pinned_classify(address, size);
     return claimed == CU_MEMORYTYPE_DEVICE && space == SPACE_PAGEABLE ? SPACE_INVALID : space;
+}
+
+enum space memory_classify_fill(struct rows *rows, uint32_t element_size)
+{
+    if (__builtin_mul_overflow(rows->width, element_size, &rows->width) || !rows_extent(rows) ||
+        (rows->address | (rows->height > 1 ? rows->pitch : 0)) % element_size)
+        return SPACE_INVALID;
+    return memory_classify(rows->address, rows_extent(rows), CU_MEMORYTYPE_DEVICE);
 }
 
 bool memory_describe(uint64_t address, struct pointer_facts *facts)
@@ -45,7 +62,7 @@ bool memory_describe(uint64_t address, struct pointer_facts *facts)
     if (span)
         *facts = (struct pointer_facts){
             .type = CU_MEMORYTYPE_DEVICE,
-            .context = span->context,
+            .context = span->kind == SPAN_ALLOCATION && span->owner ? NULL : span->context,
             .device = span->context ? span->context->ordinal : span->device,
             .start = span->range.start,
             .size = span->range.size,
@@ -77,7 +94,7 @@ struct span *memory_span_at(uint64_t address, enum span_kind kind)
 
 void memory_remove_span(struct span *span)
 {
-    pool_note_release(span->owner, span->range.size);
+    pool_note_release(span->owner, span->range.size, span->spare);
     range_map_remove(&spans, &span->range);
     free(span);
 }
@@ -138,21 +155,20 @@ CUresult api_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t widt
     size_t size;
     *pitch = align_up(width, PITCH_ALIGNMENT);
     if (*pitch < width || __builtin_mul_overflow(*pitch, height, &size))
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return CUDA_ERROR_INVALID_VALUE;
     return api_cuMemAlloc_v2(address, size);
 }
 
 CUresult api_cuMemFree_v2(CUdeviceptr address)
 {
-    if (!address)
-        return CUDA_SUCCESS;
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS || !address)
+        return status;
     struct span *span = memory_span_at(address, SPAN_ALLOCATION);
     if (!span)
         return pinned_free_managed(address);
-    CUresult status = capture_check_unsafe_call();
     /* Programs count on a free to wait for the work that uses the memory. */
-    if (status == CUDA_SUCCESS)
-        status = context_drain(span->context);
+    status = context_drain(span->context);
     if (status != CUDA_SUCCESS)
         return status;
     span = memory_span_at(address, SPAN_ALLOCATION);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/range_map.h"
+#include "base/rows.h"
 #include "guest/cuda/context.h"
 
 enum span_kind {
@@ -15,6 +16,7 @@ struct span {
     enum span_kind kind;
     struct context *context; /* NULL for a reservation */
     const void *owner;       /* the handle of a variable's module, or of an allocation's pool */
+    uint64_t spare;          /* of a pool's block, behind what the program asked for */
     CUdevice device;         /* of a reservation: the last that was given access to it */
 };
 
@@ -28,6 +30,9 @@ enum space {
 
 /* What a range is, given what the program says that it is. */
 enum space memory_classify(uint64_t address, uint64_t size, CUmemorytype claimed);
+
+/* The same for a fill of rows whose width counts elements. Afterwards it counts bytes. */
+enum space memory_classify_fill(struct rows *rows, uint32_t element_size);
 
 struct pointer_facts {
     CUmemorytype type;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "generated/remote.h"
+#include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/function.h"
 #include "guest/cuda/image.h"
@@ -116,7 +117,9 @@ CUresult module_discard(CUmodule handle)
 CUresult api_cuModuleUnload(CUmodule handle)
 {
     const struct object *module = object_find(handle, HANDLE_MODULE);
-    CUresult status = module ? context_drain(module->context) : CUDA_ERROR_INVALID_HANDLE;
+    CUresult status = module ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_HANDLE;
+    if (status == CUDA_SUCCESS)
+        status = context_drain(module->context);
     return status == CUDA_SUCCESS ? module_discard(handle) : status;
 }
 
@@ -126,7 +129,7 @@ CUresult api_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule h
     const struct object *module = object_find(handle, HANDLE_MODULE);
     if (!module)
         return CUDA_ERROR_INVALID_HANDLE;
-    if (!name || strlen(name) > LONGEST_SYMBOL)
+    if (!name || !*name || strlen(name) > LONGEST_SYMBOL)
         return CUDA_ERROR_INVALID_VALUE;
     struct module_global_reply reply;
     CUresult status = remote_module_global(

@@ -20,6 +20,7 @@ enum pin_kind {
 
 struct pin {
     struct range range;
+    uint64_t size; /* as the program asked for it; the range of an allocation is whole pages */
     struct context *context;
     enum pin_kind kind;
     unsigned flags;
@@ -52,10 +53,9 @@ static struct pin *find_pin(const void *pointer)
 enum space pinned_classify(uint64_t address, uint64_t size)
 {
     const struct pin *pin = find_pin((void *)address);
-    if (pin && range_within(address, size, pin->range.start, pin->range.size))
+    if (pin && range_within(address, size, pin->range.start, pin->size))
         return is_in_arena(address) ? SPACE_SHARED : SPACE_PRIVATE;
-    bool overruns_allocation = pin && pin->kind != PIN_REGISTERED;
-    return overruns_allocation || is_in_arena(address) ? SPACE_INVALID : SPACE_PAGEABLE;
+    return pin || is_in_arena(address) ? SPACE_INVALID : SPACE_PAGEABLE;
 }
 
 static CUresult pin_on_host(const struct pin *pin)
@@ -120,7 +120,9 @@ static CUresult new_pin(enum pin_kind kind, uint64_t size, unsigned flags, struc
     *pin = malloc(sizeof **pin);
     if (!*pin)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    **pin = (struct pin){.range.size = size, .context = context, .kind = kind, .flags = flags};
+    uint64_t extent = kind == PIN_REGISTERED ? size : align_up(size, CHANNEL_PAGE);
+    **pin = (struct pin){
+        .range.size = extent, .size = size, .context = context, .kind = kind, .flags = flags};
     return CUDA_SUCCESS;
 }
 
@@ -133,7 +135,7 @@ CUresult api_cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
     if (!size)
         return CUDA_SUCCESS;
     struct pin *pin;
-    CUresult status = new_pin(PIN_SHARED, align_up(size, CHANNEL_PAGE), flags, &pin);
+    CUresult status = new_pin(PIN_SHARED, size, flags, &pin);
     if (status != CUDA_SUCCESS)
         return status;
     if (!place_in_arena(pin) && !place_in_ram(pin)) {
@@ -180,9 +182,9 @@ static CUresult unpin(struct pin *pin)
 
 static CUresult release(const void *pointer, unsigned kinds, CUresult if_unknown)
 {
-    CUresult status = pin_starting_at(pointer, kinds) ? capture_check_unsafe_call() : if_unknown;
+    CUresult status = capture_check_unsafe_call();
     if (status == CUDA_SUCCESS)
-        status = contexts_drain_all();
+        status = pin_starting_at(pointer, kinds) ? contexts_drain_all() : if_unknown;
     if (status != CUDA_SUCCESS)
         return status;
     struct pin *pin = pin_starting_at(pointer, kinds);
@@ -192,7 +194,7 @@ static CUresult release(const void *pointer, unsigned kinds, CUresult if_unknown
 CUresult api_cuMemFreeHost(void *pointer)
 {
     return pointer ? release(pointer, PIN_SHARED | PIN_PRIVATE, CUDA_ERROR_INVALID_VALUE)
-                   : CUDA_SUCCESS;
+                   : capture_check_unsafe_call();
 }
 
 /* For memory that is of no use unless kernels can reach it. */
@@ -203,7 +205,7 @@ static CUresult new_pin_in_arena(enum pin_kind kind, uint64_t size, struct pin *
                "fast shared memory. Copy the data to the device instead.");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    CUresult status = new_pin(kind, align_up(size, CHANNEL_PAGE), 0, pin);
+    CUresult status = new_pin(kind, size, 0, pin);
     if (status != CUDA_SUCCESS || place_in_arena(*pin))
         return status;
     free(*pin);
@@ -233,13 +235,16 @@ CUresult api_cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
         flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
                   CU_MEMHOSTREGISTER_READ_ONLY))
         return CUDA_ERROR_INVALID_VALUE;
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
     const struct pin *other = (struct pin *)range_map_overlap(&private_pins, address, size);
     if (other && other->kind == PIN_REGISTERED)
         return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
     if (other || memory_classify(address, size, CU_MEMORYTYPE_HOST) != SPACE_PAGEABLE)
         return CUDA_ERROR_INVALID_VALUE;
     struct pin *pin;
-    CUresult status = new_pin(PIN_REGISTERED, size, flags, &pin);
+    status = new_pin(PIN_REGISTERED, size, flags, &pin);
     if (status != CUDA_SUCCESS)
         return status;
     pin->range.start = address;
@@ -249,7 +254,10 @@ CUresult api_cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
 
 CUresult api_cuMemHostUnregister(void *pointer)
 {
-    return release(pointer, PIN_REGISTERED, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    bool is_ordinary =
+        memory_classify((uintptr_t)pointer, 1, CU_MEMORYTYPE_UNIFIED) == SPACE_PAGEABLE;
+    return release(pointer, PIN_REGISTERED,
+                   is_ordinary ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED : CUDA_ERROR_INVALID_VALUE);
 }
 
 /* 0 if kernels cannot reach it. */
@@ -286,7 +294,7 @@ static CUresult make_reachable(struct pin *pin)
 CUresult api_cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *pointer, unsigned flags)
 {
     struct pin *pin = find_pin(pointer);
-    if (!address || !pin || flags)
+    if (!address || !pin || pin->kind == PIN_MANAGED || flags)
         return CUDA_ERROR_INVALID_VALUE;
     CUresult status = CUDA_SUCCESS;
     if (!device_address(pin, (uintptr_t)pointer)) {
@@ -314,7 +322,7 @@ bool pinned_describe(uint64_t address, struct pointer_facts *facts)
         .context = pin->context,
         .device = pin->context->ordinal,
         .start = pin->range.start,
-        .size = pin->range.size,
+        .size = pin->size,
         .on_device = device_address(pin, address),
         .on_host = address,
     };
@@ -326,7 +334,7 @@ CUresult api_cuMemHostGetFlags(unsigned *flags, void *pointer)
     const struct pin *pin = find_pin(pointer);
     if (!flags || !pin)
         return CUDA_ERROR_INVALID_VALUE;
-    *flags = pin->flags;
+    *flags = pin->flags | CU_MEMHOSTALLOC_DEVICEMAP;
     return CUDA_SUCCESS;
 }
 

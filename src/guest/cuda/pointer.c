@@ -1,4 +1,5 @@
 /* What a pointer is, and advice about managed memory. */
+#include "guest/cuda/capture.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/pinned.h"
@@ -34,20 +35,25 @@ static CUresult read_attribute(const struct pointer_facts *facts, CUpointer_attr
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         return put(output, facts->type ? facts->device : CU_DEVICE_INVALID, sizeof(int));
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-        return put(output, facts->start, sizeof(CUdeviceptr));
+        return put(output, facts->start, facts->type ? sizeof(CUdeviceptr) : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-        return put(output, facts->size, sizeof(size_t));
+        return put(output, facts->size, facts->type ? sizeof(size_t) : 0);
     case CU_POINTER_ATTRIBUTE_MAPPED:
-        return put(output, facts->on_device != 0, sizeof(unsigned));
+        return put(output, facts->type != 0, sizeof(unsigned));
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
         return put(output, (uintptr_t)facts->pool, sizeof(CUmemoryPool));
     default:
-        return CUDA_ERROR_NOT_SUPPORTED;
+        return attribute && attribute <= CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE
+                   ? CUDA_ERROR_NOT_SUPPORTED
+                   : CUDA_ERROR_INVALID_VALUE;
     }
 }
 
 CUresult api_cuPointerGetAttribute(void *output, CUpointer_attribute attribute, CUdeviceptr address)
 {
+    struct context *context;
+    if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && context_current(&context))
+        return CUDA_ERROR_INVALID_CONTEXT;
     struct pointer_facts facts;
     if (!output || !describe(address, &facts) ||
         (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && !facts.on_host) ||
@@ -56,12 +62,16 @@ CUresult api_cuPointerGetAttribute(void *output, CUpointer_attribute attribute, 
     return read_attribute(&facts, attribute, output);
 }
 
-/* Unlike the single form, it gives zeros for memory that CUDA does not know. */
+/* Unlike the single form, it takes memory that CUDA does not know for ordinary memory. */
 CUresult api_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **outputs,
                                     CUdeviceptr address)
 {
     struct pointer_facts facts;
-    describe(address, &facts);
+    if (!describe(address, &facts))
+        facts.on_host = address;
+    struct context *context;
+    if (context_current(&context) != CUDA_SUCCESS)
+        facts.on_device = 0;
     CUresult status = attributes && outputs ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     for (unsigned i = 0; i < count && status == CUDA_SUCCESS; i++)
         status = outputs[i] ? read_attribute(&facts, attributes[i], outputs[i])
@@ -71,6 +81,10 @@ CUresult api_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attribu
 
 CUresult api_cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, CUdeviceptr address)
 {
+    struct context *context;
+    CUresult status = context_current(&context);
+    if (status != CUDA_SUCCESS)
+        return status;
     struct pointer_facts facts;
     if (!describe(address, &facts))
         return CUDA_ERROR_NOT_FOUND;
@@ -84,13 +98,16 @@ CUresult api_cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, CUdevicep
 /* Managed memory stays on the host, where both sides reach it, so advice has nothing to move. */
 static CUresult check_advice(CUdeviceptr address, size_t size, CUmemLocation location)
 {
-    if (location.type == CU_MEM_LOCATION_TYPE_DEVICE && !device_find(location.id))
-        return CUDA_ERROR_INVALID_DEVICE;
     struct pointer_facts facts;
-    return describe(address, &facts) && facts.is_managed &&
+    return size && location_is_known(&location) && describe(address, &facts) && facts.is_managed &&
                    range_within(address, size, facts.start, facts.size)
                ? CUDA_SUCCESS
                : CUDA_ERROR_INVALID_VALUE;
+}
+
+static bool is_missing_device(CUmemLocation location)
+{
+    return location.type == CU_MEM_LOCATION_TYPE_DEVICE && !device_find(location.id);
 }
 
 static CUmemLocation location_of(CUdevice device)
@@ -99,18 +116,30 @@ static CUmemLocation location_of(CUdevice device)
         device == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE, device};
 }
 
+static bool names_a_place(CUmem_advise advice)
+{
+    return advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION ||
+           advice >= CU_MEM_ADVISE_SET_ACCESSED_BY;
+}
+
 CUresult api_cuMemAdvise_v2(CUdeviceptr address, size_t size, CUmem_advise advice,
                             CUmemLocation location)
 {
     if (advice < CU_MEM_ADVISE_SET_READ_MOSTLY || advice > CU_MEM_ADVISE_UNSET_ACCESSED_BY)
         return CUDA_ERROR_INVALID_VALUE;
-    bool names_a_place =
-        advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice >= CU_MEM_ADVISE_SET_ACCESSED_BY;
-    return check_advice(address, size, names_a_place ? location : location_of(CU_DEVICE_CPU));
+    if (names_a_place(advice) && is_missing_device(location))
+        return CUDA_ERROR_INVALID_VALUE;
+    struct context *context;
+    CUresult status = context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status = capture_check_unsafe_call();
+    return status == CUDA_SUCCESS ? check_advice(address, size, location) : status;
 }
 
 CUresult api_cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice, CUdevice device)
 {
+    if (names_a_place(advice) && is_missing_device(location_of(device)))
+        return CUDA_ERROR_INVALID_DEVICE;
     return api_cuMemAdvise_v2(address, size, advice, location_of(device));
 }
 
@@ -118,7 +147,9 @@ CUresult api_cuMemPrefetchAsync_v2(CUdeviceptr address, size_t size, CUmemLocati
                                    unsigned flags, CUstream handle)
 {
     struct stream *stream;
-    CUresult status = flags ? CUDA_ERROR_INVALID_VALUE : stream_find(handle, &stream);
+    CUresult status = flags ? CUDA_ERROR_INVALID_VALUE : stream_find_uncaptured(handle, &stream);
+    if (status == CUDA_SUCCESS && is_missing_device(location))
+        return CUDA_ERROR_INVALID_DEVICE;
     return status == CUDA_SUCCESS ? check_advice(address, size, location) : status;
 }
 
@@ -127,11 +158,22 @@ CUresult api_cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice devic
     return api_cuMemPrefetchAsync_v2(address, size, location_of(device), 0, stream);
 }
 
-CUresult api_cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size,
+CUresult api_cuStreamAttachMemAsync(CUstream handle, CUdeviceptr address, size_t size,
                                     unsigned flags)
 {
     if (flags != CU_MEM_ATTACH_GLOBAL && flags != CU_MEM_ATTACH_HOST &&
         flags != CU_MEM_ATTACH_SINGLE)
         return CUDA_ERROR_INVALID_VALUE;
-    return api_cuMemPrefetchAsync(address, size, CU_DEVICE_CPU, stream);
+    struct stream *stream;
+    CUresult status = stream_find_uncaptured(handle, &stream);
+    if (status == CUDA_SUCCESS)
+        status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct pointer_facts facts;
+    bool is_whole = describe(address, &facts) && facts.is_managed && address == facts.start &&
+                    (!size || size == facts.size);
+    return is_whole && !(flags == CU_MEM_ATTACH_SINGLE && stream_is_legacy(stream))
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "generated/remote.h"
+#include "guest/cuda/capture.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory.h"
@@ -42,9 +43,9 @@ static void account(const void *handle, int64_t used, int64_t idle)
         max_u64(attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH], pool->used + pool->idle);
 }
 
-void pool_note_release(const void *pool, uint64_t size)
+void pool_note_release(const void *pool, uint64_t size, uint64_t spare)
 {
-    account(pool, -(int64_t)size, 0);
+    account(pool, -(int64_t)size, -(int64_t)spare);
 }
 
 static void drop(struct block *block)
@@ -108,7 +109,11 @@ static CUresult create(CUdevice device, CUmemoryPool *handle)
 
 CUresult api_cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *properties)
 {
-    if (!handle || !properties || properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED)
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (!handle || !properties || properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
+        !location_is_known(&properties->location))
         return CUDA_ERROR_INVALID_VALUE;
     if (properties->handleTypes || properties->maxSize ||
         properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
@@ -116,11 +121,14 @@ CUresult api_cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *propert
         return CUDA_ERROR_NOT_SUPPORTED;
     }
     return device_find(properties->location.id) ? create(properties->location.id, handle)
-                                                : CUDA_ERROR_INVALID_DEVICE;
+                                                : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult api_cuMemPoolDestroy(CUmemoryPool handle)
 {
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
     struct pool *pool = object_find(handle, HANDLE_POOL);
     if (!pool || handle == defaults[pool->device])
         return CUDA_ERROR_INVALID_VALUE;
@@ -140,7 +148,8 @@ CUresult api_cuDeviceGetDefaultMemPool(CUmemoryPool *handle, CUdevice device)
 
 CUresult api_cuDeviceGetMemPool(CUmemoryPool *handle, CUdevice device)
 {
-    CUresult status = api_cuDeviceGetDefaultMemPool(handle, device);
+    CUresult status = device_find(device) ? api_cuDeviceGetDefaultMemPool(handle, device)
+                                          : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS && object_find(chosen[device], HANDLE_POOL))
         *handle = chosen[device];
     return status;
@@ -148,6 +157,9 @@ CUresult api_cuDeviceGetMemPool(CUmemoryPool *handle, CUdevice device)
 
 CUresult api_cuDeviceSetMemPool(CUdevice device, CUmemoryPool handle)
 {
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
     const struct pool *pool = object_find(handle, HANDLE_POOL);
     if (!pool || pool->device != device)
         return CUDA_ERROR_INVALID_VALUE;
@@ -157,6 +169,9 @@ CUresult api_cuDeviceSetMemPool(CUdevice device, CUmemoryPool handle)
 
 CUresult api_cuMemPoolTrimTo(CUmemoryPool handle, size_t keep)
 {
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
     if (!object_find(handle, HANDLE_POOL))
         return CUDA_ERROR_INVALID_VALUE;
     release(handle, &keep);
@@ -175,6 +190,9 @@ static uint64_t *find_attribute(CUmemoryPool handle, CUmemPool_attribute attribu
 
 CUresult api_cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value)
 {
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
     size_t size;
     const uint64_t *held = find_attribute(handle, attribute, value, &size);
     if (!held)
@@ -185,6 +203,9 @@ CUresult api_cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attr
 
 CUresult api_cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value)
 {
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
     size_t size;
     uint64_t *held = find_attribute(handle, attribute, value, &size);
     if (!held)
@@ -202,9 +223,11 @@ CUresult api_cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attr
 
 static CUresult find_stream(CUstream handle, struct stream **stream)
 {
-    CUresult status = stream_find(handle, stream);
-    if (status != CUDA_SUCCESS || !(*stream)->capture)
+    CUresult status = stream_find_capturable(handle, stream);
+    if (status != CUDA_SUCCESS)
         return status;
+    if (!(*stream)->capture)
+        return capture_check_unsafe_call();
     report_unsupported("stream-ordered allocation inside a graph");
     return CUDA_ERROR_NOT_SUPPORTED;
 }
@@ -251,7 +274,8 @@ CUresult api_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemory
         .range.size = size, .kind = SPAN_ALLOCATION, .context = context, .owner = handle};
     struct block *block = find_reusable(handle, stream, size);
     if (block) {
-        span.range = (struct range){.start = block->address, .size = block->size};
+        span.range.start = block->address;
+        span.spare = block->size - size;
         status = memory_add_span(span);
     } else {
         status = allocate_anew(context, &span);
@@ -260,7 +284,7 @@ CUresult api_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemory
         return status;
     if (block)
         drop(block);
-    account(handle, (int64_t)span.range.size, 0);
+    account(handle, (int64_t)size, (int64_t)span.spare);
     *address = span.range.start;
     return CUDA_SUCCESS;
 }
@@ -276,6 +300,13 @@ CUresult api_cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle)
                                   : status;
 }
 
+/* A block's places are those of its own context, so another's stream is simply waited for. */
+static CUresult free_after(CUdeviceptr address, CUstream handle)
+{
+    CUresult status = stream_wait(handle);
+    return status == CUDA_SUCCESS ? api_cuMemFree_v2(address) : status;
+}
+
 CUresult api_cuMemFreeAsync(CUdeviceptr address, CUstream handle)
 {
     if (!address)
@@ -284,7 +315,7 @@ CUresult api_cuMemFreeAsync(CUdeviceptr address, CUstream handle)
     struct stream *stream;
     CUresult status = span ? find_stream(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS && stream->object.context != span->context)
-        status = CUDA_ERROR_INVALID_VALUE;
+        return free_after(address, handle);
     /* Observable, so that a sync truly waits for whatever was still using the block. */
     if (status == CUDA_SUCCESS)
         status = order_submit(handle, WORK_OBSERVABLE, &stream);
@@ -296,7 +327,7 @@ CUresult api_cuMemFreeAsync(CUdeviceptr address, CUstream handle)
     *block = (struct block){.pool = span->owner,
                             .context = span->context,
                             .address = address,
-                            .size = span->range.size,
+                            .size = span->range.size + span->spare,
                             .stream = stream->object.handle,
                             .place = stream->submitted};
     list_append(&blocks, &block->link);

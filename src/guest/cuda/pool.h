@@ -10,6 +10,6 @@
 void pools_release_excess(void);
 
 /* A block from a pool, which may be gone, has been freed for good. */
-void pool_note_release(const void *pool, uint64_t size);
+void pool_note_release(const void *pool, uint64_t size, uint64_t spare);
 
 void pools_forget_context(const struct context *context);

@@ -12,9 +12,11 @@ static CUresult find_primary(CUdevice ordinal, struct context **context)
     CUresult status =
         primaries[ordinal] ? CUDA_SUCCESS : context_create(ordinal, &primaries[ordinal]);
     *context = primaries[ordinal];
-    if (status == CUDA_SUCCESS)
-        (*context)->is_primary = true;
-    return status;
+    if (status != CUDA_SUCCESS)
+        return status;
+    (*context)->is_primary = true;
+    (*context)->flags |= CU_CTX_MAP_HOST;
+    return CUDA_SUCCESS;
 }
 
 CUresult primary_hold(CUdevice ordinal, struct context **context)
@@ -58,18 +60,29 @@ CUresult api_cuDevicePrimaryCtxReset_v2(CUdevice device)
     CUresult status = find_primary(device, &context);
     if (status != CUDA_SUCCESS)
         return status;
-    context->flags = 0;
+    context->primary_flags = 0;
+    context_set_flags(context, 0);
     return context_close(context);
+}
+
+static CUresult set_flags(CUdevice device, unsigned flags, bool may_be_active)
+{
+    struct context *context;
+    CUresult status = find_primary(device, &context);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (!context_flags_are_valid(flags) || flags & CU_CTX_MAP_HOST)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (context->opening && !may_be_active)
+        return CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE;
+    context->primary_flags = flags;
+    context_set_flags(context, flags);
+    return CUDA_SUCCESS;
 }
 
 CUresult query_cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags)
 {
-    struct context *context;
-    CUresult status =
-        flags & ~CU_CTX_FLAGS_MASK ? CUDA_ERROR_INVALID_VALUE : find_primary(device, &context);
-    if (status == CUDA_SUCCESS)
-        context->flags = flags;
-    return status;
+    return set_flags(device, flags, true);
 }
 
 CUresult query_cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
@@ -78,7 +91,7 @@ CUresult query_cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int 
     CUresult status = flags && active ? find_primary(device, &context) : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
-    *flags = context->flags;
+    *flags = context->primary_flags;
     *active = context->opening != 0;
     return CUDA_SUCCESS;
 }
@@ -95,7 +108,7 @@ CUresult api_cuDevicePrimaryCtxReset(CUdevice device)
 
 CUresult query_cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags)
 {
-    return query_cuDevicePrimaryCtxSetFlags_v2(device, flags);
+    return set_flags(device, flags, false);
 }
 
 CUresult primary_select_device(int ordinal)

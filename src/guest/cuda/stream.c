@@ -80,6 +80,18 @@ CUresult stream_find(CUstream handle, struct stream **stream)
     return *stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
+CUresult stream_find_capturable(CUstream handle, struct stream **stream)
+{
+    CUresult status = stream_find(handle, stream);
+    return status == CUDA_SUCCESS ? capture_check_work(*stream) : status;
+}
+
+CUresult stream_find_uncaptured(CUstream handle, struct stream **stream)
+{
+    CUresult status = stream_find(handle, stream);
+    return status == CUDA_SUCCESS ? capture_check_stream_wait(*stream) : status;
+}
+
 CUresult api_cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority)
 {
     if (!handle || flags & ~CU_STREAM_NON_BLOCKING)
@@ -114,7 +126,7 @@ CUresult api_cuStreamDestroy_v2(CUstream handle)
 CUresult api_cuStreamGetFlags(CUstream handle, unsigned *flags)
 {
     struct stream *stream;
-    CUresult status = flags ? stream_find(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = flags ? stream_find_uncaptured(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         *flags = stream->flags;
     return status;
@@ -123,7 +135,7 @@ CUresult api_cuStreamGetFlags(CUstream handle, unsigned *flags)
 CUresult api_cuStreamGetPriority(CUstream handle, int *priority)
 {
     struct stream *stream;
-    CUresult status = priority ? stream_find(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = priority ? stream_find_capturable(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         *priority = stream->priority;
     return status;
@@ -132,7 +144,7 @@ CUresult api_cuStreamGetPriority(CUstream handle, int *priority)
 CUresult api_cuStreamGetCtx(CUstream handle, CUcontext *output)
 {
     struct stream *stream;
-    CUresult status = output ? stream_find(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = output ? stream_find_capturable(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         *output = stream->object.context->object.handle;
     return status;
@@ -141,7 +153,7 @@ CUresult api_cuStreamGetCtx(CUstream handle, CUcontext *output)
 CUresult api_cuStreamGetDevice(CUstream handle, CUdevice *output)
 {
     struct stream *stream;
-    CUresult status = output ? stream_find(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = output ? stream_find_uncaptured(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         *output = stream->object.context->ordinal;
     return status;
@@ -150,7 +162,7 @@ CUresult api_cuStreamGetDevice(CUstream handle, CUdevice *output)
 CUresult api_cuStreamGetId(CUstream handle, unsigned long long *output)
 {
     struct stream *stream;
-    CUresult status = output ? stream_find(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = output ? stream_find_uncaptured(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         *output = (uintptr_t)stream->object.handle;
     return status;
@@ -160,7 +172,8 @@ CUresult api_cuStreamGetCtx_v2(CUstream handle, CUcontext *context, CUgreenCtx *
 {
     if (green)
         *green = NULL;
-    return api_cuStreamGetCtx(handle, context);
+    CUcontext unwanted;
+    return api_cuStreamGetCtx(handle, context || !green ? context : &unwanted);
 }
 
 CUresult api_cuStreamDestroy(CUstream handle)
@@ -170,18 +183,29 @@ CUresult api_cuStreamDestroy(CUstream handle)
 
 static CUresult find_for_waiting(CUstream handle, struct stream **stream)
 {
-    CUresult status = stream_find(handle, stream);
-    return status == CUDA_SUCCESS ? capture_check_stream_wait(*stream) : status;
+    CUresult status = stream_find_uncaptured(handle, stream);
+    return status == CUDA_SUCCESS ? capture_check_unsafe_call() : status;
+}
+
+static CUresult synchronize(struct stream *stream)
+{
+    CUresult status = order_synchronize(stream);
+    pools_release_excess();
+    return status;
+}
+
+CUresult stream_wait(CUstream handle)
+{
+    struct stream *stream;
+    CUresult status = stream_find_uncaptured(handle, &stream);
+    return status == CUDA_SUCCESS ? synchronize(stream) : status;
 }
 
 CUresult api_cuStreamSynchronize(CUstream handle)
 {
     struct stream *stream;
     CUresult status = find_for_waiting(handle, &stream);
-    if (status == CUDA_SUCCESS)
-        status = order_synchronize(stream);
-    pools_release_excess();
-    return status;
+    return status == CUDA_SUCCESS ? synchronize(stream) : status;
 }
 
 CUresult api_cuStreamQuery(CUstream handle)
@@ -209,9 +233,11 @@ CUresult api_cuStreamAddCallback(CUstream handle, CUstreamCallback function, voi
 {
     struct stream *stream;
     CUresult status =
-        function && !flags ? find_for_waiting(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+        function && !flags ? stream_find_capturable(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
+    if (stream->capture)
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     status = order_submit(handle, WORK_OBSERVABLE, &stream);
     struct callback *callback = status == CUDA_SUCCESS ? malloc(sizeof *callback) : NULL;
     if (!callback)

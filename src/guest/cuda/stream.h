@@ -16,6 +16,13 @@ struct stream {
 /* Accepts the null, legacy and per-thread handles too. */
 CUresult stream_find(CUstream handle, struct stream **stream);
 
+/* The same for a call that a capture can take, and for one that spoils it. */
+CUresult stream_find_capturable(CUstream handle, struct stream **stream);
+CUresult stream_find_uncaptured(CUstream handle, struct stream **stream);
+
+/* A sync that is part of another call, which other streams' captures do not forbid. */
+CUresult stream_wait(CUstream handle);
+
 static inline bool stream_is_legacy(const struct stream *stream)
 {
     return stream == stream->object.context->legacy_stream;

@@ -361,8 +361,9 @@ void tasks_forget_context(const struct context *context)
 CUresult api_cuLaunchHostFunc(CUstream handle, CUhostFn function, void *argument)
 {
     struct stream *stream;
-    CUresult status =
-        function ? order_submit(handle, WORK_OBSERVABLE, &stream) : CUDA_ERROR_INVALID_VALUE;
+    if (!function)
+        return stream_find_capturable(handle, &stream);
+    CUresult status = order_submit(handle, WORK_OBSERVABLE, &stream);
     return status == CUDA_SUCCESS
                ? task_queue(stream, (struct task){.function = function, .argument = argument}, NULL)
                : status;

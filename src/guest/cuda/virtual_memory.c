@@ -23,7 +23,7 @@ bool virtual_memory_is_mapped(uint64_t address, uint64_t size)
 
 static CUresult find_location(const CUmemLocation *location, const struct device_info **device)
 {
-    if (location->type == CU_MEM_LOCATION_TYPE_INVALID)
+    if (!location_is_known(location))
         return CUDA_ERROR_INVALID_VALUE;
     if (location->type != CU_MEM_LOCATION_TYPE_DEVICE) {
         report_unsupported("virtual memory that lies on the host");
@@ -43,19 +43,19 @@ static CUresult find_kind(const CUmemAllocationProp *kind, const struct device_i
 CUresult query_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *kind,
                                              CUmemAllocationGranularity_flags option)
 {
-    const struct device_info *device;
-    CUresult status = granularity && (unsigned)option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED
-                          ? find_kind(kind, &device)
-                          : CUDA_ERROR_INVALID_VALUE;
-    if (status == CUDA_SUCCESS)
-        *granularity = device->granularity;
-    return status;
+    if (!granularity || !kind || (unsigned)option > CU_MEM_ALLOC_GRANULARITY_RECOMMENDED)
+        return CUDA_ERROR_INVALID_VALUE;
+    /* NVIDIA's driver answers for any kind, even one that it could not create. */
+    const struct device_info *device = device_find(kind->location.id);
+    *granularity = (device ? device : device_find(0))->granularity;
+    return CUDA_SUCCESS;
 }
 
 CUresult api_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment,
                                  CUdeviceptr hint, unsigned long long flags)
 {
-    if (!address || flags || (size | hint) % CHANNEL_PAGE)
+    if (!address || flags || hint % CHANNEL_PAGE ||
+        size % max_u64(device_find(0)->granularity, CHANNEL_PAGE))
         return CUDA_ERROR_INVALID_VALUE;
     struct address_reserve_reply reply;
     CUresult status =
@@ -149,6 +149,8 @@ CUresult api_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessD
     for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++) {
         const struct device_info *device;
         status = find_location(&accesses[i].location, &device);
+        if (status == CUDA_ERROR_INVALID_DEVICE)
+            return CUDA_ERROR_INVALID_VALUE;
         if (status == CUDA_SUCCESS && accesses[i].flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
             status = contexts_drain_all();
         if (status == CUDA_SUCCESS)

@@ -135,7 +135,8 @@ cudaError_t api_cudaMemcpyPeerAsync(void *target, int target_device, const void 
                                     int source_device, size_t size, cudaStream_t stream)
 {
     return are_devices(target_device, source_device)
-               ? copy_1d(target, source, size, cudaMemcpyDeviceToDevice, queued(stream))
+               ? from_driver(cuMemcpyPeerAsync((uintptr_t)target, NULL, (uintptr_t)source, NULL,
+                                               size, stream))
                : cudaErrorInvalidDevice;
 }
 
@@ -165,7 +166,9 @@ cudaError_t api_cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParms *c, cud
         return cudaErrorInvalidDevice;
     struct cudaMemcpy3DParms copy = {c->srcArray, c->srcPos, c->srcPtr, c->dstArray,
                                      c->dstPos,   c->dstPtr, c->extent, cudaMemcpyDeviceToDevice};
-    return copy_3d(&copy, queued(stream));
+    /* A capture takes no peer copy, not even one of nothing. */
+    cudaError_t status = from_driver(cuMemcpyPeerAsync(0, NULL, 0, NULL, 0, stream));
+    return status == cudaSuccess ? copy_3d(&copy, queued(stream)) : status;
 }
 
 cudaError_t api_cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *copy,
@@ -175,7 +178,7 @@ cudaError_t api_cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *copy,
     cudaError_t status = from_driver(cuMemcpyPeer(0, NULL, 0, NULL, 0));
     if (status == cudaSuccess)
         status = api_cudaMemcpy3DPeerAsync(copy, default_stream);
-    return status == cudaSuccess ? from_driver(cuStreamSynchronize(default_stream)) : status;
+    return status == cudaSuccess ? from_driver(cuMemcpyPeer(0, NULL, 0, NULL, 0)) : status;
 }
 
 cudaError_t api_cudaGetSymbolAddress(void **address, const void *symbol)

@@ -29,13 +29,38 @@ cudaError_t query_cudaSetDevice(int device)
     return from_driver(extension()->select_device(device));
 }
 
-cudaError_t query_cudaSetDeviceFlags(unsigned flags)
+/* A primary context always maps host memory, and the driver refuses to be asked for it. */
+static CUresult set_primary_flags(int device, unsigned flags)
 {
-    return from_driver(cuDevicePrimaryCtxSetFlags(current_device(), flags));
+    return cuDevicePrimaryCtxSetFlags(device, flags & ~cudaDeviceMapHost);
+}
+
+/* Whether the thread's context is one that the program made with the driver. */
+static bool has_own_context(void)
+{
+    CUcontext current = NULL, primary = NULL;
+    unsigned flags;
+    int active = 0;
+    cuCtxGetCurrent(&current);
+    cuDevicePrimaryCtxGetState(current_device(), &flags, &active);
+    if (active && cuDevicePrimaryCtxRetain(&primary, current_device()) == CUDA_SUCCESS)
+        cuDevicePrimaryCtxRelease(current_device());
+    return !active || (primary && current != primary);
+}
+
+cudaError_t api_cudaSetDeviceFlags(unsigned flags)
+{
+    unsigned waiting = flags & cudaDeviceScheduleMask;
+    if (flags & ~cudaDeviceMask || waiting & (waiting - 1))
+        return cudaErrorInvalidValue;
+    return has_own_context() ? cudaErrorIncompatibleDriverContext
+                             : from_driver(set_primary_flags(current_device(), flags));
 }
 
 cudaError_t query_cudaGetDeviceFlags(unsigned *flags)
 {
+    if (cuCtxGetFlags(flags) == CUDA_SUCCESS)
+        return cudaSuccess;
     int active;
     CUresult status = cuDevicePrimaryCtxGetState(current_device(), flags, &active);
     if (status == CUDA_SUCCESS)
@@ -73,20 +98,28 @@ cudaError_t query_cudaDeviceCanAccessPeer(int *can_access, int device, int peer)
     return from_driver(cuDeviceCanAccessPeer(can_access, device, peer));
 }
 
-static cudaError_t refuse_peer(int peer, cudaError_t status)
+/* No context may reach another's memory, so the current one can stand for the peer's. */
+static cudaError_t find_peer(int peer, CUcontext *context)
 {
     CUdevice device;
-    return cuDeviceGet(&device, peer) == CUDA_SUCCESS ? status : cudaErrorInvalidDevice;
+    if (has_own_context())
+        return cudaErrorIncompatibleDriverContext;
+    return cuDeviceGet(&device, peer) == CUDA_SUCCESS ? from_driver(cuCtxGetCurrent(context))
+                                                      : cudaErrorInvalidDevice;
 }
 
-cudaError_t query_cudaDeviceEnablePeerAccess(int peer, unsigned flags)
+cudaError_t api_cudaDeviceEnablePeerAccess(int peer, unsigned flags)
 {
-    return refuse_peer(peer, flags ? cudaErrorInvalidValue : cudaErrorPeerAccessUnsupported);
+    CUcontext context;
+    cudaError_t status = find_peer(peer, &context);
+    return status == cudaSuccess ? from_driver(cuCtxEnablePeerAccess(context, flags)) : status;
 }
 
-cudaError_t query_cudaDeviceDisablePeerAccess(int peer)
+cudaError_t api_cudaDeviceDisablePeerAccess(int peer)
 {
-    return refuse_peer(peer, cudaErrorPeerAccessNotEnabled);
+    CUcontext context;
+    cudaError_t status = find_peer(peer, &context);
+    return status == cudaSuccess ? from_driver(cuCtxDisablePeerAccess(context)) : status;
 }
 
 /* With no driver to be had, the version is 0 and the call succeeds. */
@@ -142,9 +175,8 @@ cudaError_t api_cudaDeviceSetCacheConfig(enum cudaFuncCache config)
 cudaError_t query_cudaInitDevice(int device, unsigned device_flags, unsigned flags)
 {
     CUcontext previous = NULL;
-    CUresult status = flags & cudaInitDeviceFlagsAreValid
-                          ? cuDevicePrimaryCtxSetFlags(device, device_flags)
-                          : CUDA_SUCCESS;
+    CUresult status = flags & cudaInitDeviceFlagsAreValid ? set_primary_flags(device, device_flags)
+                                                          : CUDA_SUCCESS;
     cuCtxGetCurrent(&previous);
     if (status == CUDA_SUCCESS)
         status = extension()->select_device(device);

@@ -18,7 +18,7 @@ cudaError_t api_cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptur
     return from_driver(cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)state));
 }
 
-cudaError_t query_cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
+cudaError_t api_cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
 {
     return from_driver(cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode));
 }

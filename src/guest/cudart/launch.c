@@ -150,7 +150,9 @@ cudaError_t api_cudaFuncSetCacheConfig(const void *kernel, enum cudaFuncCache co
 
 cudaError_t api_cudaGetFuncBySymbol(cudaFunction_t *function, const void *kernel)
 {
-    return function ? registry_function(kernel, function) : cudaErrorInvalidValue;
+    cudaFunction_t unwanted;
+    cudaError_t status = registry_function(kernel, function ? function : &unwanted);
+    return status == cudaErrorInvalidResourceHandle ? cudaErrorInvalidDeviceFunction : status;
 }
 
 cudaError_t api_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(

@@ -100,6 +100,10 @@ cudaError_t api_cudaHostGetFlags(unsigned *flags, void *pointer)
 
 cudaError_t api_cudaMallocManaged(void **pointer, size_t size, unsigned flags)
 {
+    if (pointer && !size) {
+        *pointer = NULL;
+        return cudaSuccess;
+    }
     return from_driver(cuMemAllocManaged((CUdeviceptr *)pointer, size, flags));
 }
 
@@ -107,7 +111,7 @@ cudaError_t api_cudaMalloc3D(struct cudaPitchedPtr *volume, struct cudaExtent ex
 {
     size_t rows;
     if (!volume || __builtin_mul_overflow(extent.height, extent.depth, &rows))
-        return volume ? cudaErrorMemoryAllocation : cudaErrorInvalidValue;
+        return cudaErrorInvalidValue;
     volume->xsize = extent.width;
     volume->ysize = extent.height;
     return api_cudaMallocPitch(&volume->ptr, &volume->pitch, extent.width, rows);
@@ -116,8 +120,13 @@ cudaError_t api_cudaMalloc3D(struct cudaPitchedPtr *volume, struct cudaExtent ex
 cudaError_t api_cudaMemset3DAsync(struct cudaPitchedPtr volume, int value, struct cudaExtent extent,
                                   cudaStream_t stream)
 {
+    if (!extent.width || !extent.height || !extent.depth)
+        return api_cudaMemsetAsync(NULL, value, 0, stream);
+    if (extent.depth > 1 && (extent.height > volume.ysize || extent.width > volume.pitch))
+        return cudaErrorInvalidValue;
     cudaError_t status = cudaSuccess;
-    for (size_t z = 0; z < extent.depth && status == cudaSuccess; z++)
+    /* From the last slice, so that a fill that overruns is refused before it has begun. */
+    for (size_t z = extent.depth; z-- && status == cudaSuccess;)
         status = api_cudaMemset2DAsync((char *)volume.ptr + z * volume.ysize * volume.pitch,
                                        volume.pitch, value, extent.width, extent.height, stream);
     return status;

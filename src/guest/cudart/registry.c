@@ -136,7 +136,12 @@ void bare___cudaUnregisterFatBinary(void **handle)
         free(symbol);
     }
     drop_lock();
+    /* A library may be closed while a capture forbids its modules' unloading. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    bool is_relaxed = fatbin->modules && cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
     free_bindings(fatbin->modules, true);
+    if (is_relaxed)
+        cuThreadExchangeStreamCaptureMode(&mode);
     free(fatbin);
 }
 
@@ -214,6 +219,9 @@ static cudaError_t resolve(const void *host, bool is_function, struct binding *b
     bool known = symbol && symbol->is_function == is_function;
     bool bound = known && recall(symbol->bindings, binding);
     drop_lock();
+    /* NVIDIA's runtime takes an unknown address for a handle of the driver's. */
+    if (!known && is_function && host)
+        return cudaErrorInvalidResourceHandle;
     if (!bound)
         status = known ? bind(symbol, binding) : CUDA_ERROR_NOT_FOUND;
     if (status == CUDA_ERROR_NOT_FOUND)

@@ -76,17 +76,17 @@ cudaError_t api_cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
     return from_driver(cuEventRecordWithFlags(event, stream, flags));
 }
 
-cudaError_t api_cudaEventSynchronize(cudaEvent_t event)
+cudaError_t query_cudaEventSynchronize(cudaEvent_t event)
 {
     return from_driver(cuEventSynchronize(event));
 }
 
-cudaError_t api_cudaEventQuery(cudaEvent_t event)
+cudaError_t query_cudaEventQuery(cudaEvent_t event)
 {
     return from_driver(cuEventQuery(event));
 }
 
-cudaError_t api_cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
+cudaError_t query_cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
 {
     return from_driver(cuEventElapsedTime(milliseconds, start, end));
 }

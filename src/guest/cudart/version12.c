@@ -53,7 +53,7 @@ cudaError_t api_cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_
     return from_driver(cuGraphAddDependencies(graph, from, to, NULL, count));
 }
 
-cudaError_t api_cudaEventElapsedTime_v2(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
+cudaError_t query_cudaEventElapsedTime_v2(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
 {
     return from_driver(cuEventElapsedTime(milliseconds, start, end));
 }

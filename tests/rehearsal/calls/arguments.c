@@ -110,6 +110,20 @@ void *output_for(void (*shows)(void *room), size_t size)
     return room;
 }
 
+static void show_bits(void *room)
+{
+    const unsigned *words = room;
+    say("%#x", words[0] & words[1]);
+}
+
+unsigned *out_bits(unsigned shown)
+{
+    unsigned *words = output_for(show_bits, 2 * sizeof shown);
+    if (words)
+        words[1] = shown;
+    return words;
+}
+
 static void show_text(void *data)
 {
     say("\"%s\"", *(const char **)data);

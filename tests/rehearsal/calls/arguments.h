@@ -52,6 +52,9 @@ void *output(enum shown how, size_t size);
 #define OUT_BY_MODEL(type) ((type *)output(BY_MODEL, sizeof(type)))
 #define OUT_HIDDEN(type) ((type *)output(HIDDEN, sizeof(type)))
 
+/* Room for flags, of which only these bits are shown. */
+unsigned *out_bits(unsigned shown);
+
 /* Room for a result that the function shows, or takes over. */
 void *output_for(void (*show)(void *room), size_t size);
 

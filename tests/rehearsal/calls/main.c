@@ -21,7 +21,7 @@ static const char usage[] =
 enum {
     MOST_CALLS = 2048,
     PERSISTENCE = 2000,
-    HANG_SECONDS = 4
+    HANG_SECONDS = 20
 };
 
 static struct call calls[MOST_CALLS];
@@ -62,6 +62,7 @@ static void run_sequence(uint64_t seed, unsigned steps, const struct policy *pol
 {
     printf("seed %llu\n", (unsigned long long)seed);
     MUST(cudaSetDevice(0));
+    sequence_start();
     buffers_start_sequence();
     for (unsigned number = 1; number <= steps; number++) {
         unsigned insistent = policy->sought && number % 4 == 0 ? PERSISTENCE : 0;

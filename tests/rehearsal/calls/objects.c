@@ -225,6 +225,18 @@ bool context_is_usable(void)
     return cuCtxGetId(NULL, &id) == CUDA_SUCCESS;
 }
 
+void contexts_report(void)
+{
+    CUcontext stack[64];
+    size_t depth = 0;
+    while (depth < COUNT_OF(stack) && cuCtxPopCurrent(&stack[depth]) == CUDA_SUCCESS)
+        depth++;
+    if (depth != 1)
+        say("contexts:%zu", depth);
+    while (depth--)
+        MUST(cuCtxPushCurrent(stack[depth]));
+}
+
 void objects_forget_context(CUcontext context)
 {
     for (struct object *each = NULL; (each = object_after(each, ~0));)

@@ -95,6 +95,9 @@ void hold_picked(void);
 /* False while this thread has no context, or one that has ended. */
 bool context_is_usable(void);
 
+/* Says how deep this thread's stack of contexts is, unless it holds just one. */
+void contexts_report(void);
+
 void objects_forget_context(CUcontext context);
 void objects_start_step(void);
 void objects_destroy_all(void);

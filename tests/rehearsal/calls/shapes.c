@@ -60,9 +60,12 @@ enum cudaMemcpyKind direction(void)
 
 static CUmemorytype memory_type(enum kind kind)
 {
-    return value(
+    CUmemorytype type = value(
         GOOD(kind & ON_DEVICE ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_UNIFIED),
         BAD(0, 5));
+    if (!type || type > CU_MEMORYTYPE_UNIFIED)
+        undefined();
+    return type;
 }
 
 /* Where in the box a copy starts, which makes what it copies smaller. */

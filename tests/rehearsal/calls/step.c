@@ -8,6 +8,10 @@
 #include "buffers.h"
 #include "streams.h"
 
+enum {
+    MOST_HOOKS = 16
+};
+
 static struct {
     const struct call *call;
     const struct policy *policy;
@@ -22,7 +26,7 @@ static struct {
 } step;
 
 static uint64_t random_state;
-static void (*endings[16])(void);
+static void (*beginnings[MOST_HOOKS])(void), (*endings[MOST_HOOKS])(void);
 
 void random_seed(uint64_t seed)
 {
@@ -51,7 +55,6 @@ void must(int status, const char *call)
     exit(1);
 }
 
-/* CUDA does not say which of two errors comes first, so a call has one at most. */
 unsigned wrong(unsigned ways)
 {
     if (step.argument != step.culprit)
@@ -60,6 +63,11 @@ unsigned wrong(unsigned ways)
     if (way)
         step.culprit = 0;
     return way;
+}
+
+void already_wrong(void)
+{
+    step.culprit = 0;
 }
 
 static void append(const char *text)
@@ -106,7 +114,7 @@ void topic(const char *name)
 static void reckless_topic(const char *name)
 {
     topic(name);
-    step.culprit = 0;
+    already_wrong();
     if (!step.policy->reckless && !is_sought(name))
         drop_step();
 }
@@ -139,25 +147,46 @@ void on_success(void (*action)(void *data), void *data)
     step.actions[step.action_count++].data = data;
 }
 
-void at_sequence_end(void (*action)(void))
+static void add_hook(void (**hooks)(void), void (*action)(void))
 {
     size_t i = 0;
-    while (endings[i] && endings[i] != action)
-        MUST(++i == COUNT_OF(endings));
-    endings[i] = action;
+    while (hooks[i] && hooks[i] != action)
+        MUST(++i == MOST_HOOKS);
+    hooks[i] = action;
+}
+
+static void run_hooks(void (**hooks)(void))
+{
+    for (size_t i = 0; i < MOST_HOOKS && hooks[i]; i++)
+        hooks[i]();
+}
+
+void at_sequence_start(void (*action)(void))
+{
+    add_hook(beginnings, action);
+}
+
+void sequence_start(void)
+{
+    run_hooks(beginnings);
+}
+
+void at_sequence_end(void (*action)(void))
+{
+    add_hook(endings, action);
 }
 
 void sequence_end(void)
 {
-    for (size_t i = 0; i < COUNT_OF(endings) && endings[i]; i++)
-        endings[i]();
+    run_hooks(endings);
     memset(endings, 0, sizeof endings);
 }
 
+/* CUDA does not say which of two errors comes first, so a call has one cause to fail at most. */
 void step_expect(unsigned argument_count)
 {
     step.culprit = 1 + below(2 * argument_count);
-    if (!context_is_usable())
+    if (!context_is_usable() || any_capture())
         step.culprit = 0;
 }
 
@@ -202,6 +231,7 @@ void step_end(int status)
         say("last-error:%d", remembered);
     for (size_t i = 0; i < step.action_count && !status; i++)
         step.actions[i].action(step.actions[i].data);
+    contexts_report();
     streams_report();
     MUST(cuThreadExchangeStreamCaptureMode(&mode));
     print_line("\n");

@@ -71,6 +71,9 @@ bool one_in(uint64_t odds);
 /* 0 for a good argument, or which way to go wrong, from 1. No step goes wrong twice. */
 unsigned wrong(unsigned ways);
 
+/* Tells the step that it has a cause to fail already. */
+void already_wrong(void);
+
 /* Adds a word to the step's line. */
 PRINTF_LIKE(1) void say(const char *format, ...);
 
@@ -86,6 +89,10 @@ void *scratch(size_t size);
 
 /* Runs once the call has succeeded and its work is done, in the order of asking. */
 void on_success(void (*action)(void *data), void *data);
+
+/* Runs before every sequence. */
+void at_sequence_start(void (*action)(void));
+void sequence_start(void);
 
 /* Runs when the sequence ends, once however often it is asked for. */
 void at_sequence_end(void (*action)(void));

@@ -49,6 +49,14 @@ static bool does_not_capture(const struct object *stream)
     return !captures(stream);
 }
 
+bool any_capture(void)
+{
+    for (const struct object *each = NULL; (each = object_after(each, STREAM));)
+        if (captures(each))
+            return true;
+    return is_capturing(CU_STREAM_PER_THREAD);
+}
+
 static CUstream draw_stream(bool (*preferred)(const struct object *))
 {
     static const char *const defaults[] = {"0", "legacy", "per-thread"};
@@ -67,9 +75,19 @@ CUstream stream(void)
     return draw_stream(one_in(2) && object_draw(STREAM, captures) ? captures : NULL);
 }
 
+CUstream launch_stream(void)
+{
+    CUstream drawn = stream();
+    CUcontext current, own = picked(STREAM)->context, graphs = picked(EXECUTABLE)->context;
+    MUST(cuCtxGetCurrent(&current));
+    if ((own && own != current) || (graphs && graphs != current))
+        topic("work-across-contexts");
+    return drawn;
+}
+
 CUstream capturing_stream(void)
 {
-    if (!object_draw(STREAM, captures) && !is_capturing(CU_STREAM_PER_THREAD) && !one_in(16))
+    if (!any_capture() && !one_in(16))
         drop_step();
     return draw_stream(one_in(8) ? NULL : captures);
 }

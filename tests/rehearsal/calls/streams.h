@@ -10,6 +10,9 @@ CUstream stream(void);
 CUstream capturing_stream(void);
 CUstream idle_stream(void);
 
+/* The same for a kernel or a graph. */
+CUstream launch_stream(void);
+
 /* Tells the step where its work goes, if no argument does. */
 void uses_stream(CUstream stream);
 void uses_default_stream(void);
@@ -18,6 +21,7 @@ void uses_default_stream(void);
 CUstream used_stream(void);
 
 bool is_capturing(CUstream stream);
+bool any_capture(void);
 
 /* Whether two streams have been capturing at once, so that a graph may have parallel branches. */
 bool captures_have_overlapped(void);
@@ -28,7 +32,8 @@ void count_host_call(void *argument);
 /* Waits for the step's work, and gives its status. */
 int streams_settle(void);
 
-/* Says which streams are capturing, and how many host functions have run. */
+/* Says which streams are capturing, and how many host functions have
+ * run. */
 void streams_report(void);
 
 void streams_start_step(void);

@@ -105,9 +105,9 @@ static void bad_mappings_are_refused(void **state)
     CUmemGenericAllocationHandle handle;
     assert_int_equal(cuMemCreate(&handle, MIB, &on_device, 0), CUDA_ERROR_INVALID_VALUE);
     assert_ok(cuMemCreate(&handle, 2 * GRANULE, &on_device, 0));
-    assert_int_equal(cuMemMap(base, GRANULE, 0, handle, 0), CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(cuMemMap(base, 2 * GRANULE, 0, handle, 0), CUDA_ERROR_INVALID_VALUE);
     assert_int_equal(cuMemMap(base + GRANULE, 2 * GRANULE, 0, handle, 0), CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(cuMemMap(base + GRANULE, MIB, 0, handle, 0), CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(cuMemMap(base + GRANULE, GRANULE, 0, handle, 0), CUDA_ERROR_NOT_SUPPORTED);
     assert_int_equal(cuMemUnmap(base, MIB), CUDA_ERROR_INVALID_VALUE);
     assert_ok(cuMemRelease(handle));
 }

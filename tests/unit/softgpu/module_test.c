@@ -96,7 +96,7 @@ static void a_failed_load_fills_the_error_log(void **state)
     char log[8];
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_ERROR_LOG_BUFFER};
     void *values[] = {(void *)sizeof log, log};
-    assert_int_equal(cuModuleLoadDataEx(&module, "not PTX", 2, options, values),
+    assert_int_equal(cuModuleLoadDataEx(&module, ".version of no PTX", 2, options, values),
                      CUDA_ERROR_INVALID_PTX);
     assert_int_equal(strlen(log), sizeof log - 1);
     assert_int_equal((size_t)values[0], sizeof log - 1);

@@ -1,4 +1,5 @@
 /* Stream capture. */
+#include "context.h"
 #include "streams.h"
 
 static CUstream stream_to_begin(void)
@@ -6,6 +7,8 @@ static CUstream stream_to_begin(void)
     /* Most calls fail while a capture lasts, so most of a sequence has none. */
     if (!one_in(3))
         drop_step();
+    if (has_several_contexts())
+        topic("captures-beside-other-contexts");
     return idle_stream();
 }
 

@@ -1,9 +1,11 @@
 /* Contexts, and their settings. */
 #include "context.h"
 
+#include "kernels.h"
 #include "streams.h"
 
 static unsigned retained;
+bool has_kernel_attributes, has_cache_preference;
 
 static int destroy(const struct object *context)
 {
@@ -29,6 +31,36 @@ static void changes_context(void)
     at_sequence_end(empty_stack);
 }
 
+bool has_several_contexts(void)
+{
+    for (const struct object *each = NULL; (each = object_after(each, CONTEXT));)
+        if (!each->borrowed)
+            return true;
+    return false;
+}
+
+/* Those of the runtime's kernels outlast a reset. */
+static void restore_preferences(void)
+{
+    const void *kernels[] = {bare, with_arguments, narrow};
+    for (size_t i = 0; i < COUNT_OF(kernels); i++)
+        MUST(cudaFuncSetCacheConfig(kernels[i], cudaFuncCachePreferNone));
+    has_cache_preference = false;
+}
+
+static void note_preference(void *unused)
+{
+    (void)unused;
+    has_cache_preference = true;
+    at_sequence_end(restore_preferences);
+}
+
+int cache_preference(void)
+{
+    on_success(note_preference, NULL);
+    return between(0, 3, BAD(4, -1));
+}
+
 CUcontext context(void)
 {
     return handle(CONTEXT);
@@ -46,6 +78,10 @@ CUcontext *new_context(void)
     changes_context();
     if (!one_in(8))
         drop_step();
+    if (has_kernel_attributes)
+        topic("kernel-attributes-across-contexts");
+    if (any_capture())
+        topic("captures-beside-other-contexts");
     return made(CONTEXT);
 }
 
@@ -69,9 +105,10 @@ static void forget_contents(void *context)
 static void ends(CUcontext context)
 {
     changes_context();
-    for (const struct object *each = NULL; (each = object_after(each, STREAM));)
-        if (is_capturing(each->value))
-            drop_step();
+    if (any_capture())
+        drop_step();
+    if (has_kernel_attributes)
+        topic("kernel-attributes-across-contexts");
     if (object_after(NULL, POOLED))
         topic("pools-across-a-reset");
     on_success(forget_contents, context);
@@ -143,17 +180,27 @@ static int current_device(void)
     return device();
 }
 
+/* NVIDIA's runtime refuses bad ones too, but leaves a context on the stack as it does. */
+static unsigned initial_flags(void)
+{
+    already_wrong();
+    return context_flags();
+}
+
 static CUlimit limit(void)
 {
-    return between(CU_LIMIT_STACK_SIZE, CU_LIMIT_PERSISTING_L2_CACHE_SIZE, BAD(-1, 100));
+    return model()->detail =
+               between(CU_LIMIT_STACK_SIZE, CU_LIMIT_PERSISTING_L2_CACHE_SIZE, BAD(-1, 100));
 }
 
 static size_t limit_value(void)
 {
-    return value(GOOD(0, 64, 1000, 4096), BAD(HUGE_SIZE));
+    bool is_optional = model()->detail == CU_LIMIT_PERSISTING_L2_CACHE_SIZE;
+    return value(is_optional ? GOOD(0) : GOOD(0, 64, 1000, 4096), BAD(HUGE_SIZE));
 }
 
-#define CACHE_CONFIG between(0, 3, BAD(4, -1))
+/* The driver sets the one bit when it sees fit. */
+#define OUT_FLAGS out_bits(~CU_CTX_LMEM_RESIZE_TO_MAX)
 
 CALL(RARE, cuCtxCreate, new_context(), GIVEN(CUctxCreateParams, 0), context_flags(), device());
 CALL(USUAL, cuCtxDestroy, ending_context());
@@ -162,7 +209,8 @@ CALL(RARE, cuCtxPopCurrent, popped_context());
 CALL(USUAL, cuCtxSetCurrent, pushed_context());
 CALL(RARE, cuCtxGetCurrent, out_handle(CONTEXT));
 CALL(USUAL, cudaSetDevice, current_device());
-CALL(RARE, cudaInitDevice, device(), context_flags(), flags(cudaInitDeviceFlagsAreValid));
+CALL(RARE, cudaInitDevice, device(), initial_flags(),
+     between(0, cudaInitDeviceFlagsAreValid, NEVER_BAD));
 
 CALL(USUAL, cuDevicePrimaryCtxRetain, retained_context(), device());
 CALL(RARE, cuDevicePrimaryCtxRelease, released_device());
@@ -178,14 +226,14 @@ CALL(RARE, cuCtxGetDevice, OUT(CUdevice));
 CALL(RARE, cuCtxGetDevice_v2, OUT(CUdevice), context());
 CALL(RARE, cuCtxGetId, context(), OUT_HIDDEN(unsigned long long));
 CALL(RARE, cuCtxGetApiVersion, context(), OUT(unsigned));
-CALL(RARE, cuCtxGetFlags, OUT(unsigned));
+CALL(RARE, cuCtxGetFlags, OUT_FLAGS);
 CALL(RARE, cuCtxSetFlags, context_flags());
-CALL(RARE, cudaGetDeviceFlags, OUT(unsigned));
+CALL(RARE, cudaGetDeviceFlags, OUT_FLAGS);
 CALL(RARE, cudaSetDeviceFlags, context_flags());
 CALL(RARE, cuCtxGetCacheConfig, OUT(CUfunc_cache));
-CALL(RARE, cuCtxSetCacheConfig, CACHE_CONFIG);
+CALL(RARE, cuCtxSetCacheConfig, cache_preference());
 CALL(RARE, cudaDeviceGetCacheConfig, OUT(enum cudaFuncCache));
-CALL(RARE, cudaDeviceSetCacheConfig, CACHE_CONFIG);
+CALL(RARE, cudaDeviceSetCacheConfig, cache_preference());
 CALL(RARE, cuCtxGetLimit, OUT_BY_MODEL(size_t), limit());
 CALL(RARE, cuCtxSetLimit, limit(), limit_value());
 CALL(RARE, cudaDeviceGetLimit, OUT_BY_MODEL(size_t), (enum cudaLimit)limit());

@@ -3,6 +3,16 @@
 
 #include "objects.h"
 
+/* Whether the sequence has set an attribute that a kernel has in every context. */
+extern bool has_kernel_attributes;
+
+/* Draws one, and tells whether the sequence has set any. */
+int cache_preference(void);
+extern bool has_cache_preference;
+
+/* Whether the program has made a context of its own. */
+bool has_several_contexts(void);
+
 /* A live context, or NULL. */
 CUcontext context(void);
 

@@ -23,6 +23,15 @@ static size_t symbol_offset(void)
     return value(GOOD(0, 3, VARIABLE_SIZE / 2), BAD(VARIABLE_SIZE));
 }
 
+/* Nothing checks a queued copy against its symbol's size. */
+static size_t queued_offset(void)
+{
+    size_t offset = symbol_offset();
+    if (offset == VARIABLE_SIZE)
+        undefined();
+    return offset;
+}
+
 static enum cudaMemcpyKind symbol_direction(enum cudaMemcpyKind with_host)
 {
     return value(
@@ -91,9 +100,9 @@ CALL(RARE, cudaGetSymbolAddress, never_null(OUT_HIDDEN(void *)), symbol());
 CALL(RARE, cudaGetSymbolSize, never_null(OUT(size_t)), symbol());
 CALL(USUAL, cudaMemcpyToSymbol, symbol(), source(MEMORY), symbol_length(), symbol_offset(),
      symbol_direction(cudaMemcpyHostToDevice));
-CALL(USUAL, cudaMemcpyToSymbolAsync, symbol(), source(MEMORY), symbol_length(), symbol_offset(),
+CALL(USUAL, cudaMemcpyToSymbolAsync, symbol(), source(MEMORY), symbol_length(), queued_offset(),
      symbol_direction(cudaMemcpyHostToDevice), stream());
 CALL(USUAL, cudaMemcpyFromSymbol, target(MEMORY), symbol(), symbol_length(), symbol_offset(),
      symbol_direction(cudaMemcpyDeviceToHost));
-CALL(USUAL, cudaMemcpyFromSymbolAsync, target(MEMORY), symbol(), symbol_length(), symbol_offset(),
+CALL(USUAL, cudaMemcpyFromSymbolAsync, target(MEMORY), symbol(), symbol_length(), queued_offset(),
      symbol_direction(cudaMemcpyDeviceToHost), stream());

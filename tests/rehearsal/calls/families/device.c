@@ -1,9 +1,43 @@
 /* Questions about devices, versions, errors and entry points. */
+#include "base/hash.h"
 #include "objects.h"
+
+/* Each announces calls that the tables do not have. */
+static const CUdevice_attribute further_features[] = {
+    CU_DEVICE_ATTRIBUTE_DIRECT_MANAGED_MEM_ACCESS_FROM_HOST,
+    CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
+    CU_DEVICE_ATTRIBUTE_COOPERATIVE_MULTI_DEVICE_LAUNCH,
+    CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH,
+    CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES,
+    CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_GENERIC_COMPRESSION_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_HOST_ALLOC_DMA_BUF_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_SPARSE_CUDA_ARRAY_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS,
+    CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR,
+    CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK,
+};
 
 static int attribute(void)
 {
-    return between(1, CU_DEVICE_ATTRIBUTE_MAX - 1, BAD(0, -1, 1000));
+    int drawn = between(1, CU_DEVICE_ATTRIBUTE_MAX - 1, BAD(0, -1, 1000));
+    for (size_t i = 0; i < COUNT_OF(further_features); i++)
+        if (drawn == (int)further_features[i])
+            topic("attributes-of-further-features");
+    return drawn;
 }
 
 static const char *bus_id(void)
@@ -43,6 +77,19 @@ static int version(void)
     return value(GOOD(11000, 11030, 12000, 13000), BAD(0, 1000, 99000));
 }
 
+static void show_model_text(void *room)
+{
+    say("~%x", (unsigned)hash_bytes(room, strnlen(room, 64)));
+}
+
+static int name_length(void)
+{
+    int length = value(GOOD(64, 5), BAD(0, -1));
+    if (length <= 0)
+        undefined();
+    return length;
+}
+
 static int say_text(const char *result)
 {
     say("\"%s\"", result);
@@ -50,7 +97,7 @@ static int say_text(const char *result)
 }
 
 #define TEXT_LENGTH value(GOOD(64), BAD(0, -1, 5))
-#define OUT_TEXT(how) ((char *)output(how, 64))
+#define OUT_TEXT ((char *)output_for(show_model_text, 64))
 
 CALL(RARE, cuInit, flags(0));
 CALL(RARE, cuDriverGetVersion, OUT_BY_MODEL(int));
@@ -61,7 +108,7 @@ CALL(RARE, cuDeviceGetCount, OUT(int));
 CALL(RARE, cudaGetDeviceCount, OUT(int));
 CALL(RARE, cuDeviceGet, OUT(CUdevice), device());
 CALL(RARE, cudaGetDevice, OUT(int));
-CALL(RARE, cuDeviceGetName, OUT_TEXT(BY_MODEL), TEXT_LENGTH, device());
+CALL(RARE, cuDeviceGetName, OUT_TEXT, name_length(), device());
 CALL(RARE, cuDeviceGetUuid, OUT_HIDDEN(CUuuid), device());
 CALL(RARE, cuDeviceTotalMem, OUT_BY_MODEL(size_t), device());
 CALL(RARE, cuDeviceComputeCapability, OUT_BY_MODEL(int), OUT_BY_MODEL(int), device());
@@ -71,8 +118,8 @@ CALL(OFTEN, cuDeviceGetAttribute, OUT_BY_MODEL(int), attribute(), device());
 CALL(USUAL, cudaDeviceGetAttribute, OUT_BY_MODEL(int), attribute(), device());
 CALL(RARE, cuDeviceGetExecAffinitySupport, OUT(int), value(GOOD(0), BAD(1, -1)), device());
 
-CALL(RARE, cuDeviceGetPCIBusId, OUT_TEXT(BY_MODEL), TEXT_LENGTH, device());
-CALL(RARE, cudaDeviceGetPCIBusId, OUT_TEXT(BY_MODEL), TEXT_LENGTH, device());
+CALL(RARE, cuDeviceGetPCIBusId, OUT_TEXT, TEXT_LENGTH, device());
+CALL(RARE, cudaDeviceGetPCIBusId, OUT_TEXT, TEXT_LENGTH, device());
 CALL(RARE, cuDeviceGetByPCIBusId, OUT(CUdevice), bus_id());
 CALL(RARE, cudaDeviceGetByPCIBusId, OUT(int), bus_id());
 

@@ -1,4 +1,4 @@
-/* Graphs and their nodes. A graph's detail says whether it was captured. */
+/* Graphs and their nodes. The detail of a graph or an executable says whether it was captured. */
 #include "context.h"
 #include "shapes.h"
 #include "streams.h"
@@ -21,7 +21,7 @@ static CUgraph open_graph(void)
 {
     CUgraph graph = handle(GRAPH);
     if (picked(GRAPH)->detail)
-        topic("nodes-of-a-captured-graph");
+        topic("changing-a-captured-graph");
     return graph;
 }
 
@@ -163,11 +163,34 @@ static CUgraphExec launched(void)
     return handle(EXECUTABLE);
 }
 
+static void show_cluster(void *room)
+{
+    const CUlaunchAttributeValue *attribute = room;
+    say("%u,%u,%u", attribute->clusterDim.x, attribute->clusterDim.y, attribute->clusterDim.z);
+}
+
+static CUgraph instantiated(void)
+{
+    CUgraph graph = handle(GRAPH);
+    model()->detail = picked(GRAPH)->detail;
+    return graph;
+}
+
+static CUgraph update(void)
+{
+    CUgraph graph = handle(GRAPH);
+    if (graph && picked(EXECUTABLE)->kind && !(picked(GRAPH)->detail && picked(EXECUTABLE)->detail))
+        topic("updates-of-built-graphs");
+    return graph;
+}
+
 static void show_update(void *info)
 {
     say("%d", ((CUgraphExecUpdateResultInfo *)info)->result);
 }
 
+#define CLUSTER value(GOOD(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION), NEVER_BAD)
+#define OUT_ATTRIBUTE output_for(show_cluster, sizeof(CUlaunchAttributeValue))
 #define OUT_UPDATE output_for(show_update, sizeof(CUgraphExecUpdateResultInfo))
 #define INSTANTIATE_FLAGS                                   \
     flags(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | \
@@ -192,19 +215,21 @@ CALL(USUAL, cudaGraphAddMemcpyNode1D, NEW_NODE, target(MEMORY), source(MEMORY), 
      direction());
 CALL(RARE, cuGraphAddDependencies, open_graph(), edge_start(), edge_end(), NULL, said(1));
 CALL(RARE, cudaGraphAddDependencies, open_graph(), edge_start(), edge_end(), NULL, said(1));
-CALL(RARE, cuGraphGetNodes, open_graph(), out_nodes(), or_null(&list.count));
-CALL(RARE, cudaGraphGetNodes, open_graph(), out_nodes(), or_null(&list.count));
+CALL(RARE, cuGraphGetNodes, handle(GRAPH), out_nodes(), or_null(&list.count));
+CALL(RARE, cudaGraphGetNodes, handle(GRAPH), out_nodes(), or_null(&list.count));
+CALL(RARE, cuGraphKernelNodeGetAttribute, handle(NODE), CLUSTER, OUT_ATTRIBUTE);
+CALL(RARE, cudaGraphKernelNodeGetAttribute, handle(NODE), CLUSTER, OUT_ATTRIBUTE);
 CALL(RARE, cuGraphNodeGetType, handle(NODE), OUT(CUgraphNodeType));
 CALL(RARE, cudaGraphNodeGetType, handle(NODE), OUT(enum cudaGraphNodeType));
 
-CALL(USUAL, cuGraphInstantiateWithFlags, made(EXECUTABLE), handle(GRAPH), INSTANTIATE_FLAGS);
-CALL(USUAL, cudaGraphInstantiate, made(EXECUTABLE), handle(GRAPH), INSTANTIATE_FLAGS);
-CALL(USUAL, cudaGraphInstantiateWithFlags, made(EXECUTABLE), handle(GRAPH), INSTANTIATE_FLAGS);
+CALL(USUAL, cuGraphInstantiateWithFlags, made(EXECUTABLE), instantiated(), INSTANTIATE_FLAGS);
+CALL(USUAL, cudaGraphInstantiate, made(EXECUTABLE), instantiated(), INSTANTIATE_FLAGS);
+CALL(USUAL, cudaGraphInstantiateWithFlags, made(EXECUTABLE), instantiated(), INSTANTIATE_FLAGS);
 CALL(USUAL, cuGraphExecDestroy, ending(EXECUTABLE));
 CALL(USUAL, cudaGraphExecDestroy, ending(EXECUTABLE));
-CALL(USUAL, cuGraphExecUpdate, handle(EXECUTABLE), handle(GRAPH), OUT_UPDATE);
-CALL(USUAL, cudaGraphExecUpdate, handle(EXECUTABLE), handle(GRAPH), OUT_UPDATE);
+CALL(USUAL, cuGraphExecUpdate, handle(EXECUTABLE), update(), OUT_UPDATE);
+CALL(USUAL, cudaGraphExecUpdate, handle(EXECUTABLE), update(), OUT_UPDATE);
 CALL(RARE, cuGraphUpload, handle(EXECUTABLE), stream());
 CALL(RARE, cudaGraphUpload, handle(EXECUTABLE), stream());
-CALL(USUAL, cuGraphLaunch, launched(), stream());
-CALL(OFTEN, cudaGraphLaunch, launched(), stream());
+CALL(USUAL, cuGraphLaunch, launched(), launch_stream());
+CALL(OFTEN, cudaGraphLaunch, launched(), launch_stream());

@@ -17,7 +17,6 @@ static int unregister(const struct object *buffer)
 }
 
 KIND(DEVICE, "device", free_device);
-KIND(POOLED, "pooled", free_device);
 KIND(MANAGED, "managed", free_device);
 KIND(PINNED, "pinned", free_pinned);
 KIND(REGISTERED, "registered", unregister);
@@ -35,6 +34,14 @@ static void *freed(enum kind kinds)
     default:
         return ending(kinds);
     }
+}
+
+static void *freed_on_device(void)
+{
+    void *start = freed(DEVICE | POOLED | MANAGED);
+    if (picked(POOLED)->kind)
+        topic("plain-frees-of-pool-memory");
+    return start;
 }
 
 /* It may be larger than any memory, as it takes none until it is touched. */
@@ -116,8 +123,8 @@ CALL(USUAL, cudaMallocPitch, made(DEVICE), OUT(size_t), row_width(), row_count()
 CALL(USUAL, cudaMalloc3D, new_volume(), volume_extent());
 CALL(USUAL, cuMemAllocManaged, made(MANAGED), managed_size(), MANAGED_FLAGS);
 CALL(USUAL, cudaMallocManaged, made(MANAGED), managed_size(), MANAGED_FLAGS);
-CALL(USUAL, cuMemFree, (CUdeviceptr)freed(DEVICE | POOLED | MANAGED));
-CALL(USUAL, cudaFree, freed(DEVICE | POOLED | MANAGED));
+CALL(USUAL, cuMemFree, (CUdeviceptr)freed_on_device());
+CALL(USUAL, cudaFree, freed_on_device());
 CALL(RARE, cuMemGetInfo, OUT_HIDDEN(size_t), OUT_BY_MODEL(size_t));
 CALL(RARE, cudaMemGetInfo, OUT_HIDDEN(size_t), OUT_BY_MODEL(size_t));
 

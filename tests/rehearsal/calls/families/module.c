@@ -59,7 +59,7 @@ static const char *kernel_name(void)
 static const char *variable_name(void)
 {
     model()->size = VARIABLE_SIZE;
-    return text(TEXTS("table", "constants"), TEXTS("bare", "missing", ""));
+    return text(TEXTS("table", "constants"), TEXTS("missing", ""));
 }
 
 #define NO_OPTIONS NULL, NULL, 0

@@ -94,6 +94,22 @@ static CUpointer_attribute pointer_attribute(void)
                      BAD(0, 1000));
 }
 
+static bool is_registered(const void *place)
+{
+    for (const struct object *each = NULL; (each = object_after(each, REGISTERED));)
+        if (range_within((uintptr_t)place, 1, (uintptr_t)each->value, each->size))
+            return true;
+    return false;
+}
+
+static void *place_to_describe(bool asks_for_device_pointer)
+{
+    void *place = any_place();
+    if (asks_for_device_pointer && is_registered(place))
+        topic("registered-memory-on-the-device");
+    return place;
+}
+
 static void show_pointer(void *data)
 {
     struct cudaPointerAttributes *attributes = data;
@@ -117,6 +133,15 @@ static CUdeviceptr *out_start(void)
     return output_for(show_start, sizeof(void *));
 }
 
+/* CUDA forbids attaching to the legacy stream alone, and checks only one of its two names. */
+static unsigned attach_flags(void)
+{
+    unsigned drawn = value(GOOD(1, 2, 4), BAD(3, 8));
+    if (drawn == CU_MEM_ATTACH_SINGLE && used_stream() == CU_STREAM_LEGACY)
+        undefined();
+    return drawn;
+}
+
 static CUmemLocation location(void)
 {
     CUmemLocationType type =
@@ -130,18 +155,21 @@ static struct cudaMemLocation runtime_location(void)
     return (struct cudaMemLocation){(enum cudaMemLocationType)drawn.type, drawn.id};
 }
 
-#define ATTACH_FLAGS value(GOOD(1, 2, 4), BAD(3, 8))
+#define DESCRIBED \
+    (CUdeviceptr) place_to_describe(query.attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
+/* A small buffer is portable if the block that the driver cut it from is. */
+#define OUT_FLAGS out_bits(~CU_MEMHOSTALLOC_PORTABLE)
 #define ADVICE between(1, 6, BAD(0, 7))
 
-CALL(RARE, cuMemHostGetFlags, OUT(unsigned), source(PINNED | REGISTERED));
-CALL(RARE, cudaHostGetFlags, OUT(unsigned), source(PINNED | REGISTERED));
+CALL(RARE, cuMemHostGetFlags, OUT_FLAGS, source(PINNED | REGISTERED));
+CALL(RARE, cudaHostGetFlags, OUT_FLAGS, source(PINNED | REGISTERED));
 CALL(RARE, cuMemHostGetDevicePointer, out_device_place(), mapped_host_place(), flags(0));
 CALL(RARE, cudaHostGetDevicePointer, out_device_place(), mapped_host_place(), flags(0));
 
-CALL(OFTEN, cuPointerGetAttribute, out_attribute(), pointer_attribute(), (CUdeviceptr)any_place());
+CALL(OFTEN, cuPointerGetAttribute, out_attribute(), pointer_attribute(), DESCRIBED);
 CALL(USUAL, cuPointerGetAttributes, said(1), GIVEN(CUpointer_attribute, pointer_attribute()),
-     GIVEN(void *, out_attribute()), (CUdeviceptr)any_place());
-CALL(USUAL, cudaPointerGetAttributes, out_pointer(), any_place());
+     GIVEN(void *, out_attribute()), DESCRIBED);
+CALL(USUAL, cudaPointerGetAttributes, out_pointer(), place_to_describe(true));
 CALL(USUAL, cuMemGetAddressRange, out_start(), OUT(size_t), (CUdeviceptr)any_place());
 
 CALL(RARE, cuMemAdvise, SOURCE(MANAGED), length(1), ADVICE, location());
@@ -149,5 +177,5 @@ CALL(RARE, cudaMemAdvise, source(MANAGED), length(1), ADVICE, runtime_location()
 CALL(RARE, cuMemPrefetchAsync, SOURCE(MANAGED), length(1), location(), flags(0), stream());
 CALL(RARE, cudaMemPrefetchAsync, source(MANAGED), length(1), runtime_location(), flags(0),
      stream());
-CALL(RARE, cuStreamAttachMemAsync, stream(), SOURCE(MANAGED), length(1), ATTACH_FLAGS);
-CALL(RARE, cudaStreamAttachMemAsync, stream(), source(MANAGED), length(1), ATTACH_FLAGS);
+CALL(RARE, cuStreamAttachMemAsync, stream(), SOURCE(MANAGED), length(1), attach_flags());
+CALL(RARE, cudaStreamAttachMemAsync, stream(), source(MANAGED), length(1), attach_flags());

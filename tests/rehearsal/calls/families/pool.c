@@ -7,6 +7,12 @@ static int destroy(const struct object *pool)
     return cuMemPoolDestroy(pool->value);
 }
 
+static int free_pooled(const struct object *buffer)
+{
+    return cuMemFreeAsync((CUdeviceptr)buffer->value, NULL) || cuCtxSynchronize();
+}
+
+KIND(POOLED, "pooled", free_pooled);
 KIND(POOL, "pool", destroy);
 
 static void *properties(void)
@@ -47,12 +53,17 @@ static void restore_default_pool(void)
     CUmemoryPool pool;
     MUST(cuDeviceGetDefaultMemPool(&pool, 0));
     MUST(cuDeviceSetMemPool(0, pool));
+    MUST(cuMemPoolTrimTo(pool, 0));
+    for (int i = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES;
+         i <= CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; i++)
+        MUST(cuMemPoolSetAttribute(pool, i, &(uint64_t){i != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD}));
+    MUST(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_HIGH, &(uint64_t){0}));
 }
 
-static CUmemoryPool chosen_pool(void)
+/* It outlasts a reset. */
+__attribute__((constructor)) static void arrange_restoring(void)
 {
-    at_sequence_end(restore_default_pool);
-    return handle(POOL);
+    at_sequence_start(restore_default_pool);
 }
 
 #define ATTRIBUTE (model()->detail = between(1, CU_MEMPOOL_ATTR_USED_MEM_HIGH, BAD(0, 100)))
@@ -63,8 +74,8 @@ CALL(USUAL, cuMemAllocAsync, made(POOLED), new_size(), allocating_stream());
 CALL(USUAL, cudaMallocAsync, made(POOLED), new_size(), allocating_stream());
 CALL(USUAL, cuMemAllocFromPoolAsync, made(POOLED), new_size(), handle(POOL), allocating_stream());
 CALL(USUAL, cudaMallocFromPoolAsync, made(POOLED), new_size(), handle(POOL), allocating_stream());
-CALL(USUAL, cuMemFreeAsync, (CUdeviceptr)freed(), stream());
-CALL(USUAL, cudaFreeAsync, freed(), stream());
+CALL(USUAL, cuMemFreeAsync, (CUdeviceptr)freed(), allocating_stream());
+CALL(USUAL, cudaFreeAsync, freed(), allocating_stream());
 
 CALL(RARE, cuMemPoolCreate, made(POOL), properties());
 CALL(RARE, cudaMemPoolCreate, made(POOL), properties());
@@ -81,5 +92,5 @@ CALL(RARE, cuDeviceGetDefaultMemPool, found(POOL, 0), device());
 CALL(RARE, cudaDeviceGetDefaultMemPool, found(POOL, 0), device());
 CALL(RARE, cuDeviceGetMemPool, out_handle(POOL), device());
 CALL(RARE, cudaDeviceGetMemPool, out_handle(POOL), device());
-CALL(RARE, cuDeviceSetMemPool, device(), chosen_pool());
-CALL(RARE, cudaDeviceSetMemPool, device(), chosen_pool());
+CALL(RARE, cuDeviceSetMemPool, device(), handle(POOL));
+CALL(RARE, cudaDeviceSetMemPool, device(), handle(POOL));

@@ -54,7 +54,7 @@ CALL(RARE, cudaStreamGetPriority, stream(), OUT(int));
 CALL(RARE, cuStreamGetId, stream(), OUT_HIDDEN(unsigned long long));
 CALL(RARE, cudaStreamGetId, stream(), OUT_HIDDEN(unsigned long long));
 CALL(RARE, cuStreamGetDevice, stream(), OUT(CUdevice));
-CALL(RARE, cudaStreamGetDevice, stream(), OUT(int));
+CALL(RARE, cudaStreamGetDevice, stream(), never_null(OUT(int)));
 CALL(RARE, cuStreamGetCtx, stream(), out_handle(CONTEXT));
 CALL(RARE, cuStreamGetCtx_v2, stream(), out_handle(CONTEXT), OUT(CUgreenCtx));
 

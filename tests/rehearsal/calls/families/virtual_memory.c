@@ -63,6 +63,8 @@ static CUdeviceptr shifted(void *start)
 static CUdeviceptr new_mapping(void)
 {
     void *start = handle(RESERVATION);
+    if (object_find(start, MAPPED))
+        already_wrong();
     on_success(adopt_mapping, picked(RESERVATION));
     return shifted(start);
 }

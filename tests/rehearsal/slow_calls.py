@@ -1,0 +1,41 @@
+"""Many more seeds than test_calls.py has, and the inputs that its sequences leave out."""
+
+import re
+
+import pytest
+
+from tools import random_calls, rehearsal
+
+SEEDS_A_RUN = 10
+
+
+@pytest.mark.parametrize("first", range(10, 90, SEEDS_A_RUN))
+def test_random_calls_agree(first):
+    faults = random_calls.faults(random_calls.command(first, first + SEEDS_A_RUN - 1))
+    assert not faults, "\n\n".join(faults)
+
+
+@pytest.mark.parametrize("topic", random_calls.known_topics())
+def test_a_known_difference_still_differs(topic):
+    for seed in range(1, 9):
+        words = random_calls.command(seed, seed, "--seek", topic)
+        native, remote = random_calls.natively(words), rehearsal.run(words, native=False)
+        if difference := random_calls.first_difference(native.stdout, remote.stdout):
+            until_then = native.stdout.partition(difference.native)[0] + difference.native
+            assert f"#{topic}" in until_then, random_calls.explain(difference, "too early", words)
+            return
+    pytest.fail(f"calls/{topic} no longer differs. Take it off known_differences.txt.")
+
+
+def test_what_crashes_nvidias_libraries_gets_an_error():
+    """One process each. An input that stops crashing belongs in the ordinary sequences."""
+    survey = random_calls.on_software_device(random_calls.command(1, 100, "--reckless"))
+    topics = sorted(set(re.findall(r"#(crash-\w+)", survey.stdout)))
+    assert topics
+    for topic in topics:
+        words = random_calls.command(1, 1, "--seek", topic, "--steps", "200")
+        native, remote = random_calls.natively(words), rehearsal.run(words, native=False)
+        fatal = native.stdout.splitlines()[-1]
+        assert native.status and fatal.endswith(f"#{topic}")
+        assert remote.status == 0
+        assert re.search(rf"^{re.escape(fatal)} = [1-9]", remote.stdout, re.MULTILINE)
