@@ -40,8 +40,9 @@ CUresult call_finish_in_pipeline(struct ticket *ticket);
 void calls_await(const atomic_bool *flag);
 
 /*
- * Orders what this thread has done before every later reply. The worker does so too, but a
- * program's race detector cannot see into another process, and would blame its host functions.
+ * Orders what this thread has done before every later reply, and before what any thread does after
+ * a later call of this. The worker does so too, but a program's race detector cannot see into
+ * another process, and would blame its host functions and copies.
  */
 void calls_follow_this_thread(void);
 

@@ -110,6 +110,8 @@ CUresult api_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
         return status;
     if (executable->context != stream->object.context)
         return CUDA_ERROR_INVALID_VALUE;
+    /* The graph's tasks use the program's memory, on other threads. */
+    calls_follow_this_thread();
     return remote_executable_launch(
         &(struct executable_launch_request){stream->object.id, executable->id});
 }

@@ -123,6 +123,7 @@ bool tasks_take_notice(uint16_t number, struct reader *reader)
     if (number == MESSAGE_DOWNLOADED) {
         struct downloaded_request notice;
         struct task task;
+        calls_follow_this_thread();
         pthread_rwlock_rdlock(&memory_lock);
         bool taken = decode_downloaded_request(reader, &notice) &&
                      take_step(notice.task, true, notice.offset, notice.data.size, &task);
@@ -152,6 +153,7 @@ static void answer(const struct run_task_request *request, void *scratch)
 {
     struct task task;
     struct resume_request resume = {request->question, {scratch, request->size}};
+    calls_follow_this_thread();
     pthread_rwlock_rdlock(&memory_lock);
     bool taken = take_step(request->task, false, request->offset, request->size, &task);
     if (taken && is_upload(&task))

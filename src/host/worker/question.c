@@ -34,7 +34,8 @@ static void take_answer(struct reader *reader)
             continue;
         if (resume.data.size != question->size)
             session_refuse("the guest answered a task with the wrong number of bytes");
-        if (resume.data.size)
+        /* Another graph that uploads the same memory may be reading these very bytes. */
+        if (resume.data.size && memcmp(question->answer, resume.data.data, resume.data.size) != 0)
             memcpy(question->answer, resume.data.data, resume.data.size);
         list_remove(&question->link);
         return;
