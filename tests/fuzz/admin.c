@@ -136,7 +136,8 @@ static void try_limits(struct input input, const char *text)
 
 static void try_gpus(struct input input, const char *text)
 {
-    static const struct host_gpus host = {2, {{{0x0a}, GIB}, {{0x0b}, GIB}}};
+    static const struct host_gpus host = {
+        2, {{.uuid = {0x0a}, .memory = GIB}, {.uuid = {0x0b}, .memory = GIB}}};
     struct gpu_choice choice, again;
     struct error error = {""};
     uint64_t set;
