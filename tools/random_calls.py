@@ -59,7 +59,13 @@ def without_model(output: str) -> str:
     return re.sub(r" ~\S*", "", output)
 
 
+def without_complaints(output: str) -> str:
+    """NVIDIA's cuBLAS prints these. Through vgpu they come with a later sync."""
+    return re.sub(r" \*\* On entry to .*\n", "", output)
+
+
 def first_difference(native: str, other: str) -> Difference | None:
+    native, other = without_complaints(native), without_complaints(other)
     seed = "no seed"
     before: list[str] = []
     for wanted, got in zip_longest(native.splitlines(), other.splitlines(), fillvalue="(nothing)"):

@@ -118,5 +118,20 @@
     X(_, 107, cublasSdgmm, DGMM, float, float) \
     X(_, 108, cublasDdgmm, DGMM, double, double) \
     X(_, 109, cublasCdgmm, DGMM, cuComplex, cuComplex) \
-    X(_, 110, cublasZdgmm, DGMM, cuDoubleComplex, cuDoubleComplex)
+    X(_, 110, cublasZdgmm, DGMM, cuDoubleComplex, cuDoubleComplex) \
+    X(_, 111, cublasHgemm, GEMM, uint16_t, uint16_t) \
+    X(_, 112, cublasSgemm_v2, GEMM, float, float) \
+    X(_, 113, cublasDgemm_v2, GEMM, double, double) \
+    X(_, 114, cublasCgemm_v2, GEMM, cuComplex, cuComplex) \
+    X(_, 115, cublasZgemm_v2, GEMM, cuDoubleComplex, cuDoubleComplex) \
+    X(_, 116, cublasHgemmBatched, GEMM_BATCHED, uint16_t, uint16_t) \
+    X(_, 117, cublasSgemmBatched, GEMM_BATCHED, float, float) \
+    X(_, 118, cublasDgemmBatched, GEMM_BATCHED, double, double) \
+    X(_, 119, cublasCgemmBatched, GEMM_BATCHED, cuComplex, cuComplex) \
+    X(_, 120, cublasZgemmBatched, GEMM_BATCHED, cuDoubleComplex, cuDoubleComplex) \
+    X(_, 121, cublasHgemmStridedBatched, GEMM_STRIDED, uint16_t, uint16_t) \
+    X(_, 122, cublasSgemmStridedBatched, GEMM_STRIDED, float, float) \
+    X(_, 123, cublasDgemmStridedBatched, GEMM_STRIDED, double, double) \
+    X(_, 124, cublasCgemmStridedBatched, GEMM_STRIDED, cuComplex, cuComplex) \
+    X(_, 125, cublasZgemmStridedBatched, GEMM_STRIDED, cuDoubleComplex, cuDoubleComplex)
 /* clang-format on */

@@ -64,6 +64,8 @@ enum gemm_batching {
     GEMM_SINGLE,
     GEMM_STRIDED,
     GEMM_POINTER_ARRAYS,
+    GEMM_SINGLE_BY_SGEMM_EX, /* these two choose other kernels than cublasGemmEx does */
+    GEMM_SINGLE_BY_CGEMM_EX,
 };
 
 /* The state of a cuBLAS handle, which goes with each of its calls. It is compared as bytes. */

@@ -16,7 +16,7 @@ add_library(vgpu_softgpu OBJECT
   module.c nvml.c pinned.c pool.c queue.c reservation.c stream.c stream_memory.c usage.c
   virtual_memory.c
   blas/blas.c blas/element.c blas/extensions.c blas/gemm.c blas/level1.c blas/level2.c blas/level3.c
-  blas/openblas.c blas/product.c blas/routine.c)
+  blas/openblas.c blas/product.c blas/routine.c blas/typed_gemm.c)
 target_include_directories(vgpu_softgpu PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(vgpu_softgpu SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
 target_link_libraries(vgpu_softgpu

@@ -39,6 +39,18 @@ static int run_trap(void)
     return expect_sticky(cudaErrorLaunchFailure);
 }
 
+static int reset_after_a_trap(void)
+{
+    void *memory;
+    (void)launch(trap, 1, NULL, 0);
+    if (cudaDeviceSynchronize() != cudaErrorLaunchFailure)
+        return 1;
+    for (int round = 0; round < 2; round++)
+        if (cudaDeviceReset() || cudaMalloc(&memory, 256) != cudaErrorDevicesUnavailable)
+            return 2 + round;
+    return 0;
+}
+
 static int fail_assertion(void)
 {
     uint32_t value = 0;
@@ -84,6 +96,13 @@ static void a_trap_is_a_sticky_launch_failure(void **state)
     assert_ok(in_child_process(run_trap));
 }
 
+static void a_reset_after_a_fault_succeeds_and_leaves_no_device(void **state)
+{
+    (void)state;
+    require_kernels();
+    assert_ok(in_child_process(reset_after_a_trap));
+}
+
 static void a_failed_assertion_is_sticky(void **state)
 {
     (void)state;
@@ -125,6 +144,7 @@ int main(void)
         cmocka_unit_test(an_illegal_address_is_sticky),
         cmocka_unit_test(a_misaligned_address_is_sticky),
         cmocka_unit_test(a_trap_is_a_sticky_launch_failure),
+        cmocka_unit_test(a_reset_after_a_fault_succeeds_and_leaves_no_device),
         cmocka_unit_test(a_failed_assertion_is_sticky),
         cmocka_unit_test(a_fault_fails_the_next_download_and_cancels_host_functions),
         cmocka_unit_test(a_handle_of_another_type_is_an_error),

@@ -24,6 +24,9 @@ def test_a_known_difference_still_differs(topic):
             until_then = native.stdout.partition(difference.native)[0] + difference.native
             assert f"#{topic}" in until_then, random_calls.explain(difference, "too early", words)
             return
+        if rehearsal.launch_differences(native, remote):
+            assert f"#{topic}" in native.stdout
+            return
     pytest.fail(f"calls/{topic} no longer differs. Take it off known_differences.txt.")
 
 

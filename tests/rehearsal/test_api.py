@@ -14,6 +14,7 @@ NEED_A_KERNEL = {
     "api_fault/a_failed_assertion_is_sticky",
     "api_fault/a_fault_fails_the_next_download_and_cancels_host_functions",
     "api_fault/a_misaligned_address_is_sticky",
+    "api_fault/a_reset_after_a_fault_succeeds_and_leaves_no_device",
     "api_fault/a_trap_is_a_sticky_launch_failure",
     "api_fault/an_illegal_address_is_sticky",
 }

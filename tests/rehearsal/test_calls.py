@@ -7,11 +7,14 @@ import pytest
 from tools import random_calls
 from tools.project import ROOT
 
+LIBRARIES = ("libcuda.so.1", "libcudart.so.13", "libcublas.so.13")
+
 # The supported calls that no table has, and why.
 NOT_IN_A_TABLE = {
     "__cuda.*": "only nvcc's code calls these, as it does in every program that has a kernel",
     "cuGetExportTable": "NVIDIA's tables are private",
     "cuCtxCreate": "this first form makes a context for the 32-bit forms of the other calls",
+    "cublasGet(CudartVersion|StatusName|StatusString)": "these return no status",
     "cudaDeviceReset": "every sequence ends with it",
     "cuGraphAddDependencies": "it only leaves out the last form's edge data",
 }
@@ -24,7 +27,7 @@ def supported(library):
 
 def test_every_supported_call_is_in_a_table_or_has_a_reason():
     tabled = set(random_calls.on_software_device([random_calls.program(), "--list"]).stdout.split())
-    missing = set(supported("libcuda.so.1") + supported("libcudart.so.13")) - tabled
+    missing = {name for library in LIBRARIES for name in supported(library)} - tabled
     for pattern in NOT_IN_A_TABLE:
         excused = {name for name in missing if re.fullmatch(pattern, name)}
         assert excused, f"{pattern} needs no reason any more"

@@ -1,18 +1,13 @@
-# Macros define the functions in these tables, where the generator of exports cannot see them.
-set(tables "${PROJECT_SOURCE_DIR}/src/protocol/blas_routines.h" typed_gemm.c)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tables})
-set(tabulated "")
-foreach(table IN LISTS tables)
-  file(READ "${table}" text)
-  string(REGEX MATCHALL "[( ]cublas[A-Z][A-Za-z0-9_]+," names "${text}")
-  list(APPEND tabulated ${names})
-endforeach()
+# Macros define the functions in this table, where the generator of exports cannot see them.
+set(table "${PROJECT_SOURCE_DIR}/src/protocol/blas_routines.h")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
+file(READ "${table}" text)
+string(REGEX MATCHALL " cublas[A-Z][A-Za-z0-9_]+," tabulated "${text}")
 list(TRANSFORM tabulated REPLACE ".(.+)," "bare_\\1()\n")
 list(JOIN tabulated "" tabulated)
 file(CONFIGURE OUTPUT tabulated.txt CONTENT "${tabulated}")
 
-set(sources gemm.c handle.c routines.c transfer.c typed_gemm.c
-  "${CMAKE_CURRENT_BINARY_DIR}/tabulated.txt")
+set(sources gemm.c handle.c routines.c transfer.c "${CMAKE_CURRENT_BINARY_DIR}/tabulated.txt")
 
 # cuBLAS 12 has a subset of 13's functions, with the same signatures.
 foreach(major IN ITEMS 13 12)

@@ -1,4 +1,4 @@
-/* Matrix products. */
+/* The matrix products that take their types as arguments. */
 #include "base/blas_types.h"
 #include "guest/cublas/entry.h"
 
@@ -25,6 +25,10 @@ static const struct combination {
 /* NULL if the types do not go together. */
 static const struct combination *find_combination(const struct blas_gemm_request *r)
 {
+    /* The scalars of cublasSgemmEx are real, and those of cublasCgemmEx are not. */
+    if (r->batching ==
+        (r->types[2] == CUDA_C_32F ? GEMM_SINGLE_BY_SGEMM_EX : GEMM_SINGLE_BY_CGEMM_EX))
+        return NULL;
     int compute = plain_compute_type(r->compute_type);
     for (size_t i = 0; i < COUNT_OF(combinations) && r->types[0] == r->types[1]; i++)
         if ((int)combinations[i].compute == compute && (int)combinations[i].inputs == r->types[0] &&
@@ -174,4 +178,45 @@ cublasStatus_t bare_cublasGemmBatchedEx(cublasHandle_t handle, cublasOperation_t
         beta,        .matrices = {{a, a_type, lda, 0}, {b, b_type, ldb, 0}, {c, c_type, ldc, 0}},
         compute,     algorithm};
     return gemm(handle, &product, GEMM_POINTER_ARRAYS, batch_count);
+}
+
+/* In these two, only the scalars and the sums are in single precision. */
+cublasStatus_t bare_cublasSgemmEx(cublasHandle_t handle, cublasOperation_t operation_a,
+                                  cublasOperation_t operation_b, int m, int n, int k,
+                                  const float *alpha, const void *a, cudaDataType a_type, int lda,
+                                  const void *b, cudaDataType b_type, int ldb, const float *beta,
+                                  void *c, cudaDataType c_type, int ldc)
+{
+    struct product product = {
+        operation_a,
+        operation_b,
+        m,
+        n,
+        k,
+        alpha,
+        beta,
+        .matrices = {{a, a_type, lda, 0}, {b, b_type, ldb, 0}, {c, c_type, ldc, 0}},
+        CUBLAS_COMPUTE_32F,
+        CUBLAS_GEMM_DEFAULT};
+    return gemm(handle, &product, GEMM_SINGLE_BY_SGEMM_EX, 1);
+}
+
+cublasStatus_t bare_cublasCgemmEx(cublasHandle_t handle, cublasOperation_t operation_a,
+                                  cublasOperation_t operation_b, int m, int n, int k,
+                                  const cuComplex *alpha, const void *a, cudaDataType a_type,
+                                  int lda, const void *b, cudaDataType b_type, int ldb,
+                                  const cuComplex *beta, void *c, cudaDataType c_type, int ldc)
+{
+    struct product product = {
+        operation_a,
+        operation_b,
+        m,
+        n,
+        k,
+        alpha,
+        beta,
+        .matrices = {{a, a_type, lda, 0}, {b, b_type, ldb, 0}, {c, c_type, ldc, 0}},
+        CUBLAS_COMPUTE_32F,
+        CUBLAS_GEMM_DEFAULT};
+    return gemm(handle, &product, GEMM_SINGLE_BY_CGEMM_EX, 1);
 }

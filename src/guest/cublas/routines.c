@@ -118,7 +118,7 @@ static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_
 #define DOT(T, S) (int n, const T *x, int incx, const T *y, int incy, S *result), \
     LENGTH, RESULT, .operands = {RUN(x), RUN(y)}
 #define REDUCE(T, S) (int n, const T *x, int incx, S *result), \
-    LENGTH, RESULT, .operands = {RUN(x)}
+    .n = n > 0 && incx > 0 ? n : 0, RESULT, .operands = {RUN(x)}
 
 #define GEMV_MEMBERS(a_stride, x_stride, y_stride) .operations = {op}, M_BY_N, ALPHA_BETA, \
     .operands = {MATRIX(a, m, a_stride), VECTOR(x, x_stride), VECTOR(y, y_stride)}
@@ -146,6 +146,21 @@ static cublasStatus_t send_routine(cublasHandle_t handle, uint32_t number, size_
                     const T *a, int lda, T *x, int incx), \
     TRIANGLE, .n = n, .operands = {MATRIX(a, n, 0), VECTOR(x, 0)}
 
+#define GEMM_SHAPE cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
+#define GEMM_MEMBERS(a_stride, b_stride, c_stride) .operations = {op_a, op_b}, M_BY_N, .k = k, \
+    ALPHA_BETA, .operands = {MATRIX(a, ROWS(op_a, m, k), a_stride), \
+                             MATRIX(b, ROWS(op_b, k, n), b_stride), MATRIX(c, m, c_stride)}
+#define GEMM(T, S) (GEMM_SHAPE, const S *alpha, const T *a, int lda, const T *b, int ldb, \
+                    const S *beta, T *c, int ldc), \
+    GEMM_MEMBERS(0, 0, 0)
+#define GEMM_BATCHED(T, S) (GEMM_SHAPE, const S *alpha, const T *const a[], int lda, \
+                            const T *const b[], int ldb, const S *beta, T *const c[], int ldc, \
+                            int count), \
+    GEMM_MEMBERS(0, 0, 0), BATCH
+#define GEMM_STRIDED(T, S) (GEMM_SHAPE, const S *alpha, const T *a, int lda, long long a_stride, \
+                            const T *b, int ldb, long long b_stride, const S *beta, T *c, int ldc, \
+                            long long c_stride, int count), \
+    GEMM_MEMBERS(a_stride, b_stride, c_stride), BATCH
 #define SYMM(T, S) (cublasSideMode_t side, cublasFillMode_t fill, int m, int n, const S *alpha, \
                     const T *a, int lda, const T *b, int ldb, const S *beta, T *c, int ldc), \
     .side = side, .fill = fill, M_BY_N, ALPHA_BETA, \

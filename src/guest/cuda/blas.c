@@ -23,6 +23,9 @@ static CUresult create(void **handle)
 {
     struct context *context;
     CUresult status = context_current(&context);
+    /* cuBLAS allocates memory for each handle. */
+    if (status == CUDA_SUCCESS)
+        status = capture_check_unsafe_call();
     if (status != CUDA_SUCCESS)
         return status;
     struct blas *blas = object_create(HANDLE_BLAS, sizeof *blas, NULL);
@@ -46,20 +49,23 @@ CUresult blas_create(void **handle)
     return status == CUDA_SUCCESS ? leave(create(handle)) : status;
 }
 
+/* As in cuBLAS, a handle can be destroyed after a fault. */
 CUresult blas_destroy(void *handle)
 {
-    CUresult status = enter_api();
+    CUresult status = enter_query();
     if (status != CUDA_SUCCESS)
         return status;
     struct blas *blas = object_find(handle, HANDLE_BLAS);
     if (!blas)
         return leave(CUDA_ERROR_INVALID_HANDLE);
+    /* cuBLAS waits for the device, which spoils a capture, and goes on regardless. */
+    capture_check_context_wait(blas->object.context);
     if (blas->results)
         remote_memory_free(
             &(struct memory_free_request){blas->object.context->object.id, blas->results});
     status = remote_blas_destroy(&(struct blas_destroy_request){blas->object.id});
     object_destroy(&blas->object);
-    return leave(status);
+    return leave(calls_fault() == CUDA_SUCCESS ? status : CUDA_SUCCESS);
 }
 
 struct blas_state *blas_state(void *handle)
@@ -144,6 +150,8 @@ static CUresult await_routine(struct blas *blas, struct blas_routine_request *r,
     r->settings.scalars_on_device = true;
     if (status == CUDA_SUCCESS)
         status = queue_routine(blas, r, verdict);
+    if (status == CUDA_SUCCESS && !*verdict)
+        status = capture_check_unsafe_call();
     if (status != CUDA_SUCCESS || *verdict)
         return status;
     struct rows device = rows_packed(r->result, result_size, 1);

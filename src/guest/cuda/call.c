@@ -66,6 +66,17 @@ void calls_disconnect(const char *cause)
     shutdown(session.channel.socket, SHUT_RDWR);
 }
 
+bool calls_leave_faulted_device(void)
+{
+    static bool has_left;
+    if (status_is_fatal(fault)) {
+        fault = CUDA_ERROR_DEVICE_UNAVAILABLE;
+        calls_disconnect(WORKER_GONE);
+        has_left = true;
+    }
+    return has_left;
+}
+
 void calls_reset(void)
 {
     cpu_set_t cores;

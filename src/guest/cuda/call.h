@@ -61,6 +61,13 @@ uint64_t calls_queued_failures(void);
 /* Ends the connection, saying why, and fails every call in flight. */
 void calls_disconnect(const char *cause);
 
+/*
+ * After a kernel's fault, ends the worker, which frees all that it held. Later calls find the
+ * device unavailable, as they do after a reset on NVIDIA's driver. False if there has been no such
+ * fault.
+ */
+bool calls_leave_faulted_device(void);
+
 /* Forgets a connection that never came to be. */
 void calls_reset(void);
 

@@ -1,5 +1,6 @@
 #include "guest/cuda/primary.h"
 
+#include "guest/cuda/call.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
 
@@ -54,7 +55,7 @@ CUresult api_cuDevicePrimaryCtxRelease_v2(CUdevice device)
                                                              : context_close(context);
 }
 
-CUresult api_cuDevicePrimaryCtxReset_v2(CUdevice device)
+CUresult query_cuDevicePrimaryCtxReset_v2(CUdevice device)
 {
     struct context *context;
     CUresult status = find_primary(device, &context);
@@ -62,7 +63,8 @@ CUresult api_cuDevicePrimaryCtxReset_v2(CUdevice device)
         return status;
     context->primary_flags = 0;
     context_set_flags(context, 0);
-    return context_close(context);
+    status = calls_fault() == CUDA_SUCCESS ? context_close(context) : calls_fault();
+    return calls_leave_faulted_device() ? CUDA_SUCCESS : status;
 }
 
 static CUresult set_flags(CUdevice device, unsigned flags, bool may_be_active)
@@ -101,9 +103,9 @@ CUresult api_cuDevicePrimaryCtxRelease(CUdevice device)
     return api_cuDevicePrimaryCtxRelease_v2(device);
 }
 
-CUresult api_cuDevicePrimaryCtxReset(CUdevice device)
+CUresult query_cuDevicePrimaryCtxReset(CUdevice device)
 {
-    return api_cuDevicePrimaryCtxReset_v2(device);
+    return query_cuDevicePrimaryCtxReset_v2(device);
 }
 
 CUresult query_cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags)

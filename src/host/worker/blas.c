@@ -174,6 +174,12 @@ static cublasStatus_t gemm(const struct blas *blas, const struct blas_gemm_reque
         return backend.cublasGemmEx(blas->library, op[0], op[1], r->m, r->n, r->k, alpha, a,
                                     type[0], ld[0], b, type[1], ld[1], beta, c, type[2], ld[2],
                                     r->compute_type, r->algorithm);
+    case GEMM_SINGLE_BY_SGEMM_EX:
+        return backend.cublasSgemmEx(blas->library, op[0], op[1], r->m, r->n, r->k, alpha, a,
+                                     type[0], ld[0], b, type[1], ld[1], beta, c, type[2], ld[2]);
+    case GEMM_SINGLE_BY_CGEMM_EX:
+        return backend.cublasCgemmEx(blas->library, op[0], op[1], r->m, r->n, r->k, alpha, a,
+                                     type[0], ld[0], b, type[1], ld[1], beta, c, type[2], ld[2]);
     case GEMM_STRIDED:
         return backend.cublasGemmStridedBatchedEx(
             blas->library, op[0], op[1], r->m, r->n, r->k, alpha, a, type[0], ld[0], stride[0], b,

@@ -3,6 +3,7 @@
 
 #include <cublas_v2.h>
 
+#include "base/blas_half.h"
 #include "protocol/blas_routines.h"
 
 /* clang-format off */
@@ -11,6 +12,7 @@
     X(cublasSetPointerMode_v2) X(cublasSetAtomicsMode) X(cublasSetSmCountTarget) \
     X(cublasSetWorkspace_v2) X(cublasGetProperty) \
     X(cublasGemmEx) X(cublasGemmStridedBatchedEx) X(cublasGemmBatchedEx) \
+    X(cublasSgemmEx) X(cublasCgemmEx) \
     BLAS_ROUTINES(BLAS_ROUTINE_NAME, X)
 /* clang-format on */
 

@@ -31,6 +31,10 @@ void *blas_operand(uint64_t address)
 #define SYMV false, r->fill, r->n, alpha, OPERAND(0), OPERAND(1), beta, OPERAND(2)
 #define SYR false, r->fill, r->n, alpha, OPERAND(0), OPERAND(1)
 #define TRMV false, TRIANGLE, r->n, OPERAND(0), OPERAND(1)
+#define GEMM_START false, OP(0), OP(1), r->m, r->n, r->k, alpha
+#define GEMM GEMM_START, OPERAND(0), OPERAND(1), beta, OPERAND(2)
+#define GEMM_BATCHED GEMM, r->batch_count
+#define GEMM_STRIDED GEMM_START, STRIDED(0), STRIDED(1), beta, STRIDED(2), r->batch_count
 #define SYMM false, r->side, r->fill, r->m, r->n, alpha, OPERAND(0), OPERAND(1), beta, OPERAND(2)
 #define SYRK false, r->fill, OP(0), r->n, r->k, alpha, OPERAND(0), beta, OPERAND(1)
 #define SYR2K false, r->fill, OP(0), r->n, r->k, alpha, OPERAND(0), OPERAND(1), beta, OPERAND(2)

@@ -7,6 +7,7 @@
 #pragma GCC visibility push(default)
 #include <cublas_v2.h>
 
+#include "base/blas_half.h"
 #include "base/blas_types.h"
 #pragma GCC visibility pop
 

@@ -16,9 +16,10 @@ set_source_files_properties(families/module.c PROPERTIES
 
 file(GLOB families CONFIGURE_DEPENDS families/*.c)
 add_executable(random_calls main.c step.c arguments.c objects.c buffers.c streams.c shapes.c
-  kernels.o ${families})
+  blas_arguments.c kernels.o ${families})
 target_include_directories(random_calls PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_compile_options(random_calls PRIVATE -Wno-deprecated-declarations)
 target_link_libraries(random_calls
-  PRIVATE cuda_headers vgpu-cuda "${VGPU_CUDA_ROOT}/lib/libcudart.so.13")
+  PRIVATE cuda_headers vgpu-cuda "${VGPU_CUDA_ROOT}/lib/libcudart.so.13"
+          "${VGPU_CUDA_ROOT}/lib/libcublas.so.13")
 set_target_properties(random_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

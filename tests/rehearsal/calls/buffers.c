@@ -50,7 +50,7 @@ size_t new_size(void)
 }
 
 /* In a stream of its own, which no capture concerns. */
-static void transfer(void *to, const void *from, size_t size)
+void buffer_transfer(void *to, const void *from, size_t size)
 {
     CUstream stream;
     MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
@@ -75,7 +75,7 @@ void buffer_fill(const struct object *buffer)
         bytes[i] = (i + salt) * 0x9e3779b1 >> 13;
     if (host_reaches(buffer))
         return;
-    transfer(buffer->value, bytes, buffer->size);
+    buffer_transfer(buffer->value, bytes, buffer->size);
     free(bytes);
 }
 
@@ -85,7 +85,7 @@ void buffer_show(const struct object *buffer)
         return;
     void *copy = host_reaches(buffer) ? NULL : malloc(buffer->size);
     if (copy)
-        transfer(copy, buffer->value, buffer->size);
+        buffer_transfer(copy, buffer->value, buffer->size);
     say("%s:%08x", buffer->name, (uint32_t)hash_bytes(copy ? copy : buffer->value, buffer->size));
     free(copy);
 }

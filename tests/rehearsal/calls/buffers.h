@@ -35,5 +35,8 @@ size_t length(size_t element_size);
 void buffer_fill(const struct object *buffer);
 void buffer_show(const struct object *buffer);
 
+/* A copy of the program's own, which is complete on return. */
+void buffer_transfer(void *to, const void *from, size_t size);
+
 void buffers_start_step(void);
 void buffers_start_sequence(void);
