@@ -48,6 +48,7 @@ enum device_metric {
     METRIC_POWER,
     METRIC_POWER_LIMIT,
     METRIC_FAN_SPEED,
+    METRIC_BRAND, /* an nvmlBrandType_t */
 };
 
 struct device_process {

@@ -188,6 +188,14 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, unsign
     return list.count > list.room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetBrand(nvmlDevice_t handle, nvmlBrandType_t *brand)
+{
+    nvmlReturn_t result = check_call(find_device(handle) && brand);
+    if (!result)
+        *brand = NVML_BRAND_UNKNOWN;
+    return result;
+}
+
 /* It has no sensors, no device file and no MIG. */
 static nvmlReturn_t lack(nvmlDevice_t handle, const void *answer)
 {

@@ -62,6 +62,19 @@ static void a_device_has_the_same_identity_as_in_cuda(void **state)
     assert_ok(nvmlShutdown());
 }
 
+/* llama.cpp chooses by it how precisely to sum. */
+static void a_device_has_a_brand(void **state)
+{
+    (void)state;
+    nvmlDevice_t device = open_device();
+    nvmlBrandType_t brand = NVML_BRAND_COUNT;
+    assert_ok(nvmlDeviceGetBrand(device, &brand));
+    assert_int_not_equal(brand, NVML_BRAND_COUNT);
+    observe(brand);
+    assert_int_equal(nvmlDeviceGetBrand(device, NULL), NVML_ERROR_INVALID_ARGUMENT);
+    assert_ok(nvmlShutdown());
+}
+
 static void versions_agree_with_cuda(void **state)
 {
     (void)state;
@@ -95,6 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(initialisation_is_counted_and_needs_no_cuda),
         cmocka_unit_test(a_device_has_the_same_identity_as_in_cuda),
+        cmocka_unit_test(a_device_has_a_brand),
         cmocka_unit_test(versions_agree_with_cuda),
         cmocka_unit_test(an_allocation_counts_as_used_memory),
     };

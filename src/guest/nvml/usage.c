@@ -75,6 +75,11 @@ nvmlReturn_t api_nvmlDeviceGetFanSpeed(nvmlDevice_t handle, unsigned *value)
     return measure(handle, METRIC_FAN_SPEED, value);
 }
 
+nvmlReturn_t api_nvmlDeviceGetBrand(nvmlDevice_t handle, nvmlBrandType_t *brand)
+{
+    return measure(handle, METRIC_BRAND, (unsigned *)brand);
+}
+
 /* A guest has no video engines. Monitors ask of every GPU, and expect this answer from some. */
 nvmlReturn_t api_nvmlDeviceGetEncoderUtilization(nvmlDevice_t handle, unsigned *value,
                                                  unsigned *period)

@@ -48,7 +48,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(nvmlDeviceGetTemperature) X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetEnforcedPowerLimit) \
     X(nvmlDeviceGetFanSpeed) X(nvmlDeviceGetComputeRunningProcesses_v3) \
     X(nvmlDeviceGetMinorNumber) X(nvmlDeviceGetDeviceHandleFromMigDeviceHandle) \
-    X(nvmlDeviceGetGpuInstanceId) X(nvmlDeviceGetComputeInstanceId)
+    X(nvmlDeviceGetGpuInstanceId) X(nvmlDeviceGetComputeInstanceId) X(nvmlDeviceGetBrand)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): declares a member */

@@ -56,6 +56,8 @@ static nvmlReturn_t measure(nvmlDevice_t device, enum device_metric metric, unsi
         return backend.nvmlDeviceGetEnforcedPowerLimit(device, value);
     case METRIC_FAN_SPEED:
         return backend.nvmlDeviceGetFanSpeed(device, value);
+    case METRIC_BRAND:
+        return backend.nvmlDeviceGetBrand(device, (nvmlBrandType_t *)value);
     default:
         return NVML_ERROR_NOT_SUPPORTED;
     }

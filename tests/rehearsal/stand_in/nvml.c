@@ -137,6 +137,14 @@ EXPORTED nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *
     return *count <= room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
 }
 
+EXPORTED nvmlDeviceGetBrand(nvmlDevice_t device, nvmlBrandType_t *brand)
+{
+    if (!device || !brand)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    *brand = NVML_BRAND_NVIDIA;
+    return NVML_SUCCESS;
+}
+
 /* It has no sensors, and no MIG. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define UNSUPPORTED(name, ...)                      \
