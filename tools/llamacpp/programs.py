@@ -41,7 +41,7 @@ class Run:
         return (
             self.holders("model") == self.holders("KV") == {"CUDA0"}
             and re.search(r"offloaded (\d+)/\1 layers to GPU", self.log) is not None
-            and re.search(r"graph splits = 1$", self.log, re.MULTILINE) is not None
+            and re.search(r"(graph|,) splits = 1( / 1)?(,|$)", self.log, re.MULTILINE) is not None
         )
 
     @property
@@ -49,14 +49,23 @@ class Run:
         return re.search(r"flash_attn += enabled", self.log) is not None
 
 
+def without_gpu() -> list[str]:
+    """The programs need CUDA libraries to start, so they get vgpu's, with no device."""
+    return [*vgpu.run_with(backend="null"), "env", "CUDA_VISIBLE_DEVICES=-1"]
+
+
 @dataclass(frozen=True)
 class LlamaCpp:
     folder: Path
+    settings: Sequence[str] = ()
+    """NAME=VALUE, for the programs alone."""
+
+    def command(self, launcher: Sequence[str], name: str, *arguments: object) -> list[str]:
+        return [*launcher, "env", *self.settings, str(self.folder / name), *map(str, arguments)]
 
     def run(self, launcher: Sequence[str], name: str, *arguments: object) -> Run:
-        command = [*launcher, str(self.folder / name), *map(str, arguments)]
         result = subprocess.run(
-            command,
+            self.command(launcher, name, *arguments),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -71,9 +80,7 @@ class LlamaCpp:
         return Run(result.stdout)
 
     def run_on_cpu(self, name: str, *arguments: object) -> Run:
-        """The programs need CUDA libraries to start, so they get vgpu's, with no device."""
-        launcher = [*vgpu.run_with(backend="null"), "env", "CUDA_VISIBLE_DEVICES=-1"]
-        return self.run(launcher, name, *arguments)
+        return self.run(without_gpu(), name, *arguments)
 
     def quantize(self, source: Path, kind: str, *options: str) -> Path:
         """The embeddings stay in F16: llama.cpp's GPU code cannot look up rows of most types."""

@@ -22,6 +22,9 @@ class Shape:
     context: int
     rope_base: float
     epsilon: float
+    experts: int = 0
+    """How many feed-forwards each layer chooses from. A dense model has none to choose."""
+    experts_used: int = 0
 
     @property
     def head_size(self) -> int:
@@ -46,10 +49,14 @@ def write_llama(
     writer.add_rope_dimension_count(shape.head_size)
     writer.add_rope_freq_base(shape.rope_base)
     writer.add_layer_norm_rms_eps(shape.epsilon)
+    if shape.experts:
+        writer.add_expert_count(shape.experts)
+        writer.add_expert_used_count(shape.experts_used)
     add_tokenizer(writer)
     for name, tensor in tensors.items():
-        # ggml wants the norms' weights in F32.
-        writer.add_tensor(name, tensor.astype(np.float16 if tensor.ndim > 1 else np.float32))
+        # ggml wants the norms' weights in F32, and llama.cpp keeps the experts' router so.
+        is_exact = tensor.ndim == 1 or "ffn_gate_inp" in name
+        writer.add_tensor(name, tensor.astype(np.float32 if is_exact else np.float16))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -1,5 +1,6 @@
 """Small Llama models and prompts made from seeds, in which a wrong kernel shows."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import gguf
@@ -20,6 +21,8 @@ SPECIAL = ["<unk>", "<s>", "</s>"]
 SCORE_SPREAD = 2.0
 ATTENTION_GAIN = 2.0
 LOGIT_SPREAD = 2.5
+# Rounding can swap the last expert that is chosen for the next. This keeps their share small.
+ROUTER_SPREAD = 2.0
 
 
 def shape_for(head_size: int) -> Shape:
@@ -49,6 +52,16 @@ def weights(shape: Shape, seed: int) -> dict[str, Tensor]:
     def norm() -> Tensor:
         return random.uniform(0.7, 1.3, width).astype(np.float32)
 
+    def feed_forward() -> dict[str, Tensor]:
+        inward, outward = (shape.feed_forward, width), (width, shape.feed_forward)
+        sizes = {"ffn_gate": inward, "ffn_up": inward, "ffn_down": outward}
+        if not shape.experts:
+            return {name: matrix(*size) for name, size in sizes.items()}
+        return {"ffn_gate_inp": matrix(shape.experts, width, ROUTER_SPREAD)} | {
+            f"{name}_exps": np.stack([matrix(*size) for _ in range(shape.experts)])
+            for name, size in sizes.items()
+        }
+
     tensors = {
         "token_embd": matrix(shape.vocabulary, width, width**0.5),
         "output_norm": norm(),
@@ -64,9 +77,7 @@ def weights(shape: Shape, seed: int) -> dict[str, Tensor]:
             "attn_v": matrix(kv_width, width),
             "attn_output": matrix(width, width, ATTENTION_GAIN),
             "ffn_norm": norm(),
-            "ffn_gate": matrix(shape.feed_forward, width),
-            "ffn_up": matrix(shape.feed_forward, width),
-            "ffn_down": matrix(width, shape.feed_forward),
+            **feed_forward(),
         }
         tensors |= {f"blk.{layer}.{name}": tensor for name, tensor in block.items()}
     return {f"{name}.weight": tensor for name, tensor in tensors.items()}
@@ -86,8 +97,8 @@ def add_tokenizer(writer: gguf.GGUFWriter) -> None:
     writer.add_add_space_prefix(False)
 
 
-def write_model(path: Path, head_size: int) -> None:
-    shape = shape_for(head_size)
+def write_model(path: Path, head_size: int, experts: int = 0) -> None:
+    shape = replace(shape_for(head_size), experts=experts, experts_used=experts // 2)
     write_llama(path, shape, weights(shape, seed=head_size), add_tokenizer)
 
 
