@@ -1,6 +1,5 @@
 /* cuBLAS: its numbers, its settings, and its place in streams and graphs. */
 #include <cublas_v2.h>
-#include <string.h>
 
 #include "blas_checks.h"
 #include "fixture.h"
@@ -34,11 +33,18 @@ static cublasStatus_t multiply(cublasHandle_t blas, float alpha, int leading)
                        numbers + 4, 2, &beta, numbers + 8, 2);
 }
 
+static void assert_computed_matrix(const void *matrix, const float expected[4])
+{
+    float found[4];
+    device_read(found, matrix, sizeof found);
+    for (int i = 0; i < 4; i++)
+        assert_computed(found[i] == expected[i], true);
+}
+
 static void assert_product(float alpha)
 {
     const float expected[] = {23 * alpha, 34 * alpha, 31 * alpha, 46 * alpha};
-    device_read(pinned, words + 8, sizeof expected);
-    assert_computed(memcmp(pinned, expected, sizeof expected), 0);
+    assert_computed_matrix(words + 8, expected);
 }
 
 static void sgemm_takes_its_turn_in_the_handles_stream(void **state)
@@ -118,8 +124,7 @@ static void what_a_call_does_not_use_may_be_missing(void **state)
     assert_ok(cublasSgemm(*state, plain, plain, 2, 2, 2, &zero, NULL, 2, NULL, 2, &one, x, 2));
     assert_ok(cublasSgemv(*state, plain, 2, 2, &zero, NULL, 2, NULL, 1, &one, x, 1));
     assert_ok(cublasSgeam(*state, plain, plain, 2, 2, &one, x, 2, NULL, NULL, 2, x + 4, 2));
-    device_read(pinned, words + 4, sizeof left);
-    assert_computed(memcmp(pinned, left, sizeof left), 0);
+    assert_computed_matrix(words + 4, left);
 }
 
 static void a_data_type_may_stand_for_the_compute_type(void **state)

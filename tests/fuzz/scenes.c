@@ -87,8 +87,9 @@ static void pinned(void)
     CALL(cuMemcpyDtoHAsync(words, buffer, sizeof counting, stream));
     CALL(cuLaunchHostFunc(stream, count_call, &calls));
     CALL(cuMemcpyHtoDAsync(buffer + 64, words, sizeof counting, stream));
+    CALL(cuMemsetD32Async((CUdeviceptr)words, 9, 1, stream));
     CALL(cuStreamSynchronize(stream));
-    EXPECT(calls == 1 && words[7] == 8 && word_at(buffer + 68) == 2);
+    EXPECT(calls == 1 && words[0] == 9 && words[7] == 8 && word_at(buffer + 68) == 2);
     CALL(cuMemFreeHost(words));
 }
 

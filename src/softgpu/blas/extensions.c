@@ -59,7 +59,7 @@ static bool multiply_by_diagonal(const struct routine *routine, const struct ins
     MATRIX(T, a, op_##a == CUBLAS_OP_N ? m : n, op_##a == CUBLAS_OP_N ? n : m, flags)
 
 /* In place, an input must lie exactly as the output does. */
-#define MISLAID(a) (a == c && (ld##a != ldc || op_##a != CUBLAS_OP_N))
+#define MISLAID(a) ((a) == c && (ld##a != ldc || op_##a != CUBLAS_OP_N))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
 #define GEAM(name, T) \

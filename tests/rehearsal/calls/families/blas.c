@@ -161,7 +161,8 @@ static cudaDataType first_type(size_t first, size_t last)
 
 /* clang-format off */
 #define ANY_TYPE first_type(0, COUNT_OF(all_types) - 1)
-#define TYPED(place, drawn_type) operand(place, place < 2 ? IF_NULL : UNCHECKED), drawn_type, leading()
+#define TYPED(place, drawn_type) \
+    operand(place, (place) < 2 ? IF_NULL : UNCHECKED), drawn_type, leading()
 #define INPUT type(types->input)
 #define OUTPUT type(types->output)
 #define METHOD value(GOOD(types->compute[below(3)]), BAD(CUDA_R_8I, CUBLAS_COMPUTE_32I)), \
