@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 import subprocess
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -89,12 +90,38 @@ def explain(difference: Difference, where: str, repeat: list[str]) -> str:
     )
 
 
-def faults(words: list[str]) -> list[str]:
-    """Runs the command three ways, and tells how the two through vgpu differ from the first."""
+def faults(first_seed: int, last_seed: int) -> list[str]:
+    """Runs the seeds three ways, and tells how the two runs through vgpu differ from the first."""
+    spared: list[int] = []
+    found = faults_around_crashes(first_seed, last_seed, spared)
+    if 4 * len(spared) > last_seed - first_seed + 1:
+        found.append(f"NVIDIA's libraries crash on too many seeds to compare: {spared}")
+    return found
+
+
+def faults_around_crashes(first_seed: int, last_seed: int, spared: list[int]) -> list[str]:
+    """A few legal sequences crash or hang NVIDIA's libraries. vgpu has only to survive those."""
+    if first_seed > last_seed:
+        return []
+    words = command(first_seed, last_seed)
     native = natively(words)
-    if native.status:
+    if not native.status:
+        return differences(words, native)
+    seeds = re.findall(r"^seed (\d+)$", native.stdout, re.MULTILINE)
+    if not seeds or native.status not in (-signal.SIGSEGV, -signal.SIGALRM):
         repeat = shlex.join([*rehearsal.launcher(*WITHOUT_HMM, native=True), *words])
         return [f"{repeat} ended with status {native.status}:\n{native.stdout[-1000:]}"]
+    fatal = int(seeds[-1])
+    spared.append(fatal)
+    alone = on_software_device(command(fatal, fatal))
+    return [
+        *faults_around_crashes(first_seed, fatal - 1, spared),
+        *([f"seed {fatal} ends vgpu too:\n{alone.stdout[-1000:]}"] if alone.status else []),
+        *faults_around_crashes(fatal + 1, last_seed, spared),
+    ]
+
+
+def differences(words: list[str], native: Run) -> list[str]:
     found = []
     remote = rehearsal.run(words, native=False)
     repeat_remote = [*rehearsal.launcher(native=False), *words]

@@ -37,7 +37,7 @@ def test_every_supported_call_is_in_a_table_or_has_a_reason():
 
 @pytest.mark.parametrize("first", [1, 5])
 def test_random_calls_agree(first):
-    faults = random_calls.faults(random_calls.command(first, first + 3))
+    faults = random_calls.faults(first, first + 3)
     assert not faults, "\n\n".join(faults)
 
 

@@ -122,7 +122,7 @@ static bool fits_pitch(size_t x, size_t width, size_t pitch)
     return !pitch || range_within(x, width, 0, pitch);
 }
 
-CUresult copy_check_3d(const CUDA_MEMCPY3D *c)
+static CUresult check_shape(const CUDA_MEMCPY3D *c)
 {
     CUresult status = c ? check_type(c->dstMemoryType) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
@@ -135,20 +135,29 @@ CUresult copy_check_3d(const CUDA_MEMCPY3D *c)
     if (!fits_pitch(c->dstXInBytes, c->WidthInBytes, c->dstPitch) ||
         !fits_pitch(c->srcXInBytes, c->WidthInBytes, c->srcPitch))
         return CUDA_ERROR_INVALID_VALUE;
-    for (size_t z = 0; z < c->Depth; z++) {
-        struct copy slice = slice_of(c, z);
-        if (!copy_is_valid(&slice))
-            return CUDA_ERROR_INVALID_VALUE;
-    }
     return CUDA_SUCCESS;
+}
+
+CUresult copy_check_3d(const CUDA_MEMCPY3D *c)
+{
+    CUresult status = check_shape(c);
+    for (size_t z = 0; status == CUDA_SUCCESS && z < c->Depth; z++) {
+        struct copy slice = slice_of(c, z);
+        status = copy_is_valid(&slice) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    }
+    return status;
 }
 
 /* One slice after another. A copy that is refused must not have begun. */
 static CUresult copy_3d(const CUDA_MEMCPY3D *c, CUstream stream, bool synchronous)
 {
-    if (c && !(c->WidthInBytes && c->Height && c->Depth))
-        return copy_submit(&(struct copy){0}, stream, synchronous);
-    CUresult status = copy_check_3d(c);
+    if (!c)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct stream *found;
+    CUresult status = stream_find_capturable(stream, &found);
+    if (status != CUDA_SUCCESS || !c->WidthInBytes || !c->Height || !c->Depth)
+        return status;
+    status = c->Depth > 1 ? copy_check_3d(c) : check_shape(c);
     for (size_t z = 0; status == CUDA_SUCCESS && z < c->Depth; z++) {
         struct copy slice = slice_of(c, z);
         status = copy_submit(&slice, stream, synchronous);

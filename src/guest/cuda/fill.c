@@ -17,10 +17,7 @@ static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, 
     if (status != CUDA_SUCCESS || !rows.width || !rows.height)
         return status;
     enum space space = memory_classify_fill(&rows, pattern.size);
-    /* Unlike an allocation, a module's variable is filled only in its own context. */
-    const struct span *span = memory_span_around(rows.address);
-    if (space == SPACE_INVALID ||
-        (span && span->kind == SPAN_VARIABLE && span->context != stream->object.context))
+    if (space == SPACE_INVALID || memory_is_foreign_variable(rows.address, stream->object.context))
         return CUDA_ERROR_INVALID_VALUE;
 
     status = order_submit(handle, WORK_OBSERVABLE, &stream);

@@ -56,6 +56,12 @@ enum space memory_classify_fill(struct rows *rows, uint32_t element_size)
     return memory_classify(rows->address, rows_extent(rows), CU_MEMORYTYPE_DEVICE);
 }
 
+bool memory_is_foreign_variable(uint64_t address, const struct context *context)
+{
+    const struct span *span = memory_span_around(address);
+    return span && span->kind == SPAN_VARIABLE && span->context != context;
+}
+
 bool memory_describe(uint64_t address, struct pointer_facts *facts)
 {
     const struct span *span = memory_span_around(address);

@@ -34,6 +34,9 @@ enum space memory_classify(uint64_t address, uint64_t size, CUmemorytype claimed
 /* The same for a fill of rows whose width counts elements. Afterwards it counts bytes. */
 enum space memory_classify_fill(struct rows *rows, uint32_t element_size);
 
+/* Unlike an allocation, a module's variable is filled and measured only in its own context. */
+bool memory_is_foreign_variable(uint64_t address, const struct context *context);
+
 struct pointer_facts {
     CUmemorytype type;
     bool is_managed;

@@ -86,7 +86,7 @@ CUresult api_cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, CUdevicep
     if (status != CUDA_SUCCESS)
         return status;
     struct pointer_facts facts;
-    if (!describe(address, &facts))
+    if (!describe(address, &facts) || memory_is_foreign_variable(address, context))
         return CUDA_ERROR_NOT_FOUND;
     if (start)
         *start = facts.start;

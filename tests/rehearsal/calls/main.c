@@ -21,7 +21,7 @@ static const char usage[] =
 enum {
     MOST_CALLS = 2048,
     PERSISTENCE = 2000,
-    HANG_SECONDS = 20
+    HANG_SECONDS = 10
 };
 
 static struct call calls[MOST_CALLS];

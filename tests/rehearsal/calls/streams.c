@@ -78,9 +78,9 @@ CUstream stream(void)
 CUstream launch_stream(void)
 {
     CUstream drawn = stream();
-    CUcontext current, own = picked(STREAM)->context, graphs = picked(EXECUTABLE)->context;
+    CUcontext current, own = picked(STREAM)->context;
     MUST(cuCtxGetCurrent(&current));
-    if ((own && own != current) || (graphs && graphs != current))
+    if (own && own != current)
         topic("work-across-contexts");
     return drawn;
 }

@@ -21,7 +21,7 @@ static CUgraph open_graph(void)
 {
     CUgraph graph = handle(GRAPH);
     if (picked(GRAPH)->detail)
-        topic("changing-a-captured-graph");
+        topic("nodes-of-captured-graphs");
     return graph;
 }
 
@@ -121,6 +121,19 @@ static CUcontext current_context(void)
     return current;
 }
 
+static bool is_held(const struct object *object)
+{
+    return object->held;
+}
+
+static CUgraph listed_graph(void)
+{
+    CUgraph graph = handle(GRAPH);
+    if (picked(GRAPH)->detail && object_draw(MEMORY, is_held))
+        topic("nodes-of-captured-graphs");
+    return graph;
+}
+
 struct node_list {
     CUgraphNode nodes[4];
     size_t count;
@@ -159,6 +172,8 @@ static void show_results(void *unused)
 
 static CUgraphExec launched(void)
 {
+    if (has_several_contexts())
+        topic("work-across-contexts");
     on_success(show_results, NULL);
     return handle(EXECUTABLE);
 }
@@ -215,8 +230,8 @@ CALL(USUAL, cudaGraphAddMemcpyNode1D, NEW_NODE, target(MEMORY), source(MEMORY), 
      direction());
 CALL(RARE, cuGraphAddDependencies, open_graph(), edge_start(), edge_end(), NULL, said(1));
 CALL(RARE, cudaGraphAddDependencies, open_graph(), edge_start(), edge_end(), NULL, said(1));
-CALL(RARE, cuGraphGetNodes, handle(GRAPH), out_nodes(), or_null(&list.count));
-CALL(RARE, cudaGraphGetNodes, handle(GRAPH), out_nodes(), or_null(&list.count));
+CALL(RARE, cuGraphGetNodes, listed_graph(), out_nodes(), or_null(&list.count));
+CALL(RARE, cudaGraphGetNodes, listed_graph(), out_nodes(), or_null(&list.count));
 CALL(RARE, cuGraphKernelNodeGetAttribute, handle(NODE), CLUSTER, OUT_ATTRIBUTE);
 CALL(RARE, cudaGraphKernelNodeGetAttribute, handle(NODE), CLUSTER, OUT_ATTRIBUTE);
 CALL(RARE, cuGraphNodeGetType, handle(NODE), OUT(CUgraphNodeType));

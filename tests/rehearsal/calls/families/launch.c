@@ -71,6 +71,15 @@ static int attribute_for_all_contexts(void)
     return attribute_to_set();
 }
 
+static CUfunction changed_function(void)
+{
+    CUfunction drawn = handle(FUNCTION);
+    const struct object *parent = picked(FUNCTION)->parent;
+    if (drawn && !(parent && parent->kind == MODULE && !parent->borrowed))
+        topic("kernel-attributes-across-contexts");
+    return drawn;
+}
+
 static int attribute_value(void)
 {
     return set_attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -114,7 +123,7 @@ CALL(USUAL, cuFuncGetAttribute, OUT_BY_MODEL(int), ATTRIBUTE, handle(FUNCTION));
 CALL(RARE, cuKernelGetAttribute, OUT_BY_MODEL(int), ATTRIBUTE, handle(KERNEL_HANDLE), device());
 CALL(RARE, cudaFuncGetAttributes, output_for(show_attributes, sizeof(struct cudaFuncAttributes)),
      kernel());
-CALL(RARE, cuFuncSetAttribute, handle(FUNCTION), attribute_to_set(), attribute_value());
+CALL(RARE, cuFuncSetAttribute, changed_function(), attribute_to_set(), attribute_value());
 CALL(RARE, cuKernelSetAttribute, attribute_for_all_contexts(), attribute_value(),
      handle(KERNEL_HANDLE), device());
 CALL(RARE, cudaFuncSetAttribute, kernel(), attribute_for_all_contexts(), attribute_value());

@@ -36,11 +36,23 @@ static void *freed(enum kind kinds)
     }
 }
 
+static void show_pool_use(void *unused)
+{
+    (void)unused;
+    CUmemoryPool pool;
+    uint64_t used;
+    MUST(cuDeviceGetDefaultMemPool(&pool, 0));
+    MUST(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used));
+    say("used:%zu", (size_t)used);
+}
+
 static void *freed_on_device(void)
 {
     void *start = freed(DEVICE | POOLED | MANAGED);
-    if (picked(POOLED)->kind)
+    if (picked(POOLED)->kind) {
         topic("plain-frees-of-pool-memory");
+        on_success(show_pool_use, NULL);
+    }
     return start;
 }
 
