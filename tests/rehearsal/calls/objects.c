@@ -109,6 +109,8 @@ void hold_picked(void)
     for (size_t i = 0; i < pick_count; i++)
         for (struct object *each = picks[i]; each; each = each->parent)
             each->held |= !(each->kind & (STREAM | EVENT | GRAPH | NODE | EXECUTABLE));
+    for (struct object *each = NULL; (each = object_after(each, REGISTERED));)
+        each->held |= each->parent->held;
 }
 
 /* Freed memory is not among them, as its address is soon handed out again. */

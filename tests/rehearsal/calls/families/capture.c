@@ -8,7 +8,7 @@ static CUstream stream_to_begin(void)
     if (!one_in(3))
         drop_step();
     if (has_several_contexts())
-        topic("captures-beside-other-contexts");
+        topic("what-contexts-share");
     return idle_stream();
 }
 

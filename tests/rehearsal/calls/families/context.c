@@ -81,7 +81,7 @@ CUcontext *new_context(void)
     if (has_kernel_attributes)
         topic("kernel-attributes-across-contexts");
     if (any_capture())
-        topic("captures-beside-other-contexts");
+        topic("what-contexts-share");
     return made(CONTEXT);
 }
 
@@ -189,6 +189,8 @@ static unsigned initial_flags(void)
 
 static CUlimit limit(void)
 {
+    if (has_several_contexts())
+        topic("what-contexts-share");
     return model()->detail =
                between(CU_LIMIT_STACK_SIZE, CU_LIMIT_PERSISTING_L2_CACHE_SIZE, BAD(-1, 100));
 }
