@@ -122,6 +122,12 @@ static bool fits_pitch(size_t x, size_t width, size_t pitch)
     return !pitch || range_within(x, width, 0, pitch);
 }
 
+/* Nor does a single slice need a height. */
+static bool fits_slice(const CUDA_MEMCPY3D *c, size_t y, size_t height)
+{
+    return (c->Depth == 1 && !height) || range_within(y, c->Height, 0, height);
+}
+
 static CUresult check_shape(const CUDA_MEMCPY3D *c)
 {
     CUresult status = c ? check_type(c->dstMemoryType) : CUDA_ERROR_INVALID_VALUE;
@@ -129,8 +135,7 @@ static CUresult check_shape(const CUDA_MEMCPY3D *c)
         status = check_type(c->srcMemoryType);
     if (status != CUDA_SUCCESS)
         return status;
-    if (!c->Depth || (c->Depth > 1 && !(range_within(c->dstY, c->Height, 0, c->dstHeight) &&
-                                        range_within(c->srcY, c->Height, 0, c->srcHeight))))
+    if (!c->Depth || !fits_slice(c, c->dstY, c->dstHeight) || !fits_slice(c, c->srcY, c->srcHeight))
         return CUDA_ERROR_INVALID_VALUE;
     if (!fits_pitch(c->dstXInBytes, c->WidthInBytes, c->dstPitch) ||
         !fits_pitch(c->srcXInBytes, c->WidthInBytes, c->srcPitch))

@@ -122,7 +122,7 @@ cudaError_t api_cudaMemset3DAsync(struct cudaPitchedPtr volume, int value, struc
 {
     if (!extent.width || !extent.height || !extent.depth)
         return api_cudaMemsetAsync(NULL, value, 0, stream);
-    if (extent.depth > 1 && (extent.height > volume.ysize || extent.width > volume.pitch))
+    if (extent.height > volume.ysize || (extent.depth > 1 && extent.width > volume.pitch))
         return cudaErrorInvalidValue;
     cudaError_t status = cudaSuccess;
     /* From the last slice, so that a fill that overruns is refused before it has begun. */

@@ -72,7 +72,8 @@ static CUmemorytype memory_type(enum kind kind)
 static struct cudaPos draw_corner(struct box *box)
 {
     struct cudaPos corner = {0};
-    if (one_in(3))
+    /* CUDA does not say where a later row is without a pitch. */
+    if (one_in(3) && box->pitch)
         corner = (struct cudaPos){below(box->width), below(box->height), below(box->depth)};
     box->width -= corner.x;
     box->height -= corner.y;

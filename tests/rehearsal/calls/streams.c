@@ -113,10 +113,13 @@ int streams_settle(void)
     CUstreamCaptureStatus state;
     if (!is_used || cuStreamIsCapturing(used, &state))
         return 0;
-    if (state == CU_STREAM_CAPTURE_STATUS_NONE)
-        return cuStreamSynchronize(used);
-    hold_picked();
-    return 0;
+    if (state != CU_STREAM_CAPTURE_STATUS_NONE) {
+        hold_picked();
+        return 0;
+    }
+    int status = cuStreamSynchronize(used);
+    /* So that a query of the legacy stream does not depend on timing. */
+    return status || cuStreamIsCapturing(NULL, &state) ? status : cuStreamSynchronize(NULL);
 }
 
 static bool report_capture(CUstream stream, const char *name)
