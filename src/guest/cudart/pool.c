@@ -12,9 +12,12 @@ cudaError_t api_cudaMallocFromPoolAsync(void **pointer, size_t size, cudaMemPool
     return from_driver(cuMemAllocFromPoolAsync((CUdeviceptr *)pointer, size, pool, stream));
 }
 
-cudaError_t api_cudaFreeAsync(void *pointer, cudaStream_t stream)
+/* Only a default stream needs the thread to have a context. */
+cudaError_t query_cudaFreeAsync(void *pointer, cudaStream_t stream)
 {
-    return from_driver(cuMemFreeAsync((uintptr_t)pointer, stream));
+    bool is_default = !stream || stream == STREAM_LEGACY || stream == STREAM_PER_THREAD;
+    cudaError_t status = is_default ? enter_api() : cudaSuccess;
+    return status == cudaSuccess ? from_driver(cuMemFreeAsync((uintptr_t)pointer, stream)) : status;
 }
 
 cudaError_t query_cudaMemPoolCreate(cudaMemPool_t *pool, const struct cudaMemPoolProps *properties)
