@@ -106,23 +106,25 @@ static struct copy slice_of(const CUDA_MEMCPY3D *c, size_t z)
 {
     uint64_t target = c->dstMemoryType == HOST ? (uintptr_t)c->dstHost : c->dstDevice;
     uint64_t source = c->srcMemoryType == HOST ? (uintptr_t)c->srcHost : c->srcDevice;
-    uint64_t to = ((c->dstZ + z) * c->dstHeight + c->dstY) * c->dstPitch + c->dstXInBytes;
-    uint64_t from = ((c->srcZ + z) * c->srcHeight + c->srcY) * c->srcPitch + c->srcXInBytes;
+    /* With no pitch, each row follows the last. */
+    uint64_t target_pitch = c->dstPitch ? c->dstPitch : c->dstXInBytes + c->WidthInBytes;
+    uint64_t source_pitch = c->srcPitch ? c->srcPitch : c->srcXInBytes + c->WidthInBytes;
+    uint64_t to = ((c->dstZ + z) * c->dstHeight + c->dstY) * target_pitch + c->dstXInBytes;
+    uint64_t from = ((c->srcZ + z) * c->srcHeight + c->srcY) * source_pitch + c->srcXInBytes;
     return (struct copy){
-        {target + to, c->dstPitch, c->WidthInBytes, c->Height},
-        {source + from, c->srcPitch, c->WidthInBytes, c->Height},
+        {target + to, target_pitch, c->WidthInBytes, c->Height},
+        {source + from, source_pitch, c->WidthInBytes, c->Height},
         type_of_slice(target, to, c->dstMemoryType),
         type_of_slice(source, from, c->srcMemoryType),
     };
 }
 
-/* A single row needs no pitch. */
 static bool fits_pitch(size_t x, size_t width, size_t pitch)
 {
     return !pitch || range_within(x, width, 0, pitch);
 }
 
-/* Nor does a single slice need a height. */
+/* A single slice needs no height. */
 static bool fits_slice(const CUDA_MEMCPY3D *c, size_t y, size_t height)
 {
     return (c->Depth == 1 && !height) || range_within(y, c->Height, 0, height);
