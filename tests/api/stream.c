@@ -68,6 +68,36 @@ static void the_legacy_stream_ignores_non_blocking_streams(void **state)
     gate_open(&gate);
 }
 
+static void querying_a_blocking_stream_proves_nothing_about_the_legacy_stream(void **state)
+{
+    (void)state;
+    cudaStream_t blocking;
+    cudaEvent_t long_done;
+    void *block;
+    assert_ok(cudaStreamCreate(&blocking));
+    assert_ok(cudaEventCreate(&long_done));
+    assert_ok(cudaMallocAsync(&block, 256, blocking));
+    assert_ok(cudaEventRecord(long_done, stream));
+    assert_ok(cudaDeviceSynchronize());
+    assert_ok(cudaLaunchHostFunc(NULL, gate_hold, &gate));
+    assert_ok(cudaEventRecord(event, NULL));
+
+    /* Neither of these gives the stream work, so a driver may call it idle. */
+    launch_add(words, 1, 1, 5000, blocking);
+    assert_int_not_equal(cudaGetLastError(), cudaSuccess);
+    (void)cudaStreamQuery(blocking);
+    assert_fails(cudaEventQuery(event), cudaErrorNotReady);
+    assert_ok(cudaStreamWaitEvent(blocking, long_done, 0));
+    (void)cudaStreamQuery(blocking);
+    assert_fails(cudaEventQuery(event), cudaErrorNotReady);
+
+    assert_ok(cudaFreeAsync(block, blocking));
+    assert_fails(cudaStreamQuery(blocking), cudaErrorNotReady);
+    gate_open(&gate);
+    assert_ok(cudaEventDestroy(long_done));
+    assert_ok(cudaStreamDestroy(blocking));
+}
+
 static void a_wait_is_for_the_record_before_it(void **state)
 {
     (void)state;
@@ -148,6 +178,7 @@ int main(void)
         RUNTIME_TEST(polling_alone_reveals_a_download),
         RUNTIME_TEST(the_legacy_stream_and_blocking_streams_wait_for_each_other),
         RUNTIME_TEST(the_legacy_stream_ignores_non_blocking_streams),
+        RUNTIME_TEST(querying_a_blocking_stream_proves_nothing_about_the_legacy_stream),
         RUNTIME_TEST(a_wait_is_for_the_record_before_it),
         RUNTIME_TEST(work_outlives_its_stream_and_event),
         RUNTIME_TEST(events_time_the_work_between_them),

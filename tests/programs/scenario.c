@@ -175,16 +175,35 @@ static void upload_to_unmapped(void)
 }
 
 /* Only the host's driver knows that this memory has been mapped without access. */
-static void capture_refused_copy(void)
+static CUdeviceptr map_without_access(void)
 {
     CUdeviceptr mapped = 0;
     CUmemGenericAllocationHandle memory = 0;
     CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
-    cudaGraph_t captured;
     check(cuMemAddressReserve(&mapped, 2 * MIB, 0, 0, 0));
     check(cuMemCreate(&memory, 2 * MIB, &kind, 0));
     check(cuMemMap(mapped, 2 * MIB, 0, memory, 0));
+    return mapped;
+}
+
+/* A sync that needs no round trip reports the first failure. The step's result is the second. */
+static void fail_twice(void)
+{
+    CUdeviceptr mapped = map_without_access();
+    cudaStream_t idle = NULL;
+    check(cudaStreamCreateWithFlags(&idle, cudaStreamNonBlocking));
+    check(cuMemcpyDtoDAsync(mapped, (uintptr_t)device, 4, stream));
+    while (status == cudaSuccess && cudaStreamSynchronize(idle) == cudaSuccess)
+        usleep(1000);
+    check(cuMemcpyDtoDAsync(mapped, (uintptr_t)device, 4, stream));
+    check(cudaStreamSynchronize(stream));
+}
+
+static void capture_refused_copy(void)
+{
+    CUdeviceptr mapped = map_without_access();
+    cudaGraph_t captured;
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
     check(cuMemcpyDtoDAsync(mapped, (uintptr_t)device, 4, stream));
     check(cudaStreamEndCapture(stream, &captured));
@@ -298,6 +317,7 @@ static const struct {
     {"told", await_callback},
     {"unmapped", upload_to_unmapped},
     {"refused-node", capture_refused_copy},
+    {"fail-twice", fail_twice},
     {"freed-node", launch_copy_of_freed_memory},
     {"cross-capture", capture_across_contexts},
     {"late-free", free_behind_legacy_work},

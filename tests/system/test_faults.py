@@ -116,6 +116,7 @@ def test_hiding_the_gpu_is_silent_only_when_meant(scenario, server, devices, com
         ("prepare out-of-bounds callback sync told", "cudaErrorIllegalAddress", 1),
         ("prepare unmapped", "cudaErrorInvalidValue", 0),
         ("prepare refused-node", "cudaErrorStreamCaptureInvalidated", 1),
+        ("prepare fail-twice", "cudaErrorInvalidValue", 1),
         ("prepare cross-capture", "cudaErrorNotSupported", 1),
         ("prepare late-free", "cudaErrorNotReady", 0),
     ],

@@ -226,6 +226,9 @@ static void read_without_waiting(void)
 CUresult with_queued_failure(CUresult status)
 {
     read_without_waiting();
+    /* The worker reports no further failure until it has answered a call. */
+    if (queued_failure != CUDA_SUCCESS)
+        remote_ping(&(struct ping_request){0});
     if (fault != CUDA_SUCCESS)
         return fault;
     return queued_failure == CUDA_SUCCESS ? status : atomic_exchange(&queued_failure, CUDA_SUCCESS);

@@ -101,7 +101,8 @@ CUresult order_query(struct stream *stream)
     if (is_idle(stream))
         return with_queued_failure(CUDA_SUCCESS);
     CUresult status = remote_stream_query(&(struct stream_query_request){stream->object.id});
+    /* The driver may have seen no work there, and then it says nothing of the streams ahead. */
     if (status == CUDA_SUCCESS)
-        order_settle(stream, stream->submitted);
+        stream->settled = stream->submitted;
     return with_queued_failure(status);
 }

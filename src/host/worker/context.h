@@ -21,6 +21,7 @@ struct context {
     CUstream collector; /* waits for the work of all other streams */
     CUevent marker;     /* carries one stream's position to the collector */
     CUevent barrier;
+    CUevent place_holder;    /* work that does nothing, but that a query waits for */
     CUevent unrecorded;      /* a wait for it ends at once */
     struct list uncollected; /* streams with work that the collector does not yet follow */
     CUstream legacy_proxy;   /* NULL until it is needed */

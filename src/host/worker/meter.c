@@ -155,7 +155,9 @@ static void sample(struct meter *meter)
     pause_until(meter, began + SAMPLE_EVERY);
     uint64_t now = clock_now();
     unsigned finished = 0, due = meter->in_flight;
-    for (unsigned launches; finished < due && (launches = retire_oldest(meter, false));)
+    /* The dispatcher may retire some of them meanwhile. */
+    for (unsigned launches;
+         finished < due && !list_empty(&meter->marks) && (launches = retire_oldest(meter, false));)
         finished += launches;
     if (finished)
         learn_launch_time(meter, now - began, finished);

@@ -136,6 +136,10 @@ CUresult streams_open(struct context *context, uint32_t legacy_id)
         status = backend.cuEventCreate(&context->marker, CU_EVENT_DISABLE_TIMING);
     if (status == CUDA_SUCCESS)
         status = backend.cuEventCreate(&context->barrier, CU_EVENT_DISABLE_TIMING);
+    /* NVIDIA's driver gives the device nothing to do for an event that nobody can sleep on. */
+    if (status == CUDA_SUCCESS)
+        status = backend.cuEventCreate(&context->place_holder,
+                                       CU_EVENT_DISABLE_TIMING | CU_EVENT_BLOCKING_SYNC);
     if (status == CUDA_SUCCESS)
         status = backend.cuEventCreate(&context->unrecorded, CU_EVENT_DISABLE_TIMING);
     return status == CUDA_SUCCESS ? bind_stream(context, legacy_id, CU_STREAM_LEGACY, false)
@@ -151,6 +155,8 @@ void streams_close(struct context *context)
         latest_barrier = NULL;
     if (context->legacy_proxy)
         backend.cuStreamDestroy_v2(context->legacy_proxy);
+    if (context->place_holder)
+        backend.cuEventDestroy_v2(context->place_holder);
     if (context->unrecorded)
         backend.cuEventDestroy_v2(context->unrecorded);
     if (context->barrier)
@@ -217,7 +223,8 @@ CUresult handle_stream_mark(struct call *call, const struct stream_mark_request 
 {
     CUstream driver;
     CUresult status = stream_for_work(request->stream, &driver);
-    return status == CUDA_SUCCESS ? backend.cuEventRecord(call->context->marker, driver) : status;
+    return status == CUDA_SUCCESS ? backend.cuEventRecord(call->context->place_holder, driver)
+                                  : status;
 }
 
 CUresult handle_stream_wait_event(struct call *call,

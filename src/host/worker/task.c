@@ -1,5 +1,6 @@
 #include "host/worker/task.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "channel/channel.h"
@@ -116,12 +117,17 @@ CUresult handle_host_write(struct call *call, const struct host_write_request *r
                              (struct transfer){.task = request->task, .is_upload = true}, NULL);
 }
 
-static void run_host_function(void *task)
+/* The guest runs one at a time for each device, which CUDA does not promise to do. */
+static void run_host_function(void *device_and_task)
 {
+    static pthread_mutex_t turns[MOST_DEVICES];
+    pthread_mutex_t *turn = &turns[(uintptr_t)device_and_task >> 32];
+    pthread_mutex_lock(turn);
     console_forward();
     gate_host_function_began();
-    ask_guest((uintptr_t)task, 0, 0, NULL);
+    ask_guest((uint32_t)(uintptr_t)device_and_task, 0, 0, NULL);
     gate_host_function_ended();
+    pthread_mutex_unlock(turn);
 }
 
 CUresult handle_host_function(struct call *call, const struct host_function_request *request)
@@ -129,7 +135,7 @@ CUresult handle_host_function(struct call *call, const struct host_function_requ
     call->context->has_host_functions = true;
     CUstream stream;
     CUresult status = stream_for_work(request->stream, &stream);
-    void *task = (void *)(uintptr_t)request->task;
+    void *task = (void *)((uintptr_t)call->context->device << 32 | request->task);
     return status == CUDA_SUCCESS ? backend.cuLaunchHostFunc(stream, run_host_function, task)
                                   : status;
 }
