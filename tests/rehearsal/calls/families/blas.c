@@ -131,7 +131,11 @@ ABSORBED(RARE, cublasGetMatrixAsync, COUNT, COUNT, ELEMENT_SIZE, DOWN, stream())
 BLAS_ROUTINES(ROUTINE, )
 /* clang-format on */
 
-/* Integer sums are left out, because which of their shapes work depends on the GPU. */
+/*
+ * Integers are left out. Which shapes of their sums work depends on the GPU, and for a small
+ * product into floats cuBLAS picks different kernels in different programs, given the same
+ * arguments.
+ */
 static const struct types {
     cudaDataType input, output;
     int compute[3];
@@ -140,7 +144,7 @@ static const struct types {
     {CUDA_R_32F, CUDA_R_32F, {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUDA_R_32F}},
     {CUDA_R_16F, CUDA_R_32F, {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_16F, CUDA_R_32F}},
     {CUDA_R_16BF, CUDA_R_16BF, {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F}},
-    {CUDA_R_8I, CUDA_R_32F, {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F}},
+    {CUDA_R_16BF, CUDA_R_32F, {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUDA_R_32F}},
     {CUDA_R_16F, CUDA_R_16F, {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_16F, CUDA_R_16F}},
     {CUDA_R_64F, CUDA_R_64F, {CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_64F_PEDANTIC, CUDA_R_64F}},
     {CUDA_C_64F, CUDA_C_64F, {CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_64F_PEDANTIC, CUDA_C_64F}},
