@@ -176,9 +176,11 @@ CUresult api_cuLibraryGetKernel(CUkernel *kernel_handle, CUlibrary handle, const
     CUresult status = kernel_handle ? context_on(NULL, &context) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         status = need_module(handle, context, &module);
-    if (status == CUDA_SUCCESS)
-        status = name && !*name ? CUDA_ERROR_NOT_FOUND
-                                : api_cuModuleGetFunction(&function, module, name);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (!name)
+        return CUDA_ERROR_INVALID_VALUE;
+    status = *name ? api_cuModuleGetFunction(&function, module, name) : CUDA_ERROR_NOT_FOUND;
     if (status != CUDA_SUCCESS)
         return status;
     const struct kernel *kernel = need_kernel(object_find(handle, HANDLE_LIBRARY), name);

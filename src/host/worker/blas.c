@@ -106,6 +106,19 @@ static bool is_guests(uint64_t address, uint64_t size)
     return rows_are_guests(&rows);
 }
 
+/*
+ * An operand that is not the guest's becomes NULL, which cuBLAS ignores, refuses or faults on. But
+ * Ollama captures products of made-up addresses to size a graph that it never launches. So during a
+ * capture, such an operand moves to a page that is never mapped, and keeps its alignment.
+ */
+static void confine_operands(const struct context *context, uint64_t operands[3])
+{
+    const uint64_t second_page = 4 * KIB;
+    for (size_t i = 0; i < 3; i++)
+        if (operands[i] && !is_guests(operands[i], 1))
+            operands[i] = context->captures ? second_page + operands[i] % second_page : 0;
+}
+
 static cublasStatus_t apply(cublasHandle_t library, CUstream stream, const struct blas_settings *s)
 {
     /* First, since it gives up the workspace. */
@@ -165,8 +178,7 @@ static cublasStatus_t gemm(const struct blas *blas, const struct blas_gemm_reque
 {
     struct scalar rooms[2];
     const void *alpha = scalar(blas, r->alpha, &rooms[0]), *beta = scalar(blas, r->beta, &rooms[1]);
-    void *a = blas_operand(r->matrices[0]), *b = blas_operand(r->matrices[1]);
-    void *c = blas_operand(r->matrices[2]);
+    void *a = (void *)r->matrices[0], *b = (void *)r->matrices[1], *c = (void *)r->matrices[2];
     const int32_t *op = r->operations, *type = r->types, *ld = r->leading;
     const uint64_t *stride = r->strides;
     switch (r->batching) {
@@ -223,7 +235,9 @@ CUresult handle_blas_gemm(struct call *call, const struct blas_gemm_request *r)
         status = check_scalars(call, "a GEMM", 1, r->alpha[0], r->beta[0], 0);
     if (status != CUDA_SUCCESS)
         return status;
-    return conclude(call, blas, "a GEMM", r->settings.wants_verdict, gemm(blas, r));
+    struct blas_gemm_request confined = *r;
+    confine_operands(call->context, confined.matrices);
+    return conclude(call, blas, "a GEMM", r->settings.wants_verdict, gemm(blas, &confined));
 }
 
 CUresult handle_blas_routine(struct call *call, const struct blas_routine_request *r)
@@ -243,8 +257,10 @@ CUresult handle_blas_routine(struct call *call, const struct blas_routine_reques
     if (status != CUDA_SUCCESS)
         return status;
     struct scalar rooms[2];
+    struct blas_routine_request confined = *r;
+    confine_operands(call->context, confined.operands);
     return conclude(call, blas, routine->name, r->settings.wants_verdict,
-                    routine->call(blas->library, r, scalar(blas, r->alpha, &rooms[0]),
+                    routine->call(blas->library, &confined, scalar(blas, r->alpha, &rooms[0]),
                                   scalar(blas, r->beta, &rooms[1])));
 }
 

@@ -1,15 +1,7 @@
 #include "host/worker/blas_routines.h"
 
-#include "host/worker/copy.h"
-
-void *blas_operand(uint64_t address)
-{
-    struct rows first_byte = rows_packed(address, 1, 1);
-    return rows_are_guests(&first_byte) ? (void *)address : NULL;
-}
-
 /* An operand with its increment or leading dimension, and then with its stride too. */
-#define OPERAND(i) blas_operand(r->operands[i]), r->steps[i]
+#define OPERAND(i) (void *)r->operands[i], r->steps[i]
 #define STRIDED(i) OPERAND(i), (long long)r->strides[i]
 #define RESULT (void *)r->result
 #define OP(i) r->operations[i]

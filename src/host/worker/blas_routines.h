@@ -12,11 +12,5 @@ struct blas_routine {
                            const void *alpha, const void *beta);
 };
 
-/*
- * The address if it is the guest's, and else NULL, which cuBLAS ignores, refuses or faults on. It
- * might otherwise copy to or from the worker's own memory.
- */
-void *blas_operand(uint64_t address);
-
 /* NULL for a number that no routine has. */
 const struct blas_routine *blas_routine_find(uint32_t number);

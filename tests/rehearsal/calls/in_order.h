@@ -10,6 +10,7 @@
                                           13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
 #define TWENTY_FIFTH(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, ...) y
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): declares a variable */
 #define DRAW(name, a) __auto_type name = (step_argument(), a)
 #define DRAW_1(f, drawn, a) DRAW(a1, a); if (step_begin()) step_end(f(UNPACK drawn a1))
 #define DRAW_2(f, drawn, a, ...) DRAW(a2, a); DRAW_1(f, (UNPACK drawn a2,), __VA_ARGS__)

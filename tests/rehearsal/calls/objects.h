@@ -35,13 +35,13 @@ enum kind {
 
 struct object {
     enum kind kind; /* 0 in a free place */
+    bool held;      /* a graph may use it, so it lasts as long as the sequence */
+    bool borrowed;  /* the program did not make it, and cannot end it */
     char name[24];
     void *value;
     size_t size;
     CUcontext context;     /* which takes it along when it ends; may be NULL */
     struct object *parent; /* likewise */
-    bool held;             /* a graph may use it, so it lasts as long as the sequence */
-    bool borrowed;         /* the program did not make it, and cannot end it */
     int64_t detail;        /* for its family's own use */
 };
 
