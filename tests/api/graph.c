@@ -169,6 +169,26 @@ static void a_built_graph_follows_its_edges_and_not_its_order_of_making(void **s
     assert_ok(cudaGraphExecDestroy(executable));
 }
 
+static void a_nodes_ordinary_memory_may_be_partly_registered_later(void **state)
+{
+    (void)state;
+    static _Alignas(4096) uint32_t ordinary[2048];
+    cudaGraph_t graph;
+    cudaGraphNode_t upload;
+    cudaGraphExec_t executable;
+    ordinary[2047] = 9;
+    assert_ok(cudaGraphCreate(&graph, 0));
+    assert_ok(cudaGraphAddMemcpyNode1D(&upload, graph, NULL, 0, words, ordinary, sizeof ordinary,
+                                       cudaMemcpyHostToDevice));
+    assert_ok(cudaHostRegister(ordinary, 4096, 0));
+    assert_ok(cudaGraphInstantiate(&executable, graph, 0));
+    run_graph(executable);
+    assert_int_equal(device_word(words + 2047), 9);
+    assert_ok(cudaGraphExecDestroy(executable));
+    assert_ok(cudaGraphDestroy(graph));
+    assert_ok(cudaHostUnregister(ordinary));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +199,7 @@ int main(void)
         RUNTIME_TEST(an_update_changes_arguments_shapes_and_host_functions),
         RUNTIME_TEST(a_refused_update_leaves_the_graph_as_it_was),
         RUNTIME_TEST(a_built_graph_follows_its_edges_and_not_its_order_of_making),
+        RUNTIME_TEST(a_nodes_ordinary_memory_may_be_partly_registered_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -95,7 +95,7 @@ static CUresult check_type(CUmemorytype type)
 /* Where a volume starts settles whether its slices are ordinary memory, or must be pinned. */
 static CUmemorytype type_of_slice(uint64_t start, uint64_t offset, CUmemorytype type)
 {
-    if (!offset)
+    if (!offset || type == MEMORY_TYPE_PAGEABLE)
         return type;
     if (memory_classify(start, 1, type) == SPACE_PAGEABLE)
         return MEMORY_TYPE_PAGEABLE;
@@ -145,7 +145,7 @@ static CUresult check_shape(const CUDA_MEMCPY3D *c)
     return CUDA_SUCCESS;
 }
 
-CUresult copy_check_3d(const CUDA_MEMCPY3D *c)
+static CUresult check_3d(const CUDA_MEMCPY3D *c)
 {
     CUresult status = check_shape(c);
     for (size_t z = 0; status == CUDA_SUCCESS && z < c->Depth; z++) {
@@ -155,7 +155,41 @@ CUresult copy_check_3d(const CUDA_MEMCPY3D *c)
     return status;
 }
 
-/* One slice after another. A copy that is refused must not have begun. */
+static CUresult submit_slices(const CUDA_MEMCPY3D *c, CUstream stream, bool synchronous)
+{
+    CUresult status = CUDA_SUCCESS;
+    for (size_t z = 0; status == CUDA_SUCCESS && z < c->Depth; z++) {
+        struct copy slice = slice_of(c, z);
+        status = copy_submit(&slice, stream, synchronous);
+    }
+    return status;
+}
+
+static void settle_end(CUmemorytype *type, const void *host, CUdeviceptr *address)
+{
+    uint64_t start = *type == HOST ? (uintptr_t)host : *address;
+    if (memory_classify(start, 1, *type) == SPACE_PAGEABLE) {
+        *type = MEMORY_TYPE_PAGEABLE;
+        *address = start;
+    }
+}
+
+CUresult copy_settle_3d(CUDA_MEMCPY3D *c)
+{
+    CUresult status = check_3d(c);
+    if (status == CUDA_SUCCESS) {
+        settle_end(&c->dstMemoryType, c->dstHost, &c->dstDevice);
+        settle_end(&c->srcMemoryType, c->srcHost, &c->srcDevice);
+    }
+    return status;
+}
+
+CUresult copy_queue_settled_3d(const CUDA_MEMCPY3D *c, CUstream stream)
+{
+    return submit_slices(c, stream, false);
+}
+
+/* A copy that is refused must not have begun. */
 static CUresult copy_3d(const CUDA_MEMCPY3D *c, CUstream stream, bool synchronous)
 {
     if (!c)
@@ -164,12 +198,8 @@ static CUresult copy_3d(const CUDA_MEMCPY3D *c, CUstream stream, bool synchronou
     CUresult status = stream_find_capturable(stream, &found);
     if (status != CUDA_SUCCESS || !c->WidthInBytes || !c->Height || !c->Depth)
         return status;
-    status = c->Depth > 1 ? copy_check_3d(c) : check_shape(c);
-    for (size_t z = 0; status == CUDA_SUCCESS && z < c->Depth; z++) {
-        struct copy slice = slice_of(c, z);
-        status = copy_submit(&slice, stream, synchronous);
-    }
-    return status;
+    status = c->Depth > 1 ? check_3d(c) : check_shape(c);
+    return status == CUDA_SUCCESS ? submit_slices(c, stream, synchronous) : status;
 }
 
 CUresult api_cuMemcpy3D_v2(const CUDA_MEMCPY3D *copy, CUstream stream)

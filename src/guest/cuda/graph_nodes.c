@@ -148,11 +148,11 @@ CUresult api_cuGraphAddMemcpyNode(CUgraphNode *handle, CUgraph graph,
                                   const CUDA_MEMCPY3D *copy, CUcontext context)
 {
     (void)context;
-    CUresult status = copy_check_3d(copy);
-    return status == CUDA_SUCCESS
-               ? add_node(handle, graph, dependencies, count,
-                          &(struct node){.type = CU_GRAPH_NODE_TYPE_MEMCPY, .copy = *copy})
-               : status;
+    if (!copy)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct node node = {.type = CU_GRAPH_NODE_TYPE_MEMCPY, .copy = *copy};
+    CUresult status = copy_settle_3d(&node.copy);
+    return status == CUDA_SUCCESS ? add_node(handle, graph, dependencies, count, &node) : status;
 }
 
 CUresult api_cuGraphAddMemsetNode(CUgraphNode *handle, CUgraph graph,
@@ -308,7 +308,7 @@ static CUresult queue_work(const struct node *node, CUstream stream)
     case CU_GRAPH_NODE_TYPE_KERNEL:
         return queue_kernel(node, stream);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-        return api_cuMemcpy3DAsync_v2(&node->copy, stream);
+        return copy_queue_settled_3d(&node->copy, stream);
     case CU_GRAPH_NODE_TYPE_MEMSET:
         return queue_fill(&node->fill, stream);
     case CU_GRAPH_NODE_TYPE_HOST:
