@@ -69,7 +69,9 @@ static void run_sequence(uint64_t seed, unsigned steps, const struct policy *pol
         alarm(HANG_SECONDS);
         /* Each attempt has a seed of its own, so one difference does not change all later steps. */
         for (uint64_t attempt = 0;; attempt++) {
-            random_seed(hash_bytes((uint64_t[]){seed, number, attempt}, 3 * sizeof seed));
+            uint8_t key[3 * sizeof seed];
+            memcpy(key, (uint64_t[]){seed, number, attempt}, sizeof key);
+            random_seed(hash_bytes(key, sizeof key));
             if (step_run(draw_call(), number, policy, attempt < insistent))
                 break;
         }

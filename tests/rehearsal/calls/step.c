@@ -47,10 +47,8 @@ bool one_in(uint64_t odds)
     return below(odds) == 0;
 }
 
-void must(int status, const char *call)
+void own_call_failed(int status, const char *call)
 {
-    if (!status)
-        return;
     printf("%s\nrandom_calls: %s gave %d\n", step.line, call, status);
     exit(1);
 }

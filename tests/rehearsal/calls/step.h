@@ -100,4 +100,10 @@ void sequence_end(void);
 
 /* For the program's own calls, which must succeed. */
 #define MUST(call) must(call, #call)
-void must(int status, const char *call);
+_Noreturn void own_call_failed(int status, const char *call);
+
+static inline void must(int status, const char *call)
+{
+    if (status)
+        own_call_failed(status, call);
+}
