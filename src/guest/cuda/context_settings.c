@@ -103,14 +103,18 @@ CUresult api_cuCtxSetLimit(CUlimit limit, size_t value)
 CUresult query_cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
 {
     struct context *context;
-    CUresult status = flags || !peer ? CUDA_ERROR_INVALID_VALUE : context_find(peer, &context);
+    CUresult status = context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status = flags || !peer ? CUDA_ERROR_INVALID_VALUE : context_find(peer, &context);
     return status == CUDA_SUCCESS ? CUDA_ERROR_PEER_ACCESS_UNSUPPORTED : status;
 }
 
 CUresult query_cuCtxDisablePeerAccess(CUcontext peer)
 {
     struct context *context;
-    CUresult status = peer ? context_find(peer, &context) : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status = peer ? context_find(peer, &context) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         status = capture_check_unsafe_call();
     return status == CUDA_SUCCESS ? CUDA_ERROR_PEER_ACCESS_NOT_ENABLED : status;
