@@ -35,13 +35,16 @@ def test_it_offloads_every_layer_and_launches_what_it_does_natively(
     assert "cublasGemm" in (tmp_path / "vgpu.trace").read_text()
     native, native_log = ask(ollama, tmp_path / "native", store, engine, "F16", native=True)
     assert require_offload(native_log) == layers
-    assert remote.launches and rehearsal.launch_differences(native, remote) == []
+    shorter, longer = sorted((native.launches, remote.launches), key=len)
+    assert shorter and shorter == longer[: len(shorter)]
+    # Ollama's own engine works ahead, and may begin one more token before it stops.
+    assert len(longer) - len(shorter) <= (len(shorter) / TOKENS if engine == "ollama" else 0)
     with capsys.disabled():
         print(
             f"\n{log.device_line()}\n"
             f"Ollama's {engine} engine offloaded all {layers} layers, and answered with {TOKENS} "
             f"tokens through vgpu on NVIDIA's driver {rehearsal.RELEASE} and cuBLAS.\n"
-            f"Its {len(remote.launches)} launches are those of a native run. "
+            f"Its {len(shorter)} launches are those of a native run. "
             "No kernel ran, so the tokens mean nothing."
         )
 
