@@ -12,7 +12,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The rings' control words fill the first page. */
+/* The first page holds the rings' control words, and a count that is odd while the host is silent.
+ */
+#define SILENCES_OFFSET (3 * sizeof(struct ring_shared))
 #define COMMANDS_OFFSET MIB
 #define COMMANDS_SIZE MIB
 #define REPLIES_OFFSET (512 * KIB)
@@ -119,6 +121,46 @@ bool channel_map_arena(const struct channel *channel, uint64_t address)
            map_region(&channel->region, CHANNEL_ARENA_OFFSET, channel_arena_size(channel), address);
 }
 
+static _Atomic uint32_t *silences_in(void *first_page)
+{
+    return (_Atomic uint32_t *)((uint8_t *)first_page + SILENCES_OFFSET);
+}
+
+void channel_mark_silence(const struct region *region, int socket, bool silent)
+{
+    void *page = map_region(region, 0, CHANNEL_PAGE, 0);
+    if (!page)
+        return;
+    uint32_t count = atomic_load_explicit(silences_in(page), memory_order_relaxed);
+    if (count % 2 != silent)
+        atomic_store_explicit(silences_in(page), count + 1, memory_order_relaxed);
+    munmap(page, CHANNEL_PAGE);
+    /* Wakes a call that already sleeps. */
+    if (silent)
+        send(socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Returns its number, or 0 if there is none. */
+static uint32_t new_silence(const struct channel *channel)
+{
+    if (!channel->say_host_is_silent)
+        return 0;
+    uint32_t count = atomic_load_explicit(silences_in(channel->mapping), memory_order_relaxed);
+    return count % 2 && count != channel->said_silence ? count : 0;
+}
+
+bool channel_has_new_silence(const struct channel *channel)
+{
+    return new_silence(channel);
+}
+
+void channel_mention_silence(struct channel *channel)
+{
+    uint32_t silence = new_silence(channel);
+    if (silence && atomic_exchange(&channel->said_silence, silence) != silence)
+        channel->say_host_is_silent();
+}
+
 static uint32_t this_core(void)
 {
     return (uint32_t)sched_getcpu() + 1;
@@ -160,9 +202,12 @@ bool channel_write(struct channel *channel, struct ring *ring, const void *data,
         channel_flush(channel, ring);
         size_t written = ring_write(ring, (const uint8_t *)data + done, size - done);
         done += written;
-        if (written)
+        if (written) {
             backoff_restart(&backoff);
-        else if (!channel_pause(channel, &backoff))
+            continue;
+        }
+        channel_mention_silence(channel);
+        if (!channel_pause(channel, &backoff))
             return false;
     }
     return true;

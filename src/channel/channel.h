@@ -40,6 +40,8 @@ struct channel {
     int socket;
     unsigned flags;
     bool may_spin;
+    void (*say_host_is_silent)(void); /* set by a guest process, and NULL elsewhere */
+    _Atomic uint32_t said_silence;    /* the last one that it was called for */
 };
 
 /* A sparse region in memory that no holder can resize. */
@@ -57,6 +59,18 @@ uint64_t channel_bulk_size(const struct channel *channel);
 
 /* Maps the arena at exactly this address, if it is free. The caller unmaps it. */
 bool channel_map_arena(const struct channel *channel, uint64_t address);
+
+/*
+ * For an agent, with the region and the socket of a channel that it has granted: says whether the
+ * host is silent now. It costs a few system calls, so call it when that changes.
+ */
+void channel_mark_silence(const struct region *region, int socket, bool silent);
+
+/* Whether the host is marked as silent, and say_host_is_silent has not been called for it yet. */
+bool channel_has_new_silence(const struct channel *channel);
+
+/* For a call that is about to wait: calls say_host_is_silent, once in each silence. */
+void channel_mention_silence(struct channel *channel);
 
 /* Publishes what was written to a ring, and wakes its consumer if need be. */
 void channel_flush(struct channel *channel, struct ring *ring);

@@ -77,8 +77,28 @@ bool calls_leave_faulted_device(void)
     return has_left;
 }
 
+static void say_host_is_silent(void)
+{
+    report_each_time(
+        "the GPU's host has stopped answering. Calls wait until it is back, as after a "
+        "suspend or a fault in the network.");
+}
+
+/* A thread that only listens for the worker's notices keeps no call waiting. */
+static void mention_silence(void)
+{
+    if (!channel_has_new_silence(&session.channel))
+        return;
+    pthread_mutex_lock(&tickets_lock);
+    bool call_waits = !list_empty(&tickets);
+    pthread_mutex_unlock(&tickets_lock);
+    if (call_waits)
+        channel_mention_silence(&session.channel);
+}
+
 void calls_reset(void)
 {
+    session.channel.say_host_is_silent = say_host_is_silent;
     cpu_set_t cores;
     has_several_cores = sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) > 1;
     buffer_free(&inbox.bytes);
@@ -256,6 +276,7 @@ static void lead(const atomic_bool *flag, struct backoff *backoff, bool eager)
         /* One thread's long nap must not delay the reply to another, so it steps down first. */
         if (is_polled())
             return;
+        mention_silence();
         if (!channel_sleep(channel, &channel->replies, backoff, -1)) {
             read_messages();
             calls_disconnect(WORKER_GONE);
@@ -286,6 +307,7 @@ static void await(const atomic_bool *flag, bool eager)
         }
         if (*flag || spin(backoff, eager))
             continue;
+        mention_silence();
         if (!is_polled())
             follow(flag);
         else if (!channel_nap(&session.channel, backoff))

@@ -32,6 +32,11 @@ void report(const char *format, ...)
         log_line("vgpu", "%s", line);
 }
 
+void report_each_time(const char *line)
+{
+    log_line("vgpu", "%s", line);
+}
+
 void report_unsupported(const char *what)
 {
     report("%s is not supported. Run the program without the feature that needs it.", what);

@@ -6,4 +6,7 @@
 /* Writes one line to stderr, unless that same line has been written already. */
 void report(const char *format, ...) PRINTF_LIKE(1);
 
+/* For something that can happen anew. */
+void report_each_time(const char *line);
+
 void report_unsupported(const char *what);

@@ -155,6 +155,47 @@ static void junk_counters_never_reach_outside_the_ring(void **state)
     }
 }
 
+static unsigned mentions;
+
+static void count_mention(void)
+{
+    mentions++;
+}
+
+static void each_silence_of_the_host_is_mentioned_once(void **state)
+{
+    struct ends *ends = *state;
+    struct channel *guest = &ends->guest, *agent = &ends->worker;
+    guest->say_host_is_silent = count_mention;
+    for (unsigned silences = 0; silences < 3; silences++) {
+        channel_mark_silence(&agent->region, agent->socket, false);
+        channel_mention_silence(guest);
+        assert_int_equal(mentions, silences);
+        for (int repeat = 0; repeat < 2; repeat++) {
+            channel_mark_silence(&agent->region, agent->socket, true);
+            /* Nothing else would end this sleep. */
+            assert_true(channel_sleep(guest, &guest->replies, &(struct backoff){0}, -1));
+            channel_mention_silence(guest);
+            assert_int_equal(mentions, silences + 1);
+        }
+    }
+}
+
+static void a_wait_for_room_mentions_a_silent_host(void **state)
+{
+    struct ends *ends = *state;
+    struct channel *guest = &ends->guest, *agent = &ends->worker;
+    static uint8_t bytes[MIB];
+    mentions = 0;
+    guest->say_host_is_silent = count_mention;
+    channel_mark_silence(&agent->region, agent->socket, true);
+    shutdown(agent->socket, SHUT_RDWR);
+    assert_true(channel_write(guest, &guest->commands, bytes, guest->commands.size));
+    assert_int_equal(mentions, 0);
+    assert_false(channel_write(guest, &guest->commands, bytes, 1));
+    assert_int_equal(mentions, 1);
+}
+
 #define WITH_ENDS(test) cmocka_unit_test_setup_teardown(test, open_ends, close_ends)
 
 int main(void)
@@ -166,6 +207,8 @@ int main(void)
         WITH_ENDS(a_dead_peer_ends_every_kind_of_wait),
         WITH_ENDS(an_impossible_length_breaks_the_inbox),
         WITH_ENDS(junk_counters_never_reach_outside_the_ring),
+        WITH_ENDS(each_silence_of_the_host_is_mentioned_once),
+        WITH_ENDS(a_wait_for_room_mentions_a_silent_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
