@@ -22,8 +22,6 @@
 #define URGENT_OFFSET (256 * KIB)
 #define URGENT_SIZE (256 * KIB)
 
-#define LARGEST_BULK_AREA (16 * MIB)
-
 /* A futex wakes faster than the socket, but cannot tell that the peer is gone. */
 #define LONGEST_FUTEX_SLEEP (50 * MILLISECOND)
 
@@ -112,7 +110,7 @@ uint64_t channel_arena_size(const struct channel *channel)
 
 uint64_t channel_bulk_size(const struct channel *channel)
 {
-    return min_u64(LARGEST_BULK_AREA, align_up(channel_arena_size(channel) / 4, MIB));
+    return min_u64(CHANNEL_LARGEST_BULK_AREA, align_up(channel_arena_size(channel) / 4, MIB));
 }
 
 bool channel_map_arena(const struct channel *channel, uint64_t address)

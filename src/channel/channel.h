@@ -22,6 +22,7 @@ enum channel_flag {
 
 #define CHANNEL_PAGE (4 * KIB)
 #define CHANNEL_ARENA_OFFSET (2 * MIB)
+#define CHANNEL_LARGEST_BULK_AREA (16 * MIB)
 #define CHANNEL_SMALLEST_REGION (4 * MIB)
 /* Bounds a process's shared pinned memory, and costs only the pages that are used. */
 #define CHANNEL_SPARSE_REGION (64 * GIB)

@@ -27,7 +27,8 @@ enum {
 };
 
 enum {
-    SURVEY_FD = 3
+    SURVEY_FD = 3,
+    MOST_LISTED_PROCESSES = 16384, /* on one GPU */
 };
 
 struct holding {
@@ -49,5 +50,6 @@ enum probe_status {
 struct probe_report {
     char device[256]; /* the first one's name */
     struct host_gpus gpus;
+    uint64_t worker_ram; /* its own, once it has a context */
     struct error problem;
 };

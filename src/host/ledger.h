@@ -13,6 +13,9 @@ enum {
     WORK_PERIODS = 4,
 };
 
+/* More than a bare context takes of any GPU's memory. */
+#define LARGEST_CONTEXT GIB
+
 enum gate {
     GATE_CLOSED, /* the tenant must wait for a turn */
     GATE_TURN,   /* it may submit a little work at a time */
@@ -51,11 +54,14 @@ struct ledger_entry {
     _Atomic uint32_t worker_pid;        /* from vgpud */
     uint8_t is_pooled, pool_uuid[16];   /* from vgpud: if it is, its GPU goes by this UUID */
     _Atomic uint32_t guest_pid;
-    _Atomic uint32_t fault; /* its first */
+    _Atomic uint32_t outside_pid; /* the worker's in NVML, if that is not its own */
+    _Atomic uint32_t fault;       /* its first */
 
     _Atomic uint64_t contexts; /* the set of GPUs on which it has one */
     _Atomic uint64_t host_memory;
+    _Atomic uint64_t pinned_memory; /* the part of that which lies in the channel's arena */
     _Atomic uint64_t memory[MOST_GPUS];
+    _Atomic uint64_t context_memory[MOST_GPUS]; /* besides that; the tenant's largest is free */
 
     _Atomic uint8_t demand[MOST_GPUS];
     _Atomic uint64_t busy_time[MOST_GPUS];

@@ -1,6 +1,11 @@
 """Nothing of one tenant's reaches another."""
 
+import re
+from pathlib import Path
+
 import pytest
+
+from tests.links.rig import workers
 
 MIB = 1 << 20
 SECRET = 0xC3
@@ -35,6 +40,26 @@ def test_memory_created_without_a_context_is_cleared_too(host):
     address = guest.map_anew(guest.create(2 * MIB), 2 * MIB)
     guest.open_context()
     assert guest.distinct_bytes(address, 2 * MIB) == [0]
+
+
+def clearing_addresses(daemon):
+    """Each worker reserves as many as its device has bytes."""
+    maps = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in workers(daemon))
+    ranges = [(int(a, 16), int(b, 16)) for a, b in re.findall(r"^(\w+)-(\w+) ---p", maps, re.M)]
+    return [start for start, end in ranges if end - start == 4096 * MIB]
+
+
+def test_memory_is_cleared_where_a_kernel_cannot_look_for_it(host):
+    host.start(daemon=["--sandbox-without", "dumps,uid"])
+    guest = host.guest()
+    guest.allocate(2 * MIB)
+    (secret,) = clearing_addresses(host.daemon)
+    assert guest.peek(secret) == guest.allocate(2 * MIB) == "CUDA_ERROR_ILLEGAL_ADDRESS"
+    for _ in range(5):
+        host.guest().allocate(2 * MIB)
+    # Linux's own choices for all processes lie within 16 TiB.
+    addresses = clearing_addresses(host.daemon)
+    assert len(set(addresses)) == 6 and min(addresses) < 110 << 40
 
 
 @pytest.mark.parametrize("way", ["plain", "pinned"])

@@ -96,10 +96,13 @@ static uint64_t believable(uint64_t bytes)
 
 uint64_t account_memory(const struct account *account, unsigned gpu)
 {
-    uint64_t bytes = 0;
-    FOR_EACH (const struct worker, worker, &account->workers)
-        bytes += believable(worker->entry->memory[gpu]);
-    return bytes;
+    uint64_t bytes = 0, largest_context = 0;
+    FOR_EACH (const struct worker, worker, &account->workers) {
+        uint64_t context = believable(worker->entry->context_memory[gpu]);
+        bytes += believable(believable(worker->entry->memory[gpu]) + context);
+        largest_context = max_u64(largest_context, context);
+    }
+    return bytes - largest_context;
 }
 
 uint64_t account_host_memory(const struct account *account)

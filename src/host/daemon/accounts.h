@@ -43,6 +43,8 @@ struct worker {
     struct list link; /* in its account's workers, which are in the order of their entries */
     struct account *account;
     pid_t pid;
+    pid_t relay;                   /* or 0 */
+    uint64_t ram, ram_measured_at; /* see worker_ram.h */
     uint32_t index;
     uint64_t gpus; /* those that it sees, with a bit for each ordinal */
     struct ledger_entry *entry;
@@ -65,7 +67,10 @@ void account_set_limits(struct account *account, const struct limits *limits);
 /* One for each guest process, whatever its link. */
 unsigned account_processes(const struct account *account);
 
-/* The bytes that its workers say they hold. No sum of these over the GPUs passes INT64_MAX. */
+/*
+ * The bytes that its workers say they hold, but for the one context that is free. No sum of these
+ * over the GPUs passes INT64_MAX.
+ */
 uint64_t account_memory(const struct account *account, unsigned gpu);
 uint64_t account_host_memory(const struct account *account);
 

@@ -4,8 +4,8 @@
 #include "host/daemon/accounts.h"
 
 /*
- * Whether only its process limit is in the way. A worker ends a moment after its program does, so
- * a request should then wait for up to PLACE_PATIENCE before it is refused.
+ * Whether only its limit on processes or host memory is in the way. A worker ends a moment after
+ * its program does, so a request should then wait for up to PLACE_PATIENCE before it is refused.
  */
 bool admission_is_full(const struct account *account);
 

@@ -14,8 +14,8 @@
 
 #define INTERVAL (3 * SECOND)
 #define LONGEST_SURVEY (60 * SECOND)
-/* For each worker's context, which is outside the quota, and what the driver adds to it unasked. */
-#define ALLOWANCE GIB
+/* For what the driver adds to contexts unasked, which is charged only later. */
+#define MOST_GROWTH GIB
 
 static const char *worker_program, *backend_name;
 static pid_t surveyor;
@@ -91,33 +91,48 @@ uint64_t audit_tick(void)
     return due = now + (surveyor ? LONGEST_SURVEY : INTERVAL);
 }
 
-static uint64_t held_by(const struct worker *worker, unsigned gpu, const struct buffer *survey)
+static const struct holding *find_holding(uint32_t pid, unsigned gpu, const struct buffer *survey)
 {
     const struct holding *holdings = (const struct holding *)survey->data;
     for (size_t i = 0; i < survey->size / sizeof *holdings; i++)
-        if (holdings[i].gpu == gpu && holdings[i].pid == (uint32_t)worker->pid)
-            return holdings[i].memory;
-    return 0;
+        if (holdings[i].gpu == gpu && holdings[i].pid == pid)
+            return &holdings[i];
+    return NULL;
+}
+
+static uint64_t held_by(const struct worker *worker, unsigned gpu, const struct buffer *survey)
+{
+    const struct holding *holding = find_holding(worker->pid, gpu, survey);
+    if (!holding)
+        holding = find_holding(worker->entry->outside_pid, gpu, survey);
+    return holding ? holding->memory : 0;
 }
 
 static void judge(struct account *account, unsigned gpu, const struct buffer *survey)
 {
     uint64_t *rightful = &account->rightful_memory[gpu];
-    uint64_t credited = 0, held = 0, worst = 0;
+    uint64_t credited = 0, held = 0, worst = 0, contexts = 0, free_context = 0;
     struct worker *culprit = NULL;
     FOR_EACH (struct worker, worker, &account->workers) {
+        /* All contexts but the largest are charged, in whatever order they come. */
+        uint64_t context = min_u64(worker->entry->context_memory[gpu], LARGEST_CONTEXT);
+        uint64_t charged = min_u64(context, free_context);
+        free_context = max_u64(free_context, context);
+        contexts += charged;
         /* An account can be false either way, so together they count for no more than is rightful.
          */
-        uint64_t credit = min_u64(worker->entry->memory[gpu], *rightful - credited);
-        uint64_t real = held_by(worker, gpu, survey);
-        real -= min_u64(real, ALLOWANCE);
+        uint64_t claim = min_u64(worker->entry->memory[gpu], INT64_MAX) + charged;
+        uint64_t credit = min_u64(claim, *rightful - credited);
         credited += credit;
+        credit += context - charged;
+        uint64_t real = held_by(worker, gpu, survey);
         held += real;
         if (real > credit && real - credit > worst) {
             worst = real - credit;
             culprit = worker;
         }
     }
+    held -= min_u64(held, LARGEST_CONTEXT + min_u64(contexts, MOST_GROWTH));
     if (culprit && held > *rightful) {
         log_line("vgpud",
                  "worker %d is ended: it holds %s on GPU %u, far past its account, and that puts "

@@ -93,8 +93,7 @@ static void answer_request(struct caller *caller)
     else
         fail(&refusal, "its tenant has just been changed. See \"vgpu tenant list\" on the host.");
     if (account)
-        caller->admitted =
-            worker_grant(account, caller->watch.fd, caller->relay ? CHANNEL_PRIVATE_ARENA : 0);
+        caller->admitted = worker_grant(account, caller->watch.fd, caller->relay);
     else
         grant_refuse(caller->watch.fd, refusal.text);
     if (caller->admitted)

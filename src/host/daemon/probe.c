@@ -148,6 +148,7 @@ bool probe_backends(const char *program, const char *backend, struct backend_cho
                     outcome.report.problem.text);
     choice->name = probe.backend;
     choice->gpus = outcome.report.gpus;
+    choice->worker_ram = outcome.report.worker_ram;
     snprintf(choice->device, sizeof choice->device, "%s", outcome.report.device);
     return examine_as_tenant(probe, &choice->gpus, error) && confinement_check(error);
 }

@@ -11,6 +11,7 @@ struct backend_choice {
     const char *name;
     char device[512]; /* the first device's name */
     struct host_gpus gpus;
+    uint64_t worker_ram;
     struct error fallback; /* why "auto" did not pick nvidia; empty otherwise */
 };
 

@@ -15,6 +15,7 @@
 #include "host/daemon/confinement.h"
 #include "host/daemon/placement.h"
 #include "host/daemon/ready.h"
+#include "host/daemon/worker_ram.h"
 #include "host/launch.h"
 #include "link/pci/pace.h"
 
@@ -32,6 +33,7 @@ bool workers_init(const char *backend, struct backend_choice *choice, struct err
         return false;
     backend_name = choice->name;
     host_gpus = choice->gpus;
+    worker_ram_init(choice->worker_ram);
     audit_init(program, backend_name);
     return true;
 }
@@ -45,10 +47,9 @@ static pid_t start_confined(const struct account *account, uint64_t gpus, struct
     return child_start(plan, error);
 }
 
-pid_t worker_start(void *account, int socket, const struct region *region, unsigned flags,
-                   struct error *error)
+static pid_t start_serving(struct account *owner, int socket, pid_t relay,
+                           const struct region *region, unsigned flags, struct error *error)
 {
-    struct account *owner = account;
     uint64_t gpus;
     if (!admission_allows(owner, &gpus, error))
         return admission_is_full(owner) ? 0 : -1;
@@ -81,21 +82,28 @@ pid_t worker_start(void *account, int socket, const struct region *region, unsig
         pid = start_confined(owner, gpus, &plan, error);
     close(bell);
     worker->pid = pid;
+    worker->relay = relay;
     worker->entry->worker_pid = pid;
     if (pid < 0)
         account_drop_worker(worker);
     return pid;
 }
 
-bool worker_grant(struct account *account, int socket, unsigned flags)
+pid_t worker_start(void *account, int socket, const struct region *region, unsigned flags,
+                   struct error *error)
+{
+    return start_serving(account, socket, 0, region, flags, error);
+}
+
+bool worker_grant(struct account *account, int socket, pid_t relay)
 {
     /* With zero-copy switched off in vgpud, channels behave like those that cross a network. */
-    if (shortcut_disabled_here(SHORTCUT_ZERO_COPY))
-        flags |= CHANNEL_PRIVATE_ARENA;
+    unsigned flags =
+        relay || shortcut_disabled_here(SHORTCUT_ZERO_COPY) ? CHANNEL_PRIVATE_ARENA : 0;
     struct error error;
     struct region region;
     bool created = region_create(&region, CHANNEL_SPARSE_REGION, &error);
-    bool started = created && worker_start(account, socket, &region, flags, &error) > 0;
+    bool started = created && start_serving(account, socket, relay, &region, flags, &error) > 0;
     if (started) {
         grant_send(socket, &region, flags, NULL);
     } else {

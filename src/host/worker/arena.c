@@ -63,6 +63,7 @@ static CUresult pin(struct call *call, uint64_t address, uint64_t size, enum pin
         return CUDA_ERROR_OUT_OF_MEMORY;
     *pinned = (struct pin){.range = {.start = address, .size = size},
                            .context = call->context,
+                           .on_host = {.kind = CHARGE_PINNED},
                            .on_device = {CHARGE_DEVICE, call->context->device, 0}};
     CUresult status = charge_pin(call, pinned, use);
     if (status == CUDA_SUCCESS)

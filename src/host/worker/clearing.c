@@ -1,13 +1,45 @@
 #include "host/worker/clearing.h"
 
+#include <sys/random.h>
+
 #include "host/worker/context.h"
 #include "host/worker/device.h"
 #include "host/worker/gate.h"
 #include "host/worker/meter.h"
 #include "protocol/terms.h"
 
-/* Outside the window, so that no copy can name the memory before it is clear. */
-static CUresult find_workbench(CUdevice device, CUdeviceptr *address)
+/* Nearly all of a process's addresses. */
+#define LOWEST_WORKBENCH (1024 * GIB)
+#define HIGHEST_WORKBENCH (126 * LOWEST_WORKBENCH)
+#define WORKBENCH_ALIGNMENT (32 * MIB)
+
+enum {
+    MOST_DRAWS = 256
+};
+
+/* An address that the driver chose could be worked out from the others that it has given. */
+static CUresult reserve_at_random(uint64_t size, CUdeviceptr *address)
+{
+    uint64_t draw;
+    for (int i = 0; i < MOST_DRAWS && getrandom(&draw, sizeof draw, 0) == sizeof draw; i++) {
+        uint64_t wanted = align_up(LOWEST_WORKBENCH + draw % (HIGHEST_WORKBENCH - LOWEST_WORKBENCH),
+                                   WORKBENCH_ALIGNMENT);
+        CUdeviceptr given;
+        /* Other addresses are not given back, as a driver may wait for its kernels to free them. */
+        if (backend.cuMemAddressReserve(&given, size, 0, wanted, 0) == CUDA_SUCCESS &&
+            given == wanted) {
+            *address = given;
+            return CUDA_SUCCESS;
+        }
+    }
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/*
+ * Where memory is mapped while it is cleared. All of a process's kernels share its mappings, so the
+ * place is a secret. No copy can name it, and a kernel that looks for it faults at the first miss.
+ */
+static CUresult find_workbench(struct call *call, CUdevice device, CUdeviceptr *address)
 {
     static CUdeviceptr workbenches[MOST_DEVICES];
     CUresult status = CUDA_SUCCESS;
@@ -15,11 +47,14 @@ static CUresult find_workbench(CUdevice device, CUdeviceptr *address)
         size_t total;
         status = backend.cuDeviceTotalMem_v2(&total, device);
         if (status == CUDA_SUCCESS)
-            status =
-                backend.cuMemAddressReserve(&workbenches[device], align_up(total, GIB), 0, 0, 0);
+            status = reserve_at_random(align_up(total, GIB), &workbenches[device]);
     }
     *address = workbenches[device];
-    return status;
+    return status == CUDA_ERROR_OUT_OF_MEMORY
+               ? call_fail(call, status,
+                           "the host cannot reserve addresses at which to clear new memory. Check "
+                           "\"ulimit -v\" there.")
+               : status;
 }
 
 static CUresult fill_with_zeros(CUdeviceptr address, uint64_t size)
@@ -51,41 +86,36 @@ static CUresult fill_in_turn(CUdevice device, CUcontext primary, CUdeviceptr add
     return status;
 }
 
-/* A guest needs no context to create memory, so it may have none on the device. */
-static CUresult fill_in_context(CUdevice device, CUdeviceptr address, uint64_t size)
-{
-    CUcontext primary;
-    CUresult status = backend.cuDevicePrimaryCtxRetain(&primary, device);
-    if (status != CUDA_SUCCESS)
-        return status;
-    status = fill_in_turn(device, primary, address, size);
-    context_restore();
-    context_release_primary(device);
-    return status;
-}
-
-static CUresult clear(CUdevice device, CUmemGenericAllocationHandle physical, uint64_t size)
+static CUresult clear(struct call *call, CUdevice device, CUcontext primary,
+                      CUmemGenericAllocationHandle physical, uint64_t size)
 {
     CUdeviceptr address;
-    CUresult status = find_workbench(device, &address);
+    CUresult status = find_workbench(call, device, &address);
     if (status == CUDA_SUCCESS)
         status = device_map(device, physical, address, size);
     if (status != CUDA_SUCCESS)
         return status;
-    status = fill_in_context(device, address, size);
+    status = fill_in_turn(device, primary, address, size);
     backend.cuMemUnmap(address, size);
     return status;
 }
 
-CUresult create_cleared_memory(CUdevice device, uint64_t size,
+CUresult create_cleared_memory(struct call *call, CUdevice device, uint64_t size,
                                CUmemGenericAllocationHandle *physical)
 {
-    CUmemAllocationProp kind = device_memory_kind(device);
-    CUresult status = backend.cuMemCreate(physical, size, &kind, 0);
+    /* A guest needs no context to create memory, so it may have none on the device. */
+    CUcontext primary;
+    CUresult status = context_retain_primary(call, device, &primary);
     if (status != CUDA_SUCCESS)
         return status;
-    status = clear(device, *physical, size);
-    if (status != CUDA_SUCCESS)
-        backend.cuMemRelease(*physical);
+    CUmemAllocationProp kind = device_memory_kind(device);
+    status = backend.cuMemCreate(physical, size, &kind, 0);
+    if (status == CUDA_SUCCESS) {
+        status = clear(call, device, primary, *physical, size);
+        if (status != CUDA_SUCCESS)
+            backend.cuMemRelease(*physical);
+    }
+    context_restore();
+    context_release_primary(device);
     return status;
 }

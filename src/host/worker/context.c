@@ -16,7 +16,7 @@
 #include "host/worker/watchdog.h"
 
 static struct context *current;
-static unsigned open_contexts[MOST_DEVICES];
+static unsigned primary_holders[MOST_DEVICES];
 
 CUresult context_enter(struct context *context)
 {
@@ -32,12 +32,25 @@ void context_restore(void)
     backend.cuCtxSetCurrent(current ? current->driver : NULL);
 }
 
+CUresult context_retain_primary(struct call *call, CUdevice device, CUcontext *primary)
+{
+    CUresult status = primary_holders[device] ? backend.cuDevicePrimaryCtxRetain(primary, device)
+                                              : overhead_create_primary(call, device, primary);
+    if (status == CUDA_SUCCESS) {
+        primary_holders[device]++;
+        session.has_had_context = true;
+    }
+    return status;
+}
+
 void context_release_primary(CUdevice device)
 {
     backend.cuDevicePrimaryCtxRelease_v2(device);
+    if (--primary_holders[device])
+        return;
     /* A library may hold it too, as cuBLAS does for good, and so keep its limits and memory. */
-    if (!open_contexts[device])
-        backend.cuDevicePrimaryCtxReset_v2(device);
+    backend.cuDevicePrimaryCtxReset_v2(device);
+    overhead_forget_primary(device);
 }
 
 static void destroy_context(struct object *object)
@@ -60,7 +73,6 @@ static void destroy_context(struct object *object)
     memory_close(context);
     backend.cuCtxSetCurrent(NULL);
     current = NULL;
-    open_contexts[context->device]--;
     context_release_primary(context->device);
     free(context);
 }
@@ -89,16 +101,11 @@ CUresult handle_context_open(struct call *call, const struct context_open_reques
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult status = device_get(request->device, &context->device);
     if (status == CUDA_SUCCESS)
-        status = backend.cuDevicePrimaryCtxRetain(&context->driver, context->device);
+        status = context_retain_primary(call, context->device, &context->driver);
     if (status != CUDA_SUCCESS) {
         free(context);
-        return call_fail(call, status,
-                         "the host cannot create a context on GPU %u. Check its free memory and "
-                         "compute mode with nvidia-smi.",
-                         request->device);
+        return status;
     }
-    session.has_had_context = true;
-    open_contexts[context->device]++;
     handle_bind(&context->object,
                 (struct object){HANDLE_CONTEXT, request->context, context, destroy_context});
     status = prepare(context, request->legacy_stream, reply);

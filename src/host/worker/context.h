@@ -42,7 +42,8 @@ struct context {
 /* Makes the context current on the dispatcher. */
 CUresult context_enter(struct context *context);
 
-/* Lets go of a retained primary context, and ends it if the guest has no context on the device. */
+/* The first holder creates it, and fails if the quota has no room. The last to let go ends it. */
+CUresult context_retain_primary(struct call *call, CUdevice device, CUcontext *primary);
 void context_release_primary(CUdevice device);
 
 /* Goes back to the context that was last entered, after a direct cuCtxSetCurrent. */

@@ -23,10 +23,10 @@ struct block {
     bool is_slab;
 };
 
-static CUresult back_with_memory(const struct range *range, CUdevice device)
+static CUresult back_with_memory(struct call *call, const struct range *range, CUdevice device)
 {
     CUmemGenericAllocationHandle physical;
-    CUresult status = create_cleared_memory(device, range->size, &physical);
+    CUresult status = create_cleared_memory(call, device, range->size, &physical);
     if (status != CUDA_SUCCESS)
         return status;
     status = device_map(device, physical, range->start, range->size);
@@ -53,7 +53,7 @@ static CUresult create_block(struct call *call, uint64_t size, struct block **cr
         overhead_refresh(context->device);
         status = charge_set(call, &block->charge, block->area.range.size);
         if (status == CUDA_SUCCESS)
-            status = back_with_memory(&block->area.range, context->device);
+            status = back_with_memory(call, &block->area.range, context->device);
         if (status != CUDA_SUCCESS)
             window_remove(&block->area);
     }

@@ -77,6 +77,15 @@ CUresult handle_device_metric(struct call *call, const struct device_metric_requ
     return status;
 }
 
+static const struct ledger_entry *with_free_context(unsigned gpu)
+{
+    const struct ledger_entry *entries = books.ledger->entries, *largest = entries;
+    for (uint32_t i = 1; i < books.rules->entries; i++)
+        if (entries[i].context_memory[gpu] > largest->context_memory[gpu])
+            largest = &entries[i];
+    return largest;
+}
+
 CUresult handle_device_processes(struct call *call, const struct device_processes_request *request,
                                  struct device_processes_reply *reply)
 {
@@ -87,9 +96,10 @@ CUresult handle_device_processes(struct call *call, const struct device_processe
     if (status != CUDA_SUCCESS)
         return status;
     unsigned gpu = books_gpu(request->device), count = 0;
+    const struct ledger_entry *first = with_free_context(gpu);
     for (uint32_t i = 0; i < books.rules->entries && count < COUNT_OF(found); i++) {
         const struct ledger_entry *entry = &books.ledger->entries[i];
-        uint64_t memory = entry->memory[gpu];
+        uint64_t memory = entry->memory[gpu] + (entry == first ? 0 : entry->context_memory[gpu]);
         if (memory || entry->contexts >> gpu & 1)
             found[count++] = (struct device_process){entry->guest_pid, memory};
     }

@@ -1,14 +1,20 @@
 /*
- * Charges the device memory that the driver takes by itself: for modules and their variables,
- * limits, cuBLAS and graphs. It is what NVML shows of this process beyond its allocations and its
- * bare context, or an estimate if that is more, as a driver may take the memory only later.
- * Dispatcher only.
+ * Charges the device memory that the driver takes by itself: for the bare context, and then for
+ * modules and their variables, limits, cuBLAS and graphs. It is what NVML shows of this process
+ * beyond its allocations, or an estimate if that is more, as a driver may take the memory only
+ * later. Dispatcher only.
  */
 #pragma once
 
 #include "host/worker/quota.h"
 
-/* Around the life of each context. */
+/* Retains a primary context that does not exist yet, if the quota has room for it. */
+CUresult overhead_create_primary(struct call *call, CUdevice device, CUcontext *primary);
+
+/* After it has ended. */
+void overhead_forget_primary(CUdevice device);
+
+/* Around the life of each of the guest's contexts. */
 void overhead_open(CUdevice device);
 void overhead_close(CUdevice device);
 

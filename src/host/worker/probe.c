@@ -1,5 +1,8 @@
 #include "host/worker/probe.h"
 
+#include <unistd.h>
+
+#include "base/resident.h"
 #include "host/worker/backend.h"
 #include "host/worker/device_files.h"
 #include "host/worker/hmm.h"
@@ -60,6 +63,7 @@ enum probe_status probe_backend(const char *name, struct probe_report *report)
         return PROBE_PAGEABLE_ACCESS;
     if (!make_context(device, report))
         return PROBE_NO_CONTEXT;
+    report->worker_ram = resident_read(getpid()).own;
     if (!succeeded(backend.cuModuleLoadDataEx(&module, empty_kernel, 0, NULL, NULL),
                    "the driver cannot compile PTX", report))
         return PROBE_NO_COMPILER;

@@ -10,32 +10,69 @@
 /* Past any machine's memory, and small enough for sums not to overflow. */
 #define LARGEST_CHARGE (GIB << 20)
 
+/* Each is a byte of the ledger's file. */
+enum ledger_lock {
+    LOCK_CHARGES,
+    LOCK_CONTEXTS
+};
+
 static uint64_t created[MOST_GPUS];
 
-static _Atomic uint64_t *figure_in(struct ledger_entry *entry, const struct charge *charge)
+static bool is_on_host(enum charge_kind kind)
 {
-    return charge->kind == CHARGE_HOST ? &entry->host_memory
-                                       : &entry->memory[books_gpu((unsigned)charge->device)];
+    return kind == CHARGE_HOST || kind == CHARGE_PINNED;
+}
+
+static _Atomic uint64_t *own_figure(const struct charge *charge)
+{
+    if (is_on_host(charge->kind))
+        return &books.own->host_memory;
+    unsigned gpu = books_gpu((unsigned)charge->device);
+    return charge->kind == CHARGE_CONTEXT ? &books.own->context_memory[gpu]
+                                          : &books.own->memory[gpu];
 }
 
 static uint64_t quota_for(enum charge_kind kind)
 {
-    return kind == CHARGE_HOST ? books.rules->host_memory : books.rules->memory;
+    return is_on_host(kind) ? books.rules->host_memory : books.rules->memory;
 }
 
-/* Of this charge's kind, and on its device. */
-static uint64_t tenants_use(const struct charge *charge)
+static uint64_t host_use(void)
 {
     uint64_t used = 0;
     for (uint32_t i = 0; i < books.rules->entries; i++)
-        used += *figure_in(&books.ledger->entries[i], charge);
+        used += books.ledger->entries[i].host_memory;
     return used;
 }
 
-/* The kernel lets go of it when a worker is killed. */
-static void set_ledger_lock(short type)
+/* As it would be if this worker's context were of this size. */
+static uint64_t device_use(unsigned gpu, uint64_t own_context)
 {
-    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_len = 1};
+    uint64_t used = 0, largest = 0;
+    for (uint32_t i = 0; i < books.rules->entries; i++) {
+        const struct ledger_entry *entry = &books.ledger->entries[i];
+        uint64_t context = entry == books.own ? own_context : entry->context_memory[gpu];
+        used += entry->memory[gpu] + context;
+        largest = max_u64(largest, context);
+    }
+    return used - largest;
+}
+
+static bool has_room(const struct charge *charge, uint64_t size, uint64_t quota)
+{
+    if (is_on_host(charge->kind))
+        return range_within(host_use(), size - charge->size, 0, quota);
+    unsigned gpu = books_gpu((unsigned)charge->device);
+    if (charge->kind == CHARGE_CONTEXT)
+        return !quota_known_context_size(charge->device) || device_use(gpu, size) <= quota;
+    return range_within(device_use(gpu, books.own->context_memory[gpu]), size - charge->size, 0,
+                        quota);
+}
+
+/* The kernel lets go of it when a worker is killed. */
+static void set_ledger_lock(enum ledger_lock which, short type)
+{
+    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = which, .l_len = 1};
     while (fcntl(WORKER_LEDGER_FD, F_SETLKW, &lock) < 0 && errno == EINTR)
         continue;
 }
@@ -43,7 +80,9 @@ static void set_ledger_lock(short type)
 void charge_force(struct charge *charge, uint64_t size)
 {
     uint64_t change = size - charge->size;
-    *figure_in(books.own, charge) += change;
+    *own_figure(charge) += change;
+    if (charge->kind == CHARGE_PINNED)
+        books.own->pinned_memory += change;
     if (charge->kind == CHARGE_CREATED)
         created[charge->device] += change;
     charge->size = size;
@@ -58,11 +97,11 @@ CUresult charge_set(struct call *call, struct charge *charge, uint64_t size)
         charge_force(charge, size);
         return CUDA_SUCCESS;
     }
-    set_ledger_lock(F_WRLCK);
-    bool fits = range_within(tenants_use(charge), size - charge->size, 0, quota);
+    set_ledger_lock(LOCK_CHARGES, F_WRLCK);
+    bool fits = has_room(charge, size, quota);
     if (fits)
         charge_force(charge, size);
-    set_ledger_lock(F_UNLCK);
+    set_ledger_lock(LOCK_CHARGES, F_UNLCK);
     if (fits)
         return CUDA_SUCCESS;
     return call ? quota_refuse(call, charge->kind) : CUDA_ERROR_OUT_OF_MEMORY;
@@ -71,17 +110,43 @@ CUresult charge_set(struct call *call, struct charge *charge, uint64_t size)
 /* The guest prints a line once, so it holds no figure that changes from call to call. */
 CUresult quota_refuse(struct call *call, enum charge_kind kind)
 {
-    bool on_host = kind == CHARGE_HOST;
+    bool on_host = is_on_host(kind);
+    const char *remedy =
+        kind == CHARGE_CONTEXT ? "This program's context does not fit. End another" : "Use less";
     return call_fail(call, CUDA_ERROR_OUT_OF_MEMORY,
-                     "out of memory: this tenant's programs share a quota of %s of %s memory. Use "
-                     "less, or raise it on the host with \"vgpu tenant set NAME --%s SIZE\".",
-                     size_format(quota_for(kind)).text, on_host ? "host" : "GPU",
+                     "out of memory: this tenant's programs share a quota of %s of %s memory. "
+                     "%s, or raise it on the host with \"vgpu tenant set NAME --%s SIZE\".",
+                     size_format(quota_for(kind)).text, on_host ? "host" : "GPU", remedy,
                      on_host ? "host-memory" : "memory");
 }
 
 bool quota_is_set(void)
 {
     return books.rules->memory;
+}
+
+void quota_lock_contexts(void)
+{
+    if (quota_is_set())
+        set_ledger_lock(LOCK_CONTEXTS, F_WRLCK);
+}
+
+void quota_unlock_contexts(void)
+{
+    set_ledger_lock(LOCK_CONTEXTS, F_UNLCK);
+}
+
+uint64_t quota_known_context_size(CUdevice device)
+{
+    unsigned gpu = books_gpu((unsigned)device);
+    uint64_t smallest = 0;
+    for (uint32_t i = 0; i < books.rules->entries; i++) {
+        const struct ledger_entry *entry = &books.ledger->entries[i];
+        uint64_t size = entry == books.own ? 0 : entry->context_memory[gpu];
+        if (size && (!smallest || size < smallest))
+            smallest = size;
+    }
+    return smallest;
 }
 
 uint64_t quota_created(CUdevice device)
@@ -93,7 +158,8 @@ struct memory_view quota_view(CUdevice device, struct memory_view real)
 {
     uint64_t quota = books.rules->memory;
     uint64_t total = quota ? min_u64(quota, real.total) : real.total;
-    uint64_t used = min_u64(tenants_use(&(struct charge){CHARGE_DEVICE, device, 0}), total);
+    unsigned gpu = books_gpu((unsigned)device);
+    uint64_t used = min_u64(device_use(gpu, books.own->context_memory[gpu]), total);
     /* A backend may show a confined worker only itself. */
     if (!quota)
         used = max_u64(used, real.used);

@@ -9,7 +9,9 @@
 
 enum charge_kind {
     CHARGE_HOST,
+    CHARGE_PINNED,  /* host memory in the arena */
     CHARGE_CREATED, /* device memory from cuMemCreate */
+    CHARGE_CONTEXT, /* a bare context. The tenant's largest on a device is free. */
     CHARGE_DEVICE,  /* all else that counts as device memory */
 };
 
@@ -30,6 +32,13 @@ void charge_force(struct charge *charge, uint64_t size);
 CUresult quota_refuse(struct call *call, enum charge_kind kind);
 
 bool quota_is_set(void);
+
+/* Between these, no other worker of a tenant that has a quota creates a context. */
+void quota_lock_contexts(void);
+void quota_unlock_contexts(void);
+
+/* The smallest that the tenant's other workers have on the device, or 0 if they have none. */
+uint64_t quota_known_context_size(CUdevice device);
 
 /* The sum of this worker's CHARGE_CREATED charges. */
 uint64_t quota_created(CUdevice device);

@@ -9,13 +9,9 @@
 #include "host/sandbox/sandbox.h"
 #include "host/worker/backend.h"
 
-enum {
-    MOST_LISTED = 16384
-};
-
 static bool survey_gpu(const char *uuid, uint32_t gpu, int fd, struct error *error)
 {
-    static nvmlProcessInfo_t processes[MOST_LISTED];
+    static nvmlProcessInfo_t processes[MOST_LISTED_PROCESSES];
     unsigned count = COUNT_OF(processes);
     nvmlDevice_t device;
     nvmlReturn_t result = backend.nvmlDeviceGetHandleByUUID(uuid, &device);

@@ -84,7 +84,7 @@ CUresult handle_physical_create(struct call *call, const struct physical_create_
     overhead_refresh(device);
     status = charge_set(call, &physical->charge, request->size);
     if (status == CUDA_SUCCESS)
-        status = create_cleared_memory(device, request->size, &physical->driver);
+        status = create_cleared_memory(call, device, request->size, &physical->driver);
     if (status != CUDA_SUCCESS) {
         let_go(physical);
         return status;

@@ -30,6 +30,7 @@ static const char usage[] =
     "  --gpus N         how many GPUs the machine has, up to 8 (default 1)\n"
     "  --hmm MODE       whether kernels reach ordinary memory: on (the default), off, or stuck,\n"
     "                   which a process cannot turn off\n"
+    "  --pids MODE      how NVML lists processes: own (the default), outside, or none\n"
     "  --fault N        make each process's Nth kernel fail, as one that traps does\n"
     "  --trace          log what the driver asks of the stand-in\n"
     "\n"
@@ -41,6 +42,7 @@ struct options {
     unsigned gpu_count;
     uint64_t faulting_launch;
     enum hmm hmm;
+    enum pids pids;
     char **command;
 };
 
@@ -63,16 +65,23 @@ static enum hmm parse_hmm(const struct command_line *line, const char *text)
     command_line_refuse(line, "--hmm takes on, off or stuck");
 }
 
+static enum pids parse_pids(const struct command_line *line, const char *text)
+{
+    static const char *const names[] = {
+        [PIDS_OWN] = "own", [PIDS_OUTSIDE] = "outside", [PIDS_NONE] = "none"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcmp(text, names[i]))
+            return i;
+    command_line_refuse(line, "--pids takes own, outside or none");
+}
+
 static struct options parse(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"native", no_argument, NULL, 'n'},
-        {"launches", required_argument, NULL, 'l'},
-        {"gpus", required_argument, NULL, 'g'},
-        {"hmm", required_argument, NULL, 'm'},
-        {"fault", required_argument, NULL, 'f'},
-        {"trace", no_argument, NULL, 't'},
-        {0},
+        {"native", no_argument, NULL, 'n'},     {"launches", required_argument, NULL, 'l'},
+        {"gpus", required_argument, NULL, 'g'}, {"hmm", required_argument, NULL, 'm'},
+        {"pids", required_argument, NULL, 'p'}, {"fault", required_argument, NULL, 'f'},
+        {"trace", no_argument, NULL, 't'},      {0},
     };
     const struct command_line line = {"rehearse", usage, known};
     struct options options = {.gpu_count = 1};
@@ -87,6 +96,8 @@ static struct options parse(int argc, char **argv)
             options.faulting_launch = parse_number(&line, "--fault", optarg, MOST_LAUNCHES);
         else if (option == 'm')
             options.hmm = parse_hmm(&line, optarg);
+        else if (option == 'p')
+            options.pids = parse_pids(&line, optarg);
     }
     options.command = argv + optind;
     if (!*options.command)
@@ -121,6 +132,7 @@ static bool set_board(const struct options *options, struct error *error)
         return fail(error, "cannot map " BOARD_FILE ": %s", strerror(errno));
     board->gpu_count = options->gpu_count;
     board->hmm = options->hmm;
+    board->pids = options->pids;
     board->faulting_launch = options->faulting_launch;
     board->records_launches = options->launches;
     board->traces = options->traces;

@@ -36,6 +36,13 @@ enum hmm {
     HMM_STUCK,
 };
 
+/* How NVML lists processes. */
+enum pids {
+    PIDS_OWN,
+    PIDS_OUTSIDE, /* as it may in a container */
+    PIDS_NONE,    /* as under WSL */
+};
+
 struct launch {
     uint64_t code; /* a hash of the kernel's first instructions */
     uint32_t grid[3], block[3], shared_size;
@@ -44,6 +51,7 @@ struct launch {
 struct board {
     unsigned gpu_count;
     enum hmm hmm;
+    enum pids pids;
     uint64_t faulting_launch; /* counted from 1 in each process; or 0 */
     bool records_launches, traces;
     struct client {

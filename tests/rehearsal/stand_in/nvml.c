@@ -126,13 +126,14 @@ EXPORTED nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 EXPORTED nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
                                                  nvmlProcessInfo_t *processes)
 {
-    unsigned room = *count;
+    unsigned room = *count, shift = board_get()->pids == PIDS_OUTSIDE ? 1U << 24 : 0;
     *count = 0;
-    for (size_t i = 0; i < MOST_CLIENTS; i++) {
+    for (size_t i = 0; i < MOST_CLIENTS && board_get()->pids != PIDS_NONE; i++) {
         const struct client *client = &board_get()->clients[i];
         uint64_t used = client_memory(client, gpu_of(device));
         if (used && ++*count <= room)
-            processes[*count - 1] = (nvmlProcessInfo_t){client->pid, used, UINT32_MAX, UINT32_MAX};
+            processes[*count - 1] =
+                (nvmlProcessInfo_t){client->pid + shift, used, UINT32_MAX, UINT32_MAX};
     }
     return *count <= room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
 }
