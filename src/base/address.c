@@ -7,12 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/paths.h"
+#include "base/text.h"
 
 const char *server_from_environment(void)
 {
@@ -107,41 +109,100 @@ static bool parse_pci(const char *device, struct address *address, struct error 
     return *device || fail(error, "write it as pci:FILE on the host, or pci:auto in a VM.");
 }
 
-static bool parse_any(const char *text, struct address *address, struct error *error)
+static const struct {
+    const char *prefix;
+    bool (*parse)(const char *rest, struct address *address, struct error *error);
+} forms[] = {
+    [ADDRESS_UNIX] = {"unix:", parse_unix},
+    [ADDRESS_VSOCK] = {"vsock:", parse_vsock},
+    [ADDRESS_TLS] = {"tls://", parse_tls},
+    [ADDRESS_PCI] = {"pci:", parse_pci},
+};
+
+static bool find_kind(const char *text, enum address_kind *kind)
 {
-    static const struct {
-        const char *prefix;
-        bool (*parse)(const char *rest, struct address *address, struct error *error);
-    } forms[] = {
-        [ADDRESS_UNIX] = {"unix:", parse_unix},
-        [ADDRESS_VSOCK] = {"vsock:", parse_vsock},
-        [ADDRESS_TLS] = {"tls://", parse_tls},
-        [ADDRESS_PCI] = {"pci:", parse_pci},
-    };
+    for (*kind = 0; *kind < COUNT_OF(forms); ++*kind)
+        if (!strncasecmp(text, forms[*kind].prefix, strlen(forms[*kind].prefix)))
+            return true;
+    return false;
+}
+
+static bool has_path(const struct address *address)
+{
+    return address->kind == ADDRESS_UNIX || address->kind == ADDRESS_PCI;
+}
+
+/* Returns what follows the prefix, or NULL. */
+static const char *parse_prefix(const char *text, struct address *address, struct error *error)
+{
     *address = (struct address){0};
-    if (snprintf(address->text, sizeof address->text, "%s", text) >= (int)sizeof address->text)
+    if (find_kind(text, &address->kind))
+        return text + strlen(forms[address->kind].prefix);
+    fail(error, "write it as unix:PATH, vsock:CID:PORT, tls://HOST:PORT, pci:FILE (on the host) or "
+                "pci:auto (in a VM).");
+    return NULL;
+}
+
+static bool parse_rest(const char *rest, struct address *address, struct error *error)
+{
+    int length =
+        snprintf(address->text, sizeof address->text, "%s%s", forms[address->kind].prefix, rest);
+    if (length >= (int)sizeof address->text)
         return fail(error, "it is over %zu bytes long. Use a shorter one.",
                     sizeof address->text - 1);
-    for (const char *letter = text; *letter; letter++)
-        if ((unsigned char)*letter < ' ')
-            return fail(error, "it holds a line break or another control character. Remove that.");
-    for (; address->kind < COUNT_OF(forms); address->kind++) {
-        const char *prefix = forms[address->kind].prefix;
-        if (!strncmp(text, prefix, strlen(prefix)))
-            return forms[address->kind].parse(text + strlen(prefix), address, error);
+    return forms[address->kind].parse(rest, address, error);
+}
+
+static bool is_list(const char *text)
+{
+    enum address_kind kind;
+    while (*(text += strcspn(text, ",; "))) {
+        text += strspn(text, ",; ");
+        if (find_kind(text, &kind) || *text == '/' || !strncmp(text, "~/", 2))
+            return true;
     }
-    return fail(error, "write it as unix:PATH, vsock:CID:PORT, tls://HOST:PORT, pci:FILE (on the "
-                       "host) or pci:auto (in a VM).");
+    return false;
+}
+
+static bool parse_typed(const char *typed, struct address *address, struct error *error)
+{
+    char copy[PATH_MAX], path[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", typed);
+    const char *rest = parse_prefix(text_unquote(copy), address, error);
+    if (!rest)
+        return false;
+    rest += text_blanks(rest);
+    if (text_has_controls(rest))
+        return fail(error, "it holds a line break or another control character. Remove that.");
+    if (is_list(rest))
+        return fail(error, "it holds several addresses. Give one; vgpud and \"vgpu tenant\" take "
+                           "a --listen for each.");
+    if (!has_path(address))
+        return parse_rest(rest, address, error);
+    return path_as_typed(rest, path, error) && parse_rest(path, address, error);
+}
+
+static bool blame(const char *text, struct error *error)
+{
+    return fail_context(error, "cannot use the address \"%.200s\"", text);
 }
 
 bool address_parse(const char *text, struct address *address, struct error *error)
 {
-    return parse_any(text, address, error) ||
-           fail_context(error, "cannot use the address \"%.200s\"", text);
+    return parse_typed(text, address, error) || blame(text, error);
 }
 
-bool address_parse_tcp(const char *text, struct address *address, struct error *error)
+bool address_parse_stored(const char *text, struct address *address, struct error *error)
 {
+    const char *rest = parse_prefix(text, address, error);
+    return (rest && parse_rest(rest, address, error)) || blame(text, error);
+}
+
+bool address_parse_tcp(const char *typed, struct address *address, struct error *error)
+{
+    char copy[sizeof address->text];
+    snprintf(copy, sizeof copy, "%s", typed);
+    const char *text = text_unquote(copy);
     *address = (struct address){.kind = ADDRESS_TLS};
     bool parsed =
         *text == ':'
@@ -149,17 +210,12 @@ bool address_parse_tcp(const char *text, struct address *address, struct error *
                    "it has no host. Give 127.0.0.1 for this machine alone, or 0.0.0.0 for all.")
         : strchr(text, '/') ? fail(error, "write it as HOST:PORT, with no scheme or path.")
                             : parse_host_and_port("", text, address, error);
-    return parsed || fail_context(error, "cannot use the address \"%.200s\"", text);
+    return parsed || blame(typed, error);
 }
 
 static bool names_guest_device(const char *device)
 {
     return !strcmp(device, "auto") || !fnmatch("*[0-9a-fA-F]:[01][0-9a-fA-F].[0-7]", device, 0);
-}
-
-static bool has_path(const struct address *address)
-{
-    return address->kind == ADDRESS_UNIX || address->kind == ADDRESS_PCI;
 }
 
 /* Resolves the folders of an absolute path, as far as they exist. The last name is not followed. */
@@ -196,12 +252,13 @@ bool address_parse_for_host(const char *text, struct address *address, struct er
     if (*path != '/' && !getcwd(folder, sizeof folder))
         return fail(error, "cannot name the current folder: %s. Give %s as an absolute path.",
                     strerror(errno), text);
-    const char *prefix = address->kind == ADDRESS_PCI ? "pci:" : "unix:";
+    const char *prefix = forms[address->kind].prefix;
     char absolute[PATH_MAX + sizeof address->text + 8], resolved[PATH_MAX + 8];
     snprintf(absolute, sizeof absolute, "%s%s%s%s", prefix, folder, *folder ? "/" : "", path);
     resolve_folders(absolute + strlen(prefix), stpcpy(resolved, prefix));
     /* A link may be there to make a socket's path short enough. */
-    return address_parse(resolved, address, error) || address_parse(absolute, address, error);
+    return address_parse_stored(resolved, address, error) ||
+           address_parse_stored(absolute, address, error);
 }
 
 bool address_same(const struct address *a, const struct address *b)

@@ -25,14 +25,18 @@ struct address {
     uint32_t port;            /* vsock, tls */
 };
 
-/* Reads any of the forms. It opens nothing and looks up no name. */
+/* Reads any of the forms, as a user has typed it. It opens nothing and looks up no name. */
 bool address_parse(const char *text, struct address *address, struct error *error);
 
-/* The same for an address that vgpud listens on, in which a path is made canonical. */
+/* Reads an address's own text again, in which each byte of a path stands for itself. */
+bool address_parse_stored(const char *text, struct address *address, struct error *error);
+
+/* Reads an address that a user has typed for vgpud to listen on, in which a path is made canonical.
+ */
 bool address_parse_for_host(const char *text, struct address *address, struct error *error);
 
 /* Reads a bare "HOST:PORT", as an address whose socket is like a tls:// one's. */
-bool address_parse_tcp(const char *text, struct address *address, struct error *error);
+bool address_parse_tcp(const char *typed, struct address *address, struct error *error);
 
 /* Whether two of vgpud's addresses lead to one place, with the folders and links as they are now.
  */

@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "base/text.h"
+
 void command_line_refuse(const struct command_line *line, const char *format, ...)
 {
     struct error mistake;
@@ -22,6 +26,9 @@ int command_line_next(const struct command_line *line, int argc, char **argv)
     int option = getopt_long(argc, argv, "+:", line->options, NULL);
     if (option == -1)
         return 0;
+    /* A script with Windows' line ends, or a pasted value, brings blanks. */
+    if (option != '?' && option != ':' && optarg)
+        optarg = text_trim(optarg);
     if (option == ':' || (option != '?' && optarg && !*optarg))
         command_line_refuse(line, "%s needs a value", word);
     if (option != '?')
@@ -52,16 +59,18 @@ int command_line_next_among(const struct command_line *line, int argc, char **ar
             command_line_refuse(line, "%s", words->excess);
         if (full)
             command_line_refuse(line, "\"%s\" is not an option", argv[optind]);
-        words->at[words->count++] = argv[optind];
+        words->at[words->count++] = text_trim(argv[optind]);
     }
     return 0;
 }
 
 unsigned command_line_seconds(const struct command_line *line, const char *option, const char *text)
 {
-    char *end;
-    long seconds = strtol(text, &end, 10);
-    if (*end || seconds < 1 || seconds > 86400)
+    uint64_t time;
+    struct error ignored;
+    uint64_t seconds =
+        duration_parse(text, &time, &ignored) && !(time % SECOND) ? time / SECOND : 0;
+    if (seconds < 1 || seconds > 86400)
         command_line_refuse(line, "%s needs a number of seconds, from 1 to 86400", option);
     return seconds;
 }

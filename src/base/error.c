@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 bool fail(struct error *error, const char *format, ...)
 {
     va_list args;
@@ -48,9 +50,7 @@ void log_line(const char *program, const char *format, ...)
     va_end(args);
 
     /* Messages quote text from the peer, which must not forge lines or drive the terminal. */
-    for (; line[length]; length++)
-        if ((unsigned char)line[length] < ' ' || line[length] == 0x7f)
-            line[length] = ' ';
+    length = strlen(text_make_safe(line));
     line[length++] = '\n';
 
     while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define DIGITS "0123456789"
 
@@ -25,9 +26,9 @@ static const struct unit size_units[] = {
 
 static const struct unit time_units[] = {
     {MILLISECOND, {"ms"}},
-    {SECOND, {"s", "", "sec"}},
-    {60 * SECOND, {"m", "min"}},
-    {3600 * SECOND, {"h"}},
+    {SECOND, {"s", "", "sec", "seconds"}},
+    {60 * SECOND, {"m", "min", "minute", "minutes"}},
+    {3600 * SECOND, {"h", "hour", "hours"}},
     {0},
 };
 
@@ -41,9 +42,11 @@ static bool is_named(const struct unit *unit, const char *text, size_t length)
 
 static const struct unit *find_unit(const struct unit *units, const char *text)
 {
-    text += strspn(text, " ");
-    size_t length = strcspn(text, " ");
-    if (text[length + strspn(text + length, " ")])
+    text += text_blanks(text);
+    size_t length = 0;
+    while (text[length] && !text_blanks(text + length))
+        length++;
+    if (text[length + text_blanks(text + length)])
         return NULL;
     while (units->scale && !is_named(units, text, length))
         units++;
@@ -54,7 +57,7 @@ static const struct unit *find_unit(const struct unit *units, const char *text)
 static bool parse(const char *text, const struct unit *units, const char *what, uint64_t *value,
                   struct error *error)
 {
-    const char *whole = text + strspn(text, " ");
+    const char *whole = text + text_blanks(text);
     const char *point = whole + strspn(whole, DIGITS);
     const char *fraction = point + (*point == '.');
     const char *end = fraction + strspn(fraction, DIGITS);

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+
+#define SEPARATORS ", \t\r\n\"'"
 
 /* In the order of the bits. */
 static const char *const known[] = {
@@ -11,10 +14,10 @@ static const char *const known[] = {
 
 static unsigned bits_named(const char *name, size_t length)
 {
-    if (length == 3 && !strncmp(name, "all", length))
+    if (length == 3 && !strncasecmp(name, "all", length))
         return (1u << COUNT_OF(known)) - 1;
     for (unsigned i = 0; i < COUNT_OF(known); i++)
-        if (strlen(known[i]) == length && !strncmp(name, known[i], length))
+        if (strlen(known[i]) == length && !strncasecmp(name, known[i], length))
             return 1u << i;
     return 0;
 }
@@ -22,8 +25,8 @@ static unsigned bits_named(const char *name, size_t length)
 bool shortcuts_parse(const char *names, unsigned *shortcuts, struct error *error)
 {
     *shortcuts = 0;
-    while (names && *(names += strspn(names, ", "))) {
-        size_t length = strcspn(names, ", ");
+    while (names && *(names += strspn(names, SEPARATORS))) {
+        size_t length = strcspn(names, SEPARATORS);
         unsigned bits = bits_named(names, length);
         if (!bits)
             return fail(error,

@@ -106,7 +106,7 @@ bool cdi_print(const char *tenant, const struct address *socket, struct error *e
     if (!spec)
         return fail(error, "JSON cannot hold %.200s or %.200s, as it is not UTF-8. Move it.",
                     address_path(socket), libraries);
-    json_dumpf(spec, stdout, JSON_INDENT(2));
+    json_dumpf(spec, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     putchar('\n');
     json_decref(spec);
     return true;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/command_line.h"
+#include "base/text.h"
 #include "cli/cdi.h"
 #include "cli/commands.h"
 #include "host/tenants/store.h"
@@ -145,11 +146,12 @@ static const struct address *first_of_kind(const struct tenant *tenant, enum add
 static bool suggest_address(const struct tenant *tenant, const char *state, const char *address,
                             struct error *cause)
 {
-    fprintf(stderr, "vgpu: %s run: vgpu tenant set %s --listen %s", cause->text, tenant->key.tenant,
-            address);
+    fprintf(stderr, "vgpu: %s run: vgpu tenant set %s --listen %s", text_make_safe(cause->text),
+            tenant->key.tenant, address);
     for (size_t i = 0; i < tenant->address_count; i++) {
         fputs(" --listen ", stderr);
-        print_for_shell(tenant->addresses[i].text, stderr);
+        struct address shown = tenant->addresses[i];
+        print_for_shell(text_make_safe(shown.text), stderr);
     }
     if (state) {
         fputs(" --state ", stderr);
@@ -174,6 +176,13 @@ static bool print_for_vm(void (*print)(const struct address *), const struct ten
              tenant->key.tenant);
         return suggest_address(tenant, state, wanted, error);
     }
+    /* XML must be UTF-8. QEMU takes any bytes. */
+    if (print == print_libvirt ? !text_is_plain(address->text) : text_has_controls(address->text))
+        return fail(
+            error,
+            "%.200s holds a control character, or is not UTF-8. Give it a plainer path with "
+            "\"vgpu tenant set %s --listen\".",
+            address->text, tenant->key.tenant);
     if (address->kind == ADDRESS_PCI && !pci_size_check(region_size(address_path(address)), error))
         return fail_context(error, "cannot use %.200s", address->text);
     print(address);

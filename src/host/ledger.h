@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/histogram.h"
+#include "host/gpu_identity.h"
 
 enum {
     MOST_GPUS = 64,
@@ -30,6 +31,8 @@ struct rules {
     _Atomic uint64_t host_memory;
     _Atomic uint64_t kernel_time;
     _Atomic uint8_t gates[MOST_GPUS];
+    /* By a worker's own ordinals. Each is written once, before any worker needs it. */
+    struct gpu_identity identities[MOST_GPUS];
 };
 
 enum fault {
@@ -52,7 +55,6 @@ enum demand {
 struct ledger_entry {
     _Alignas(64) _Atomic uint64_t gpus; /* from vgpud: the set that the worker sees, or 0 for all */
     _Atomic uint32_t worker_pid;        /* from vgpud */
-    uint8_t is_pooled, pool_uuid[16];   /* from vgpud: if it is, its GPU goes by this UUID */
     _Atomic uint32_t guest_pid;
     _Atomic uint32_t outside_pid; /* the worker's in NVML, if that is not its own */
     _Atomic uint32_t fault;       /* its first */

@@ -19,19 +19,6 @@ int device_count;
 static uint32_t visible[MOST_SOFTWARE_DEVICES];
 static int visible_count;
 
-/* Leaves the value alone if the variable is unset or empty. */
-static bool read_setting(const char *name, uint64_t most, uint64_t *value, struct error *error)
-{
-    const char *setting = getenv(name);
-    if (!setting || !*setting)
-        return true;
-    char *end;
-    *value = strtoull(setting, &end, 10);
-    return (!*end && *value && *value <= most) ||
-           fail(error, "%s is \"%.40s\". Set it to a whole number from 1 to %" PRIu64, name,
-                setting, most);
-}
-
 static unsigned count_cores(void)
 {
     cpu_set_t cores;
@@ -45,11 +32,10 @@ bool devices_set_up(struct error *error)
     if (device_count)
         return true;
     uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t mebibytes = align_up(host / 2, 2 * MIB) / MIB, count = 1;
-    if (!read_setting("VGPU_SOFTWARE_MEMORY_MIB", UINT32_MAX, &mebibytes, error) ||
-        !read_setting("VGPU_SOFTWARE_DEVICES", MOST_SOFTWARE_DEVICES, &count, error))
+    struct software_settings settings = {align_up(host / 2, 2 * MIB) / MIB, 1};
+    if (!settings_for_software(&settings, error))
         return false;
-    device_count = (int)count;
+    device_count = (int)settings.devices;
     for (int i = 0; i < device_count; i++) {
         struct device *device = &devices[i];
         device->ordinal = i;
@@ -57,7 +43,7 @@ bool devices_set_up(struct error *error)
         device->uuid.bytes[15] = (char)i;
         device->pci_bus = (unsigned)i + 1;
         device->multiprocessors = count_cores();
-        device->memory_size = mebibytes * MIB;
+        device->memory_size = settings.mebibytes * MIB;
     }
     usage_publish();
     return true;

@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
+#include "base/settings.h"
 #include "softgpu/api.h"
 
 enum {
-    MOST_SOFTWARE_DEVICES = 16,
     DEVICE_ARCH = 90,
     DEVICE_PCI_ID = 0x233110de, /* device, then vendor: an H100 PCIe */
     WARP_SIZE = 32,

@@ -137,7 +137,7 @@ static void try_limits(struct input input, const char *text)
 static void try_gpus(struct input input, const char *text)
 {
     static const struct host_gpus host = {
-        2, {{.uuid = {0x0a}, .memory = GIB}, {.uuid = {0x0b}, .memory = GIB}}};
+        2, {{.identity.uuid = {0x0a}, .memory = GIB}, {.identity.uuid = {0x0b}, .memory = GIB}}};
     struct gpu_choice choice, again;
     struct error error = {""};
     uint64_t set;

@@ -1,11 +1,9 @@
 """The tenant store, the state folder, and how a running vgpud follows them."""
 
-import contextlib
 import json
 import os
 import signal
 import socket
-import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -54,6 +52,9 @@ def test_tenants_are_kept_with_no_daemon_running(rig):
         ("remove default", "cannot be removed"),
         ("remove vm ghost", '"ghost" is not an option'),
         ("key", "needs a tenant's name"),
+        ("key ghost --new", 'no tenant "ghost"'),
+        ("remove vm --new", "--new is for key"),
+        ("add new --listen unix:/b,unix:/c", "several addresses"),
         ("rename vm", "say add, set"),
     ],
 )
@@ -83,26 +84,21 @@ def test_the_state_is_private_whatever_the_umask(rig):
     assert stat.S_IMODE(rig.state.stat().st_mode) == 0o700
 
 
-def raise_format(path):
-    with contextlib.closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
-
-
-def overwrite(path):
-    path.write_text("not a database\n" * 100)
-
-
-@pytest.mark.parametrize(
-    ("spoil", "expected"), [(raise_format, "Upgrade vgpu"), (overwrite, "Restore it")]
-)
-def test_a_store_that_cannot_be_read_is_refused_and_left_alone(rig, spoil, expected):
-    rig.tenant("add", "vm")
-    spoil(rig.state / "vgpu.db")
-    before = (rig.state / "vgpu.db").read_bytes()
-    assert expected in complaint(rig.try_tenant("list"))
-    assert expected in complaint(rig.try_tenant("add", "new"))
-    assert expected in complaint(run(*rig.daemon_command()))
-    assert (rig.state / "vgpu.db").read_bytes() == before
+@pytest.mark.parametrize("name", ["vm", "default"])
+def test_a_new_key_shuts_out_the_old_one_and_changes_nothing_else(rig, tls, scenario, name):
+    rig.add("vm", tls)
+    rig.tenant("set", name, "--listen", tls, "--memory", "1G")
+    rig.daemon()
+    old = {"server": tls, "key": rig.key_file(name)}
+    program = scenario(rig.agent(old)[1], "prepare pause decode")
+    assert program.next_results(1) == [OK]
+    before = rig.shown(name)
+    new = rig.tenant("key", name, "--new")
+    assert new == rig.tenant("key", name) != old["key"].read_text()
+    assert rig.shown(name) == before
+    assert "wrong key" in refusal(old)
+    assert_reaches({"server": tls, "key": rig.key_file(name)})
+    assert program.finish() == ([OK, OK], [])
 
 
 def test_a_second_daemon_on_one_folder_is_refused(rig, tls):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.links.rig import OK, complaint, refusal, run, wait_until
 from tools import vgpu
+from tools.versions import FIXTURES, state
 
 
 def seen(server):
@@ -16,6 +17,10 @@ def seen(server):
 
 def uuids(server):
     return [gpu["uuid"] for gpu in seen(server)]
+
+
+def identities(server):
+    return [(gpu["uuid"], gpu["pci.bus_id"]) for gpu in seen(server)]
 
 
 class Host:
@@ -56,10 +61,12 @@ def test_a_tenant_sees_only_its_gpus_by_ordinal_or_uuid(rig, host):
     program = host.start("vm", CUDA_VISIBLE_DEVICES="1")
     assert [size > 0 for size in rig.shown("vm")["use"]["gpu_memory"]] == [False, True]
     rig.tenant("set", "vm", "--gpus", "1")
-    assert uuids(host.server("vm")) == [second]
     assert program.finish() == ([OK, OK], [])
+    wait_until(lambda: host.gpus("vm") == [])
+    host.start("vm")
+    assert host.gpus("vm") == [1]
     rig.tenant("set", "vm", "--gpus", "all")
-    assert uuids(host.server("vm")) == [first, second, third]
+    assert uuids(host.server("vm")) == [first, third, second]
 
 
 def test_ordinals_count_the_gpus_that_vgpud_sees(rig, scenario, monkeypatch):
@@ -106,3 +113,34 @@ def test_an_idle_tenant_moves_and_the_uuid_and_address_that_it_knows_still_work(
     assert [each["pci.bus_id"] for each in seen(host.server("vm"))] == [gpu["pci.bus_id"]]
     assert host.gpus("vm") == [1] and program.finish() == ([OK, OK], [])
     assert uuids(host.server("other")) != [uuid]
+
+
+@pytest.mark.parametrize("first", ["--pool 0,1", "--gpus 1", "--gpus all"])
+def test_a_tenants_gpu_is_the_same_to_it_wherever_it_is_put(rig, scenario, monkeypatch, first):
+    monkeypatch.setenv("VGPU_SOFTWARE_DEVICES", "3")
+    daemon, host = rig.daemon(), Host(rig, scenario)
+    host.add("vm", *first.split())
+    known = identities(host.server("vm"))[0]
+    for option, value, count in [("--gpus", "2", 1), ("--gpus", "all", 3), ("--pool", "1,2", 1)]:
+        rig.tenant("set", "vm", option, value)
+        now = identities(host.server("vm"))
+        assert now[0] == known
+        assert [len(set(column)) for column in zip(*now, strict=True)] == [count, count]
+    daemon.popen.terminate()
+    daemon.popen.wait(30)
+    rig.tenant("set", "vm", "--gpus", "0")
+    rig.start(["env", "CUDA_VISIBLE_DEVICES=2", *rig.daemon_command()])
+    assert identities(host.server("vm")) == [known]
+    host.start("vm", CUDA_VISIBLE_DEVICES=known[0])
+
+
+def test_released_tenants_keep_their_uuids_even_if_they_move_first(rig, scenario, monkeypatch):
+    monkeypatch.setenv("VGPU_SOFTWARE_DEVICES", "3")
+    state.restore(FIXTURES / "state-1", rig.state)
+    host = Host(rig, scenario)
+    for name in ("vm", "limited"):
+        rig.tenant("set", name, "--gpus", "2", "--listen", host.server(name))
+    rig.daemon()
+    # What that release showed them on the software device: GPU 0's, and their pool's.
+    assert uuids(host.server("vm")) == uuids(rig.local)[:1]
+    assert uuids(host.server("limited")) == ["GPU-158d7704-4125-f554-deae-6cf8a7d71451"]

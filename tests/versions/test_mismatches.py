@@ -157,5 +157,5 @@ def test_the_database(rig):
     before = (rig.state / "vgpu.db").read_bytes()
     for result in rig.try_tenant("add", "other"), run(*rig.daemon_command()):
         assert result.returncode != 0
-        assert "format 9, from a newer vgpu; this one reads format 1. Upgrade vgpu" in result.stderr
+        assert "format 9, from a newer vgpu; this one reads format 2. Upgrade vgpu" in result.stderr
     assert (rig.state / "vgpu.db").read_bytes() == before

@@ -21,7 +21,7 @@ TENANTS = {
 
 
 def newest_format() -> int:
-    store = (ROOT / "src/host/tenants/store.c").read_text()
+    store = (ROOT / "src/host/tenants/database.c").read_text()
     return int(re.findall(r"#define FORMAT (\d+)", store)[0])
 
 

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 enum {
     JSON_VERSION = 1
 };
@@ -60,9 +62,7 @@ bool found(enum level level, const char *format, ...)
     vsnprintf(finding->text, sizeof finding->text, format, args);
     va_end(args);
     /* Names come from files and servers, and must not drive the terminal. */
-    for (char *c = finding->text; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            *c = '?';
+    text_make_safe(finding->text);
     findings->count = index + 1;
     return level != FAULT;
 }
@@ -83,24 +83,14 @@ void findings_print(void)
     }
 }
 
-/* JSON is UTF-8, which a file's name need not be. */
-static json_t *json_text(char *text)
-{
-    json_t *string = json_string(text);
-    for (char *c = text; !string && *c; c++)
-        if ((unsigned char)*c > 0x7f)
-            *c = '?';
-    return string ? string : json_string(text);
-}
-
 void findings_print_json(void)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < findings->count; i++) {
         struct finding *finding = &findings->items[i];
-        json_array_append_new(list, json_pack("{ss ss so}", "check", finding->check, "status",
-                                              level_names[finding->level], "message",
-                                              json_text(finding->text)));
+        json_array_append_new(list,
+                              json_pack("{ss ss ss}", "check", finding->check, "status",
+                                        level_names[finding->level], "message", finding->text));
     }
     json_t *report = json_pack("{si sb so}", "version", JSON_VERSION, "ok", !findings_have_fault(0),
                                "findings", list);

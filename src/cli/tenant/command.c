@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/remove_tree.h"
 #include "cli/commands.h"
@@ -72,7 +73,7 @@ static bool add_tenant(const struct request *request, struct error *error)
         return false;
     bool exists = false;
     for (size_t i = 0; i < list.count; i++)
-        exists |= !strcmp(list.tenants[i].key.tenant, name_of(request));
+        exists |= !strcasecmp(list.tenants[i].key.tenant, name_of(request));
     free(list.tenants);
     return (exists || remove_folder(request, error)) &&
            store_add(&request->state, &request->change, error) && announce(request, NULL, error);
@@ -105,7 +106,10 @@ static bool remove_tenant(const struct request *request, struct error *error)
 static bool print_key(const struct request *request, struct error *error)
 {
     struct tenant tenant;
-    if (!create_if_default(request, error) || !read_stored(request, &tenant, error))
+    bool renews = request->change.new_key;
+    if (!create_if_default(request, error) ||
+        (renews && !store_change(&request->state, &request->change, error)) ||
+        !read_stored(request, &tenant, error))
         return false;
     if (request->folder_is_new)
         log_line("vgpu",
@@ -114,7 +118,7 @@ static bool print_key(const struct request *request, struct error *error)
     char text[KEY_TEXT_SIZE];
     key_format(&tenant.key, text);
     puts(text);
-    return true;
+    return !renews || announce(request, NULL, error);
 }
 
 static bool (*const actions[])(const struct request *request, struct error *error) = {

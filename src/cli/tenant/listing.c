@@ -1,9 +1,12 @@
 #include "cli/tenant/listing.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/text.h"
 
 #define JSON_FORMAT 1
 
@@ -51,21 +54,29 @@ static json_t *gpus_as_json(const struct gpu_choice *choice, bool pool)
     return entries;
 }
 
-/* NULL if some text is not UTF-8. */
+/* A path need not be UTF-8, and must not spoil the other tenants' entries. */
+static json_t *text_as_json(const char *text)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", text);
+    return *text ? json_string(text_make_utf8(copy)) : json_null();
+}
+
+/* NULL for want of memory. */
 static json_t *tenant_as_json(const struct tenant *tenant)
 {
     bool whole = true;
     json_t *addresses = json_array();
     for (size_t i = 0; address_at(tenant, i); i++)
-        whole &= !json_array_append_new(addresses, json_string(address_at(tenant, i)));
+        whole &= !json_array_append_new(addresses, text_as_json(address_at(tenant, i)));
     json_t *object = json_pack("{ss so}", "name", tenant->key.tenant, "listen", addresses);
     for (const struct limit_kind *kind = limit_kinds; kind->name; kind++)
         whole &= !json_object_set_new(object, kind->json_name,
                                       limit_as_json(kind, limit_get(&tenant->limits, kind)));
     whole &= !json_object_update_new(
-        object, json_pack("{so so ss? sO?}", "gpus", gpus_as_json(&tenant->gpus, false), "pool",
+        object, json_pack("{so so so sO?}", "gpus", gpus_as_json(&tenant->gpus, false), "pool",
                           gpus_as_json(&tenant->gpus, true), "quarantine",
-                          *tenant->quarantine ? tenant->quarantine : NULL, "use", use_of(tenant)));
+                          text_as_json(tenant->quarantine), "use", use_of(tenant)));
     if (whole)
         return object;
     json_decref(object);
@@ -79,10 +90,12 @@ static bool print_json(const struct tenant_list *list, struct error *error)
     for (size_t i = 0; i < list->count; i++)
         whole &= !json_array_append_new(tenants, tenant_as_json(&list->tenants[i]));
     json_t *root = json_pack("{si so}", "format", JSON_FORMAT, "tenants", tenants);
-    whole = whole && json_dumpf(root, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(14)) == 0 &&
+    whole = whole &&
+            json_dumpf(root, stdout,
+                       JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(14)) == 0 &&
             putchar('\n') != EOF;
     json_decref(root);
-    return whole || fail(error, "cannot write JSON. Check that every address is UTF-8 text.");
+    return whole || fail(error, "cannot write the output: %s", strerror(errno));
 }
 
 enum column {
@@ -144,11 +157,18 @@ static void fill_row(const struct tenant *tenant, struct row *row)
     put_gpus(row->cells[GPUS], room, tenant);
 }
 
+static void print_safely(const char *text)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", text);
+    puts(text_make_safe(copy));
+}
+
 static void print_row(const struct row *row, const int widths[COLUMNS], const char *last)
 {
     for (int column = 0; column < COLUMNS; column++)
         printf("%-*s  ", widths[column], row->cells[column]);
-    puts(last);
+    print_safely(last);
 }
 
 /* Those that have been set, and have no column. */
@@ -181,8 +201,10 @@ static void print_tenant(const struct tenant *tenant, const int widths[COLUMNS])
     while (address_at(tenant, next))
         print_row(&blank, widths, address_at(tenant, next++));
     print_other_limits(tenant, widths[NAME] + 2);
-    if (*tenant->quarantine)
-        printf("%*squarantined %s\n", widths[NAME] + 2, "", tenant->quarantine);
+    if (*tenant->quarantine) {
+        printf("%*squarantined ", widths[NAME] + 2, "");
+        print_safely(tenant->quarantine);
+    }
 }
 
 static void print_table(const struct tenant_list *list)
@@ -224,7 +246,8 @@ bool listing_print(const struct request *request, struct error *error)
     if (request->folder_is_new)
         log_line("vgpu", "%s does not exist. Check --state.", request->state.path);
     struct tenant only = {.key.tenant = DEFAULT_TENANT, .limits = NO_LIMITS};
-    const struct tenant_list *shown = list.count ? &list : &(struct tenant_list){&only, 1};
+    const struct tenant_list *shown =
+        list.count ? &list : &(struct tenant_list){.tenants = &only, .count = 1};
     live = ask_for_use(&request->state);
     bool printed = true;
     if (request->json)

@@ -2,13 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "base/command_line.h"
+#include "base/text.h"
 
 #define BY_HAND "by the operator"
 
@@ -16,7 +16,7 @@ static const char usage[] =
     "Usage: vgpu tenant add NAME [OPTION]...          create a tenant\n"
     "       vgpu tenant set NAME OPTION...            change what the options name\n"
     "       vgpu tenant remove NAME                   end its programs, and forget its key\n"
-    "       vgpu tenant key NAME                      print its TLS key\n"
+    "       vgpu tenant key NAME [--new]              print its TLS key, or replace it first\n"
     "       vgpu tenant quarantine NAME [--reason TEXT]\n"
     "                                                 end its programs, and refuse new ones\n"
     "       vgpu tenant release NAME                  end its quarantine\n"
@@ -65,6 +65,7 @@ static const struct option fixed_options[] = {
     {"listen", required_argument, NULL, 'l'}, {"gpus", required_argument, NULL, 'g'},
     {"pool", required_argument, NULL, 'p'},   {"reason", required_argument, NULL, 'r'},
     {"state", required_argument, NULL, 's'},  {"json", no_argument, NULL, 'j'},
+    {"new", no_argument, NULL, 'n'},
 };
 static struct option known[COUNT_OF(fixed_options) + LIMIT_KINDS + 1];
 static const struct command_line line = {"vgpu tenant", usage, known};
@@ -76,7 +77,7 @@ struct typed {
     size_t address_count;
     char limits[LIMIT_KINDS][80];
     const char *setting; /* the name of some option that is for add and set */
-    bool json;
+    bool json, new_key;
 };
 
 /* "--memory 8 GiB", with no quotes, arrives as two words. */
@@ -112,6 +113,9 @@ static void take_option(int option, struct typed *typed)
         break;
     case 'j':
         typed->json = true;
+        break;
+    case 'n':
+        typed->new_key = true;
         break;
     default:
         *(option == 's' ? &typed->state : &typed->reason) = optarg;
@@ -151,6 +155,8 @@ static enum tenant_action choose_action(const struct typed *typed)
         command_line_refuse(&line, "--pool takes the place of --gpus, so give only one of them");
     if (typed->reason && action != TENANT_QUARANTINE)
         command_line_refuse(&line, "--reason is for quarantine");
+    if (typed->new_key && action != TENANT_KEY)
+        command_line_refuse(&line, "--new is for key");
     if (typed->json && action != TENANT_LIST)
         command_line_refuse(&line, "--json is for list");
     return action;
@@ -197,24 +203,14 @@ static bool parse_gpus(const struct typed *typed, struct tenant_change *change, 
            fail_context(error, typed->pool ? "--pool" : "--gpus");
 }
 
-/* It is shown in tables, in JSON and in the guest's one line. */
-static bool is_one_line(const char *text)
-{
-    for (const char *next = text; *next; next++)
-        if (iscntrl((unsigned char)*next))
-            return false;
-    json_t *utf8 = json_string(text);
-    bool valid = utf8;
-    json_decref(utf8);
-    return valid;
-}
-
 static bool parse_reason(const char *reason, struct tenant *tenant, struct error *error)
 {
     int length = snprintf(tenant->quarantine, sizeof tenant->quarantine, BY_HAND "%s%s",
                           reason ? ": " : "", reason ? reason : "");
-    return (length < (int)sizeof tenant->quarantine && is_one_line(tenant->quarantine)) ||
-           fail(error, "--reason must be one line of UTF-8 text, of up to %d bytes.",
+    return (length < (int)sizeof tenant->quarantine && text_is_plain(tenant->quarantine)) ||
+           fail(error,
+                "--reason must be one line of UTF-8 text, of up to %d bytes, with no control "
+                "characters.",
                 (int)(sizeof tenant->quarantine - sizeof BY_HAND ": "));
 }
 
@@ -231,7 +227,11 @@ bool request_parse(int argc, char **argv, struct request *request, struct error 
     change->quarantine = request->action == TENANT_QUARANTINE || request->action == TENANT_RELEASE;
     if (request->action == TENANT_QUARANTINE && !parse_reason(typed.reason, &change->to, error))
         return false;
-    request->folder_is_new = typed.state && access(typed.state, F_OK) < 0 && errno == ENOENT;
+    change->new_key = typed.new_key;
+    if (!state_locate(typed.state, &request->state, error))
+        return false;
+    request->folder_is_new =
+        typed.state && access(request->state.path, F_OK) < 0 && errno == ENOENT;
     return parse_addresses(&typed, change, error) && parse_limits(&typed, change, error) &&
-           parse_gpus(&typed, change, error) && state_locate(typed.state, &request->state, error);
+           parse_gpus(&typed, change, error);
 }

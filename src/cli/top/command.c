@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/command_line.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/top/report.h"
 #include "cli/top/table.h"
@@ -115,7 +116,8 @@ static bool print_reports(struct watcher *watcher, const struct top_options *opt
             return false;
         if (options->json)
             json_dumpf(watcher->report, stdout,
-                       JSON_REAL_PRECISION(12) | (options->count ? JSON_COMPACT : JSON_INDENT(2)));
+                       JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12) |
+                           (options->count ? JSON_COMPACT : JSON_INDENT(2)));
         else
             table_print(stdout, watcher->report, NULL);
         if (options->json || done + 1 < options->count)
@@ -133,9 +135,10 @@ static void draw(json_t *report, const struct error *problem)
     if (!out)
         return;
     struct screen_size size = screen_size();
-    size_t left = problem ? strlen(problem->text) : 0;
+    struct error shown = problem ? *problem : (struct error){""};
+    size_t left = strlen(text_make_safe(shown.text));
     for (size_t done = 0; done < left; done += size.columns)
-        fprintf(out, "%.*s\n", (int)size.columns, problem->text + done);
+        fprintf(out, "%.*s\n", (int)size.columns, shown.text + done);
     if (!problem)
         table_print(out, report, &size);
     if (fclose(out) == 0)

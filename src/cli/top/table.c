@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/util.h"
 
 #define BOLD "\033[1m"
@@ -169,14 +170,10 @@ static void print_line(const struct layout *layout, const char *style, const cha
 {
     fputs(layout->screen ? style : "", layout->out);
     unsigned room = layout->screen ? layout->screen->columns : UINT_MAX;
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        bool continues = (*at & 0xc0) == 0x80;
-        if (!continues && !room--)
-            break;
-        bool is_c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-        at += is_c1_control;
-        fputc(*at < ' ' || *at == 0x7f || is_c1_control ? ' ' : *at, layout->out);
-    }
+    char safe[LINE_SIZE];
+    snprintf(safe, sizeof safe, "%s", text);
+    for (const char *at = text_make_safe(safe); *at && ((*at & 0xc0) == 0x80 || room--); at++)
+        fputc(*at, layout->out);
     fputs(layout->screen && *style ? PLAIN "\n" : "\n", layout->out);
 }
 

@@ -19,6 +19,7 @@ struct account {
     struct key key;
     struct limits limits;
     struct gpu_choice gpus;
+    size_t identity_count, identities_stored; /* of those in its rules; see identities.h */
     struct quarantine quarantine;
     char folder[PATH_MAX]; /* empty with no state folder */
 

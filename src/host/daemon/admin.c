@@ -51,7 +51,8 @@ bool admin_lock(const struct state *state, struct error *error)
         return false;
     folder = open(state->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     store_has_changed();
-    int lock = folder < 0 ? -1 : openat(folder, "vgpud.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int lock =
+        folder < 0 ? -1 : openat(folder, STATE_LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     /* A record lock, which a child does not inherit, so a new vgpud can start as soon as we die. */
     if (lock >= 0 && lockf(lock, F_TLOCK, 0) == 0)
         return true;

@@ -40,7 +40,7 @@ static void start_survey(void)
     char uuids[MOST_GPUS][UUID_TEXT_SIZE];
     const char *argv[3 + MOST_GPUS + 1] = {"vgpu-worker", "survey", backend_name};
     for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
-        uuid_format(host_gpus.at[gpu].uuid, host_gpus.at[gpu].is_mig, uuids[gpu]);
+        uuid_format(host_gpus.at[gpu].identity.uuid, host_gpus.at[gpu].identity.is_mig, uuids[gpu]);
         argv[3 + gpu] = uuids[gpu];
     }
     findings = memfd_create("vgpu-survey", MFD_CLOEXEC);

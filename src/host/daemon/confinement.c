@@ -192,7 +192,7 @@ void confinement_to_gpus(struct child_plan *plan, const struct host_gpus *host, 
         /* Never by ordinal, since hiding a GPU's file renumbers the rest. */
         if (next_uuid != uuids)
             next_uuid[-1] = ',';
-        uuid_format(gpu->uuid, gpu->is_mig, next_uuid);
+        uuid_format(gpu->identity.uuid, gpu->identity.is_mig, next_uuid);
         next_uuid += UUID_TEXT_SIZE;
         next_file = list_file(next_file, GPU_FILE, gpu->minor);
         for (size_t j = 0; j < COUNT_OF(gpu->capabilities); j++)

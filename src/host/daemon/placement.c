@@ -1,6 +1,6 @@
 #include "host/daemon/placement.h"
 
-#include "base/hash.h"
+#include "host/daemon/identities.h"
 
 _Static_assert((int)MOST_CHOSEN_GPUS == (int)MOST_GPUS, "a set of GPUs is one 64-bit word");
 
@@ -82,17 +82,8 @@ bool placement_choose(const struct account *account, uint64_t *gpus, struct erro
     return true;
 }
 
-/* It depends on nothing that a move or a restart changes. */
-static void name_pool(const struct account *account, uint8_t uuid[16])
-{
-    uint64_t hash = hash_text(account->key.tenant);
-    for (size_t i = 0; i < 16; i++)
-        uuid[i] = host_gpus.at[0].uuid[i] ^ (uint8_t)(hash >> i % 8 * 8);
-}
-
 void placement_assign(struct worker *worker, uint64_t gpus)
 {
     worker->entry->gpus = worker->gpus = gpus;
-    worker->entry->is_pooled = worker->account->gpus.is_pool;
-    name_pool(worker->account, worker->entry->pool_uuid);
+    identities_cover(worker->account, gpus);
 }

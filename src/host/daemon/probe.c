@@ -120,7 +120,8 @@ static bool examine(const struct probe *probe, struct outcome *outcome, struct e
 /* The first probe saw every GPU's files. A tenant's worker may see fewer, so try that too. */
 static bool examine_as_tenant(struct probe probe, const struct host_gpus *gpus, struct error *error)
 {
-    bool hides_files = gpus->count > 1 || gpus->at[0].is_mig || getenv("CUDA_VISIBLE_DEVICES");
+    bool hides_files =
+        gpus->count > 1 || gpus->at[0].identity.is_mig || getenv("CUDA_VISIBLE_DEVICES");
     if (!hides_files || gpus->at[0].minor == NO_DEVICE_FILE)
         return true;
     struct outcome outcome;

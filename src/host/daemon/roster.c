@@ -1,10 +1,12 @@
 #include "host/daemon/roster.h"
 
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "host/daemon/identities.h"
 #include "host/daemon/listener.h"
 #include "host/daemon/placement.h"
 #include "host/daemon/ready.h"
@@ -14,14 +16,23 @@
 
 struct posting {
     struct list link;
+    struct posting *next_of_member;
     struct route route;
     bool own;             /* from vgpud's command line, not from the store */
     bool announced;       /* that it is open */
     struct error problem; /* the last one that was logged */
 };
 
+struct member {
+    char name[TENANT_NAME_SIZE]; /* first, so that a name can stand for it in the tree */
+    struct account *account;
+    struct posting *postings;
+};
+
 static const struct state *folder;
 static const char *announcement;
+static char origin[sizeof((struct tenant_list *)NULL)->origin];
+static void *members; /* a tree, by name */
 static struct list postings = {&postings, &postings};
 static uint64_t retry_due = NEVER;
 
@@ -30,72 +41,96 @@ static struct posting *posting_at(struct list *link)
     return CONTAINER_OF(link, struct posting, link);
 }
 
-static struct account *account_for(const struct tenant *tenant, struct error *error)
+static int compare_names(const void *one, const void *other)
 {
-    FOR_EACH (struct account, account, &accounts)
-        if (account->id == tenant->id)
-            return account;
+    return strcmp(one, other);
+}
+
+static struct member *member_named(const char *name)
+{
+    struct member **found = tfind(name, &members, compare_names);
+    return found ? *found : NULL;
+}
+
+static struct member *member_for(const struct tenant *tenant, struct error *error)
+{
+    struct member *member = member_named(tenant->key.tenant);
+    if (member)
+        return member;
     struct account *account = account_open(tenant->id, &tenant->key, error);
-    if (account && folder)
-        state_tenant_folder(folder, tenant->key.tenant, account->folder);
-    return account;
-}
-
-/* Returns the posting, which is new and closed unless there is one already. */
-static struct posting *post(struct account *account, const struct address *address,
-                            struct error *error)
-{
-    for (struct list *link = postings.next; link != &postings; link = link->next) {
-        const struct route *route = &posting_at(link)->route;
-        if (route->account == account && !strcmp(route->address.text, address->text))
-            return posting_at(link);
-    }
-    struct posting *posting = malloc(sizeof *posting);
-    if (!posting) {
-        fail(error, "out of memory");
+    if (!account)
         return NULL;
+    if (folder)
+        state_tenant_folder(folder, tenant->key.tenant, account->folder);
+    member = malloc(sizeof *member);
+    if (member) {
+        *member = (struct member){.account = account};
+        memcpy(member->name, tenant->key.tenant, sizeof member->name);
+        if (tsearch(member, &members, compare_names))
+            return member;
     }
-    *posting = (struct posting){.route = {.address = *address, .account = account}};
-    list_append(&postings, &posting->link);
-    return posting;
-}
-
-static const struct tenant *find_in(const struct tenant_list *list, const struct account *account)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (list->tenants[i].id == account->id &&
-            !memcmp(&list->tenants[i].key, &account->key, sizeof account->key))
-            return &list->tenants[i];
+    free(member);
+    account_close(account);
+    fail(error, "out of memory");
     return NULL;
 }
 
-static bool is_wanted(const struct posting *posting, const struct tenant_list *list)
+/* Returns the posting, which is new and closed unless there is one already. */
+static struct posting *post(struct member *member, const struct address *address,
+                            struct error *error)
 {
-    const struct tenant *tenant = find_in(list, posting->route.account);
+    struct posting **place = &member->postings;
+    while (*place && strcmp((*place)->route.address.text, address->text) != 0)
+        place = &(*place)->next_of_member;
+    if (*place)
+        return *place;
+    *place = malloc(sizeof **place);
+    if (!*place) {
+        fail(error, "out of memory");
+        return NULL;
+    }
+    **place = (struct posting){.route = {.address = *address, .account = member->account}};
+    list_append(&postings, &(*place)->link);
+    return *place;
+}
+
+static bool is_wanted(const struct posting *posting, const struct tenant *tenant)
+{
     for (size_t i = 0; tenant && i < tenant->address_count; i++)
         if (!strcmp(tenant->addresses[i].text, posting->route.address.text))
             return true;
     return tenant && posting->own;
 }
 
-/* A tenant that is gone loses its running programs too. */
+/* A tenant that is gone, which is NULL here, loses its running programs too. */
+static void trim_to(struct member *member, const struct tenant *tenant)
+{
+    for (struct posting **place = &member->postings, *posting; (posting = *place);) {
+        if (is_wanted(posting, tenant)) {
+            place = &posting->next_of_member;
+            continue;
+        }
+        *place = posting->next_of_member;
+        route_withdraw(&posting->route);
+        list_remove(&posting->link);
+        free(posting);
+    }
+    if (tenant)
+        return;
+    tdelete(member, &members, compare_names);
+    ready_forget(member->account);
+    account_close(member->account);
+    free(member);
+}
+
 static void drop_all_but(const struct tenant_list *list)
 {
-    for (struct list *link = postings.next, *next; link != &postings; link = next) {
-        next = link->next;
-        if (!is_wanted(posting_at(link), list)) {
-            route_withdraw(&posting_at(link)->route);
-            list_remove(link);
-            free(posting_at(link));
-        }
-    }
     for (struct list *link = accounts.next, *next; link != &accounts; link = next) {
         next = link->next;
-        struct account *account = CONTAINER_OF(link, struct account, link);
-        if (find_in(list, account))
-            continue;
-        ready_forget(account);
-        account_close(account);
+        const struct account *account = CONTAINER_OF(link, struct account, link);
+        const struct tenant *tenant = tenant_find(list, account->key.tenant);
+        trim_to(member_named(account->key.tenant),
+                tenant && tenant->id == account->id ? tenant : NULL);
     }
 }
 
@@ -135,6 +170,8 @@ static void open_closed_routes(void)
 
 static void follow(struct account *account, const struct tenant *tenant)
 {
+    account->key = tenant->key;
+    identities_follow(account, tenant);
     account_set_limits(account, &tenant->limits);
     quarantine_follow(account, tenant->quarantine);
     bool changed = strcmp(account->gpus.list, tenant->gpus.list) != 0;
@@ -149,38 +186,33 @@ static bool post_all(const struct tenant_list *list, struct error *error)
 {
     for (const struct tenant *tenant = list->tenants; tenant < list->tenants + list->count;
          tenant++) {
-        struct account *account = account_for(tenant, error);
-        if (!account)
+        struct member *member = member_for(tenant, error);
+        if (!member)
             return false;
-        follow(account, tenant);
+        follow(member->account, tenant);
         for (size_t i = 0; i < tenant->address_count; i++)
-            if (!post(account, &tenant->addresses[i], error))
+            if (!post(member, &tenant->addresses[i], error))
                 return false;
     }
     return true;
 }
 
-static struct account *account_named(const char *name)
+/* Another database's tenants are not these, whatever their names. */
+static bool is_same_store(const struct tenant_list *list, struct error *error)
 {
-    FOR_EACH (struct account, account, &accounts)
-        if (!strcmp(account->key.tenant, name))
-            return account;
-    return NULL;
+    if (!*origin)
+        memcpy(origin, list->origin, sizeof origin);
+    return !strcmp(origin, list->origin) ||
+           fail(error, "its database has been replaced since it started. Restart it.");
 }
 
-static bool has_default(const struct tenant_list *list)
+static bool is_served(const struct member *member, struct error *error)
 {
-    const struct account *account = account_named(DEFAULT_TENANT);
-    return account && find_in(list, account);
-}
-
-static bool is_served(const struct account *account, struct error *error)
-{
-    FOR_EACH (const struct posting, posting, &postings)
-        if (!posting->route.listener && posting->route.account == account)
-            return fail(error, "%s", posting->problem.text);
+    for (const struct posting *each = member->postings; each; each = each->next_of_member)
+        if (!each->route.listener)
+            return fail(error, "%s", each->problem.text);
     uint64_t gpus;
-    return placement_choose(account, &gpus, error);
+    return placement_choose(member->account, &gpus, error);
 }
 
 bool roster_reload(const char *tenant, struct error *error)
@@ -188,8 +220,7 @@ bool roster_reload(const char *tenant, struct error *error)
     struct tenant_list list;
     if (!store_list(folder, &list, error))
         return false;
-    bool loaded = has_default(&list) ||
-                  fail(error, "its database has been replaced since it started. Restart it.");
+    bool loaded = is_same_store(&list, error);
     if (loaded) {
         drop_all_but(&list);
         loaded = post_all(&list, error);
@@ -197,15 +228,15 @@ bool roster_reload(const char *tenant, struct error *error)
         open_closed_routes();
     }
     free(list.tenants);
-    const struct account *account = account_named(tenant);
-    return loaded && (!account || is_served(account, error));
+    const struct member *member = member_named(tenant);
+    return loaded && (!member || is_served(member, error));
 }
 
 bool roster_release(const char *tenant, struct error *error)
 {
-    struct account *account = account_named(tenant);
-    if (account)
-        quarantine_lift(account);
+    const struct member *member = member_named(tenant);
+    if (member)
+        quarantine_lift(member->account);
     return roster_reload("", error);
 }
 
@@ -217,7 +248,7 @@ const char *roster_own_address(size_t index)
     return NULL;
 }
 
-static bool open_own_route(struct account *account, const char *text, struct error *error)
+static bool open_own_route(struct member *member, const char *text, struct error *error)
 {
     struct address address;
     if (!address_parse_for_host(text, &address, error))
@@ -225,7 +256,7 @@ static bool open_own_route(struct account *account, const char *text, struct err
     if (address.kind == ADDRESS_TLS && !folder)
         return fail(error, "%s needs a key, which is kept in the state folder. Drop --no-state.",
                     text);
-    struct posting *posting = post(account, &address, error);
+    struct posting *posting = post(member, &address, error);
     if (!posting)
         return false;
     posting->own = true;
@@ -240,11 +271,11 @@ bool roster_open(const struct state *state, const struct options *options, const
     struct tenant tenant = {.key.tenant = DEFAULT_TENANT};
     if (state && !tenant_read(state->path, DEFAULT_TENANT, &tenant, error))
         return false;
-    struct account *account = account_for(&tenant, error);
-    if (!account)
+    struct member *member = member_for(&tenant, error);
+    if (!member)
         return false;
     for (size_t i = 0; i < options->address_count; i++)
-        if (!open_own_route(account, options->addresses[i], error))
+        if (!open_own_route(member, options->addresses[i], error))
             return false;
     if (state)
         return roster_reload("", error);
@@ -255,8 +286,10 @@ bool roster_open(const struct state *state, const struct options *options, const
 
 uint64_t roster_tick(void)
 {
-    if (folder)
+    if (folder) {
         quarantines_save(folder);
+        identities_save(folder);
+    }
     if (retry_due <= clock_now())
         open_closed_routes();
     return retry_due;

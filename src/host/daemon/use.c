@@ -1,5 +1,6 @@
 #include "host/daemon/use.h"
 
+#include "base/text.h"
 #include "host/daemon/placement.h"
 #include "host/daemon/roster.h"
 
@@ -30,8 +31,11 @@ static json_t *describe_account(const struct account *account)
 json_t *use_describe(void)
 {
     json_t *listen = json_array(), *tenants = json_object();
-    for (size_t i = 0; roster_own_address(i); i++)
-        json_array_append_new(listen, json_string(roster_own_address(i)));
+    for (size_t i = 0; roster_own_address(i); i++) {
+        char address[PATH_MAX];
+        snprintf(address, sizeof address, "%s", roster_own_address(i));
+        json_array_append_new(listen, json_string(text_make_utf8(address)));
+    }
     FOR_EACH (struct account, account, &accounts)
         json_object_set_new(tenants, account->key.tenant, describe_account(account));
     return json_pack("{so so}", "listen", listen, "tenants", tenants);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/paths.h"
+#include "base/settings.h"
 #include "base/switches.h"
 #include "channel/grant.h"
 #include "host/daemon/admission.h"
@@ -23,12 +24,22 @@ static char program[PATH_MAX];
 static const char *backend_name;
 static struct throttle log_throttle;
 
+/* A worker could only say that its driver did not start. */
+static bool variables_are_sound(const char *backend, struct error *error)
+{
+    unsigned shortcuts;
+    return shortcuts_parse(getenv("VGPU_DISABLE"), &shortcuts, error) &&
+           (!strcmp(backend, "nvidia") ||
+            settings_for_software(&(struct software_settings){0}, error));
+}
+
 bool workers_init(const char *backend, struct backend_choice *choice, struct error *error)
 {
     log_throttle = LOG_THROTTLE;
     /* So that ordinals are nvidia-smi's. The driver would put the fastest GPU first. */
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
-    if (!path_beside_program("../lib/vgpu/host/vgpu-worker", program, error) ||
+    if (!variables_are_sound(backend, error) ||
+        !path_beside_program("../lib/vgpu/host/vgpu-worker", program, error) ||
         !probe_backends(program, backend, choice, error))
         return false;
     backend_name = choice->name;

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
+
 #define UUID_SHAPE "GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 /* Gives an entry its one standard spelling. */
@@ -42,8 +44,10 @@ bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
     choice->is_pool = is_pool;
     char entries[MOST_CHOSEN_GPUS][UUID_TEXT_SIZE];
     for (size_t count = 0, used = 0; count < MOST_CHOSEN_GPUS; count++) {
-        text += strspn(text, " ");
-        size_t length = strcspn(text, ",");
+        text += text_blanks(text);
+        size_t length = 0;
+        while (text[length] && text[length] != ',' && !text_blanks(text + length))
+            length++;
         if (!spell(text, length, entries[count]))
             return fail(error,
                         "\"%.*s\" does not name a GPU. Give ordinals from 0 to %d or UUIDs, as "
@@ -54,9 +58,10 @@ bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
                 return fail(error, "GPU %s is named twice. Name each once.", entries[i]);
         used += snprintf(choice->list + used, sizeof choice->list - used, "%s%s", count ? "," : "",
                          entries[count]);
-        if (!text[length])
+        text += length + text_blanks(text + length);
+        if (!*text)
             return true;
-        text += length + 1;
+        text += *text == ',';
     }
     return fail(error, "the list is too long. Name %d GPUs at most.", MOST_CHOSEN_GPUS);
 }
@@ -66,7 +71,7 @@ static bool add_entry(const char *entry, size_t length, const struct host_gpus *
 {
     size_t matches = 0;
     for (unsigned i = 0; i < host->count; i++) {
-        if (uuid_has_lead(entry) ? uuid_starts_with(host->at[i].uuid, entry, length)
+        if (uuid_has_lead(entry) ? uuid_starts_with(host->at[i].identity.uuid, entry, length)
                                  : strtoul(entry, NULL, 10) == i) {
             *set |= UINT64_C(1) << i;
             matches++;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/uuid.h"
+#include "host/gpu_identity.h"
 
 enum {
     MOST_CHOSEN_GPUS = 64
@@ -28,12 +29,17 @@ enum {
 
 /* One of CUDA's devices: a whole GPU, or a MIG device, which is a part of one. */
 struct host_gpu {
-    uint8_t uuid[16];
+    struct gpu_identity identity;
     uint64_t memory;
-    bool is_mig;
     int minor;           /* N in /dev/nvidiaN, which is not the ordinal; or NO_DEVICE_FILE */
     int capabilities[2]; /* likewise in /dev/nvidia-caps/nvidia-capN, for a MIG device's instances
                           */
+};
+
+/* A tenant's, for its first GPU, its second, and so on. */
+struct gpu_identities {
+    size_t count;
+    struct gpu_identity at[MOST_CHOSEN_GPUS];
 };
 
 /* By ordinal. */

@@ -46,11 +46,13 @@ bool state_locate(const char *given, struct state *state, struct error *error)
 {
     if (!given)
         return locate_default(state, error);
-    char current[PATH_MAX] = "";
-    if (*given != '/' && !getcwd(current, sizeof current))
+    char path[PATH_MAX], current[PATH_MAX] = "";
+    if (!path_as_typed(given, path, error))
+        return fail_context(error, "--state");
+    if (*path != '/' && !getcwd(current, sizeof current))
         return fail(error, "cannot name the current folder: %s. Give --state an absolute path.",
                     strerror(errno));
-    return join(state, current, given, error);
+    return join(state, current, path, error);
 }
 
 bool state_create(const struct state *state, struct error *error)

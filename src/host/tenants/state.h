@@ -5,6 +5,12 @@
 
 #include "base/address.h"
 
+#define STORE_FILE "vgpu.db"
+#define STATE_LOCK_FILE "vgpud.lock"
+
+/* It always exists, and vgpud's own --listen serves it. */
+#define DEFAULT_TENANT "default"
+
 /* Each request starts with this and the version. */
 #define ADMIN_FAMILY "vgpu-admin-"
 #define ADMIN_VERSION 1

@@ -92,15 +92,14 @@ static uint32_t pci_class(const int32_t *attributes)
     return is_shown ? read_pci_file(attributes, "class") : 0x030200;
 }
 
-/* Programs note a GPU's UUID or its PCI address once, and neither may change when a tenant moves.
- */
-static void show_as_pool(uint8_t uuid[16], int32_t *attributes)
+static void show_identity(const struct gpu_identity *identity, struct device_describe_reply *reply,
+                          int32_t *attributes)
 {
-    memcpy(uuid, books.own->pool_uuid, sizeof books.own->pool_uuid);
-    /* Out of the way of the real devices that a tenant may see. */
-    attributes[CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID] = 0xfff0;
-    attributes[CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = 1;
-    attributes[CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID] = 0;
+    memcpy(reply->uuid, identity->uuid, sizeof identity->uuid);
+    reply->is_mig = identity->is_mig;
+    attributes[CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID] = (int32_t)identity->domain;
+    attributes[CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = identity->bus;
+    attributes[CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID] = identity->device;
 }
 
 CUresult handle_device_describe(struct call *call, const struct device_describe_request *request,
@@ -111,14 +110,9 @@ CUresult handle_device_describe(struct call *call, const struct device_describe_
     if (status == CUDA_SUCCESS)
         status = backend.cuDeviceGetName(reply->name, sizeof reply->name, device);
     if (status == CUDA_SUCCESS)
-        status = backend.cuDeviceGetUuid_v2((CUuuid *)reply->uuid, device);
-    if (status == CUDA_SUCCESS)
         status = backend.cuDeviceTotalMem_v2(&reply->total_memory, device);
     if (status != CUDA_SUCCESS)
         return status;
-    nvmlDevice_t monitored;
-    reply->is_mig = !books.own->is_pooled && device_monitor(device, &monitored) == NVML_SUCCESS &&
-                    device_whole(monitored) != monitored;
     reply->total_memory =
         quota_view(device, (struct memory_view){.total = reply->total_memory}).total;
     status = device_granularity(device, &reply->granularity);
@@ -142,8 +136,7 @@ CUresult handle_device_describe(struct call *call, const struct device_describe_
             "it from vgpud with CUDA_VISIBLE_DEVICES.",
             reply->name);
     reply->pci_class = pci_class(attributes);
-    if (books.own->is_pooled)
-        show_as_pool(reply->uuid, attributes);
+    show_identity(&books.rules->identities[request->device % MOST_GPUS], reply, attributes);
     reply->attributes = (struct bytes){attributes, sizeof attributes};
     return CUDA_SUCCESS;
 }

@@ -53,7 +53,7 @@ bool device_files_find(CUdevice device, struct host_gpu *gpu, struct error *erro
     if (!answered(device_monitor(device, &monitored), error))
         return false;
     nvmlDevice_t whole = device_whole(monitored);
-    gpu->is_mig = whole != monitored;
+    gpu->identity.is_mig = whole != monitored;
     unsigned minor;
     nvmlReturn_t result = backend.nvmlDeviceGetMinorNumber(whole, &minor);
     /* The software device has no file, and neither has a GPU under WSL. */
@@ -62,5 +62,5 @@ bool device_files_find(CUdevice device, struct host_gpu *gpu, struct error *erro
     if (!answered(result, error))
         return false;
     gpu->minor = (int)minor;
-    return !gpu->is_mig || find_capabilities(monitored, gpu, error);
+    return !gpu->identity.is_mig || find_capabilities(monitored, gpu, error);
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/settings.h"
 #include "base/switches.h"
 
 #define DEFAULT_LIMIT (256 * MIB)
@@ -46,16 +47,11 @@ PRINTF_LIKE(1) static void complain(const char *format, ...)
 
 static uint64_t size_limit(void)
 {
-    const char *setting = getenv("VGPU_MODULE_CACHE_MIB");
-    if (!setting || !*setting)
-        return DEFAULT_LIMIT;
-    char *end;
-    uint64_t mebibytes = strtoull(setting, &end, 10);
-    if (!*end && mebibytes <= UINT32_MAX)
-        return mebibytes * MIB;
-    complain("VGPU_MODULE_CACHE_MIB is \"%.40s\", and is ignored. Set it to a whole number.",
-             setting);
-    return DEFAULT_LIMIT;
+    uint64_t mebibytes = DEFAULT_LIMIT / MIB;
+    struct error error;
+    if (!settings_for_module_cache(&mebibytes, &error))
+        complain("%s Until then it is ignored.", error.text);
+    return mebibytes * MIB;
 }
 
 static bool find_folder(char path[PATH_MAX])

@@ -24,6 +24,22 @@ static bool find_device(CUdevice *device, struct probe_report *report)
     return succeeded(status, "the driver shows no device", report);
 }
 
+static CUresult identify(CUdevice device, struct gpu_identity *identity)
+{
+    int domain = 0, bus = 0, slot = 0;
+    CUresult status = backend.cuDeviceGetUuid_v2((CUuuid *)identity->uuid, device);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuDeviceGetAttribute(&domain, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, device);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuDeviceGetAttribute(&bus, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, device);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuDeviceGetAttribute(&slot, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, device);
+    identity->domain = domain;
+    identity->bus = bus;
+    identity->device = slot;
+    return status;
+}
+
 static bool list_gpus(struct probe_report *report)
 {
     struct host_gpus *gpus = &report->gpus;
@@ -34,7 +50,7 @@ static bool list_gpus(struct probe_report *report)
         CUdevice device;
         status = backend.cuDeviceGet(&device, (int)i);
         if (status == CUDA_SUCCESS)
-            status = backend.cuDeviceGetUuid_v2((CUuuid *)gpus->at[i].uuid, device);
+            status = identify(device, &gpus->at[i].identity);
         if (status == CUDA_SUCCESS)
             status = backend.cuDeviceTotalMem_v2(&gpus->at[i].memory, device);
         if (status == CUDA_SUCCESS && !device_files_find(device, &gpus->at[i], &report->problem))

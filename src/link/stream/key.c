@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/paths.h"
+
 #define FAMILY "vgpu-key-"
 #define PREFIX FAMILY "1:"
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -76,8 +78,10 @@ bool key_read(const char *path, struct key *key, struct error *error)
     if (!strncmp(path, PREFIX, strlen(PREFIX)))
         return fail(error,
                     "--key takes a file's name, not the key itself. Save the key in a file.");
-    char bytes[4096];
-    FILE *file = fopen(path, "re");
+    char bytes[4096], meant[PATH_MAX];
+    if (!path_as_typed(path, meant, error))
+        return fail_context(error, "cannot use the key file %.300s", path);
+    FILE *file = fopen(meant, "re");
     size_t size = file ? fread(bytes, 1, sizeof bytes, file) : 0;
     bool read = file && !ferror(file);
     if (!read)

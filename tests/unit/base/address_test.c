@@ -1,5 +1,6 @@
 /* Addresses are only parsed here: nothing is opened. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,7 +46,14 @@ static void spellings_of_one_address_become_one_text(void **state)
         {"tls://GPU-Host.example:07443", "tls://gpu-host.example:7443"},
         {"tls://[0:0:0:0:0:0:0:1]:1", "tls://[::1]:1"},
         {"tls://[2001:DB8::0A]:1", "tls://[2001:db8::a]:1"},
+        {" unix:/a b \r\n", "unix:/a b"},
+        {"\ufeffUNIX: /A\u00a0", "unix:/A"},
+        {"'tls://host:1'", "tls://host:1"},
+        {"pci:\"/a,b\"", "pci:/a,b"},
+        {"unix:~/a", "unix:/home/user/a"},
+        {"unix:./~a", "unix:./~a"},
     };
+    setenv("HOME", "/home/user", 1);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct address address = parsed(cases[i][0]);
         assert_string_equal(address.text, cases[i][1]);
@@ -56,17 +64,35 @@ static void a_mistake_is_told_the_right_form(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"", "unix:PATH, vsock"},        {"/run/vgpu.sock", "unix:PATH, vsock"},
-        {"tcp://host:1", "tls://HOST"},  {"unix:", "unix:PATH"},
-        {"unix:/a\r", "line break"},     {"pci:", "pci:auto"},
-        {"vsock:3", "CID:PORT"},         {"vsock::1", "CID:PORT"},
-        {"vsock:-1:1", "CID:PORT"},      {"vsock:4294967295:1", "CID:PORT"},
-        {"vsock:3:1x", "CID:PORT"},      {"vsock:18446744073709551619:1", "CID:PORT"},
-        {"tls://host", "HOST:PORT"},     {"tls://host:0", "1 to 65535"},
-        {"tls://h:65536", "1 to 65535"}, {"tls://[::1]", "HOST:PORT"},
-        {"tls://:1", "a name"},          {"tls://::1:7443", "brackets"},
-        {"tls://[]:1", "brackets"},      {"tls://[:1", "brackets"},
-        {"tls://[host]:1", "brackets"},  {"tls://user@host:1", "a name"},
+        {"", "unix:PATH, vsock"},
+        {"/run/vgpu.sock", "unix:PATH, vsock"},
+        {"tcp://host:1", "tls://HOST"},
+        {"unix:", "unix:PATH"},
+        {"unix:/a\rb", "line break"},
+        {"pci:", "pci:auto"},
+        {"vsock:3", "CID:PORT"},
+        {"vsock::1", "CID:PORT"},
+        {"vsock:-1:1", "CID:PORT"},
+        {"vsock:4294967295:1", "CID:PORT"},
+        {"vsock:3:1x", "CID:PORT"},
+        {"vsock:18446744073709551619:1", "CID:PORT"},
+        {"tls://host", "HOST:PORT"},
+        {"tls://host:0", "1 to 65535"},
+        {"tls://h:65536", "1 to 65535"},
+        {"tls://[::1]", "HOST:PORT"},
+        {"tls://:1", "a name"},
+        {"tls://::1:7443", "brackets"},
+        {"tls://[]:1", "brackets"},
+        {"tls://[:1", "brackets"},
+        {"tls://[host]:1", "brackets"},
+        {"tls://user@host:1", "a name"},
+        {"unix:/a,unix:/b", "several"},
+        {"pci:/a tls://h:1", "several"},
+        {"unix:/a, /b", "several"},
+        {"tls://a:1;tls://b:1", "several"},
+        {"unix:~other/a", "expanded"},
+        {"unix:$HOME/a", "expanded"},
+        {"unix:/a\302\233b", "control character"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct address address;

@@ -16,7 +16,7 @@ static void nothing_works_before_initialisation(void **state)
 static void a_bad_memory_size_fails_initialisation(void **state)
 {
     (void)state;
-    const char *bad[] = {"4G", "0", "-1", "many"};
+    const char *bad[] = {"4X", "4K", "0", "-1", "many"};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         setenv("VGPU_SOFTWARE_MEMORY_MIB", bad[i], 1);
         assert_int_equal(cuInit(0), CUDA_ERROR_INVALID_VALUE);

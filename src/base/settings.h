@@ -1,0 +1,15 @@
+/* The numbers that vgpud's environment sets. An unset or blank variable leaves its value alone. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    MOST_SOFTWARE_DEVICES = 16
+};
+
+struct software_settings {
+    uint64_t mebibytes, devices;
+};
+
+bool settings_for_software(struct software_settings *settings, struct error *error);
+bool settings_for_module_cache(uint64_t *mebibytes, struct error *error);
