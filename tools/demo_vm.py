@@ -18,11 +18,14 @@ from tools.vm.ollama import STORE, THROUGH_VGPU, serve_in
 def serve_in_vm(
     arguments: argparse.Namespace, ollama: Path, folder: Path, store: Path
 ) -> Iterator[Server]:
+    backend = arguments.backend
+    if backend == "auto":
+        backend = "nvidia" if Path("/proc/driver/nvidia").exists() else "software"
     images = build_images(folder / "images", {STORE: store}, ollama, arguments.module)
     progress(f"booting {images.kernel.name} under QEMU ({accelerator()}), with no network device")
     with (
         prepare_host() as host,
-        host.daemon(folder / "vgpud.log", arguments.backend) as daemon,
+        host.daemon(folder / "vgpud.log", backend) as daemon,
         boot(images, folder, host.qemu_arguments()) as guest,
     ):
         if arguments.module:

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/address.h"
+#include "channel/absence.h"
 
 #define GRANT_MAGIC UINT64_C(0x3168632d75706776) /* "vgpu-ch1", which also fixes the layout */
 #define CONNECT_TIMEOUT (500 * MILLISECOND)
@@ -85,7 +86,7 @@ static bool receive_grant(int socket, uint64_t deadline, struct grant *grant, in
                           struct error *error)
 {
     if (!readable_before(socket, deadline))
-        return fail(error, "it did not answer in time. Check that it is not stopped or starved.");
+        return fail(error, NO_ANSWER ". Check that it is not stopped or starved.");
     struct iovec part = {grant, sizeof *grant};
     union descriptor_space control = {.bytes = {0}};
     struct msghdr message = {.msg_iov = &part,
@@ -94,7 +95,7 @@ static bool receive_grant(int socket, uint64_t deadline, struct grant *grant, in
                              .msg_controllen = CMSG_LEN(sizeof *fd)};
     ssize_t received = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (received <= 0)
-        return fail(error, "it closed the connection. Its log says why.");
+        return fail(error, HUNG_UP ". Its log says why.");
     if (control.header.cmsg_level == SOL_SOCKET && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(fd, CMSG_DATA(&control.header), sizeof *fd);
 
@@ -142,7 +143,8 @@ static const char *connect_remedy(int cause)
 {
     return cause == EACCES
                ? "Give this user write access to the socket, or use a server that it can reach."
-               : "Start vgpud there (in a VM, \"vgpu agent\"), or name its socket in VGPU_SERVER.";
+           : cause == ETIMEDOUT ? "Since " NO_ANSWER ", check that it is not stopped or starved."
+                                : NOBODY_LISTENS;
 }
 
 bool grant_request(const char *server, struct channel *channel, struct bus_address *bus,

@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "cli/commands.h"
 #include "cli/key_option.h"
+#include "cli/machine.h"
 #include "link/pci/agent.h"
 #include "link/stream/agent.h"
 
@@ -118,6 +119,8 @@ static bool run(const struct agent_options *options, struct error *error)
     if (listener < 0)
         return false;
     struct file_id own = file_id_at(options->listen.sun_path);
+    if (file_is_at(own, DEFAULT_SOCKET))
+        machine_mark_as_guest();
     bool loops =
         options->server.kind == ADDRESS_UNIX && file_is_at(own, address_path(&options->server));
     bool served = loops ? fail(error, OWN_SOCKET ".") : serve(options, &key, listener, stop, error);

@@ -8,11 +8,10 @@
 #include <string.h>
 
 #include "cli/environment.h"
+#include "cli/machine.h"
 
 #define KIND "vgpu.local/tenant"
 #define SOCKET_MOUNT "/run/vgpu"
-/* Images that are made for NVIDIA's GPUs already have this on LD_LIBRARY_PATH. */
-#define LIBRARY_MOUNT "/usr/local/nvidia/lib64"
 
 static const char *name_of(const struct address *socket)
 {
@@ -91,14 +90,14 @@ bool cdi_print(const char *tenant, const struct address *socket, struct error *e
     char libraries[PATH_MAX], folder[PATH_MAX];
     if (!environment_guest_folder(libraries, error))
         return false;
-    char *preload = environment_preload_list(libraries, LIBRARY_MOUNT, error);
+    char *preload = environment_preload_list(libraries, CONTAINER_LIBRARIES, error);
     if (!preload)
         return false;
     folder_of(socket, folder);
     json_t *edits =
         json_pack("{s[s+ s+] s[oo]}", "env", "VGPU_SERVER=unix:" SOCKET_MOUNT "/", name_of(socket),
                   "LD_PRELOAD=", preload, "mounts", read_only_mount(folder, SOCKET_MOUNT),
-                  read_only_mount(libraries, LIBRARY_MOUNT));
+                  read_only_mount(libraries, CONTAINER_LIBRARIES));
     free(preload);
     /* The oldest version in which a device's name may start with a digit. */
     json_t *spec = json_pack("{ss ss s[{ss so}]}", "cdiVersion", "0.5.0", "kind", KIND, "devices",

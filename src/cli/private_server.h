@@ -9,7 +9,7 @@ struct private_server {
     pid_t pid;
     char folder[80];
     char address[100];
-    char device[1100]; /* its name, and why it is not NVIDIA's if that was wanted */
+    char device[512]; /* its name */
 };
 
 /* Each returns once it listens. If the server has itself said why it cannot, the error is empty. */

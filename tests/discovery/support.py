@@ -67,7 +67,7 @@ class Diagnosis:
         command = command or [vgpu.program("vgpu")]
         result = run(*command, "doctor", "--server", server, "--json", *arguments, **variables)
         report = json.loads(result.stdout)
-        self.findings = report["findings"]
+        self.findings, self.backend = report["findings"], report["backend"]
         self.checks = list(dict.fromkeys(finding["check"] for finding in self.findings))
         assert report["ok"] == (result.returncode == 0) == (not self.said("fault")), result.stdout
 

@@ -1,6 +1,7 @@
 """vgpu doctor names the first broken link between this machine and the GPU."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -59,6 +60,26 @@ def test_it_follows_pci_and_tls_addresses_through_an_agent(far_host):
     assert (tls.checks, tls.said("fault")) == (["agent", *CHAIN], "")
 
 
+def test_the_software_device_is_always_pointed_out(server, far_host):
+    text = run(vgpu.program("vgpu"), "doctor", VGPU_SERVER=server).stdout
+    assert re.search("(?m)^warning +driver .*software device, which runs on the CPU", text)
+    for diagnosis in (
+        Diagnosis(far_host["pci"]),
+        Diagnosis(far_host["tls"], "--key", f"{far_host['folder']}/tls.key"),
+        Diagnosis(server, CUDA_VISIBLE_DEVICES="3"),
+    ):
+        assert diagnosis.backend == "software" and "runs on the CPU" in diagnosis.said("warning")
+
+
+def test_a_real_gpu_is_not(tmp_path):
+    source = (
+        """int strcpy(); int cuDeviceGetName(char *to) { strcpy(to, "NVIDIA L4"); return 0; }"""
+    )
+    with host_with(tmp_path, source) as host:
+        diagnosis = Diagnosis(host)
+    assert diagnosis.backend == "nvidia" and "CPU" not in diagnosis.said("warning")
+
+
 def test_smi_follows_them_too(far_host):
     result = run(vgpu.program("vgpu"), "smi", "--server", far_host["pci"])
     assert "GPU 0: vgpu software device" in result.stdout
@@ -69,7 +90,7 @@ def test_a_malformed_address():
 
 
 def test_no_server(tmp_path):
-    assert "Start vgpud" in Diagnosis(f"unix:{tmp_path}/none").fault_in("server")
+    assert "is not running" in Diagnosis(f"unix:{tmp_path}/none").fault_in("server")
 
 
 def test_a_stopped_server(tmp_path):
@@ -83,7 +104,7 @@ def test_a_stopped_server(tmp_path):
 def test_a_pci_device_that_no_host_serves(tmp_path):
     (tmp_path / "memory").touch()
     os.truncate(tmp_path / "memory", 16 << 20)
-    assert "--listen pci:FILE" in Diagnosis(f"pci:{tmp_path}/memory").fault_in("device")
+    assert "vgpud is not running" in Diagnosis(f"pci:{tmp_path}/memory").fault_in("device")
 
 
 def test_a_key_that_cannot_be_read(far_host, tmp_path):
@@ -121,7 +142,9 @@ def test_every_device_is_hidden(server):
 
 def test_a_backend_that_computes_nothing(tmp_path):
     with vgpu.daemon("null", tmp_path / "log") as daemon:
-        fault = Diagnosis(daemon.address).fault_in("kernel")
+        diagnosis = Diagnosis(daemon.address)
+    fault = diagnosis.fault_in("kernel")
+    assert diagnosis.backend == "null"
     assert "vgpu null device" in fault and "--backend null" in fault
 
 

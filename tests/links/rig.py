@@ -103,10 +103,10 @@ class Rig:
 
 
 def refusal(way):
-    """The one line with which "vgpu run" declines to start a command."""
-    result = run(*vgpu.run_with(**way), "echo", "started")
+    """The one line with which "vgpu run" declines to start a command, after any wait."""
+    result = run(*vgpu.run_with(**way, timeout="1"), "echo", "started")
     assert (result.returncode, result.stdout) == (125, "")
-    (line,) = result.stderr.splitlines()
+    (line,) = (line for line in result.stderr.splitlines() if "waiting for the host" not in line)
     return line
 
 

@@ -53,7 +53,7 @@ def test_the_agent_may_start_before_the_daemon(rig, way, scenario):
     rig.daemon()
     results, (line,) = program.finish()
     assert results == [OK] * 3
-    assert f"cannot reach {way['server']}" in line and "Start vgpud on the host" in line
+    assert f"cannot reach {way['server']}" in line and "vgpud is not running" in line
 
 
 def start_waiting(scenario, address):

@@ -90,7 +90,7 @@ def test_a_tenant_that_loses_its_file_leaves_no_bytes(link, host_runs, change):
 
 def test_the_agent_may_start_first(link):
     link.start_agent()
-    link.assert_refuses("does not exist. Start vgpud")
+    link.assert_refuses("does not exist. Either vgpud")
     link.file.touch()
     os.truncate(link.file, 16 << 20)
     link.assert_refuses("does not carry vgpu's header")

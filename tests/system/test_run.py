@@ -102,21 +102,6 @@ def test_a_private_server_is_stopped_for_a_caller_that_ignores_sigterm():
     assert result.returncode == 0
 
 
-def test_a_vm_whose_agent_is_down_gets_no_private_server_unasked(tmp_path):
-    if run("unshare", "-Urm", "test", "-d", "/sys/bus/pci").returncode:
-        pytest.skip("it needs user namespaces, and a PCI bus to cover")
-    device = tmp_path / "devices/0000:00:05.0"
-    device.mkdir(parents=True)
-    (device / "vendor").write_text("0x1af4\n")
-    (device / "device").write_text("0x1110\n")
-    script = 'mount --bind "$0" /sys/bus/pci && mount -t tmpfs none /run && exec "$@"'
-    in_vm = ["env", "-u", "VGPU_SERVER", "unshare", "-Urm", "sh", "-c", script, tmp_path]
-    result = run(*in_vm, *vgpu.run_with(), "echo", "ran")
-    assert (result.returncode, result.stdout) == (125, "")
-    assert "vgpu agent --server pci:auto" in result.stderr
-    assert run(*in_vm, *vgpu.run_with(backend="null"), "echo", "ran").stdout == "ran\n"
-
-
 def test_an_installed_tree_works_after_a_move_to_a_folder_with_a_space(tmp_path):
     run("cmake", "--install", build_dir(), "--prefix", tmp_path / "first", check=True)
     moved = (tmp_path / "first").rename(tmp_path / "second place")

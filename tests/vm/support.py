@@ -44,9 +44,10 @@ def finish(program):
 
 def refusal(guest):
     """The one line that a program is given when it cannot have the device."""
-    status, output = guest.attempt(f"{RUN} probe compute </dev/null")
+    hasty = RUN.replace("vgpu run", "vgpu run --timeout 1")
+    status, output = guest.attempt(f"{hasty} probe compute </dev/null")
     assert status != 0, output
-    [line] = output.splitlines()
+    [line] = (line for line in output.splitlines() if "waiting for the host" not in line)
     return line
 
 

@@ -32,7 +32,7 @@ def test_the_guest_and_its_agent_can_start_before_vgpud(images, during_test, tmp
     guest = during_test(boot(images, tmp_path, host.qemu_arguments()))
     guest.run(f"insmod {MODULE}", ROOT_USER)
     running = during_test(agent(guest))
-    assert "start vgpud" in refusal(guest)
+    assert "vgpud is not running" in refusal(guest)
     during_test(host.daemon(tmp_path / "vgpud.log"))
     assert probe(guest, "compute") == "correct"
     running.wait_for("by the vgpu_guest module")

@@ -1,10 +1,9 @@
 /* The links up to the server: the PCI device, the agent, and a channel from vgpud. */
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "channel/grant.h"
 #include "cli/doctor/checks.h"
+#include "cli/machine.h"
+#include "cli/server.h"
 #include "link/pci/device.h"
 #include "link/stream/key.h"
 
@@ -13,14 +12,10 @@ static bool check_server(const char *socket, const char *name)
 {
     check_begin("server");
     snprintf(findings->socket, sizeof findings->socket, "%s", socket);
-    struct channel channel;
     struct bus_address bus;
     struct error error;
-    if (!grant_request(socket, &channel, &bus, &error)) {
-        const char *private = name == socket ? NULL : strstr(error.text, socket);
-        return found(FAULT, "%s", private ? private + strlen(socket) + strlen(": ") : error.text);
-    }
-    channel_close(&channel);
+    if (!server_answers(socket, name != socket, &bus, &error))
+        return found(FAULT, "%s", error.text);
     if (!bus.known)
         return found(OK, "%s grants a channel", name);
     return found(OK, "%s grants a channel, through the PCI device at %04x:%02x:%02x.0", name,
@@ -64,16 +59,8 @@ static bool check_agent(const struct address *address, const char *key_file)
 
 static bool check_without_server(void)
 {
-    struct bus_device device;
-    if (bus_list_ivshmem(PCI_BUS_FOLDER, &device, 1)) {
-        check_begin("agent");
-        return found(FAULT,
-                     "this VM has an ivshmem device at %s, but no agent listens on " DEFAULT_SERVER
-                     ". Start \"vgpu agent --server pci:auto\" as root.",
-                     device.name);
-    }
     struct error error;
-    if (!private_daemon_start(&findings->server, "auto", &error))
+    if (!private_daemon_start(&findings->server, machine_backend(), &error))
         return did_not_start("a private vgpud", &error);
     found(
         WARNING,
@@ -85,11 +72,12 @@ static bool check_without_server(void)
 
 bool check_chain(const char *server, const char *key_file)
 {
-    if (!server && access(DEFAULT_SOCKET, F_OK) < 0)
+    server = server ? server : server_default();
+    if (!server)
         return check_without_server();
     struct address address;
     struct error error;
-    if (!address_parse(server ? server : DEFAULT_SERVER, &address, &error))
+    if (!address_parse(server, &address, &error))
         return found(FAULT, "%s", error.text);
     if (address.kind == ADDRESS_UNIX)
         return check_server(address.text, address.text);

@@ -86,6 +86,21 @@ static bool check_visible(const struct host_info *host)
     return succeeds("cuInit", status);
 }
 
+static void note_device(const char *name)
+{
+    bool is_software = !strcmp(name, "vgpu software device");
+    bool is_null = !strcmp(name, "vgpu null device");
+    snprintf(findings->backend, sizeof findings->backend, "%s",
+             is_software ? "software"
+             : is_null   ? "null"
+                         : "nvidia");
+    if (is_software || is_null)
+        found(WARNING,
+              "this is no GPU, but vgpu's %s device, which %s. For a GPU, run vgpud without "
+              "--backend on a host that has one.",
+              findings->backend, is_null ? "computes nothing" : "runs on the CPU");
+}
+
 static bool check_driver(void)
 {
     check_begin("driver");
@@ -95,6 +110,8 @@ static bool check_driver(void)
                   API(cuGetExportTable)((const void **)&extension, &EXTENSION_ID)) ||
         !succeeds("the handshake", extension->connect(&host)))
         return false;
+    if (host->device_count)
+        note_device(host->devices[0].name);
     int major = host->driver_version / 1000, minor = host->driver_version % 1000 / 10;
     if (host->driver_version < OLDEST_DRIVER)
         return found(FAULT,

@@ -92,8 +92,9 @@ void findings_print_json(void)
                               json_pack("{ss ss ss}", "check", finding->check, "status",
                                         level_names[finding->level], "message", finding->text));
     }
-    json_t *report = json_pack("{si sb so}", "version", JSON_VERSION, "ok", !findings_have_fault(0),
-                               "findings", list);
+    json_t *report =
+        json_pack("{si sb ss? so}", "version", JSON_VERSION, "ok", !findings_have_fault(0),
+                  "backend", *findings->backend ? findings->backend : NULL, "findings", list);
     json_dumpf(report, stdout, JSON_INDENT(2));
     putchar('\n');
     json_decref(report);

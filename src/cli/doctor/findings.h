@@ -32,6 +32,7 @@ struct findings {
     struct private_server server;
     char socket[400]; /* where the libraries connect */
     struct host_facts host;
+    char backend[16];  /* empty until the host has answered */
     bool as_it_stands; /* the environment already has vgpu, so "vgpu run" is not assumed */
     size_t count;
     struct finding items[256];

@@ -1,5 +1,6 @@
 #include "cli/install/driver.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "guest/exec/lists.h"
@@ -19,49 +20,57 @@ static const char *const usual_folders[] = {
     "/usr/lib/wsl/lib",
 };
 
-static bool refuse(const struct root *root, const char *path, struct error *error)
+static bool note(const char *path, char *found)
 {
-    return fail(error,
-                "%.100s%.150s belongs to NVIDIA's driver, which vgpu's libraries would hide. "
-                "Nothing was changed. Remove that driver if this machine has no GPU of its own, or "
-                "start single programs with \"vgpu run\".",
-                root->prefix, path);
+    snprintf(found, PATH_MAX, "%s", path);
+    return true;
 }
 
 /* The toolkit's stubs are only for linking, and a link that leads nowhere hides nothing. */
-static bool is_driver(const struct root *root, const char *path, void *error)
+static bool is_driver(const struct root *root, const char *path, void *found)
 {
     char file[PATH_MAX];
     return root_resolve(root, path, file) && !strstr(file, "/stubs/") &&
-           !is_guest_library((struct entry){file, strlen(file)}) && !refuse(root, path, error);
+           !is_guest_library((struct entry){file, strlen(file)}) && note(path, found);
 }
 
-static bool holds_driver(const struct root *root, const char *folder, struct error *error)
+bool driver_find_in(const struct root *root, const char *folder, char found[PATH_MAX])
 {
-    return root_find(root, folder, "libcuda.so*", is_driver, error) ||
-           root_find(root, folder, "libnvidia-ml.so*", is_driver, error);
+    return root_find(root, folder, "libcuda.so*", is_driver, found) ||
+           root_find(root, folder, "libnvidia-ml.so*", is_driver, found);
 }
 
-static bool lists_driver(const struct root *root, const char *configuration, void *error)
+static bool lists_driver(const struct root *root, const char *configuration, void *found)
 {
     char *text = root_read(root, configuration);
-    bool found = false;
-    for (char *rest = text, *line; !found && (line = strsep(&rest, "\n"));) {
+    bool listed = false;
+    for (char *rest = text, *line; !listed && (line = strsep(&rest, "\n"));) {
         line += strspn(line, " \t");
         line[strcspn(line, " \t\r#")] = '\0';
-        found = *line == '/' && holds_driver(root, line, error);
+        listed = *line == '/' && driver_find_in(root, line, found);
     }
     free(text);
-    return found;
+    return listed;
+}
+
+bool driver_find(const struct root *root, char found[PATH_MAX])
+{
+    if (root_has(root, KERNEL_DRIVER))
+        return note(KERNEL_DRIVER, found);
+    for (size_t i = 0; i < COUNT_OF(usual_folders); i++)
+        if (driver_find_in(root, usual_folders[i], found))
+            return true;
+    return lists_driver(root, "/etc/ld.so.conf", found) ||
+           root_find(root, "/etc/ld.so.conf.d", "*.conf", lists_driver, found);
 }
 
 bool driver_is_absent(const struct root *root, struct error *error)
 {
-    if (root_has(root, KERNEL_DRIVER))
-        return refuse(root, KERNEL_DRIVER, error);
-    for (size_t i = 0; i < COUNT_OF(usual_folders); i++)
-        if (holds_driver(root, usual_folders[i], error))
-            return false;
-    return !lists_driver(root, "/etc/ld.so.conf", error) &&
-           !root_find(root, "/etc/ld.so.conf.d", "*.conf", lists_driver, error);
+    char path[PATH_MAX];
+    return !driver_find(root, path) ||
+           fail(error,
+                "%.100s%.150s belongs to NVIDIA's driver, which vgpu's libraries would hide. "
+                "Nothing was changed. Remove that driver if this machine has no GPU of its own, or "
+                "start single programs with \"vgpu run\".",
+                root->prefix, path);
 }

@@ -37,9 +37,7 @@ static void take_signal(struct watch *signals)
 
 static void report_ready(int fd, const struct backend_choice *choice)
 {
-    dprintf(fd, "%s%s%s\n", choice->device,
-            *choice->fallback.text ? ", since no NVIDIA GPU is usable: " : "",
-            choice->fallback.text);
+    dprintf(fd, "%s\n", choice->device);
     close(fd);
 }
 
@@ -47,8 +45,6 @@ static bool serve(const struct options *options, const struct state *state,
                   const struct backend_choice *choice, struct error *error)
 {
     bool quiet = options->ready_fd >= 0;
-    if (!quiet && *choice->fallback.text)
-        log_line("vgpud", "no NVIDIA GPU is usable: %s", choice->fallback.text);
     if (!quiet || state)
         confinement_report();
     static char serving[sizeof choice->device + 80];

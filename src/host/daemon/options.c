@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/command_line.h"
@@ -13,7 +14,7 @@
 #define DEFAULT_UIDS "1900000000-1900999999"
 
 static const char usage[] =
-    "Usage: vgpud [--state DIR] [--listen ADDR]... [--backend auto|nvidia|software|null]\n"
+    "Usage: vgpud [--state DIR] [--listen ADDR]... [--backend nvidia|software|null]\n"
     "             [--metrics HOST:PORT]\n"
     "\n"
     "Shares this host's GPU. Stays in the foreground.\n"
@@ -21,8 +22,9 @@ static const char usage[] =
     "  --listen ADDR   where the tenant \"default\" connects (default " DEFAULT_SERVER "):\n"
     "                  unix:PATH, vsock:CID:PORT, tls://HOST:PORT or pci:FILE.\n"
     "                  \"vgpu tenant add\" makes other tenants, with addresses of their own\n"
-    "  --backend NAME  auto (the default) picks nvidia if it finds a device, else "
-    "software\n" STATE_OPTION_HELP "  --metrics HOST:PORT\n"
+    "  --backend NAME  nvidia (the default, and what auto means), or software, which is the\n"
+    "                  CPU. Without a working GPU, nvidia stops and says why\n" STATE_OPTION_HELP
+    "  --metrics HOST:PORT\n"
     "                  serve Prometheus metrics at /metrics, to whoever can reach it\n"
     "  --no-state      use no state folder, and so have no other tenants and no TLS\n"
     "  --ready-workers N\n"
@@ -41,7 +43,7 @@ static const char usage[] =
     "                  in place of the start-up messages\n"
     "  --help, --version\n"
     "\n"
-    "Example: vgpud --backend nvidia --listen pci:/dev/shm/vgpu-vm1\n";
+    "Example: vgpud --listen pci:/dev/shm/vgpu-vm1\n";
 
 static struct uid_range parse_uids(const struct command_line *line, const char *text)
 {
@@ -103,7 +105,7 @@ void options_parse(struct options *options, int argc, char **argv)
     };
     const struct command_line line = {"vgpud", usage, known};
     *options = (struct options){
-        .backend = "auto", .ready_fd = -1, .ready_workers = 4, .ready_seconds = 600};
+        .backend = "nvidia", .ready_fd = -1, .ready_workers = 4, .ready_seconds = 600};
     options->uids = parse_uids(&line, DEFAULT_UIDS);
     for (int option; (option = command_line_next(&line, argc, argv));) {
         char *end;
@@ -114,7 +116,7 @@ void options_parse(struct options *options, int argc, char **argv)
         else if (option == 'm')
             options->metrics = optarg;
         else if (option == 'b')
-            options->backend = optarg;
+            options->backend = strcmp(optarg, "auto") != 0 ? optarg : "nvidia";
         else if (option == 'w')
             options->ready_workers =
                 parse_number(&line, "--ready-workers", optarg, MOST_READY_WORKERS);

@@ -132,20 +132,18 @@ static bool examine_as_tenant(struct probe probe, const struct host_gpus *gpus, 
 bool probe_backends(const char *program, const char *backend, struct backend_choice *choice,
                     struct error *error)
 {
-    bool is_auto = !strcmp(backend, "auto");
-    struct probe probe = {program, is_auto ? "nvidia" : backend, NULL};
+    struct probe probe = {program, backend, NULL};
     struct outcome outcome;
     *choice = (struct backend_choice){0};
     if (!examine(&probe, &outcome, error))
         return false;
-    if (is_auto && outcome.status >= PROBE_NO_DEVICE) {
-        choice->fallback = outcome.report.problem;
-        probe.backend = "software";
-        if (!examine(&probe, &outcome, error))
-            return false;
-    }
+    if (outcome.status >= PROBE_NO_DEVICE && !strcmp(backend, "nvidia"))
+        return fail(error,
+                    "no NVIDIA GPU is usable: %.380s To run on the CPU instead, give \"--backend "
+                    "software\".",
+                    outcome.report.problem.text);
     if (outcome.status >= PROBE_NO_DEVICE)
-        return fail(error, "cannot use the backend \"%.64s\": %s", probe.backend,
+        return fail(error, "cannot use the backend \"%.64s\": %s", backend,
                     outcome.report.problem.text);
     choice->name = probe.backend;
     choice->gpus = outcome.report.gpus;

@@ -1,5 +1,5 @@
 /*
- * Chooses the backend at start-up, and finds which layers of the sandbox this machine can give. It
+ * Tries the backend at start-up, and finds which layers of the sandbox this machine can give. It
  * asks confined workers, so vgpud never loads a driver, and a sandbox that breaks one shows at
  * once.
  */
@@ -12,9 +12,8 @@ struct backend_choice {
     char device[512]; /* the first device's name */
     struct host_gpus gpus;
     uint64_t worker_ram;
-    struct error fallback; /* why "auto" did not pick nvidia; empty otherwise */
 };
 
-/* Checks that the backend, or one for "auto", has a device. The program is the worker. */
+/* Checks that the backend has a device. The program is the worker. */
 bool probe_backends(const char *program, const char *backend, struct backend_choice *choice,
                     struct error *error);

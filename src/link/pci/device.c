@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "channel/absence.h"
 #include "link/pci/board.h"
 #include "link/pci/range_lock.h"
 
@@ -79,8 +80,8 @@ static bool explain_map_failure(struct error *error)
 
 static bool explain_no_header(struct error *error)
 {
-    return fail(error, "it does not carry vgpu's header. On the host, start vgpud with --listen "
-                       "pci:FILE, where FILE is this device's mem-path.");
+    return fail(error, "it does not carry vgpu's header. " HOST_IS_NOT_SERVING
+                       " The address must be this device's mem-path.");
 }
 
 static bool map_boards(struct pci_device *device, struct error *error)
@@ -128,8 +129,7 @@ static bool open_file(struct pci_device *device, const char *path, struct error 
     *device = (struct pci_device){.memory = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY)};
     if (device->memory < 0 && errno == ENOENT)
         return fail(error,
-                    "pci:%.150s does not exist. Start vgpud with that address, or in a VM use "
-                    "pci:auto.",
+                    "pci:%.150s does not exist. " HOST_IS_NOT_SERVING " In a VM, use pci:auto.",
                     path);
     return attach(device, path, "directly", error);
 }

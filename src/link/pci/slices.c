@@ -6,9 +6,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define HOST_IS_DOWN                                                                               \
-    "vgpud is not running on the host, or is stuck. Start it there with --listen pci:FILE, where " \
-    "FILE is the device's mem-path."
+#include "channel/absence.h"
+
+#define HOST_IS_DOWN "nothing serves the PCI device. " HOST_IS_NOT_SERVING
 
 /* The host's tick is far shorter. */
 #define SUSPICIOUS_SILENCE SECOND

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "channel/absence.h"
 #include "channel/grant.h"
 
 #define STREAM_MAGIC UINT64_C(0x7274732d75706776) /* "vgpu-str" */
@@ -20,11 +21,10 @@ struct answer {
 
 static bool no_answer(struct error *error)
 {
-    return fail(error, errno == ETIMEDOUT
-                           ? "it did not answer in time. Check that vgpud listens there, and is "
-                             "not stopped or starved."
-                           : "it closed the connection. Check that vgpud listens there, and see "
-                             "its log.");
+    return fail(error, errno == ETIMEDOUT ? NO_ANSWER ". Check that vgpud listens there, and is "
+                                                      "not stopped or starved."
+                                          : HUNG_UP ". Check that vgpud listens there, and see "
+                                                    "its log.");
 }
 
 bool greeting_offer(struct connection *connection, uint64_t deadline, struct error *error)

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "channel/absence.h"
 
 /* vgpud serves nobody while it looks up a name. */
 #define LISTEN_LOOKUP_TIME (500 * MILLISECOND)
@@ -66,8 +67,9 @@ static struct addrinfo *resolve(const struct address *address, uint64_t deadline
         status = look_up(address->host, port, deadline, &found);
     if (!status)
         return found;
-    fail(error, "cannot look up %s: %s. Check the name, or use an IP address.", address->host,
-         gai_strerror(status));
+    fail(error,
+         "cannot look up %s: %s. " HOST_IS_UNREACHABLE " knows that name, or use an IP address.",
+         address->host, gai_strerror(status));
     return NULL;
 }
 
@@ -163,12 +165,14 @@ static int connect_to_any(const struct addrinfo *list, uint64_t deadline)
 static const char *connect_remedy(const struct address *address, int cause)
 {
     if (cause == ECONNREFUSED || cause == ECONNRESET || cause == ENOENT)
-        return "Start vgpud on the host, and check that it listens at this address.";
+        return HOST_IS_NOT_SERVING;
+    if (address->kind != ADDRESS_TLS && (cause == ETIMEDOUT || cause == EAGAIN))
+        return "Since " NO_ANSWER ", check that the host is up, and that vgpud is not stopped.";
     if (address->kind == ADDRESS_VSOCK)
         return "Check that this VM has a vsock device and its driver. The host's CID is 2.";
     if (address->kind == ADDRESS_UNIX)
         return "Check that this user may write to the socket, and that vgpud is not stopped.";
-    return "Check that the host is up, and that the network and firewalls let this port through.";
+    return HOST_IS_UNREACHABLE " and firewalls let this port through.";
 }
 
 int stream_connect(const struct address *address, uint64_t deadline, struct error *error)

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "channel/absence.h"
 #include "link/stream/sockets.h"
 
 /* A key is tied to one hash, so only the suites with SHA-256 can be used. */
@@ -145,8 +146,8 @@ bool tls_connect(struct connection *connection, const struct key *key, uint64_t 
         return true;
     switch (reason) {
     case TIMED_OUT:
-        return fail(error, "it did not answer in time. Check that it is vgpud's port, and that "
-                           "vgpud is not stopped or starved.");
+        return fail(error, NO_ANSWER ". Check that it is vgpud's port, and that "
+                                     "vgpud is not stopped or starved.");
     case SSL_R_TLSV1_ALERT_UNKNOWN_PSK_IDENTITY:
         return fail(error,
                     "the host has no tenant \"%s\" at this address. Check \"vgpu tenant list\" "
@@ -161,7 +162,7 @@ bool tls_connect(struct connection *connection, const struct key *key, uint64_t 
                     key->tenant, key->tenant);
     case 0:
     case SSL_R_UNEXPECTED_EOF_WHILE_READING:
-        return fail(error, "it closed the connection. Check the port, and vgpud's log.");
+        return fail(error, HUNG_UP ". Check the port, and vgpud's log.");
     default:
         return fail(error, "what listens there is not vgpu (TLS: %s). Check the address and port.",
                     describe(reason));

@@ -73,7 +73,7 @@ static void a_missing_device_or_file_is_explained(void **state)
 {
     (void)state;
     assert_refused("auto", "vgpu config qemu");
-    assert_refused(rig.path, "does not exist. Start vgpud");
+    assert_refused(rig.path, "does not exist. Either vgpud");
 }
 
 static void a_claim_lasts_as_long_as_its_mapping(void **state)

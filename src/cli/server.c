@@ -1,0 +1,69 @@
+#include "cli/server.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "channel/absence.h"
+#include "cli/machine.h"
+
+#define RETRY_INTERVAL (250 * MILLISECOND)
+
+const char *server_default(void)
+{
+    struct error sign;
+    if (server_from_environment())
+        return server_from_environment();
+    /* A socket in a folder that this user may not enter is a server too. */
+    bool has_socket = access(DEFAULT_SOCKET, F_OK) == 0 || errno == EACCES;
+    return has_socket || machine_is_guest(&sign) ? DEFAULT_SERVER : NULL;
+}
+
+/* Whether it is a guest's own socket, which is missing until its agent, or its host, has started.
+ */
+static bool is_yet_to_come(const char *socket, const struct error *cause, struct error *sign)
+{
+    return strstr(cause->text, NOBODY_LISTENS) &&
+           !strncmp(socket, "unix:" SOCKET_FOLDER, strlen("unix:" SOCKET_FOLDER)) &&
+           machine_is_guest(sign);
+}
+
+static bool ask(const char *socket, bool is_private, struct bus_address *bus, bool *may_come,
+                struct error *error)
+{
+    struct channel channel;
+    struct error cause, sign;
+    if (grant_request(socket, &channel, bus, &cause)) {
+        channel_close(&channel);
+        return true;
+    }
+    bool awaited = is_yet_to_come(socket, &cause, &sign);
+    *may_come = awaited || host_is_absent(&cause);
+    if (awaited && !strcmp(socket, DEFAULT_SERVER))
+        return fail(error, "cannot reach %s, where nothing listens. %s", socket, sign.text);
+    const char *named = is_private ? strstr(cause.text, socket) : NULL;
+    return fail(error, "%s", named ? named + strlen(socket) + strlen(": ") : cause.text);
+}
+
+bool server_answers(const char *socket, bool is_private, struct bus_address *bus,
+                    struct error *error)
+{
+    bool may_come;
+    return ask(socket, is_private, bus, &may_come, error);
+}
+
+bool server_await(const char *socket, bool is_private, unsigned seconds, struct error *error)
+{
+    uint64_t deadline = clock_now() + seconds * SECOND;
+    struct bus_address bus;
+    for (bool may_come, said = false; !ask(socket, is_private, &bus, &may_come, error);
+         said = true) {
+        if (!may_come)
+            return false;
+        if (!said)
+            log_line("vgpu", "waiting for the host, for up to %u s: %s", seconds, error->text);
+        if (clock_now() >= deadline)
+            return fail_context(error, "gave up after %u s", seconds);
+        usleep(RETRY_INTERVAL / MICROSECOND);
+    }
+    return true;
+}
