@@ -107,6 +107,19 @@ static void only_a_cooperative_launch_has_a_valid_grid(void **state)
     assert_int_equal(device_word(words), 0);
 }
 
+static void a_block_that_has_waited_keeps_its_special_registers(void **state)
+{
+    (void)state;
+    const dim3 grids[] = {{12, 1, 1}, {1, 12, 1}, {1, 1, 12}, {3, 2, 2}};
+    for (size_t i = 0; i < sizeof grids / sizeof *grids; i++) {
+        assert_ok(cudaMemset(words, 0, 2 * sizeof *words));
+        assert_ok(cudaLaunchCooperativeKernel(reread_registers, grids[i], (dim3){8, 3, 2},
+                                              (void *[]){&words}, 0, NULL));
+        assert_int_equal(device_word(words), by_kernel(12));
+        assert_int_equal(device_word(words + 1), 0);
+    }
+}
+
 /* Last, because the context does not recover. */
 static void a_fault_ends_the_blocks_that_wait(void **state)
 {
@@ -125,6 +138,7 @@ int main(void)
         RUNTIME_TEST(grids_in_two_streams_have_their_own_barriers),
         RUNTIME_TEST(a_captured_launch_stays_cooperative),
         RUNTIME_TEST(only_a_cooperative_launch_has_a_valid_grid),
+        RUNTIME_TEST(a_block_that_has_waited_keeps_its_special_registers),
         cmocka_unit_test(a_fault_ends_the_blocks_that_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

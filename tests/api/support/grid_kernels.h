@@ -14,6 +14,12 @@ KERNEL pass_around(uint32_t *words, uint32_t rounds);
 /* Writes whether its grid can be synchronised. */
 KERNEL probe_grid(uint32_t *word);
 
+/*
+ * Each thread reads its special registers, waits until every block has arrived, and reads them
+ * again. It counts those that have changed in words[1]. Both words start at 0.
+ */
+KERNEL reread_registers(uint32_t *words);
+
 /* The last block traps while the others wait for it. */
 KERNEL desert_grid(void);
 

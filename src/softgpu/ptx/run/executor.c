@@ -353,8 +353,10 @@ static void run_range(struct ptx_executor *executor, uint64_t first, uint64_t co
                 forget_paths(executor);
         }
         consider_paths(executor, count);
-        for (; block[0] < grid[0] && count && executor->status == PTX_OK;
-             block[0]++, first++, count--) {
+        /* The last block may be left unfinished, and must find its index when it goes on. */
+        for (uint32_t x = block[0]; x < grid[0] && count && executor->status == PTX_OK;
+             x++, first++, count--) {
+            block[0] = x;
             if (executor->turns) {
                 run_listed_turns(executor);
             } else {
