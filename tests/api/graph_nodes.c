@@ -1,4 +1,5 @@
-/* Reading the nodes of a captured graph, as llama.cpp does with each one on Hopper and later. */
+/* Joining the nodes of a graph, and reading a captured one's, as llama.cpp does from Hopper on. */
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "fixture.h"
@@ -116,6 +117,92 @@ static void a_graph_whose_nodes_were_read_still_runs(void **state)
     assert_ok(cudaGraphExecDestroy(executable));
 }
 
+static cudaError_t add_edge(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to)
+{
+    return cudaGraphAddDependencies(graph, &from, &to, NULL, 1);
+}
+
+static cudaGraph_t graph_of_empty_nodes(cudaGraphNode_t *nodes, size_t count)
+{
+    cudaGraph_t graph;
+    assert_ok(cudaGraphCreate(&graph, 0));
+    for (size_t i = 0; i < count; i++)
+        assert_ok(cudaGraphAddEmptyNode(&nodes[i], graph, NULL, 0));
+    return graph;
+}
+
+static void a_repeated_edge_is_refused(void **state)
+{
+    (void)state;
+    cudaGraphNode_t nodes[3], added;
+    cudaGraph_t graph = graph_of_empty_nodes(nodes, 3);
+    assert_ok(add_edge(graph, nodes[0], nodes[1]));
+    assert_fails(add_edge(graph, nodes[0], nodes[1]), cudaErrorInvalidValue);
+
+    const cudaGraphNode_t first[] = {nodes[0], nodes[0]}, last[] = {nodes[2], nodes[2]};
+    assert_fails(cudaGraphAddDependencies(graph, first, last, NULL, 2), cudaErrorInvalidValue);
+    assert_fails(cudaGraphAddEmptyNode(&added, graph, first, 2), cudaErrorInvalidValue);
+    size_t count;
+    assert_ok(cudaGraphGetNodes(graph, NULL, &count));
+    assert_int_equal(count, 3);
+
+    const cudaGraphNode_t one_missing[] = {nodes[1], NULL};
+    assert_fails(cudaGraphAddDependencies(graph, one_missing, last, NULL, 2),
+                 cudaErrorInvalidValue);
+    assert_ok(add_edge(graph, nodes[1], nodes[2]));
+    assert_ok(cudaGraphDestroy(graph));
+}
+
+static void a_graph_with_a_cycle_cannot_be_instantiated(void **state)
+{
+    (void)state;
+    cudaGraphNode_t nodes[4];
+    cudaGraph_t graph = graph_of_empty_nodes(nodes, 4);
+    for (size_t i = 0; i < 4; i++)
+        assert_ok(add_edge(graph, nodes[i], nodes[i < 3 ? i + 1 : 1]));
+    cudaGraphExec_t executable;
+    assert_fails(cudaGraphInstantiate(&executable, graph, 0), cudaErrorInvalidValue);
+    assert_ok(cudaGraphDestroy(graph));
+}
+
+static void *instantiate(void *graph)
+{
+    cudaGraphExec_t executable;
+    return cudaGraphInstantiate(&executable, graph, 0) ? NULL : executable;
+}
+
+/* Each node follows the one that was added after it, so the first to be added writes last. */
+static void a_deep_graph_needs_no_deep_stack(void **state)
+{
+    (void)state;
+    enum {
+        DEPTH = 8000
+    };
+    cudaGraph_t graph;
+    cudaGraphNode_t node, later = NULL;
+    assert_ok(cudaGraphCreate(&graph, 0));
+    for (unsigned i = 1; i <= DEPTH; i++, later = node) {
+        struct cudaMemsetParams fill = {words, 0, i, sizeof *words, 1, 1};
+        assert_ok(i % 100 == 1 ? cudaGraphAddMemsetNode(&node, graph, NULL, 0, &fill)
+                               : cudaGraphAddEmptyNode(&node, graph, NULL, 0));
+        if (later)
+            assert_ok(add_edge(graph, node, later));
+    }
+    pthread_attr_t attributes;
+    pthread_t thread;
+    void *executable;
+    pthread_attr_init(&attributes);
+    assert_ok(pthread_attr_setstacksize(&attributes, 128 << 10));
+    assert_ok(pthread_create(&thread, &attributes, instantiate, graph));
+    assert_ok(pthread_join(thread, &executable));
+    pthread_attr_destroy(&attributes);
+    assert_non_null(executable);
+    run_graph(executable);
+    assert_int_equal(device_word(words), 1);
+    assert_ok(cudaGraphExecDestroy(executable));
+    assert_ok(cudaGraphDestroy(graph));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -124,6 +211,9 @@ int main(void)
         RUNTIME_TEST(an_empty_capture_has_no_nodes),
         RUNTIME_TEST(a_plain_kernel_has_no_cluster_and_other_nodes_no_attributes),
         RUNTIME_TEST(a_graph_whose_nodes_were_read_still_runs),
+        RUNTIME_TEST(a_repeated_edge_is_refused),
+        RUNTIME_TEST(a_graph_with_a_cycle_cannot_be_instantiated),
+        RUNTIME_TEST(a_deep_graph_needs_no_deep_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

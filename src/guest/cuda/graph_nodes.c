@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/range_map.h"
 #include "generated/remote.h"
 #include "guest/cuda/copy.h"
 #include "guest/cuda/entry.h"
@@ -18,12 +19,15 @@ struct node {
     struct object object;
     struct list link;
     const struct graph *graph;
-    struct buffer dependencies; /* of struct node * */
+    struct buffer dependencies; /* of struct node *, in the order that they were added */
+    struct range_map dependency_ids;
     enum {
         WAITING,
         VISITING,
         QUEUED
     } state;
+    struct node *dependant; /* from which it is being visited */
+    size_t visited;         /* of its dependencies */
     CUgraphNodeType type;
     union {
         CUDA_KERNEL_NODE_PARAMS kernel;
@@ -40,6 +44,7 @@ static void release_node(struct object *object)
     struct node *node = (struct node *)object;
     list_remove(&node->link);
     buffer_free(&node->dependencies);
+    range_map_free_within(&node->dependency_ids, 0, UINT64_MAX);
     buffer_free(&node->arguments);
 }
 
@@ -74,13 +79,25 @@ static CUresult find_built(CUgraph handle, struct graph **graph)
     return (*graph)->is_built ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
+static struct node *find_node(const struct graph *graph, CUgraphNode handle)
+{
+    struct node *node = object_find(handle, HANDLE_NODE);
+    return node && node->graph == graph ? node : NULL;
+}
+
 static CUresult depend(struct node *node, CUgraphNode handle)
 {
-    const struct node *earlier = object_find(handle, HANDLE_NODE);
-    if (!earlier || earlier == node || earlier->graph != node->graph)
+    const struct node *earlier = find_node(node->graph, handle);
+    if (!earlier || earlier == node || range_map_at(&node->dependency_ids, earlier->object.id))
         return CUDA_ERROR_INVALID_VALUE;
-    return buffer_append(&node->dependencies, &earlier, sizeof earlier) ? CUDA_SUCCESS
-                                                                        : CUDA_ERROR_OUT_OF_MEMORY;
+    struct range *id = malloc(sizeof *id);
+    if (!id || !buffer_append(&node->dependencies, &earlier, sizeof earlier)) {
+        free(id);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    *id = (struct range){.start = earlier->object.id, .size = 1};
+    range_map_insert(&node->dependency_ids, id);
+    return CUDA_SUCCESS;
 }
 
 /* NULL when out of memory. */
@@ -187,10 +204,12 @@ CUresult api_cuGraphAddDependencies_v2(CUgraph handle, const CUgraphNode *from,
     struct graph *graph;
     CUresult status =
         !count || (from && to) ? find_built(handle, &graph) : CUDA_ERROR_INVALID_VALUE;
-    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++) {
-        struct node *node = object_find(to[i], HANDLE_NODE);
-        status = node && node->graph == graph ? depend(node, from[i]) : CUDA_ERROR_INVALID_VALUE;
-    }
+    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++)
+        if (!find_node(graph, from[i]) || !find_node(graph, to[i]))
+            status = CUDA_ERROR_INVALID_VALUE;
+    /* As with NVIDIA's driver, the edges ahead of a repeated one stay. */
+    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++)
+        status = depend(find_node(graph, to[i]), from[i]);
     return status;
 }
 
@@ -318,17 +337,36 @@ static CUresult queue_work(const struct node *node, CUstream stream)
     }
 }
 
-/* Queues what the node depends on first. Meeting a node again on the way means a cycle. */
-static CUresult queue_node(struct node *node, CUstream stream)
+static struct node *visit(struct node *node, struct node *dependant)
 {
-    if (node->state != WAITING)
-        return node->state == QUEUED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     node->state = VISITING;
+    node->dependant = dependant;
+    node->visited = 0;
+    return node;
+}
+
+/*
+ * Queues what the node depends on first. Meeting a node again on the way means a cycle. The way
+ * back is kept in the nodes, as a chain of them can be deeper than any stack.
+ */
+static CUresult queue_node(struct node *last, CUstream stream)
+{
     CUresult status = CUDA_SUCCESS;
-    for (size_t i = 0; i < node->dependencies.size / sizeof node && status == CUDA_SUCCESS; i++)
-        status = queue_node(((struct node **)node->dependencies.data)[i], stream);
-    node->state = QUEUED;
-    return status == CUDA_SUCCESS ? queue_work(node, stream) : status;
+    struct node *node = last->state == WAITING ? visit(last, NULL) : NULL;
+    while (node && status == CUDA_SUCCESS) {
+        if (node->visited == node->dependencies.size / sizeof node) {
+            status = queue_work(node, stream);
+            node->state = QUEUED;
+            node = node->dependant;
+            continue;
+        }
+        struct node *earlier = ((struct node **)node->dependencies.data)[node->visited++];
+        if (earlier->state == VISITING)
+            status = CUDA_ERROR_INVALID_VALUE;
+        else if (earlier->state == WAITING)
+            node = visit(earlier, node);
+    }
+    return status;
 }
 
 static CUresult queue_nodes(const struct list *nodes, CUstream stream)

@@ -61,8 +61,6 @@ static CUgraphNode *dependencies(void)
     nodes[0] = last->value;
     if (wrong(1))
         nodes[dependency_count++] = one_in(3) ? (say("NULL"), NULL) : pick(NODE, NULL)->value;
-    if (dependency_count == 2 && nodes[0] == nodes[1])
-        topic("repeated-edges");
     return or_null(nodes);
 }
 
@@ -75,10 +73,7 @@ static CUgraphNode *edge_start(void)
 
 static CUgraphNode *edge_end(void)
 {
-    const struct object *start = picked(NODE), *end = pick(NODE, is_in_graph);
-    if (start->parent == end->parent && start->detail < end->detail)
-        topic("repeated-edges");
-    return GIVEN(CUgraphNode, end->value);
+    return GIVEN(CUgraphNode, pick(NODE, is_in_graph)->value);
 }
 
 static CUDA_KERNEL_NODE_PARAMS *driver_kernel_node(void)
