@@ -7,9 +7,9 @@
 
 struct capture *capture_find(const struct context *context, uint64_t id)
 {
-    for (const struct stream *stream = context->streams; stream; stream = stream->next)
-        if (stream->capture && stream->capture->id == id)
-            return stream->capture;
+    FOR_EACH (struct capture, capture, &context->captures)
+        if (capture->id == id)
+            return capture;
     return NULL;
 }
 
@@ -29,14 +29,23 @@ CUresult capture_add(struct stream *stream, struct command *command)
 {
     struct capture *capture = stream->capture;
     uint32_t index = capture->graph->count;
+    graph_drop_repeats(capture->graph, &stream->frontier);
     if (capture->invalid ||
-        !graph_append(capture->graph, (struct node){command, stream->frontier})) {
+        !graph_append(capture->graph,
+                      (struct node){.command = command, .dependencies = stream->frontier})) {
         command_release(command);
         return capture->invalid ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
                                 : run_out_of_memory(capture);
     }
     stream->frontier = (struct node_set){0};
     return node_set_add(&stream->frontier, &index, 1) ? CUDA_SUCCESS : run_out_of_memory(capture);
+}
+
+static void attach(struct stream *stream, struct capture *capture)
+{
+    stream->capture = capture;
+    list_append(&capture->members, &stream->capture_link);
+    capture->blocking_members += stream->blocking;
 }
 
 CUresult capture_join(struct stream *stream, struct capture *capture, const struct node_set *nodes)
@@ -51,56 +60,61 @@ CUresult capture_join(struct stream *stream, struct capture *capture, const stru
     }
     if (capture->invalid)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    stream->capture = capture;
+    if (!stream->capture)
+        attach(stream, capture);
     bool added = node_set_add(&stream->frontier, nodes->nodes, nodes->count);
     return added ? CUDA_SUCCESS : run_out_of_memory(capture);
 }
 
 static void detach(struct stream *stream)
 {
+    stream->capture->blocking_members -= stream->blocking;
     stream->capture = NULL;
+    list_remove(&stream->capture_link);
     node_set_clear(&stream->frontier);
 }
 
 void capture_leave(struct stream *stream)
 {
     struct capture *capture = stream->capture;
-    detach(stream);
-    if (!capture || capture->origin != stream)
+    if (!capture)
         return;
-    for (struct stream *other = stream->context->streams; other; other = other->next)
-        if (other->capture == capture)
-            detach(other);
+    detach(stream);
+    if (capture->origin != stream)
+        return;
+    while (!list_empty(&capture->members))
+        detach(CONTAINER_OF(capture->members.next, struct stream, capture_link));
+    list_remove(&capture->link);
     graph_release(capture->graph);
     free(capture);
 }
 
-static bool is_blocking(const struct stream *stream)
+static bool is_blocking(const struct capture *capture)
 {
-    return stream->blocking;
+    return capture->blocking_members;
 }
 
-static bool is_any(const struct stream *stream)
+static bool is_any(const struct capture *capture)
 {
-    (void)stream;
+    (void)capture;
     return true;
 }
 
-static bool forbids_unsafe_calls(const struct stream *stream)
+static bool forbids_unsafe_calls(const struct capture *capture)
 {
-    const struct capture *capture = stream->capture;
     return capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
            (capture->mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL &&
             pthread_equal(capture->thread, pthread_self()));
 }
 
-static CUresult invalidate_where(struct context *context, bool (*in_the_way)(const struct stream *),
-                                 CUresult result, const char *reason)
+static CUresult invalidate_where(struct context *context,
+                                 bool (*in_the_way)(const struct capture *), CUresult result,
+                                 const char *reason)
 {
     bool found = false;
-    for (struct stream *stream = context->streams; stream; stream = stream->next)
-        if (stream->capture && in_the_way(stream))
-            found = stream->capture->invalid = true;
+    FOR_EACH (struct capture, capture, &context->captures)
+        if (in_the_way(capture))
+            found = capture->invalid = true;
     return found ? refuse(result, "%s", reason) : CUDA_SUCCESS;
 }
 
@@ -147,7 +161,9 @@ static CUresult begin(CUstream handle, CUstreamCaptureMode mode)
                                 .graph = graph,
                                 .mode = mode,
                                 .thread = pthread_self()};
-    stream->capture = capture;
+    list_init(&capture->members);
+    list_append(&stream->context->captures, &capture->link);
+    attach(stream, capture);
     return CUDA_SUCCESS;
 }
 
@@ -232,8 +248,8 @@ static CUresult get_status(CUstream handle, CUstreamCaptureStatus *status)
     if (!status)
         return CUDA_ERROR_INVALID_VALUE;
     if (stream == stream->context->legacy)
-        for (const struct stream *other = stream->context->streams; other; other = other->next)
-            if (other->capture && other->blocking)
+        FOR_EACH (struct capture, capture, &stream->context->captures)
+            if (is_blocking(capture))
                 return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
 
     if (!stream->capture)

@@ -4,8 +4,11 @@
 #include "softgpu/queue.h"
 
 struct capture {
-    uint64_t id; /* never 0 */
+    struct list link; /* in the context */
+    uint64_t id;      /* never 0 */
     struct stream *origin;
+    struct list members; /* the origin too */
+    unsigned blocking_members;
     struct graph *graph;
     CUstreamCaptureMode mode;
     pthread_t thread;

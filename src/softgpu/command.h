@@ -31,6 +31,7 @@ struct command {
     /* Its place in a queue. */
     struct command *next;
     struct command *after; /* a reference to what must be done first, in any queue */
+    struct stream *parked; /* the first of the streams whose next command comes after this one */
     uint64_t sequence;
     bool running, done;
     unsigned bell;    /* 0 until it is waited for */

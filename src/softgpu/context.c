@@ -71,7 +71,8 @@ void context_fault(struct context *context, CUresult fault, const struct error *
 void contexts_drain(void)
 {
     for (int i = 0; i < device_count; i++)
-        queues_drain(&contexts[i]);
+        if (contexts[i].device)
+            queues_drain(&contexts[i]);
 }
 
 static CUresult retain(struct device *device, CUcontext *handle)
@@ -79,6 +80,9 @@ static CUresult retain(struct device *device, CUcontext *handle)
     struct context *context = &contexts[device->ordinal];
     if (!context->device) {
         context->device = device;
+        list_init(&context->busy_streams);
+        list_init(&context->unfollowed);
+        list_init(&context->captures);
         pthread_mutex_init(&context->calling_host, NULL);
     }
     while (context->closing)

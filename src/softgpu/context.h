@@ -1,6 +1,7 @@
 /* Each device's primary context. It owns streams, events, modules, graphs and pinned memory. */
 #pragma once
 
+#include "base/list.h"
 #include "softgpu/device.h"
 #include "softgpu/driver.h"
 #include "softgpu/handle.h"
@@ -9,9 +10,12 @@ struct context {
     struct device *device;
     unsigned retains;
     bool active, closing;
+    bool has_printed; /* a kernel that can print has been launched */
     size_t limits[CU_LIMIT_MAX];
 
-    struct stream *streams; /* destroyed ones too, until their work is done */
+    struct list busy_streams; /* destroyed ones too, until their work is done */
+    struct list unfollowed;   /* blocking streams with work that the legacy one does not wait for */
+    struct list captures;
     struct stream *legacy;
     uint64_t commands_queued;
     uint64_t backlog; /* the bytes of the commands that are not yet done */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "softgpu/address_map.h"
+#include "softgpu/console.h"
 #include "softgpu/module.h"
 #include "softgpu/pool.h"
 
@@ -25,6 +26,16 @@ static bool resolve(void *memory, uint64_t address, struct ptx_span *span)
     *span =
         (struct ptx_span){WORKSPACE_ADDRESS, sizeof(uint64_t), (uint8_t *)&grid->workspace, true};
     return true;
+}
+
+static void print(void *grid, const char *text, size_t length)
+{
+    console_print(((struct grid *)grid)->device, text, length);
+}
+
+static void print_assertion(void *grid, const char *text, size_t length)
+{
+    console_print_assertion(((struct grid *)grid)->device, text, length);
 }
 
 static void advance_blocks(const void *job, struct context *context, uint64_t first, uint64_t count)
@@ -63,6 +74,8 @@ void cooperative_run(const struct ptx_launch *launch, struct context *context)
     struct grid grid = {*launch, context->device, 0, calloc(count, sizeof *grid.unfinished),
                         calloc(count, sizeof *grid.executors)};
     grid.launch.resolve = resolve;
+    grid.launch.print = print;
+    grid.launch.print_assertion = print_assertion;
     grid.launch.memory = &grid;
     grid.launch.grid_workspace = WORKSPACE_ADDRESS;
 

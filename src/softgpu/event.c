@@ -57,11 +57,12 @@ CUresult cuEventDestroy(CUevent handle)
     return context_destroy_object(HANDLE_EVENT, handle);
 }
 
-static CUresult record_in_capture(struct event *event, const struct stream *stream)
+static CUresult record_in_capture(struct event *event, struct stream *stream)
 {
     if (stream->capture->invalid)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     forget_record(event);
+    graph_drop_repeats(stream->capture->graph, &stream->frontier);
     if (!node_set_add(&event->nodes, stream->frontier.nodes, stream->frontier.count))
         return CUDA_ERROR_OUT_OF_MEMORY;
     event->capture_id = stream->capture->id;

@@ -17,25 +17,21 @@ struct graph_launch {
     struct graph *graph;
 };
 
-static bool node_set_has(const struct node_set *set, uint32_t node)
-{
-    for (uint32_t i = 0; i < set->count; i++)
-        if (set->nodes[i] == node)
-            return true;
-    return false;
-}
-
 bool node_set_add(struct node_set *set, const uint32_t *nodes, uint32_t count)
 {
     if (!count)
         return true;
-    uint32_t *grown = realloc(set->nodes, ((size_t)set->count + count) * sizeof *grown);
-    if (!grown)
-        return false;
-    set->nodes = grown;
-    for (uint32_t i = 0; i < count; i++)
-        if (!node_set_has(set, nodes[i]))
-            set->nodes[set->count++] = nodes[i];
+    if (count > set->capacity - set->count) {
+        uint64_t capacity = 2 * (uint64_t)set->count + count;
+        uint32_t *grown =
+            capacity <= UINT32_MAX ? realloc(set->nodes, capacity * sizeof *grown) : NULL;
+        if (!grown)
+            return false;
+        set->nodes = grown;
+        set->capacity = (uint32_t)capacity;
+    }
+    memcpy(set->nodes + set->count, nodes, count * sizeof *nodes);
+    set->count += count;
     return true;
 }
 
@@ -85,6 +81,20 @@ bool graph_append(struct graph *graph, struct node node)
     graph->nodes[graph->count++] = node;
     graph->calls_host |= node.command->calls_host;
     return true;
+}
+
+void graph_drop_repeats(struct graph *graph, struct node_set *set)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < set->count; i++) {
+        struct node *node = &graph->nodes[set->nodes[i]];
+        if (!node->is_marked)
+            set->nodes[kept++] = set->nodes[i];
+        node->is_marked = true;
+    }
+    set->count = kept;
+    for (uint32_t i = 0; i < kept; i++)
+        graph->nodes[set->nodes[i]].is_marked = false;
 }
 
 CUresult cuGraphDestroy(CUgraph handle)

@@ -6,10 +6,10 @@
 
 #include "softgpu/command.h"
 
-/* Indexes of nodes, without repeats. Owns its array; all zeros is the empty set. */
+/* Indexes of nodes, which may repeat. Owns its array; all zeros is the empty set. */
 struct node_set {
     uint32_t *nodes;
-    uint32_t count;
+    uint32_t count, capacity;
 };
 
 bool node_set_add(struct node_set *set, const uint32_t *nodes, uint32_t count);
@@ -17,7 +17,8 @@ void node_set_clear(struct node_set *set);
 
 struct node {
     struct command *command;
-    struct node_set dependencies; /* all earlier in the graph */
+    struct node_set dependencies; /* all earlier in the graph, and each once */
+    bool is_marked;               /* only within graph_drop_repeats */
 };
 
 struct graph {
@@ -32,3 +33,6 @@ void graph_release(void *graph);
 
 /* Takes over the node's command and dependencies, unless out of memory. */
 bool graph_append(struct graph *graph, struct node node);
+
+/* Keeps the first of each of the graph's nodes in the set. */
+void graph_drop_repeats(struct graph *graph, struct node_set *set);

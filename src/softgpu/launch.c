@@ -183,6 +183,7 @@ static CUresult submit_launch(const struct function *function, struct stream *st
     launch->ptx.memory = stream->context->device;
     launch->ptx.print = console_print;
     launch->ptx.print_assertion = console_print_assertion;
+    stream->context->has_printed |= info->prints;
     launch->ptx.cancel = &stream->context->stopped;
     return stream_submit(stream, &launch->command);
 }

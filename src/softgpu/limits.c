@@ -1,12 +1,17 @@
 /* A context's limits. */
+#include "softgpu/console.h"
 #include "softgpu/context.h"
 #include "softgpu/log.h"
 
 enum {
-    STACK_ALIGNMENT = 16
+    STACK_ALIGNMENT = 16,
+    PRINT_BUFFER_ALIGNMENT = 256,
 };
 
-/* Kernels here can neither allocate nor launch, so only the stack's size has an effect. */
+#define SMALLEST_PRINT_BUFFER (512 * KIB)
+#define LARGEST_PRINT_BUFFER (2 * GIB)
+
+/* Kernels here can neither allocate nor launch, so only the first two have an effect. */
 static const struct {
     size_t initial, most;
 } known[] = {
@@ -22,6 +27,8 @@ void limits_reset(struct context *context)
 {
     for (size_t i = 0; i < COUNT_OF(known); i++)
         context->limits[i] = known[i].initial;
+    context->has_printed = false;
+    console_resize(context->device, context->limits[CU_LIMIT_PRINTF_FIFO_SIZE]);
 }
 
 static CUresult find_limit(CUlimit limit, size_t **value)
@@ -49,8 +56,27 @@ CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
     return driver_unlock(result);
 }
 
+/* NVIDIA's driver takes any size, and moves it into these bounds. */
+static CUresult resize_print_buffer(size_t size)
+{
+    struct context *context;
+    CUresult result = context_current(&context);
+    if (result)
+        return result;
+    if (context->has_printed)
+        return refuse(
+            CUDA_ERROR_INVALID_VALUE,
+            "the printf buffer's size must be set before a kernel that prints is launched");
+    size = max_u64(min_u64(size, LARGEST_PRINT_BUFFER), SMALLEST_PRINT_BUFFER);
+    context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = align_up(size, PRINT_BUFFER_ALIGNMENT);
+    console_resize(context->device, context->limits[CU_LIMIT_PRINTF_FIFO_SIZE]);
+    return CUDA_SUCCESS;
+}
+
 static CUresult set_limit(CUlimit limit, size_t value)
 {
+    if (limit == CU_LIMIT_PRINTF_FIFO_SIZE)
+        return resize_print_buffer(value);
     size_t *kept;
     CUresult result = find_limit(limit, &kept);
     if (result)

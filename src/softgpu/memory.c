@@ -35,7 +35,7 @@ static CUresult place(const struct device *device, uint64_t size, struct region 
     struct reservation *reservation = reservation_create(size, 0, 0);
     if (!reservation)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    struct region placed = {.address = reservation->address,
+    struct region placed = {.address = reservation->range.start,
                             .size = size,
                             .host = reservation->alias,
                             .kind = REGION_MODULE,

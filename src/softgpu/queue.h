@@ -1,4 +1,4 @@
-/* Runs each stream's commands in order, on a thread that starts with the stream's first work. */
+/* Runs each stream's commands in order, on threads that the streams share. */
 #pragma once
 
 #include "softgpu/command.h"
@@ -6,14 +6,16 @@
 
 struct stream {
     struct context *context;
-    struct stream *next; /* in the context */
-    bool blocking;       /* ordered against the legacy stream */
+    bool blocking; /* ordered against the legacy stream */
+    bool closed;
 
-    struct command *head, *tail; /* head stays queued while it runs */
-    unsigned bell;               /* for its thread */
-    bool has_thread, closed;
+    struct command *head, *tail;            /* head stays queued while it runs */
+    struct list busy_link, unfollowed_link; /* in the context's lists */
+    struct list ready_link;
+    struct stream *next_parked;
 
     struct capture *capture;
+    struct list capture_link;
     struct node_set frontier; /* what the next captured command depends on */
 };
 

@@ -7,7 +7,7 @@
 
 #include "softgpu/log.h"
 
-static struct reservation *reservations;
+static struct range_map reservations;
 
 static uint8_t *map_nothing(uint64_t hint, uint64_t size)
 {
@@ -45,8 +45,8 @@ struct reservation *reservation_create(uint64_t size, uint64_t alignment, uint64
     uint8_t *alias = addresses ? map_aligned(size, GRANULARITY) : NULL;
     struct reservation *reservation = alias ? malloc(sizeof *reservation) : NULL;
     if (reservation) {
-        *reservation = (struct reservation){reservations, (uintptr_t)addresses, size, alias};
-        reservations = reservation;
+        *reservation = (struct reservation){{.start = (uintptr_t)addresses, .size = size}, alias};
+        range_map_insert(&reservations, &reservation->range);
         return reservation;
     }
     if (addresses)
@@ -60,19 +60,16 @@ struct reservation *reservation_create(uint64_t size, uint64_t alignment, uint64
 
 void reservation_destroy(struct reservation *reservation)
 {
-    struct reservation **link = &reservations;
-    while (*link != reservation)
-        link = &(*link)->next;
-    *link = reservation->next;
-    munmap((void *)reservation->address, reservation->size);
-    munmap(reservation->alias, reservation->size);
+    range_map_remove(&reservations, &reservation->range);
+    munmap((void *)reservation->range.start, reservation->range.size);
+    munmap(reservation->alias, reservation->range.size);
     free(reservation);
 }
 
 struct reservation *reservation_find(uint64_t address, uint64_t size)
 {
-    struct reservation *found = reservations;
-    while (found && !range_within(address, size, found->address, found->size))
-        found = found->next;
-    return found;
+    struct range *found = range_map_overlap(&reservations, address, 1);
+    return found && range_within(address, size, found->start, found->size)
+               ? (struct reservation *)found
+               : NULL;
 }

@@ -1,13 +1,12 @@
 /* Ranges of device addresses, each with an alias of the same size where its bytes can be put. */
 #pragma once
 
-#include "base/util.h"
+#include "base/range_map.h"
 
 #define GRANULARITY (2 * MIB)
 
 struct reservation {
-    struct reservation *next;
-    uint64_t address, size;
+    struct range range;
     uint8_t *alias;
 };
 

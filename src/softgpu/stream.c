@@ -46,9 +46,12 @@ static CUresult order_implicitly(struct stream *stream)
         return stream->blocking ? follow_tail(stream, context->legacy) : CUDA_SUCCESS;
 
     CUresult result = capture_check_legacy_use(context);
-    for (struct stream *other = context->streams; other && !result; other = other->next)
-        if (other != stream && other->blocking)
-            result = follow_tail(stream, other);
+    while (!result && !list_empty(&context->unfollowed)) {
+        struct list *link = context->unfollowed.next;
+        result = follow_tail(stream, CONTAINER_OF(link, struct stream, unfollowed_link));
+        if (!result)
+            list_remove(link);
+    }
     return result;
 }
 
@@ -93,7 +96,7 @@ static CUresult create(CUstream *handle, unsigned flags)
 
 CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority)
 {
-    (void)priority; /* a hint about who goes first, and here every stream has its own thread */
+    (void)priority; /* a hint about who goes first, and here no stream waits for a thread */
     driver_lock();
     return driver_unlock(create(handle, flags));
 }
@@ -144,12 +147,8 @@ CUresult cuStreamSynchronize(CUstream handle)
 
 static bool is_busy(const struct stream *stream)
 {
-    if (stream != stream->context->legacy)
-        return stream->head != NULL;
-    for (const struct stream *other = stream->context->streams; other; other = other->next)
-        if (other->blocking && other->head)
-            return true;
-    return false;
+    const struct context *context = stream->context;
+    return stream->head || (stream == context->legacy && !list_empty(&context->unfollowed));
 }
 
 CUresult cuStreamQuery(CUstream handle)

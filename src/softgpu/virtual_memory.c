@@ -62,7 +62,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment
     driver_lock();
     const struct reservation *reservation = reservation_create(size, alignment, hint);
     if (reservation)
-        *address = reservation->address;
+        *address = reservation->range.start;
     return driver_unlock(reservation ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
 }
 
@@ -70,7 +70,7 @@ static CUresult free_addresses(uint64_t address, uint64_t size)
 {
     contexts_drain(); /* a running kernel may still hold the alias */
     struct reservation *reservation = reservation_find(address, size);
-    if (!reservation || reservation->size != size || address_map_find(address, size))
+    if (!reservation || reservation->range.size != size || address_map_find(address, size))
         return refuse(CUDA_ERROR_INVALID_VALUE,
                       "0x%" PRIx64 " is not a whole reservation with nothing mapped", address);
     reservation_destroy(reservation);
@@ -168,7 +168,7 @@ static CUresult map(uint64_t address, uint64_t size, size_t offset,
 
     struct region region = {.address = address,
                             .size = size,
-                            .host = reservation->alias + (address - reservation->address),
+                            .host = reservation->alias + (address - reservation->range.start),
                             .kind = REGION_MAPPED,
                             .access = CU_MEM_ACCESS_FLAGS_PROT_NONE,
                             .owner = allocation,

@@ -1,6 +1,7 @@
 /* What kernels print reaches the program's own output, at each call that CUDA names for that. */
 #include <cuda.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -251,6 +252,75 @@ static void a_failed_assertion_is_written_to_standard_error(void **state)
     assert_ok(in_child_process(fail_assertion_in_query));
 }
 
+static void a_cooperative_kernel_prints(void **state)
+{
+    (void)state;
+    const dim3 one = {1, 1, 1};
+    output = record(STDOUT_FILENO);
+    int error = cudaLaunchCooperativeKernel(say, one, one, (void *[]){&(int){42}}, 0, NULL) ||
+                cudaDeviceSynchronize();
+    bool spoke = has_spoken();
+    stop_recording(&output);
+    assert_ok(error);
+    assert_computed(spoke, true);
+}
+
+/* How many lines arrive. They must be whole, in order, and the last ones; else -1. */
+static int count_lines(int lines, int width, cudaError_t (*flush)(void))
+{
+    const dim3 one = {1, 1, 1};
+    output = record(STDOUT_FILENO);
+    bool right =
+        !cudaLaunchKernel(count_aloud, one, one, (void *[]){&lines, &width}, 0, NULL) && !flush();
+    fflush(NULL);
+    int found = (int)(lseek(fileno(output.file), 0, SEEK_END) / width);
+    rewind(output.file);
+    char *line = NULL;
+    size_t room = 0;
+    for (int i = lines - found; i < lines && right; i++)
+        right = getline(&line, &room, output.file) == width && strtol(line, NULL, 10) == i;
+    free(line);
+    stop_recording(&output);
+    return right ? found : -1;
+}
+
+static void start_with_buffer(size_t size)
+{
+    assert_ok(cudaDeviceReset());
+    assert_ok(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, size));
+}
+
+static void all_that_fits_the_programs_buffer_arrives(void **state)
+{
+    (void)state;
+    start_with_buffer(16 * MEBIBYTE);
+    assert_computed(count_lines(30000, 100, cudaDeviceSynchronize), 30000);
+    assert_computed(count_lines(30000, 100, cudaDeviceReset), 30000);
+    start_with_buffer(160 * MEBIBYTE);
+    assert_computed(count_lines(15000, 10000, cudaDeviceSynchronize), 15000);
+}
+
+static void past_the_buffer_the_oldest_lines_are_lost(void **state)
+{
+    (void)state;
+    start_with_buffer(MEBIBYTE);
+    struct recording errors = record(STDERR_FILENO);
+    int found = count_lines(100000, 100, cudaDeviceSynchronize);
+    stop_recording(&errors);
+    assert_computed(found > 1000 && found < 100000, true);
+}
+
+static void the_buffer_is_sized_before_the_first_kernel_that_prints(void **state)
+{
+    (void)state;
+    size_t size;
+    start_with_buffer(2 * MEBIBYTE);
+    assert_int_equal(count_lines(0, 1, cudaDeviceSynchronize), 0);
+    assert_fails(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 4 * MEBIBYTE), cudaErrorInvalidValue);
+    assert_ok(cudaDeviceGetLimit(&size, cudaLimitPrintfFifoSize));
+    assert_int_equal(size, 2 * MEBIBYTE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +333,10 @@ int main(void)
         RUNTIME_TEST(blocking_copies_flush),
         RUNTIME_TEST(loading_and_unloading_a_module_flush),
         RUNTIME_TEST(a_host_function_finds_the_output_flushed),
+        RUNTIME_TEST(a_cooperative_kernel_prints),
+        cmocka_unit_test(all_that_fits_the_programs_buffer_arrives),
+        cmocka_unit_test(past_the_buffer_the_oldest_lines_are_lost),
+        cmocka_unit_test(the_buffer_is_sized_before_the_first_kernel_that_prints),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,7 +8,7 @@ MIB = 1 << 20
 GIB = 1 << 30
 FULL = "CUDA_ERROR_OUT_OF_MEMORY"
 SPOILED = "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED"
-STACK, HEAP = 0, 2
+STACK, PRINTF, HEAP = 0, 1, 2
 
 
 def raise_stack(guest, size):
@@ -167,3 +167,14 @@ def test_pinned_memory_past_the_bound_stays_in_the_guest(host):
     assert guest.call("cuMemcpy", device, pinned, 16 * MIB) is None
     assert guest.distinct_bytes(device, 16 * MIB) == [9]
     assert guest.get("cuMemHostGetDevicePointer_v2", pinned, 0) == "CUDA_ERROR_NOT_SUPPORTED"
+
+
+def test_a_printf_buffer_counts_as_host_memory_until_a_reset(host):
+    host.start("--host-memory", "512M")
+    first, second = host.guest(), host.guest()
+    assert first.call("cuCtxSetLimit", PRINTF, 600 * MIB) == FULL
+    assert first.get("cuCtxGetLimit", PRINTF) == MIB
+    assert first.call("cuCtxSetLimit", PRINTF, 300 * MIB) is None
+    assert second.call("cuCtxSetLimit", PRINTF, 300 * MIB) == FULL
+    assert first.call("cuDevicePrimaryCtxReset_v2", 0) is None
+    assert second.call("cuCtxSetLimit", PRINTF, 300 * MIB) is None

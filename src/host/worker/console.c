@@ -8,20 +8,47 @@
 #include "base/buffer.h"
 #include "generated/messages.h"
 #include "host/worker/outbox.h"
+#include "host/worker/session.h"
 
-/* What kernels print beyond this between two syncs is dropped, as it is from CUDA's own buffer. */
-#define CAPACITY MIB
+/* Text goes on in pieces as it comes. It is the outbox that keeps it until the guest reads. */
+#define PIECE (256 * KIB)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer printed, errors;
 static atomic_bool has_text;
+static bool has_lost_text;
+
+static void send_text(bool is_error, struct bytes text)
+{
+    struct writer notice;
+    write_header(&notice, MESSAGE_OUTPUT, 0);
+    encode_output_request(&notice, &(struct output_request){is_error, text});
+    outbox_send(&notice);
+}
+
+static void forward(struct buffer *kept)
+{
+    if (!kept->size)
+        return;
+    outbox_flush();
+    if (session.greeted && outbox_takes_text())
+        send_text(kept == &errors, (struct bytes){kept->data, kept->size});
+    else
+        has_lost_text = true;
+    kept->size = 0;
+}
 
 static ssize_t keep(void *cookie, const char *text, size_t size)
 {
     struct buffer *kept = cookie;
     pthread_mutex_lock(&lock);
-    buffer_append(kept, text, min_u64(size, CAPACITY - kept->size));
     has_text = true;
+    for (size_t done = 0, part; done < size; done += part) {
+        part = min_u64(size - done, PIECE - kept->size);
+        has_lost_text |= !buffer_append(kept, text + done, part);
+        if (kept->size == PIECE)
+            forward(kept);
+    }
     pthread_mutex_unlock(&lock);
     return (ssize_t)size;
 }
@@ -42,25 +69,18 @@ bool console_capture(struct error *error)
            fail(error, "cannot take over the driver's output: %s", strerror(errno));
 }
 
-static void forward(struct buffer *kept)
-{
-    if (!kept->size)
-        return;
-    struct writer notice;
-    write_header(&notice, MESSAGE_OUTPUT, 0);
-    encode_output_request(&notice,
-                          &(struct output_request){kept == &errors, {kept->data, kept->size}});
-    outbox_send(&notice);
-    kept->size = 0;
-}
-
 void console_forward(void)
 {
+    static const char loss[] = "vgpu: kernels printed far more than their buffer holds, and some "
+                               "is lost. Raise cudaLimitPrintfFifoSize, or sync more often.\n";
     if (!has_text)
         return;
     pthread_mutex_lock(&lock);
     forward(&printed);
     forward(&errors);
+    if (has_lost_text)
+        send_text(true, (struct bytes){loss, sizeof loss - 1});
+    has_lost_text = false;
     /* Only now, or another thread's reply could overtake the text. */
     has_text = false;
     pthread_mutex_unlock(&lock);

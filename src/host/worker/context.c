@@ -4,6 +4,7 @@
 
 #include "generated/handlers.h"
 #include "host/worker/arena.h"
+#include "host/worker/context_limits.h"
 #include "host/worker/device.h"
 #include "host/worker/event.h"
 #include "host/worker/memory.h"
@@ -50,6 +51,7 @@ void context_release_primary(CUdevice device)
         return;
     /* A library may hold it too, as cuBLAS does for good, and so keep its limits and memory. */
     backend.cuDevicePrimaryCtxReset_v2(device);
+    context_limits_reset(device);
     overhead_forget_primary(device);
 }
 

@@ -1,10 +1,34 @@
-/* A context's limits, some of which set device memory aside. */
+#include "host/worker/context_limits.h"
+
 #include "generated/handlers.h"
 #include "host/worker/context.h"
+#include "host/worker/outbox.h"
 #include "host/worker/overhead.h"
 
 /* Past any device's memory, and far from overflow. */
 #define LARGEST_COST (GIB << 20)
+
+/* The outbox has room for the text of a printf buffer of this size, at no charge. */
+#define USUAL_PRINT_BUFFER MIB
+
+static struct charge text_charges[MOST_DEVICES];
+
+/* All that a printf buffer holds may have to wait here for the guest to read it. */
+static CUresult make_room_for_text(struct call *call, CUdevice device, uint64_t buffer_size)
+{
+    CUresult status = charge_set(call, &text_charges[device],
+                                 buffer_size - min_u64(buffer_size, USUAL_PRINT_BUFFER));
+    uint64_t total = 0;
+    for (size_t i = 0; i < COUNT_OF(text_charges); i++)
+        total += text_charges[i].size;
+    outbox_allow_text(total);
+    return status;
+}
+
+void context_limits_reset(CUdevice device)
+{
+    make_room_for_text(NULL, device, 0);
+}
 
 /* The memory that each unit of the limit takes. */
 static uint64_t unit_cost(CUdevice device, CUlimit limit)
@@ -31,6 +55,18 @@ CUresult handle_context_limit(struct call *call, const struct context_limit_requ
     return backend.cuCtxGetLimit(&reply->value, request->limit);
 }
 
+/* What the driver has taken may be more than the estimate, and its limit not the one asked for. */
+static CUresult admit_change(struct call *call, CUlimit limit, bool has_risen)
+{
+    CUdevice device = call->context->device;
+    CUresult status = has_risen ? overhead_admit(call, device, 0) : CUDA_SUCCESS;
+    if (status != CUDA_SUCCESS || limit != CU_LIMIT_PRINTF_FIFO_SIZE)
+        return status;
+    size_t size;
+    status = backend.cuCtxGetLimit(&size, limit);
+    return status == CUDA_SUCCESS ? make_room_for_text(call, device, size) : status;
+}
+
 CUresult handle_context_set_limit(struct call *call,
                                   const struct context_set_limit_request *request)
 {
@@ -47,9 +83,8 @@ CUresult handle_context_set_limit(struct call *call,
         return status;
 
     status = backend.cuCtxSetLimit(request->limit, request->value);
-    /* What the driver took may be more than the estimate. */
-    if (status == CUDA_SUCCESS && request->value > old &&
-        (status = overhead_admit(call, device, 0)) != CUDA_SUCCESS)
+    if (status == CUDA_SUCCESS &&
+        (status = admit_change(call, request->limit, request->value > old)) != CUDA_SUCCESS)
         backend.cuCtxSetLimit(request->limit, old);
     overhead_withdraw(device, status == CUDA_SUCCESS ? before - min_u64(before, after) : rise);
     return status;

@@ -11,6 +11,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer kept;
 static size_t sent;            /* of the kept bytes */
 static _Atomic size_t waiting; /* kept.size - sent, as a hint that needs no lock */
+static _Atomic size_t text_allowance;
 
 static void put(const void *data, size_t size)
 {
@@ -18,7 +19,7 @@ static void put(const void *data, size_t size)
     if (written < size && !buffer_append(&kept, (const uint8_t *)data + written, size - written))
         session_end("out of memory for replies");
     /* Taking no more commands does not stop the replies to those that are in flight. */
-    if (kept.size - sent > 2 * MOST_KEPT)
+    if (kept.size - sent > 2 * MOST_KEPT + text_allowance)
         session_refuse("the guest asks for replies and does not read them");
 }
 
@@ -51,6 +52,8 @@ bool outbox_flush(void)
         memmove(kept.data, kept.data + sent, kept.size);
         sent = 0;
     }
+    if (!kept.size && kept.capacity > MOST_KEPT)
+        buffer_free(&kept);
     publish();
     pthread_mutex_unlock(&lock);
     return written;
@@ -63,7 +66,19 @@ bool outbox_empty(void)
 
 bool outbox_overflowing(void)
 {
-    return atomic_load_explicit(&waiting, memory_order_relaxed) > MOST_KEPT;
+    return atomic_load_explicit(&waiting, memory_order_relaxed) > MOST_KEPT + text_allowance;
+}
+
+void outbox_allow_text(size_t size)
+{
+    text_allowance = size;
+}
+
+/* Text alone must not stop the commands, as a guest that only queues work never reads. */
+bool outbox_takes_text(void)
+{
+    return atomic_load_explicit(&waiting, memory_order_relaxed) <
+           MOST_KEPT / 4 * 3 + text_allowance;
 }
 
 void outbox_drain(void)

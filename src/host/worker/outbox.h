@@ -17,5 +17,9 @@ bool outbox_empty(void);
  */
 bool outbox_overflowing(void);
 
+/* Keeps this much more, for what kernels print. The caller has charged it. */
+void outbox_allow_text(size_t size);
+bool outbox_takes_text(void);
+
 /* Waits until everything is in the ring. Not for the dispatcher. */
 void outbox_drain(void);

@@ -71,6 +71,7 @@ struct ptx_kernel_info {
     uint32_t max_threads;       /* from .maxntid or .reqntid, else 1024 */
     uint32_t required_block[3]; /* from .reqntid, else zeros */
     uint32_t target;            /* 90 for sm_90 */
+    bool prints;
 };
 
 const struct ptx_kernel_info *ptx_kernel_info(const struct ptx_kernel *kernel);

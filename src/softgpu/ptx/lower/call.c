@@ -61,6 +61,7 @@ static void call_service(struct lowering *l, struct token name, const struct ope
         uint32_t count[4] = {
             emit_word(l, OP_PRINT, 0, VALUES(format.low, format.high, values.low, values.high))};
         last_emitted(l)->mode = MODE_EXACT;
+        l->program->info.prints = true;
         if (results->count)
             emit_store(l, in_frame(l->frame, parameter_at(l, results, 0).start), 4, count);
     } else if (token_is(name, "__assertfail")) {

@@ -1,11 +1,12 @@
 /* printf and assert. A kernel's format string is parsed here, and never reaches libc as it is. */
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "softgpu/ptx/run/machine.h"
 
 enum {
-    MAX_TEXT = 4096
+    MAX_TEXT = 16 << 20 /* of one call */
 };
 
 /* One lane's call. */
@@ -15,8 +16,8 @@ struct request {
     unsigned lane;
     uint64_t arguments;
     int argument_count;
-    size_t length;
-    char text[MAX_TEXT];
+    char *text; /* from malloc */
+    size_t length, capacity;
 };
 
 static bool has_failed(const struct request *request)
@@ -34,12 +35,38 @@ static uint64_t read_memory(const struct request *request, uint64_t address, uns
     return value;
 }
 
+static void run_out_of_memory(const struct request *request)
+{
+    warp_fault(request->warp, request->op, request->lane, PTX_OUT_OF_MEMORY,
+               "the host has no memory left for what the kernel prints");
+}
+
+static size_t measure_string(const struct request *request, uint64_t address, size_t limit)
+{
+    size_t length = 0;
+    while (length < limit && read_memory(request, address + length, 1))
+        length++;
+    return length;
+}
+
 static void read_string(const struct request *request, uint64_t address, char *text, size_t limit)
 {
     size_t length = 0;
     while (length < limit && (text[length] = (char)read_memory(request, address + length, 1)))
         length++;
     text[length] = '\0';
+}
+
+/* From malloc, or NULL after a fault. */
+static char *copy_string(const struct request *request, uint64_t address, size_t limit)
+{
+    size_t length = measure_string(request, address, limit);
+    char *text = malloc(length + 1);
+    if (text)
+        read_string(request, address, text, length);
+    else
+        run_out_of_memory(request);
+    return text;
 }
 
 static uint64_t next_argument(struct request *request, unsigned bytes)
@@ -49,19 +76,39 @@ static uint64_t next_argument(struct request *request, unsigned bytes)
     return read_memory(request, request->arguments - bytes, bytes);
 }
 
+static bool make_room(struct request *request, size_t length)
+{
+    if (request->length + length < request->capacity)
+        return true;
+    size_t capacity = 2 * (request->length + length) + 256;
+    char *grown = realloc(request->text, capacity);
+    if (!grown) {
+        run_out_of_memory(request);
+        return false;
+    }
+    request->text = grown;
+    request->capacity = capacity;
+    return true;
+}
+
 /* The specification is built by append_conversion, from conversions that it has checked. */
 static void append(struct request *request, const char *specification, ...)
 {
-    va_list arguments;
-    va_start(arguments, specification);
-    size_t room = MAX_TEXT - request->length;
+    for (size_t length = 0; request->length < MAX_TEXT && make_room(request, length);) {
+        va_list arguments;
+        va_start(arguments, specification);
+        size_t room = request->capacity - request->length;
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    int length = vsnprintf(request->text + request->length, room, specification, arguments);
+        int needed = vsnprintf(request->text + request->length, room, specification, arguments);
 #pragma GCC diagnostic pop
-    va_end(arguments);
-    if (length > 0)
-        request->length += min_u64(length, room - 1);
+        va_end(arguments);
+        length = needed > 0 ? (size_t)needed : 0;
+        if (length < room) {
+            request->length += length;
+            return;
+        }
+    }
 }
 
 static int parse_size(struct request *request, const char **format)
@@ -79,11 +126,11 @@ static int parse_size(struct request *request, const char **format)
 static void append_string(struct request *request, const char *specification, int width,
                           int precision)
 {
-    char text[MAX_TEXT + 1] = "(null)";
     uint64_t address = next_argument(request, 8);
-    if (address)
-        read_string(request, address, text, precision < 0 ? MAX_TEXT : precision);
-    append(request, specification, width, precision, text);
+    char *text =
+        address ? copy_string(request, address, precision < 0 ? MAX_TEXT : precision) : NULL;
+    append(request, specification, width, precision, text ? text : "(null)");
+    free(text);
 }
 
 /* Takes the text from a "%", and returns what follows the conversion. */
@@ -124,16 +171,17 @@ static const char *append_conversion(struct request *request, const char *start)
 
 static void print(struct request *request, uint64_t format_address)
 {
-    char text[MAX_TEXT + 1];
-    read_string(request, format_address, text, MAX_TEXT);
-    for (const char *format = text; *format;) {
+    char *text = copy_string(request, format_address, MAX_TEXT);
+    for (const char *format = text; format && *format;) {
         size_t plain = strcspn(format, "%");
         append(request, "%.*s", (int)plain, format);
         format = format[plain] ? append_conversion(request, format + plain) : format + plain;
     }
     const struct ptx_launch *launch = request->warp->executor->launch;
-    if (!has_failed(request) && launch->print)
+    if (!has_failed(request) && launch->print && request->length)
         launch->print(launch->memory, request->text, request->length);
+    free(request->text);
+    free(text);
 }
 
 /* As on a GPU, the result is the number of arguments, or -1 with no format. */
@@ -156,7 +204,7 @@ HANDLER(run_assert)
 {
     unsigned lane = __builtin_ctz(warp->active);
     struct request request = {.warp = warp, .op = op, .lane = lane};
-    char message[100], file[100], function[80];
+    char message[1024], file[1024], function[1024];
     read_string(&request, lane_pair(ROW(0), ROW(1), lane), message, sizeof message - 1);
     read_string(&request, lane_pair(ROW(2), ROW(3), lane), file, sizeof file - 1);
     read_string(&request, lane_pair(ROW(5), ROW(6), lane), function, sizeof function - 1);
@@ -168,6 +216,7 @@ HANDLER(run_assert)
            thread / size[0] % size[1], thread / size[0] / size[1], message);
     if (!has_failed(&request) && launch->print_assertion)
         launch->print_assertion(launch->memory, request.text, request.length);
+    free(request.text);
     return warp_fault(warp, op, lane, PTX_ASSERT, "%s:%u: %s: Assertion `%s` failed", file,
                       ROW(4)[lane], function, message);
 }
