@@ -21,7 +21,7 @@ add_library(vgpu_ptx STATIC
   compile/hoist.c compile/liveness.c compile/simplify.c
   path/affine.c path/control.c path/direct.c path/finish.c path/peephole.c path/schedule.c
   path/symbols.c path/walk.c
-  run/control.c run/cpu.c run/executor.c run/held.c run/lanes.c run/memory.c run/scalar.c
+  run/control.c run/cpu.c run/executor.c run/held.c run/lanes.c run/meeting.c run/memory.c run/scalar.c
   run/services.c
   $<TARGET_OBJECTS:vgpu_ptx_baseline> $<TARGET_OBJECTS:vgpu_ptx_avx2>
   $<TARGET_OBJECTS:vgpu_ptx_avx512>)

@@ -91,7 +91,7 @@ enum code {
     OP_BUTTERFLY,      /* immediate: the lane mask */
     OP_BUTTERFLY_FADD, /* the source plus its butterfly */
     OP_WARP_FADD,      /* that for the masks from 16 down to 1 */
-    OP_BALLOT,         /* predicate, members */
+    OP_BALLOT,         /* predicate, members; immediate: enum ballot */
     OP_MATCH,          /* a 64-bit value, members */
     OP_REDUCE,         /* value, members; immediate: options, with an enum combine */
     OP_TRANSPOSE,
@@ -132,7 +132,9 @@ enum code {
 
     /* Blocks are numbered in order, and each starts with a label. Lanes part only between them. */
     OP_LABEL,
-    OP_CONVERGE, /* waits for the members; first in its block */
+    OP_CONVERGE, /* waits for the members, before anything in its block has an effect. For an
+                    exchange, immediate tells its kind, and a 64-bit value follows the members. */
+    OP_PART,     /* ends what an exchange's OP_CONVERGE began */
     OP_BRANCH,   /* to block immediate; variant: BRANCH_ flags */
     OP_EXIT_IF,
     OP_BARRIER, /* barrier, threads or 0 */
@@ -185,6 +187,11 @@ enum relation {
     RELATION_EQUAL = 2,
     RELATION_GREATER = 4,
     RELATION_UNORDERED = 8
+};
+enum ballot {
+    BALLOT_VOTES,
+    BALLOT_VOTERS, /* the lanes that take part in the exchange */
+    BALLOT_ACTIVE, /* those that are at this instruction */
 };
 enum shuffle {
     SHUFFLE_UP,

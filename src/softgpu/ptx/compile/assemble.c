@@ -13,6 +13,7 @@ struct assembler {
     uint32_t *entries; /* two for each block */
     uint32_t block, position, chain, accesses;
     unsigned mode, usual_mode;
+    bool exchanges; /* in the block so far */
 };
 
 static unsigned most_used_mode(const struct program *program)
@@ -96,6 +97,11 @@ static void assemble_next(struct assembler *a, const struct instruction *instruc
     if (a->chain >= MAX_CHAIN)
         append_plain(a, OP_PAUSE, false);
     require_mode(a, instruction->code >= OP_LABEL ? a->usual_mode : instruction->mode);
+    if (instruction->code >= OP_LABEL) {
+        if (a->exchanges)
+            append_plain(a, OP_PART, 0);
+        a->exchanges = diverged && instruction->code == OP_CONVERGE && instruction->immediate;
+    }
     if (instruction->code == OP_LABEL) {
         a->block = instruction->immediate;
         a->entries[2 * a->block + diverged] = a->ops.count;

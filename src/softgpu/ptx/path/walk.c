@@ -136,7 +136,7 @@ static void follow_operation(struct walker *w)
         store(w, &held, &step);
     } else if (code >= OP_STORE1 && code <= OP_STORE16) {
         store(w, &step, NULL);
-    } else if (code != OP_PAUSE) {
+    } else if (code != OP_PAUSE && code != OP_PART) {
         name_results(w, &step, UNKNOWN);
         if (code < OP_LOAD1 || code > OP_LOAD_HALVES || !add_direct_load(w, &step))
             add_step(w, &step);
@@ -215,6 +215,15 @@ static bool has_gone_far_enough(struct walker *w)
            w->paths.departure_count - w->first_departure >= MAX_GUARDS;
 }
 
+/* Lanes that wait leave their values for others, which a walk does not know. */
+static bool waits_to_exchange(const struct walker *w, const struct step *converge)
+{
+    uint32_t members = 0;
+    FOR_EACH_LANE (lane, w->warp.active)
+        members |= w->samples[converge->op.operands[0]][lane];
+    return converge->op.immediate && members & w->warp.live & ~w->warp.active;
+}
+
 /* Returns where the walk goes on, or NULL at the path's end. */
 static const struct op *follow_control(struct walker *w)
 {
@@ -222,6 +231,8 @@ static const struct op *follow_control(struct walker *w)
     struct step step = read_step(w, &sources);
     enum code code = step.facts.code;
     bool conditional = code == OP_BRANCH || code == OP_EXIT_IF;
+    if (code == OP_CONVERGE)
+        sources = waits_to_exchange(w, &step) ? UNKNOWN : w->symbols[step.op.operands[0]].certainty;
     if (has_gone_far_enough(w) || code == OP_TRAP || (step.op.variant & BRANCH_POLLS) ||
         sources > (conditional ? SAMPLED : KNOWN))
         return leave_path(w);
@@ -263,7 +274,7 @@ static const struct op *find_path(struct walker *w, struct warp *warp)
     start_walk(w, warp);
     while (w->at && !w->overflowed) {
         enum code code = facts_at(w)->code;
-        if (code >= OP_LABEL && code != OP_PAUSE) {
+        if (code >= OP_LABEL && code != OP_PAUSE && code != OP_PART) {
             w->at = follow_control(w);
         } else {
             follow_operation(w);

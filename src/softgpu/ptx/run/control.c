@@ -21,7 +21,7 @@ static const struct op *enter(struct warp *warp, uint32_t block)
     uint32_t lanes = 0, kept = 0;
     for (uint32_t i = 0; i < warp->group_count; i++) {
         const struct group *group = &warp->groups[i];
-        if (group->block == block && group->state != GROUP_AT_BARRIER)
+        if (group->block == block && group->state < GROUP_AT_BARRIER)
             lanes |= group->lanes;
         else
             warp->groups[kept++] = *group;
@@ -58,6 +58,8 @@ static bool wake_groups(struct warp *warp)
             woken = true;
         }
     }
+    if (meeting_convene(warp))
+        return true;
     struct group *lowest = NULL;
     for (struct group *group = warp->groups; group < warp->groups + warp->group_count; group++)
         if (group->state == GROUP_CONVERGING &&
@@ -80,6 +82,9 @@ const struct op *warp_resume(struct warp *warp)
         return warp->blocks[warp->groups[0].block].together;
     }
     do {
+        const struct op *met = meeting_resume(warp);
+        if (met)
+            return met;
         uint32_t lowest = UINT32_MAX;
         for (uint32_t i = 0; i < warp->group_count; i++)
             if (warp->groups[i].state == GROUP_READY && warp->groups[i].block < lowest)
@@ -159,7 +164,7 @@ HANDLER(run_arrive)
 HANDLER(run_label)
 {
     for (uint32_t i = 0; i < warp->group_count; i++) {
-        if (warp->groups[i].block == op->block && warp->groups[i].state != GROUP_AT_BARRIER) {
+        if (warp->groups[i].block == op->block && warp->groups[i].state < GROUP_AT_BARRIER) {
             park(warp, op->block, warp->active, GROUP_READY);
             return enter(warp, op->block);
         }
@@ -175,11 +180,20 @@ HANDLER(run_converge)
     uint32_t awaited = members & warp->live & ~warp->active;
     bool released = warp->released & warp->active;
     warp->released &= ~warp->active;
-    if (!awaited || released)
+    if (!awaited || released || warp->party)
         return NEXT;
     park(warp, op->block, warp->active, GROUP_CONVERGING);
     warp->groups[warp->group_count - 1].awaited = awaited;
+    warp->groups[warp->group_count - 1].exchange = op->immediate;
+    if (op->immediate)
+        meeting_offer(op, rows, warp);
     return warp_resume(warp);
+}
+
+HANDLER(run_part)
+{
+    warp->party = 0;
+    return NEXT;
 }
 
 HANDLER(run_jump)
@@ -304,4 +318,5 @@ handler_table control_handlers = {
     [OP_CONVERGE] = run_converge, [OP_JUMP] = run_jump,       [OP_EXIT] = run_exit,
     [OP_TRAP] = run_trap,         [OP_PAUSE] = run_pause,     [OP_SET_MODE] = run_set_mode,
     [OP_CALL] = run_call,         [OP_ENTER] = run_enter,     [OP_LEAVE] = run_leave,
+    [OP_PART] = run_part,
 };

@@ -170,7 +170,7 @@ static void start_block(struct ptx_executor *executor)
         warp->active = warp->live = warp->threads;
         warp->resume = warp->start;
         warp->group_count = 0;
-        warp->released = warp->votes[0] = warp->votes[1] = 0;
+        warp->released = warp->party = warp->votes[0] = warp->votes[1] = 0;
         warp->waiting = false;
         for (unsigned lane = 0; executor->kernel->stack_bytes && lane < WARP_SIZE; lane++)
             warp->stack_tops[lane] = executor->kernel->info.local_bytes;

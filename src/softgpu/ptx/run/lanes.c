@@ -76,7 +76,7 @@ static int shuffle_source(enum shuffle mode, int lane, uint32_t b, uint32_t c)
 HANDLER(run_shuffle)
 {
     uint32_t values[WARP_SIZE];
-    memcpy(values, ROW(1), ROW_BYTES);
+    memcpy(values, exchanged(warp, ROW(1), 0), ROW_BYTES);
     for (int lane = 0; lane < WARP_SIZE; lane++) {
         int from = shuffle_source(op->immediate, lane, ROW(2)[lane], ROW(3)[lane]);
         ROW(0)[lane] = values[from < 0 ? lane : from];
@@ -95,13 +95,13 @@ HANDLER(run_shuffle_valid)
 HANDLER(run_match)
 {
     uint32_t alike[WARP_SIZE] = {0};
+    const uint32_t *low = exchanged(warp, ROW(1), 0), *high = exchanged(warp, ROW(2), 1);
     FOR_EACH_LANE (lane, warp->active)
         for (unsigned other = 0; other < WARP_SIZE; other++)
-            alike[lane] |=
-                (uint32_t)(lane_pair(ROW(1), ROW(2), lane) == lane_pair(ROW(1), ROW(2), other))
-                << other;
+            alike[lane] |= (uint32_t)(lane_pair(low, high, lane) == lane_pair(low, high, other))
+                           << other;
     for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-        ROW(0)[lane] = alike[lane] & ROW(3)[lane] & warp->active;
+        ROW(0)[lane] = alike[lane] & ROW(3)[lane] & (warp->active | warp->party);
     return op + 1;
 }
 
@@ -116,9 +116,9 @@ static uint32_t reduce(const uint32_t *values, uint32_t members, union options o
 HANDLER(run_reduce)
 {
     uint32_t values[WARP_SIZE], reduced = 0, total = 0;
-    memcpy(values, ROW(1), ROW_BYTES);
+    memcpy(values, exchanged(warp, ROW(1), 0), ROW_BYTES);
     FOR_EACH_LANE (lane, warp->active) {
-        uint32_t members = (ROW(2)[lane] & warp->active) | 1U << lane;
+        uint32_t members = (ROW(2)[lane] & (warp->active | warp->party)) | 1U << lane;
         if (members != reduced)
             total = reduce(values, members, (union options){.word = op->immediate});
         reduced = members;

@@ -94,18 +94,21 @@ enum group_state {
     GROUP_READY,
     GROUP_DEFERRED, /* has had its turn */
     GROUP_CONVERGING,
-    GROUP_AT_BARRIER,
+    GROUP_AT_BARRIER, /* this and the next join no lanes that come to their block */
+    GROUP_MET,
 };
 
 /* Lanes that are not running, and the block where they will go on. */
 struct group {
     uint32_t block, lanes, awaited;
-    enum group_state state;
+    enum group_state state : 8;
+    unsigned exchange : 24; /* the kind that it waits at, or 0 */
 };
 
 struct warp {
     uint32_t active, live;
     uint32_t released; /* lanes that may pass their OP_CONVERGE */
+    uint32_t party;    /* if set, the lanes whose values this block finds in "exchanged" */
     uint32_t group_count;
     int budget;
     bool waiting;     /* every live lane is at the barrier */
@@ -119,6 +122,7 @@ struct warp {
     uint8_t *rows, *local;
     struct group groups[WARP_SIZE];
     uint32_t stack_tops[WARP_SIZE];
+    alignas(64) uint32_t offered[2][WARP_SIZE], exchanged[2][WARP_SIZE]; /* see meeting.c */
 };
 
 struct barrier {
@@ -206,6 +210,17 @@ void set_float_mode(unsigned mode);
 const struct op *warp_resume(struct warp *warp);
 const struct op *warp_branch(const struct op *op, uint32_t taken, struct warp *warp);
 const struct op *warp_exit(const struct op *op, uint32_t lanes, struct warp *warp);
+
+/* meeting.c. The last two say whether any groups could meet, and where one that has met goes on. */
+void meeting_offer(const struct op *op, const uint8_t *rows, struct warp *warp);
+bool meeting_convene(struct warp *warp);
+const struct op *meeting_resume(struct warp *warp);
+
+/* One word of every lane's value in an exchange, given the row that this instruction names. */
+static inline const uint32_t *exchanged(const struct warp *warp, const uint32_t *row, unsigned word)
+{
+    return warp->party ? warp->exchanged[word] : row;
+}
 
 /* held.c. The first says whether an OP_HOLD takes over these lanes' store, which the second does.
  */

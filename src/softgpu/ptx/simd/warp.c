@@ -54,16 +54,18 @@ HANDLER(run_merge)
 
 HANDLER(run_ballot)
 {
-    uint32_t lanes = true_lanes(VECTORS(1)) & warp->active;
+    uint32_t lanes = warp->active | (op->immediate == BALLOT_ACTIVE ? 0 : warp->party);
+    if (op->immediate == BALLOT_VOTES)
+        lanes &= true_lanes((const words *)exchanged(warp, ROW(1), 0));
     FOR_EACH_PART (i)
         VECTORS(0)[i] = VECTORS(2)[i] & lanes;
     return NEXT;
 }
 
-INLINE void butterfly(const struct op *op, uint8_t *rows, bool adds)
+INLINE void butterfly(const struct op *op, uint8_t *rows, const struct warp *warp, bool adds)
 {
     words results[PARTS], *to = VECTORS(0);
-    const words *from = VECTORS(1);
+    const words *from = (const words *)exchanged(warp, ROW(1), 0);
     unsigned mask = op->immediate;
     UNROLLED for (unsigned i = 0; i < PARTS; i++)
     {
@@ -75,13 +77,13 @@ INLINE void butterfly(const struct op *op, uint8_t *rows, bool adds)
 
 HANDLER(run_butterfly)
 {
-    butterfly(op, rows, false);
+    butterfly(op, rows, warp, false);
     return NEXT;
 }
 
 HANDLER(run_butterfly_add)
 {
-    butterfly(op, rows, true);
+    butterfly(op, rows, warp, true);
     return NEXT;
 }
 

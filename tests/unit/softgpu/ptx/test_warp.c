@@ -50,6 +50,50 @@ static void syncwarp_joins_the_sides_of_a_branch(void **state)
                 9);
 }
 
+#define ON_BOTH_SIDES(low, high)                                                  \
+    "mov.u32 %r1, thread; add.u32 %r2, thread, 100; setp.ge.u32 %p0, thread, 16;" \
+    "setp.eq.u32 %p1, thread, 20; @%p0 bra high;" low "; bra done; high:" high "; done:"
+
+static void lanes_exchange_values_across_the_sides_of_a_branch(void **state)
+{
+    CHECK_LANES(32,
+                ON_BOTH_SIDES("shfl.sync.idx.b32 %r0, %r1, 31, 31, -1",
+                              "shfl.sync.idx.b32 %r0, %r2, 3, 31, -1"),
+                i < 16 ? 131 : 3);
+    CHECK_LANES(32,
+                ON_BOTH_SIDES("shfl.sync.bfly.b32 %r0, %r1, 16, 31, -1;"
+                              "shfl.sync.bfly.b32 %r0, %r0, 17, 31, -1",
+                              "shfl.sync.bfly.b32 %r0, %r2, 16, 31, -1;"
+                              "shfl.sync.bfly.b32 %r0, %r0, 17, 31, -1"),
+                (i ^ 1) + (i < 16 ? 0 : 100));
+    CHECK_LANES(32,
+                ON_BOTH_SIDES("vote.sync.ballot.b32 %r0, !%p0, -1; activemask.b32 %r1;"
+                              "sub.u32 %r0, %r0, %r1",
+                              "vote.sync.ballot.b32 %r0, %p1, -1"),
+                i < 16 ? 1U << 20 : 0x10ffff);
+    CHECK_LANES(32,
+                ON_BOTH_SIDES("vote.sync.all.pred %p1, !%p0, -1; selp.u32 %r0, 1, 2, %p1",
+                              "vote.sync.all.pred %p1, !%p1, -1; selp.u32 %r0, 1, 2, %p1"),
+                2);
+    CHECK_LANES(32, ON_BOTH_SIDES("redux.sync.add.u32 %r0, 1, -1", "redux.sync.add.u32 %r0, 3, -1"),
+                64);
+    CHECK_LANES(32,
+                ON_BOTH_SIDES("add.u32 %r1, %r1, 116; match.any.sync.b32 %r0, %r1, -1",
+                              "match.any.sync.b32 %r0, %r2, -1"),
+                0x10001U << i % 16);
+    CHECK_LANES(32, ON_BOTH_SIDES("elect.sync %r0|%p1, -1", "elect.sync %r0|%p1, -1"), 0);
+}
+
+static void a_meeting_leaves_nothing_behind_for_later_exchanges(void **state)
+{
+    CHECK_LANES(
+        32,
+        ON_BOTH_SIDES(
+            "shfl.sync.idx.b32 %r0, %r1, 31, 31, -1",
+            "shfl.sync.idx.b32 %r0, %r2, 3, 31, -1") "shfl.sync.bfly.b32 %r0, %r0, 16, 31, -1",
+        i < 16 ? 3 : 131);
+}
+
 static void votes_count_only_members_that_exist(void **state)
 {
     CHECK_LANES(40, "setp.ne.u32 %p0, thread, 1; vote.sync.ballot.b32 %r0, %p0, -1",
@@ -227,6 +271,8 @@ int main(void)
         cmocka_unit_test(butterflies_sum_each_segment),
         cmocka_unit_test(a_shuffle_waits_for_lanes_that_are_further_down),
         cmocka_unit_test(syncwarp_joins_the_sides_of_a_branch),
+        cmocka_unit_test(lanes_exchange_values_across_the_sides_of_a_branch),
+        cmocka_unit_test(a_meeting_leaves_nothing_behind_for_later_exchanges),
         cmocka_unit_test(votes_count_only_members_that_exist),
         cmocka_unit_test(reductions_respect_sign_and_membership),
         cmocka_unit_test(matrices_load_store_and_transpose),
