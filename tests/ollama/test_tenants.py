@@ -49,6 +49,19 @@ def test_two_tenants_give_the_cpus_numbers_at_once(start, cpus, tenant):
         list(pool.map(check, (first, second), ENGINES, ("F16", "Q4_K_M")))
 
 
+def test_a_running_ollama_keeps_its_gpu_when_its_tenant_is_moved(rig, start, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("VGPU_SOFTWARE_DEVICES", "2")
+    rig.daemon()
+    address = f"unix:{rig.folder}/vm.sock"
+    rig.tenant("add", "vm", "--listen", address, "--pool", "all")
+    with start(vgpu.run_with(server=address), ENGINES[0]) as server:
+        rig.tenant("set", "vm", "--gpus", "1")
+        server.client.generate(seeded.model_name("F16", 64), seeded.prompt(5), 2)
+        use = rig.shown("vm")["use"]
+        assert require_offload(server.log()) == 3
+        assert use["gpus"] == [1] and use["memory"] > 0
+
+
 def write_large_model(path):
     shape = replace(seeded.shape_for(128), layers=1, width=1024, feed_forward=3072, heads=8)
     tensors = seeded.weights(shape, seed=2)
