@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/address.h"
 #include "base/paths.h"
 #include "guest/exec/lists.h"
 
@@ -169,8 +170,11 @@ static bool holds_other_data(const char *path)
     return !is_trace;
 }
 
-static bool start_trace(const char *trace, struct error *error)
+static bool start_trace(const char *typed, struct error *error)
 {
+    char trace[PATH_MAX];
+    if (!path_as_typed(typed, trace, error))
+        return fail_context(error, "--trace");
     if (holds_other_data(trace))
         return fail(error,
                     "--trace would overwrite %.300s, which is not a trace. Name a new file, as in "
@@ -186,7 +190,8 @@ static bool start_trace(const char *trace, struct error *error)
 
 bool environment_prepare(const char *server, const char *trace, struct error *error)
 {
-    static const char prefix[] = "unix:";
-    return add_libraries(error) && (!trace || start_trace(trace, error)) &&
-           set_path("VGPU_SERVER", prefix, server + strlen(prefix), error);
+    struct address address;
+    return address_parse(server, &address, error) && add_libraries(error) &&
+           (!trace || start_trace(trace, error)) &&
+           set_path("VGPU_SERVER", "unix:", address_path(&address), error);
 }

@@ -21,7 +21,9 @@ def test_a_tilde_and_blanks_mean_the_same_on_both_sides(rig, tls, monkeypatch):
     rig.tenant("add", "vm\r", "--listen", " unix:~/vm.sock ", "--listen", tls, "--gpus", "0 ")
     assert rig.shown("vm")["listen"] == [f"unix:{rig.folder.resolve()}/vm.sock", tls]
     rig.daemon()
-    assert_reaches({"server": "unix:~/vm.sock\r"})
+    launcher = vgpu.run_with(server=" unix:~/vm.sock\r", trace="~/trace")
+    assert run(*launcher, "nvidia-smi", "-L").stdout.startswith("GPU 0")
+    assert "nvmlInit" in (rig.folder / "trace").read_text()
     assert_reaches({"server": f"{tls} ", "key": f"~/{rig.key_file('vm').name}"})
     assert (rig.folder / "state").exists() and not (rig.folder / "~").exists()
 

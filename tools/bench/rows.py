@@ -9,6 +9,7 @@ from tools.bench.figures import Figure, Result, Target, at_least, at_most
 from tools.bench.growth import growth
 from tools.bench.model import model_speed
 from tools.bench.stage import Stage, Way
+from tools.bench.start import start_with_tenants
 from tools.bench.tokens import count_round_trips
 from tools.ollama.round_trips import PER_TOKEN
 
@@ -172,7 +173,14 @@ GROWTH = [
         "growth:private-memory",
         "",
         at_most(16),
-    )
+    ),
+    Row(
+        "growth-tenants",
+        "Ten times the tenants: vgpud's start",
+        start_with_tenants,
+        at_most(10),
+        "a tenth",
+    ),
 ]
 
 MODEL = [

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/command_line.h"
+#include "base/paths.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "cli/install/driver.h"
@@ -172,7 +173,9 @@ static int run(const char *name, const char *usage, int argc, char **argv,
     umask(022);
     struct record record;
     struct error error;
-    bool done = record_open(&record, request.root, &error) && change(&record, &request, &error);
+    char root[PATH_MAX];
+    bool done = path_as_typed(request.root, root, &error) && record_open(&record, root, &error) &&
+                change(&record, &request, &error);
     if (done)
         conclude(&record, &request);
     else

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/command_line.h"
+#include "base/quantity.h"
 #include "host/sandbox/sandbox.h"
 #include "host/tenants/state.h"
 
@@ -60,9 +61,9 @@ static struct uid_range parse_uids(const struct command_line *line, const char *
 static unsigned parse_number(const struct command_line *line, const char *option, const char *text,
                              unsigned most)
 {
-    char *end;
-    unsigned long number = strtoul(text, &end, 10);
-    if (*end || end == text || number > most)
+    uint64_t number;
+    struct error ignored;
+    if (!count_parse(text, "", &number, &ignored) || number > most)
         command_line_refuse(line, "%s needs a number from 0 to %u", option, most);
     return number;
 }

@@ -47,7 +47,6 @@ struct walker {
     struct paths paths;
     const struct ptx_kernel *kernel;
     struct warp *real;
-    struct warp warp; /* a copy that the kernel's own handlers steer, whose rows are the samples */
     int64_t blocks_before, blocks_after; /* the typical one, in its row of the grid */
     bool one_row;
     const struct op *at;
@@ -63,6 +62,7 @@ struct walker {
     uint16_t current[MAX_ROWS]; /* the symbol in each of the kernel's rows */
     struct symbol_facts symbols[MAX_SYMBOLS];
     struct step steps[MAX_STEPS];
+    struct warp warp; /* a copy that the kernel's own handlers steer, whose rows are the samples */
     alignas(64) uint32_t samples[MAX_SYMBOLS][WARP_SIZE];
 };
 
