@@ -12,9 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The first page holds the rings' control words, and a count that is odd while the host is silent.
- */
-#define SILENCES_OFFSET (3 * sizeof(struct ring_shared))
+/* The first page holds the rings' control words, and then what an agent tells its program. */
+#define NOTICES_OFFSET (3 * sizeof(struct ring_shared))
 #define COMMANDS_OFFSET MIB
 #define COMMANDS_SIZE MIB
 #define REPLIES_OFFSET (512 * KIB)
@@ -24,6 +23,11 @@
 
 /* A futex wakes faster than the socket, but cannot tell that the peer is gone. */
 #define LONGEST_FUTEX_SLEEP (50 * MILLISECOND)
+
+struct notices {
+    _Atomic uint32_t silences; /* odd while the host is silent */
+    struct error cause;
+};
 
 bool region_create(struct region *region, uint64_t size, struct error *error)
 {
@@ -119,9 +123,25 @@ bool channel_map_arena(const struct channel *channel, uint64_t address)
            map_region(&channel->region, CHANNEL_ARENA_OFFSET, channel_arena_size(channel), address);
 }
 
-static _Atomic uint32_t *silences_in(void *first_page)
+static struct notices *notices_in(void *first_page)
 {
-    return (_Atomic uint32_t *)((uint8_t *)first_page + SILENCES_OFFSET);
+    return (struct notices *)((uint8_t *)first_page + NOTICES_OFFSET);
+}
+
+void channel_leave_cause(const struct region *region, const char *cause)
+{
+    void *page = map_region(region, 0, CHANNEL_PAGE, 0);
+    if (!page)
+        return;
+    fail(&notices_in(page)->cause, "%s", cause);
+    munmap(page, CHANNEL_PAGE);
+}
+
+bool channel_read_cause(const struct channel *channel, struct error *cause)
+{
+    *cause = channel->mapping ? notices_in(channel->mapping)->cause : (struct error){""};
+    cause->text[sizeof cause->text - 1] = '\0';
+    return *cause->text;
 }
 
 void channel_mark_silence(const struct region *region, int socket, bool silent)
@@ -129,9 +149,9 @@ void channel_mark_silence(const struct region *region, int socket, bool silent)
     void *page = map_region(region, 0, CHANNEL_PAGE, 0);
     if (!page)
         return;
-    uint32_t count = atomic_load_explicit(silences_in(page), memory_order_relaxed);
+    uint32_t count = atomic_load_explicit(&notices_in(page)->silences, memory_order_relaxed);
     if (count % 2 != silent)
-        atomic_store_explicit(silences_in(page), count + 1, memory_order_relaxed);
+        atomic_store_explicit(&notices_in(page)->silences, count + 1, memory_order_relaxed);
     munmap(page, CHANNEL_PAGE);
     /* Wakes a call that already sleeps. */
     if (silent)
@@ -143,7 +163,8 @@ static uint32_t new_silence(const struct channel *channel)
 {
     if (!channel->say_host_is_silent)
         return 0;
-    uint32_t count = atomic_load_explicit(silences_in(channel->mapping), memory_order_relaxed);
+    uint32_t count =
+        atomic_load_explicit(&notices_in(channel->mapping)->silences, memory_order_relaxed);
     return count % 2 && count != channel->said_silence ? count : 0;
 }
 

@@ -67,6 +67,12 @@ bool channel_map_arena(const struct channel *channel, uint64_t address);
  */
 void channel_mark_silence(const struct region *region, int socket, bool silent);
 
+/* For an agent that is about to close a program's socket: why, as a clause with no full stop. */
+void channel_leave_cause(const struct region *region, const char *cause);
+
+/* Once the socket has closed: the agent's cause. False if it left none. */
+bool channel_read_cause(const struct channel *channel, struct error *cause);
+
 /* Whether the host is marked as silent, and say_host_is_silent has not been called for it yet. */
 bool channel_has_new_silence(const struct channel *channel);
 

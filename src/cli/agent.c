@@ -100,11 +100,12 @@ static bool serve(const struct agent_options *options, const struct key *key, in
         return false;
     descriptors_prepare();
     announce(options);
-    bool quiet = options->ready_fd >= 0, served = true;
+    bool quiet = options->ready_fd >= 0, served;
+    struct stream_agent streams = {&options->server, &reception, options->key_file, *key, quiet};
     if (options->server.kind == ADDRESS_PCI)
         served = pci_agent_run(address_path(&options->server), &reception, stop, quiet, error);
     else
-        stream_agent_run(&options->server, key, &reception, stop, quiet);
+        served = stream_agent_run(&streams, stop, error);
     reception_close(&reception);
     return served;
 }

@@ -62,6 +62,10 @@ static uint64_t far_off(void)
     return clock_now() + 1000 * SECOND;
 }
 
+#define ENDLESS (&(struct patience){.length = UINT64_MAX})
+
+static const struct introduction introduction = {STREAM_FOR_PROGRAM, {1, 2, 3, SECOND}};
+
 static void try_grant(struct input input, int fd)
 {
     struct pair pair = hear(input, fd);
@@ -86,7 +90,10 @@ static void try_greeting(struct input input, bool at_host)
     struct pair pair = hear(input, -1);
     struct connection near = {.fd = pair.near}, far = {.fd = pair.far};
     struct error error = {""}, told = {""};
-    bool agreed = (at_host ? greeting_hear : greeting_offer)(&near, far_off(), &error);
+    struct introduction heard = {0};
+    bool agreed = at_host ? greeting_hear(&near, &heard, ENDLESS, &error)
+                          : greeting_offer(&near, &introduction, ENDLESS, &error);
+    REQUIRE(!agreed || heard.purpose <= STREAM_FOR_ANNOUNCEMENT);
     if (!agreed)
         require_reason(&error);
     connection_close(&near);
@@ -98,13 +105,14 @@ static void try_greeting(struct input input, bool at_host)
     pair = new_pair();
     near.fd = pair.near;
     far.fd = pair.far;
-    REQUIRE(greeting_answer(&near, agreed ? NULL : error.text, far_off()));
-    REQUIRE(greeting_offer(&far, far_off(), &told) == agreed && !strcmp(told.text, error.text));
+    REQUIRE(greeting_answer(&near, agreed ? NULL : error.text, ENDLESS));
+    REQUIRE(greeting_offer(&far, &introduction, ENDLESS, &told) == agreed &&
+            !strcmp(told.text, error.text));
     connection_close(&near);
     connection_close(&far);
 }
 
-/* A second reading of docs/links.md: the bytes for each ring, and whether the rules were kept. */
+/* A second reading of docs/links.md: the bytes for each ring, and whether the stream ends well. */
 static bool read_records(struct input input, enum pump_side side, const struct channel *channel,
                          struct buffer rings[3])
 {
@@ -113,6 +121,10 @@ static bool read_records(struct input input, enum pump_side side, const struct c
         uint32_t header = take_number(&input, sizeof header);
         unsigned ring = header & 15, kind = header >> 4 & 15, count = header >> 8;
         bool incoming = (ring == 1) == (side == PUMP_IN_GUEST);
+        if (ring == 0 && kind == 4)
+            return count != 1;
+        if (ring == 0 && kind == 3 && side == PUMP_IN_GUEST)
+            continue;
         if (header && (ring > 2 || kind != (incoming ? 1 : 2)))
             return false;
         if (kind == 1 && count > sizes[ring] - rings[ring].size)
@@ -159,7 +171,7 @@ static void try_records(struct input input, enum pump_side side)
     struct connection connection = {.fd = stream.near};
     struct buffer expected[3] = {{0}};
     bool lawful = read_records(input, side, &channel, expected);
-    REQUIRE(pump_run(&channel, &connection, side, &error) == lawful);
+    REQUIRE(pump_run(&channel, &connection, side, &(struct silence){0}, &error) == lawful);
     if (!lawful)
         require_reason(&error);
     for (size_t i = 0; i < COUNT_OF(rings); i++) {
@@ -205,6 +217,8 @@ static void add_records(enum parser parser, unsigned incoming, unsigned outgoing
     put_number(&seed, 0, 4);
     put_number(&seed, incoming | 1 << 4 | 3 << 8, 4);
     put_bytes(&seed, "llo", 3);
+    put_number(&seed, parser == RECORDS_AT_AGENT ? 3 << 4 | 60000 << 8 : 0, 4);
+    put_number(&seed, 4 << 4, 4);
     add_built_seed(&seed);
 }
 
@@ -218,11 +232,11 @@ void fuzz_start(void)
     add_what_was_sent(GRANT, pair.near);
     grant_refuse(pair.far, "no room");
     add_what_was_sent(GRANT_WITHOUT_MEMORY, pair.near);
-    REQUIRE(greeting_answer(&far, NULL, far_off()));
+    REQUIRE(greeting_answer(&far, NULL, ENDLESS));
     add_what_was_sent(GREETING_AT_AGENT, pair.near);
-    REQUIRE(greeting_answer(&far, "no room", far_off()));
+    REQUIRE(greeting_answer(&far, "no room", ENDLESS));
     add_what_was_sent(GREETING_AT_AGENT, pair.near);
-    REQUIRE(!greeting_offer(&far, clock_now(), &error));
+    REQUIRE(!greeting_offer(&far, &introduction, &(struct patience){0}, &error));
     add_what_was_sent(GREETING_AT_HOST, pair.near);
     close(pair.near);
     close(pair.far);

@@ -16,6 +16,12 @@ from tools import vgpu
 from tools.process import free_port
 
 MAGIC = b"vgpu-str"
+VERSION = 2
+
+
+def greeting(oldest=VERSION, newest=VERSION):
+    """For a program, from a machine with no ids."""
+    return MAGIC + struct.pack("<II", oldest, newest) + bytes(40)
 
 
 def edited_key(way, old, new):
@@ -76,7 +82,7 @@ def test_tls_is_version_1_3_with_an_ephemeral_key(rig, tls):
 def test_a_tls_address_takes_no_bare_stream(rig, tls):
     rig.add("vm", tls)
     daemon = rig.daemon()
-    for opening in (MAGIC + struct.pack("<II", 1, 1), b"vgpu-ch1"):
+    for opening in (greeting(), b"vgpu-ch1"):
         with dial(tls) as connection, contextlib.suppress(ConnectionResetError):
             connection.sendall(opening)
             assert b"vgpu" not in connection.recv(100)
@@ -131,7 +137,7 @@ def test_a_server_with_a_certificate_in_place_of_the_key_is_not_vgpu(rig):
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        (MAGIC + struct.pack("<II", 2, 0), "the host speaks stream version 2"),
+        (MAGIC + struct.pack("<II", 3, 0), "the host speaks stream version 3"),
         (MAGIC + struct.pack("<II", 1, 10) + b"not\ntoday.", "not today."),
         (MAGIC + struct.pack("<II", 1, 2**32 - 1) + b"x" * 600, "xxxx"),
         (b"HTTP/1.1 400 Bad Request\r\n", "not vgpu"),
@@ -141,19 +147,23 @@ def test_a_server_with_a_certificate_in_place_of_the_key_is_not_vgpu(rig):
 def test_the_agent_passes_on_why_the_host_will_not_do(rig, answer, expected):
     listener = socket.create_server(str(rig.folder / "host"), family=socket.AF_UNIX)
     _, address = rig.agent({"server": f"unix:{rig.folder}/host"})
+    with listener.accept()[0] as announcement:
+        announcement.recv(100)
+        announcement.sendall(MAGIC + struct.pack("<II", VERSION, 0))
     with stand_in(listener, lambda peer: peer.sendall(answer)):
         assert expected in refusal({"server": address})
 
 
 @pytest.mark.parametrize(
-    ("oldest", "newest", "expected"), [(1, 9, b""), (2, 9, b"Upgrade vgpu on the host.")]
+    ("oldest", "newest", "expected"),
+    [(1, 9, b""), (3, 9, b"Upgrade vgpu on the host."), (1, 1, b"Upgrade vgpu on the guest.")],
 )
 def test_the_host_picks_a_version_or_says_whom_to_upgrade(rig, oldest, newest, expected):
     rig.daemon()
     with dial(rig.local) as connection, connection.makefile("rb") as answer:
-        connection.sendall(MAGIC + struct.pack("<II", oldest, newest))
+        connection.sendall(greeting(oldest, newest))
         magic, version, size = struct.unpack("<8sII", answer.read(16))
-        assert (magic, version, bool(size)) == (MAGIC, 1, bool(expected))
+        assert (magic, version, bool(size)) == (MAGIC, VERSION, bool(expected))
         assert answer.read(size).endswith(expected)
 
 
@@ -196,7 +206,7 @@ def test_junk_costs_few_relays_and_log_lines_and_guests_are_not_slowed(rig):
     seconds = time.monotonic() - start
     assert 64 <= relays <= 80 + 11 * seconds
     assert 1 <= lines <= 22 + seconds
-    assert all(is_answered(rig.local, MAGIC + struct.pack("<II", 1, 1)) for _ in range(100))
+    assert all(is_answered(rig.local, greeting()) for _ in range(100))
 
 
 def test_an_agent_knows_its_own_socket_by_any_name(rig):
@@ -213,8 +223,8 @@ def test_a_flood_displaces_only_its_own_callers(rig, tls):
     with dial(rig.local) as slow:
         flood = [rig.stack.enter_context(dial(tls)) for _ in range(300)]
         assert flood[0].recv(1) == b""
-        slow.sendall(MAGIC + struct.pack("<II", 1, 1))
-        assert slow.recv(16, socket.MSG_WAITALL) == MAGIC + struct.pack("<II", 1, 0)
+        slow.sendall(greeting())
+        assert slow.recv(16, socket.MSG_WAITALL) == MAGIC + struct.pack("<II", VERSION, 0)
 
 
 @pytest.mark.parametrize(

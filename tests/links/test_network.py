@@ -1,54 +1,23 @@
 """Unmodified Ollama on one network namespace, and its GPU on another."""
 
-import contextlib
-import ctypes
-import os
-
 import pytest
 
-from tests.links.rig import refusal, run
+from tests.links.namespaces import HOST, NOBODY, two_machines
+from tests.links.rig import refusal
 from tools import vgpu
 from tools.ollama import seeded
 from tools.ollama.compare import compare, require_offload
 from tools.ollama.round_trips import PER_TOKEN, usual_round_trips
 from tools.ollama.server import CPU_ONLY, ENGINES, serve
 
-CLONE_NEWNET = 0x40000000
-HOST, GUEST, NOBODY = "192.0.2.1", "192.0.2.2", "192.0.2.3"
 TOKENS = 12
-
-libc = ctypes.CDLL(None, use_errno=True)
-
-
-@contextlib.contextmanager
-def new_namespace():
-    """Moves this thread, and so what it starts, into a new namespace. Yields the previous one."""
-    with open("/proc/thread-self/ns/net", "rb") as previous:
-        if libc.unshare(CLONE_NEWNET) != 0:
-            pytest.skip(f"a network namespace needs root: {os.strerror(ctypes.get_errno())}")
-        try:
-            yield previous
-        finally:
-            assert libc.setns(previous.fileno(), CLONE_NEWNET) == 0
-
-
-def configure(*commands):
-    result = run("ip", "-batch", "-", input="\n".join(commands) + "\n")
-    assert result.returncode == 0, result.stderr
 
 
 @pytest.fixture
 def guest(rig):
     """Leaves the test in the guest's namespace, and gives its options for "vgpu run"."""
     way = rig.add("vm", "tls://0.0.0.0:7443") | {"server": f"tls://{HOST}:7443"}
-    with new_namespace():
-        configure("link set lo up")
-        with new_namespace() as outer:
-            peer = f"guest netns /proc/{os.getpid()}/fd/{outer.fileno()}"
-            configure(f"link add host type veth peer name {peer}")
-            configure(f"address add {HOST}/24 dev host", "link set host up")
-            rig.daemon()
-        configure(f"address add {GUEST}/24 dev guest", "link set guest up")
+    with two_machines(rig.daemon):
         yield way
 
 

@@ -3,7 +3,6 @@
 import os
 import signal
 import stat
-import time
 from pathlib import Path
 
 from tests.links.rig import LOST, NO_DEVICE, OK, run, wait_until, workers
@@ -103,44 +102,14 @@ def test_a_killed_program_leaves_nothing_at_either_end(rig, way, scenario):
     wait_until(lambda: not daemon.children() and not agent.children(), CUT_OFF_SECONDS)
 
 
-def wake_ups(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
-
-
-def test_a_silent_peer_is_given_up_on_but_an_idle_one_is_kept(rig, tls, scenario):
+def test_an_agent_reads_its_key_file_anew_and_keeps_the_last_good_key(rig, tls, scenario):
     way = rig.add("vm", tls)
-    daemon = rig.daemon()
-    agent, address = rig.agent(way)
-
-    def start(steps):
-        """Returns the program, its worker, and its processes on the host and in the guest."""
-        before = {*daemon.children(), *agent.children()}
-        program = scenario(address, f"prepare decode pause {steps}")
-        assert program.next_results(2) == [OK, OK]
-        (worker,) = set(workers(daemon)) - before
-        (relay,) = set(daemon.children()) - before - {worker}
-        (pump,) = set(agent.children()) - before
-        return program, worker, relay, pump
-
-    idle, _, *idle_pumps = start("decode")
-    _, abandoned_worker, _, frozen_guest = start("decode")
-    abandoned, _, frozen_host, _ = start("allocate")
-    woken, began = sum(map(wake_ups, idle_pumps)), time.monotonic()
-    os.kill(frozen_guest, signal.SIGSTOP)
-    os.kill(frozen_host, signal.SIGSTOP)
-
-    print(file=abandoned.popen.stdin, flush=True)
-    wait_until(
-        lambda: abandoned.popen.poll() is not None and abandoned_worker not in workers(daemon),
-        CUT_OFF_SECONDS,
-    )
-    assert abandoned.finish()[0] == [OK, LOST]
-    assert "silent" in daemon.output() and "silent" in agent.output()
-
-    time.sleep(max(0, began + 4 - time.monotonic()))
-    assert sum(map(wake_ups, idle_pumps)) - woken <= 6 * (time.monotonic() - began)
-    assert idle.finish() == WORKS
+    rig.daemon()
+    _, address = rig.agent(way)
+    way["key"].write_text(rig.tenant("key", "vm", "--new"))
+    assert scenario(address, "prepare decode").finish() == WORKS
+    way["key"].write_text("")
+    assert scenario(address, "prepare decode").finish() == WORKS
 
 
 def test_the_agents_socket_is_open_to_every_user_whatever_the_umask(rig, way):

@@ -14,7 +14,7 @@ from tools import vgpu
 MIB, GIB = 1 << 20, 1 << 30
 UNLIMITED = dict.fromkeys(
     ["memory", "host_memory", "ceiling", "call_rate", "processes", "kernel_time", "faults"]
-) | {"weight": 1, "gpus": None, "pool": None, "quarantine": None}
+) | {"weight": 1, "gpus": None, "pool": None, "quarantine": None, "silence": None}
 OPTIONS = {
     "--memory": "8G",
     "--host-memory": "512M",
@@ -24,6 +24,7 @@ OPTIONS = {
     "--processes": "4",
     "--kernel-time": "1500ms",
     "--faults": "2",
+    "--silence": "1h",
     "--gpus": "2, gpu-00FF",
 }
 CHOSEN = UNLIMITED | {
@@ -35,6 +36,7 @@ CHOSEN = UNLIMITED | {
     "processes": 4,
     "kernel_time": 1.5,
     "faults": 2,
+    "silence": 3600,
     "gpus": ["2", "GPU-00ff"],
 }
 
@@ -57,10 +59,10 @@ def test_each_setting_is_kept_and_can_be_removed_alone(rig, action, name):
 
 
 def test_only_a_tenant_that_was_added_is_bounded_by_default(rig):
-    assert settings(rig, "default") == UNLIMITED
+    assert settings(rig, "default") == UNLIMITED | {"silence": 600}
     rig.tenant("add", "vm")
     fresh = settings(rig, "vm")
-    assert settings(rig, "default") == UNLIMITED
+    assert settings(rig, "default") == UNLIMITED | {"silence": 600}
     assert (fresh["kernel_time"], fresh["faults"]) == (60, 5) and fresh["host_memory"] > 64 * MIB
     rig.tenant("set", "vm", "--host-memory", "none", "--faults", "9")
     assert settings(rig, "vm") == fresh | {"host_memory": None, "faults": 9}

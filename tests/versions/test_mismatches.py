@@ -103,18 +103,21 @@ def test_a_guest_shows_the_refusal_of_any_version(rig):
     assert vgpu.messages(result.stderr)[0] == "vgpu: Upgrade vgpu on the host."
 
 
-@pytest.mark.parametrize(("offered", "older"), [((2, 3), "host"), ((0, 0), "guest")])
+@pytest.mark.parametrize(("offered", "older"), [((3, 4), "host"), ((1, 1), "guest")])
 def test_the_streams_greeting(rig, offered, older):
     def serve(agent):
         with dial(rig.local) as host, host.makefile("rb") as answer:
-            host.sendall(patched(agent.recv(16), 8, *offered))
+            host.sendall(patched(agent.recv(100)[:16], 8, *offered))
             agent.sendall(answer.read())
 
     rig.daemon()
-    _, address = rig.agent({"server": f"unix:{rig.folder}/middle"})
+    # The first caller is the agent's announcement of itself.
+    with server(rig.folder / "middle", serve):
+        _, address = rig.agent({"server": f"unix:{rig.folder}/middle"})
+    (rig.folder / "middle").unlink()
     with server(rig.folder / "middle", serve):
         line = refusal({"server": address})
-    versions = f"stream versions {offered[0]} to {offered[1]} and the host 1"
+    versions = f"stream versions {offered[0]} to {offered[1]} and the host 2"
     assert f"{versions}. Upgrade vgpu on the {older}." in line
 
 

@@ -52,6 +52,9 @@ static void complete(struct ticket *ticket, CUresult status)
 
 void calls_disconnect(const char *cause)
 {
+    struct error agents;
+    if (channel_read_cause(&session.channel, &agents))
+        cause = agents.text;
     if (set_first(&fault, STATUS_DISCONNECTED))
         report("lost the GPU at %s: %s. Run \"vgpu doctor\", and restart this program.",
                session.server, cause);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "host/daemon/children.h"
+#include "host/daemon/relays.h"
 #include "host/daemon/scheduler.h"
 
 struct list accounts = {&accounts, &accounts};
@@ -37,6 +38,7 @@ struct account *account_open(int64_t id, const struct key *key, struct error *er
     }
     *account = (struct account){.id = id, .key = *key, .limits = NO_LIMITS, .ledger_fd = -1};
     list_init(&account->workers);
+    list_init(&account->boots);
     list_append(&accounts, &account->link);
     account->rules =
         share_memory("vgpu-rules", sizeof(struct rules), F_SEAL_FUTURE_WRITE, &account->rules_fd);
@@ -57,6 +59,7 @@ void account_close(struct account *account)
 {
     children_kill_owned(account);
     scheduler_forget(account);
+    relays_forget(account);
     for (struct list *link; (link = list_pop(&account->workers));)
         account_drop_worker(CONTAINER_OF(link, struct worker, link));
     if (account->rules)
@@ -74,6 +77,8 @@ void account_set_limits(struct account *account, const struct limits *limits)
     /* Calls that are waiting book again at the new rate. */
     if (limits->calls_per_second != account->limits.calls_per_second)
         account->ledger->calls_paid_until = 0;
+    if (limits->silence != account->limits.silence)
+        relays_set_silence_limit(account, limits->silence);
     account->limits = *limits;
     account->rules->memory = limits->memory;
     account->rules->host_memory = limits->host_memory;

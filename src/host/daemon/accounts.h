@@ -24,6 +24,7 @@ struct account {
     char folder[PATH_MAX]; /* empty with no state folder */
 
     struct list workers;
+    struct list boots; /* of its machines; see reboots.h */
     struct rules *rules;
     struct ledger *ledger;
     int rules_fd, ledger_fd;

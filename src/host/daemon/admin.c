@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -19,6 +20,7 @@
 #include "link/stream/sockets.h"
 
 #define LOOK_EVERY (2 * SECOND)
+#define LONGEST_WAIT_FOR_NAMES (2 * SECOND)
 #define MOST_CLIENTS 32
 
 struct client {
@@ -26,6 +28,8 @@ struct client {
     struct watch watch;
     char *answer; /* NULL until it has asked */
     size_t sent;
+    char tenant[TENANT_NAME_SIZE]; /* whose change it has announced */
+    uint64_t held_until;           /* 0 unless it waits, unwatched, for that tenant's names */
 };
 
 static int folder = -1;
@@ -65,10 +69,22 @@ bool admin_lock(const struct state *state, struct error *error)
                 remedy_for(errno, "Choose another with --state."));
 }
 
-static char *answer_reload(const char *tenant)
+static char *answer_served(const char *tenant)
 {
     struct error error;
-    return strdup(roster_reload(tenant, &error) ? ADMIN_DONE : error.text);
+    return strdup(roster_serves(tenant, &error) ? ADMIN_DONE : error.text);
+}
+
+static char *answer_reload(struct client *client, const char *tenant)
+{
+    struct error error;
+    if (!roster_reload(&error))
+        return strdup(error.text);
+    if (!roster_is_looking_up(tenant))
+        return answer_served(tenant);
+    snprintf(client->tenant, sizeof client->tenant, "%.63s", tenant);
+    client->held_until = clock_now() + LONGEST_WAIT_FOR_NAMES;
+    return NULL;
 }
 
 static char *answer_release(const char *tenant)
@@ -100,7 +116,6 @@ static const struct {
     const char *start;
     char *(*answer)(const char *rest); /* gives text for the caller to free, or NULL */
 } requests[] = {
-    {ADMIN_RELOAD, answer_reload},
     {ADMIN_READING, answer_reading},
     {ADMIN_RELEASE, answer_release},
     {ADMIN_USE, answer_use},
@@ -121,11 +136,13 @@ static char *answer_unknown(const char *request)
     return strdup(error.text);
 }
 
-static char *hear_request(int fd)
+static char *hear_request(struct client *client)
 {
     char request[128] = {0};
-    if (recv(fd, request, sizeof request - 1, MSG_DONTWAIT) <= 0)
+    if (recv(client->watch.fd, request, sizeof request - 1, MSG_DONTWAIT) <= 0)
         return NULL;
+    if (!strncmp(request, ADMIN_RELOAD, strlen(ADMIN_RELOAD)))
+        return answer_reload(client, request + strlen(ADMIN_RELOAD));
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         if (!strncmp(request, requests[i].start, strlen(requests[i].start)))
             return requests[i].answer(request + strlen(requests[i].start));
@@ -165,8 +182,10 @@ static void serve_client(struct watch *watch)
 {
     struct client *client = CONTAINER_OF(watch, struct client, watch);
     if (!client->answer)
-        client->answer = hear_request(watch->fd);
-    if (client->answer && send_some(client))
+        client->answer = hear_request(client);
+    if (client->held_until)
+        loop_remove(watch);
+    else if (client->answer && send_some(client))
         loop_await_room(watch);
     else
         dismiss(client);
@@ -227,21 +246,43 @@ static void follow_store(void)
 {
     static struct error logged;
     struct error error = {""};
-    if ((store_has_changed() || *logged.text) && roster_reload("", &error))
+    if ((store_has_changed() || *logged.text) && roster_reload(&error))
         error = (struct error){""};
     if (*error.text && strcmp(error.text, logged.text) != 0)
         log_line("vgpud", "cannot follow the state folder: %s", error.text);
     logged = error;
 }
 
+/* An answer of one line fits an empty socket. Returns when the next one is due. */
+static uint64_t answer_held(uint64_t now)
+{
+    uint64_t due = NEVER;
+    for (struct list *link = clients.next, *next; link != &clients; link = next) {
+        next = link->next;
+        struct client *client = (struct client *)link;
+        if (!client->held_until)
+            continue;
+        if (now < client->held_until && roster_is_looking_up(client->tenant)) {
+            due = min_u64(due, client->held_until);
+            continue;
+        }
+        client->answer = answer_served(client->tenant);
+        if (client->answer)
+            send_some(client);
+        dismiss(client);
+    }
+    return due;
+}
+
 uint64_t admin_tick(void)
 {
-    if (clock_now() < look_due)
-        return look_due;
-    look_due = clock_now() + LOOK_EVERY;
-    restore_socket();
-    follow_store();
-    return look_due;
+    uint64_t now = clock_now();
+    if (now >= look_due) {
+        look_due = now + LOOK_EVERY;
+        restore_socket();
+        follow_store();
+    }
+    return min_u64(look_due, answer_held(now));
 }
 
 void admin_close(void)

@@ -10,25 +10,43 @@
 #include "host/daemon/loop.h"
 #include "host/daemon/workers.h"
 
+/* What a listener is found by, in a tree. */
+struct listener_key {
+    char text[sizeof((struct address *)NULL)->text];
+    struct listener *listener;
+};
+
 struct listener {
-    struct list link;
+    struct list link; /* among those on PCI files, if it is one */
     struct list routes;
+    void *route_tree; /* by CID or name, if it is shared */
     struct address address;
-    struct watch watch;   /* unless it is PCI */
+    struct listener_key by_address, by_file;
+    struct watch lookup;  /* while its host's name is being looked up */
+    struct watch watch;   /* after that, unless it is PCI */
     struct pci_host *pci; /* if it is */
     struct file_id file;  /* if it is a unix socket */
     uint64_t tick_due;
 };
 
-/* The caller owns it, and fills in the address and the account. */
+/* The caller owns it, and fills in the first three. */
 struct route {
     struct address address;
     struct account *account;
+    /* After a look-up. The route is then open, or closed by the failure, which is otherwise NULL.
+     */
+    void (*looked_up)(struct route *route, const struct error *failure);
     struct listener *listener; /* NULL while it is closed */
     struct list link;
+    struct route_key {
+        uint32_t cid;
+        const char *tenant;
+    } key;
 };
 
+/* It never waits. A route whose host is a name is left looking that up. */
 bool route_open(struct route *route, struct error *error);
+bool route_is_looking_up(const struct route *route);
 
 /* Harmless on a closed one. */
 void route_close(struct route *route);

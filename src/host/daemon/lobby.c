@@ -1,19 +1,17 @@
 #include "host/daemon/lobby.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/descriptors.h"
-#include "base/paths.h"
 #include "channel/grant.h"
 #include "host/daemon/admission.h"
 #include "host/daemon/children.h"
-#include "host/daemon/confinement.h"
 #include "host/daemon/refusals.h"
+#include "host/daemon/relays.h"
 #include "host/relay/launch.h"
 #include "link/pci/pace.h"
 #include "link/stream/sockets.h"
@@ -31,8 +29,6 @@ struct caller {
     uint64_t held_until; /* 0 unless it has asked, and waits unwatched for a place */
 };
 
-static char relay_program[PATH_MAX];
-static int refusals_fd;
 static struct caller *callers[MOST_CALLERS]; /* the oldest first */
 static size_t caller_count;
 static struct throttle log_throttle;
@@ -40,9 +36,7 @@ static struct throttle log_throttle;
 bool lobby_init(struct error *error)
 {
     log_throttle = LOG_THROTTLE;
-    refusals_fd = refusals_init(error);
-    return refusals_fd >= 0 &&
-           path_beside_program("../lib/vgpu/host/vgpu-relay", relay_program, error);
+    return relays_init(error);
 }
 
 static void dismiss(struct caller *caller)
@@ -132,10 +126,19 @@ static void hear_relay(struct watch *watch)
     if (caller->listener->address.kind == ADDRESS_TLS && !*caller->key.tenant) {
         if (answer_key(caller))
             return;
-    } else if (grant_is_requested(watch->fd)) {
+        dismiss(caller);
+        return;
+    }
+    bool is_announcing = relay_is_announcing(caller->relay);
+    bool is_asking = !is_announcing && grant_is_requested(watch->fd);
+    struct account *account = is_announcing || is_asking ? account_of(caller) : NULL;
+    if (account)
+        relay_belongs_to(caller->relay, account, &caller->peer);
+    if (is_asking) {
         take_request(caller);
         return;
     }
+    caller->admitted = account;
     dismiss(caller);
 }
 
@@ -145,24 +148,8 @@ static bool start_relay(struct caller *caller, struct error *error)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return fail(error, "cannot create a socket: %s. Check the limit on open files.",
                     strerror(errno));
-    const struct address *address = &caller->listener->address;
-    char name[sizeof address->text + 100];
-    if (address->kind == ADDRESS_VSOCK)
-        snprintf(name, sizeof name, "%s on vsock port %u", caller->peer.name, address->port);
-    else
-        snprintf(name, sizeof name, "a caller from %s on %s", caller->peer.name, address->text);
-    const char *argv[] = {"vgpu-relay", address->kind == ADDRESS_TLS ? "tls" : "bare", name, NULL};
-    struct child_plan plan = {
-        .role = "relay",
-        .program = relay_program,
-        .argv = argv,
-        .fds = {{pair[1], RELAY_DAEMON_FD},
-                {caller->watch.fd, RELAY_STREAM_FD},
-                {refusals_fd, RELAY_REFUSALS_FD}},
-        .fd_count = 3,
-        .sandbox = confinement_of_relay(),
-    };
-    caller->relay = child_start(&plan, error);
+    caller->relay =
+        relay_start(&caller->listener->address, &caller->peer, caller->watch.fd, pair[1], error);
     close(pair[1]);
     loop_close(&caller->watch);
     caller->watch = (struct watch){pair[0], hear_relay};

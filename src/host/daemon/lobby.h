@@ -7,7 +7,6 @@
 
 #include "host/daemon/listener.h"
 
-/* Finds the relay program, and prepares for its refusals. */
 bool lobby_init(struct error *error);
 
 void lobby_accept(struct listener *listener);

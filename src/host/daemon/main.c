@@ -16,6 +16,7 @@
 #include "host/daemon/notify.h"
 #include "host/daemon/reading.h"
 #include "host/daemon/ready.h"
+#include "host/daemon/relays.h"
 #include "host/daemon/roster.h"
 #include "host/daemon/scheduler.h"
 #include "host/daemon/scrapers.h"
@@ -31,6 +32,7 @@ static void take_signal(struct watch *signals)
     for (pid_t pid; !stopping && (pid = child_reap(&crashed));) {
         account_worker_ended(pid, crashed);
         listeners_child_ended(pid);
+        relays_child_ended(pid);
         audit_child_ended(pid);
     }
 }
@@ -63,6 +65,7 @@ static bool serve(const struct options *options, const struct state *state,
         until = min_u64(until, scrapers_tick());
         until = min_u64(until, audit_tick());
         until = min_u64(until, listeners_tick());
+        until = min_u64(until, relays_tick());
         until = min_u64(until, ready_tick());
         loop_turn(min_u64(until, scheduler_tick()));
     }

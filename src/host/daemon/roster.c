@@ -13,6 +13,8 @@
 #include "host/tenants/store.h"
 
 #define RETRY_AFTER (5 * SECOND)
+/* At the start, so that whoever waits for the first line finds every address open. */
+#define LINES_WAIT_FOR_NAMES (300 * MILLISECOND)
 
 struct posting {
     struct list link;
@@ -34,7 +36,7 @@ static const char *announcement;
 static char origin[sizeof((struct tenant_list *)NULL)->origin];
 static void *members; /* a tree, by name */
 static struct list postings = {&postings, &postings};
-static uint64_t retry_due = NEVER;
+static uint64_t retry_due = NEVER, lines_due = NEVER, names_awaited_until;
 
 static struct posting *posting_at(struct list *link)
 {
@@ -75,6 +77,21 @@ static struct member *member_for(const struct tenant *tenant, struct error *erro
     return NULL;
 }
 
+static void note_problem(struct posting *posting, const struct error *problem)
+{
+    if (strcmp(problem->text, posting->problem.text) != 0)
+        log_line("vgpud", "tenant %s: %s", posting->route.account->key.tenant, problem->text);
+    posting->problem = *problem;
+}
+
+static void take_lookup(struct route *route, const struct error *failure)
+{
+    if (failure)
+        note_problem(CONTAINER_OF(route, struct posting, route), failure);
+    if (!failure || lines_due != NEVER)
+        lines_due = 0;
+}
+
 /* Returns the posting, which is new and closed unless there is one already. */
 static struct posting *post(struct member *member, const struct address *address,
                             struct error *error)
@@ -89,7 +106,8 @@ static struct posting *post(struct member *member, const struct address *address
         fail(error, "out of memory");
         return NULL;
     }
-    **place = (struct posting){.route = {.address = *address, .account = member->account}};
+    **place = (struct posting){
+        .route = {.address = *address, .account = member->account, .looked_up = take_lookup}};
     list_append(&postings, &(*place)->link);
     return *place;
 }
@@ -145,27 +163,33 @@ static void close_cut_routes(void)
     }
 }
 
+static void announce_open_routes(void)
+{
+    lines_due = names_awaited_until;
+    FOR_EACH (const struct posting, posting, &postings)
+        if (route_is_looking_up(&posting->route) && clock_now() < lines_due)
+            return;
+    lines_due = NEVER;
+    FOR_EACH (struct posting, posting, &postings) {
+        bool is_open = posting->route.listener && !route_is_looking_up(&posting->route);
+        if (announcement && is_open && !posting->announced)
+            log_line("vgpud", "listening on %s, serving %s to the tenant %s",
+                     posting->route.address.text, announcement, posting->route.account->key.tenant);
+        posting->announced = is_open;
+    }
+}
+
 static void open_closed_routes(void)
 {
     close_cut_routes();
-    for (struct list *link = postings.next; link != &postings; link = link->next) {
-        struct posting *posting = posting_at(link);
-        struct error error;
-        if (posting->route.listener || route_open(&posting->route, &error))
-            continue;
-        if (strcmp(error.text, posting->problem.text) != 0)
-            log_line("vgpud", "tenant %s: %s", posting->route.account->key.tenant, error.text);
-        posting->problem = error;
-    }
+    struct error error;
+    FOR_EACH (struct posting, posting, &postings)
+        if (!posting->route.listener && !route_open(&posting->route, &error))
+            note_problem(posting, &error);
     retry_due = clock_now() + RETRY_AFTER;
-    /* Only now, so that whoever waits for the first line finds every address open. */
-    for (struct list *link = postings.next; link != &postings; link = link->next) {
-        struct posting *posting = posting_at(link);
-        if (announcement && posting->route.listener && !posting->announced)
-            log_line("vgpud", "listening on %s, serving %s to the tenant %s",
-                     posting->route.address.text, announcement, posting->route.account->key.tenant);
-        posting->announced = posting->route.listener;
-    }
+    if (!names_awaited_until)
+        names_awaited_until = clock_now() + LINES_WAIT_FOR_NAMES;
+    announce_open_routes();
 }
 
 static void follow(struct account *account, const struct tenant *tenant)
@@ -206,16 +230,35 @@ static bool is_same_store(const struct tenant_list *list, struct error *error)
            fail(error, "its database has been replaced since it started. Restart it.");
 }
 
-static bool is_served(const struct member *member, struct error *error)
+bool roster_is_looking_up(const char *tenant)
 {
-    for (const struct posting *each = member->postings; each; each = each->next_of_member)
+    const struct member *member = member_named(tenant);
+    for (const struct posting *each = member ? member->postings : NULL; each;
+         each = each->next_of_member)
+        if (route_is_looking_up(&each->route))
+            return true;
+    return false;
+}
+
+bool roster_serves(const char *tenant, struct error *error)
+{
+    const struct member *member = member_named(tenant);
+    if (!member)
+        return true;
+    for (const struct posting *each = member->postings; each; each = each->next_of_member) {
         if (!each->route.listener)
             return fail(error, "%s", each->problem.text);
+        if (route_is_looking_up(&each->route))
+            return fail(error,
+                        "cannot look up %s yet: the name server has not answered. vgpud keeps "
+                        "trying. Check the name, or use an IP address.",
+                        each->route.address.host);
+    }
     uint64_t gpus;
     return placement_choose(member->account, &gpus, error);
 }
 
-bool roster_reload(const char *tenant, struct error *error)
+bool roster_reload(struct error *error)
 {
     struct tenant_list list;
     if (!store_list(folder, &list, error))
@@ -228,8 +271,7 @@ bool roster_reload(const char *tenant, struct error *error)
         open_closed_routes();
     }
     free(list.tenants);
-    const struct member *member = member_named(tenant);
-    return loaded && (!member || is_served(member, error));
+    return loaded;
 }
 
 bool roster_release(const char *tenant, struct error *error)
@@ -237,7 +279,7 @@ bool roster_release(const char *tenant, struct error *error)
     const struct member *member = member_named(tenant);
     if (member)
         quarantine_lift(member->account);
-    return roster_reload("", error);
+    return roster_reload(error);
 }
 
 const char *roster_own_address(size_t index)
@@ -278,7 +320,7 @@ bool roster_open(const struct state *state, const struct options *options, const
         if (!open_own_route(member, options->addresses[i], error))
             return false;
     if (state)
-        return roster_reload("", error);
+        return roster_reload(error);
     ready_review();
     open_closed_routes();
     return true;
@@ -292,7 +334,9 @@ uint64_t roster_tick(void)
     }
     if (retry_due <= clock_now())
         open_closed_routes();
-    return retry_due;
+    if (lines_due <= clock_now())
+        announce_open_routes();
+    return min_u64(retry_due, lines_due);
 }
 
 void roster_close(void)

@@ -10,16 +10,22 @@
 /*
  * The state is NULL for a daemon with only the default tenant, and must outlive the roster, as must
  * the text that ends each "listening on" line (NULL for no such lines). Fails if one of vgpud's own
- * addresses cannot be opened.
+ * addresses cannot be opened, unless its host is a name, which is looked up as any tenant's is.
  */
 bool roster_open(const struct state *state, const struct options *options, const char *serving,
                  struct error *error);
 
-/* Reads the store again. Also fails if the named tenant lacks one of its addresses or GPUs. */
-bool roster_reload(const char *tenant, struct error *error);
+/* Reads the store again. */
+bool roster_reload(struct error *error);
 
 /* The same after a release, which also ends a quarantine that never reached the store. */
 bool roster_release(const char *tenant, struct error *error);
+
+/* Whether it is too early to say if the tenant is served. */
+bool roster_is_looking_up(const char *tenant);
+
+/* Fails if the tenant exists, and lacks one of its addresses or GPUs. */
+bool roster_serves(const char *tenant, struct error *error);
 
 /* Those from vgpud's command line, from 0 until the result is NULL. */
 const char *roster_own_address(size_t index);

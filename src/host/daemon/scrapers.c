@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/descriptors.h"
 #include "host/daemon/loop.h"
@@ -142,13 +144,28 @@ static void serve_traffic(struct watch *watch)
     MHD_run(server);
 }
 
+/* No tenant is served yet, so it does not wait for long. */
+static bool find_host(const struct address *place, struct ip_addresses *ips, struct error *error)
+{
+    if (lookup_numeric(place, ips))
+        return true;
+    int lookup = lookup_start(place, error);
+    if (lookup < 0)
+        return false;
+    patience_wait(&(struct patience){.length = 500 * MILLISECOND}, lookup, POLLIN);
+    bool found = lookup_result(lookup, place, ips, error);
+    close(lookup);
+    return found;
+}
+
 bool scrapers_listen(const char *address, struct error *error)
 {
     log_throttle = LOG_THROTTLE;
     struct address place;
-    if (!address_parse_tcp(address, &place, error))
+    struct ip_addresses ips;
+    if (!address_parse_tcp(address, &place, error) || !find_host(&place, &ips, error))
         return fail_context(error, "--metrics");
-    listener = (struct watch){stream_listen(&place, error), take_scraper};
+    listener = (struct watch){stream_listen(&place, &ips, error), take_scraper};
     if (listener.fd < 0)
         return fail_context(error, "--metrics");
     server = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, answer, NULL,

@@ -4,16 +4,27 @@
  *
  * Over TLS, the relay first sends vgpud a struct key that holds only a tenant's name. vgpud fills
  * in the secret, or hangs up. Then the relay asks for a channel as a local program does, and gets
- * one of that tenant's.
+ * one of that tenant's. For an agent that only announces itself, it sends one byte in place of that
+ * request, and vgpud hangs up.
  */
 #pragma once
 
-#include "base/clock.h"
+#include "link/stream/greeting.h"
+#include "link/stream/key.h"
+#include "link/stream/pump.h"
 
 enum {
     RELAY_DAEMON_FD = 3,
     RELAY_STREAM_FD = 4,
-    RELAY_REFUSALS_FD = 5
+    RELAY_REFUSALS_FD = 5,
+    RELAY_STATUS_FD = 6,
+};
+
+/* A memory file that vgpud shares with one relay. vgpud distrusts it. */
+struct relay_status {
+    struct introduction introduction; /* from the relay, before it asks */
+    char tenant[TENANT_NAME_SIZE];    /* from vgpud, before it answers */
+    struct silence silence;           /* vgpud writes the limit */
 };
 
 /* Who was refused, and why. All relays write these to one pipe, so that vgpud can limit the log. */

@@ -18,6 +18,7 @@ const struct limit_kind limit_kinds[LIMIT_KINDS + 1] = {
     {"processes", "processes", AT(processes), LIMIT_COUNT, 1, 1024, 0},
     {"kernel-time", "kernel_time", AT(kernel_time), LIMIT_TIME, MILLISECOND, SECOND * 3600 * 24, 0},
     {"faults", "faults", AT(faults), LIMIT_COUNT, 1, MOST_FAULTS, 0},
+    {"silence", "silence", AT(silence), LIMIT_TIME, SECOND, SECOND * 3600 * 24, 0},
 };
 
 const struct limit_kind *limit_named(const char *name)
@@ -100,5 +101,6 @@ struct limits limits_by_default(bool added)
     return (struct limits){.host_memory = align_up(installed / 4, MIB),
                            .weight = 1,
                            .kernel_time = 60 * SECOND,
-                           .faults = 5};
+                           .faults = 5,
+                           .silence = USUAL_SILENCE_LIMIT};
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "link/stream/pump.h"
 
 /* A fault counts towards quarantine for this long. */
 #define FAULT_WINDOW (600 * SECOND)
@@ -23,9 +24,11 @@ struct limits {
     uint64_t processes;
     uint64_t kernel_time; /* nanoseconds */
     uint64_t faults;      /* this many within FAULT_WINDOW put it in quarantine */
+    uint64_t silence;     /* nanoseconds, for which a stream's other end may say nothing */
 };
 
-#define NO_LIMITS ((struct limits){.weight = 1})
+/* Even so, what a machine that has vanished held is freed in the end. */
+#define NO_LIMITS ((struct limits){.weight = 1, .silence = USUAL_SILENCE_LIMIT})
 
 enum limit_unit {
     LIMIT_COUNT,

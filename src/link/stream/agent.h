@@ -8,10 +8,14 @@
 #include "channel/reception.h"
 #include "link/stream/key.h"
 
-/*
- * Serves until stop_fd is readable. The key is for TLS alone. The caller owns it and the
- * reception.
- * A quiet agent shares its programs' stderr, so it leaves refusals for them to print.
- */
-void stream_agent_run(const struct address *server, const struct key *key,
-                      struct reception *reception, int stop_fd, bool quiet);
+/* The caller owns all that it points to. */
+struct stream_agent {
+    const struct address *server;
+    struct reception *reception;
+    const char *key_file; /* for TLS, and otherwise NULL */
+    struct key key;       /* the last good one from that file */
+    bool quiet; /* it shares its programs' stderr, so it leaves failures for them to print */
+};
+
+/* Serves until stop_fd is readable. */
+bool stream_agent_run(struct stream_agent *agent, int stop_fd, struct error *error);

@@ -1,16 +1,30 @@
 /*
  * The first bytes of a stream: the agent says which versions it speaks, and the host picks one or
- * says why it will not serve. Their shape is the same in every version. See docs/links.md.
+ * says why it will not serve. Their shape is the same in every version, but for the introduction
+ * that follows the agent's. See docs/links.md.
  */
 #pragma once
 
 #include "link/stream/connection.h"
+#include "link/stream/identity.h"
+
+enum purpose_of_stream {
+    STREAM_FOR_PROGRAM,
+    STREAM_FOR_ANNOUNCEMENT, /* the agent has started, and hangs up once it has the answer */
+};
+
+struct introduction {
+    uint64_t purpose;
+    struct identity identity;
+};
 
 /* The agent's side. A refusal becomes the error. */
-bool greeting_offer(struct connection *connection, uint64_t deadline, struct error *error);
+bool greeting_offer(struct connection *connection, const struct introduction *introduction,
+                    struct patience *patience, struct error *error);
 
 /* The host's side: it hears the offer, and then answers whether or not that went well. */
-bool greeting_hear(struct connection *connection, uint64_t deadline, struct error *error);
+bool greeting_hear(struct connection *connection, struct introduction *introduction,
+                   struct patience *patience, struct error *error);
 
 /* The refusal is NULL for a welcome. */
-bool greeting_answer(struct connection *connection, const char *refusal, uint64_t deadline);
+bool greeting_answer(struct connection *connection, const char *refusal, struct patience *patience);

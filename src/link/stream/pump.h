@@ -15,6 +15,20 @@ enum pump_side {
     PUMP_ON_HOST,
 };
 
-/* Returns true once either end has hung up, or false if the peer fell silent or broke the rules. */
+#define USUAL_SILENCE_LIMIT (600 * SECOND)
+/* A healthy peer speaks every second. After this long, it is paused, cut off or gone. */
+#define NOTABLE_SILENCE (3 * SECOND)
+
+/* Another process may share it. Times are in nanoseconds. */
+struct silence {
+    _Atomic uint64_t limit;  /* 0 for none. It may change on the host, which tells the guest */
+    _Atomic uint64_t length; /* so far, without the time for which this end was paused itself */
+    _Atomic uint64_t began;  /* by clock_since_boot */
+};
+
+/*
+ * Returns true once either end has hung up, or false if one was silent for too long or broke the
+ * rules. In a guest it tells the program of a silence, and of why it failed.
+ */
 bool pump_run(struct channel *channel, struct connection *connection, enum pump_side side,
-              struct error *error);
+              struct silence *silence, struct error *error);

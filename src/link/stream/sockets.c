@@ -16,63 +16,6 @@
 #include "base/descriptors.h"
 #include "channel/absence.h"
 
-/* vgpud serves nobody while it looks up a name. */
-#define LISTEN_LOOKUP_TIME (500 * MILLISECOND)
-
-bool socket_wait(int fd, short events, uint64_t deadline)
-{
-    for (uint64_t now; (now = clock_now()) < deadline;) {
-        struct timespec left = to_timespec(deadline - now);
-        if (ppoll(&(struct pollfd){fd, events, 0}, 1, &left, NULL) > 0)
-            return true;
-    }
-    return false;
-}
-
-/* The request is static because the resolver goes on writing to it after we have given up. */
-static int look_up(const char *host, const char *port, uint64_t deadline, struct addrinfo **found)
-{
-    static const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    static struct gaicb request;
-    static char name[NI_MAXHOST], service[NI_MAXSERV];
-    if (gai_error(&request) == EAI_INPROGRESS)
-        return EAI_AGAIN;
-    if (request.ar_result)
-        freeaddrinfo(request.ar_result);
-    snprintf(name, sizeof name, "%s", host);
-    snprintf(service, sizeof service, "%s", port);
-    request = (struct gaicb){.ar_name = name, .ar_service = service, .ar_request = &hints};
-    int status = getaddrinfo_a(GAI_NOWAIT, (struct gaicb *[]){&request}, 1, NULL);
-    if (status)
-        return status;
-    while ((status = gai_error(&request)) == EAI_INPROGRESS) {
-        if (clock_now() >= deadline)
-            return EAI_AGAIN;
-        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
-    }
-    *found = request.ar_result;
-    request.ar_result = NULL;
-    return status;
-}
-
-static struct addrinfo *resolve(const struct address *address, uint64_t deadline,
-                                struct error *error)
-{
-    const struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-    char port[16];
-    snprintf(port, sizeof port, "%u", address->port);
-    struct addrinfo *found = NULL;
-    int status = getaddrinfo(address->host, port, &numeric, &found);
-    if (status)
-        status = look_up(address->host, port, deadline, &found);
-    if (!status)
-        return found;
-    fail(error,
-         "cannot look up %s: %s. " HOST_IS_UNREACHABLE " knows that name, or use an IP address.",
-         address->host, gai_strerror(status));
-    return NULL;
-}
-
 static void set_option(int fd, int level, int name, int value)
 {
     setsockopt(fd, level, name, &value, sizeof value);
@@ -115,7 +58,8 @@ static const char *listen_remedy(const struct address *address, int cause)
                                           : "Use one of this host's own addresses, or 0.0.0.0.";
 }
 
-int stream_listen(const struct address *address, struct error *error)
+int stream_listen(const struct address *address, const struct ip_addresses *ips,
+                  struct error *error)
 {
     if (address->kind == ADDRESS_UNIX)
         return unix_listen(&address->local, error);
@@ -125,13 +69,9 @@ int stream_listen(const struct address *address, struct error *error)
             .svm_family = AF_VSOCK, .svm_cid = VMADDR_CID_ANY, .svm_port = address->port};
         fd = listen_at((struct sockaddr *)&name, sizeof name);
     } else {
-        struct addrinfo *found = resolve(address, clock_now() + LISTEN_LOOKUP_TIME, error);
-        if (!found)
-            return -1;
-        for (const struct addrinfo *one = found; one; one = one->ai_next)
-            if ((fd = listen_at(one->ai_addr, one->ai_addrlen)) >= 0 || errno == EADDRINUSE)
+        for (const union ip_address *ip = ips->list; ip < ips->list + ips->count; ip++)
+            if ((fd = listen_at(&ip->any, sizeof *ip)) >= 0 || errno == EADDRINUSE)
                 break;
-        freeaddrinfo(found);
     }
     if (fd < 0)
         fail(error, "cannot listen on %s: %s. %s", address->text, strerror(errno),
@@ -139,13 +79,14 @@ int stream_listen(const struct address *address, struct error *error)
     return fd;
 }
 
-static int connect_to(const struct sockaddr *name, socklen_t size, uint64_t deadline)
+static int connect_to(const struct sockaddr *name, socklen_t size, struct patience *patience,
+                      uint64_t most)
 {
     int fd = open_socket(name->sa_family);
     if (fd < 0 || connect(fd, name, size) == 0)
         return fd;
     int cause = errno;
-    if (cause == EINPROGRESS && !socket_wait(fd, POLLOUT, deadline))
+    if (cause == EINPROGRESS && !patience_wait_up_to(patience, most, fd, POLLOUT))
         cause = ETIMEDOUT;
     else if (cause == EINPROGRESS)
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
@@ -153,12 +94,12 @@ static int connect_to(const struct sockaddr *name, socklen_t size, uint64_t dead
 }
 
 /* An address that swallows packets gets only half of the time, so that the next has a chance. */
-static int connect_to_any(const struct addrinfo *list, uint64_t deadline)
+static int connect_to_any(const struct ip_addresses *ips, struct patience *patience)
 {
     int fd = -1;
-    for (; list && fd < 0; list = list->ai_next)
-        fd = connect_to(list->ai_addr, list->ai_addrlen,
-                        list->ai_next ? (clock_now() + deadline) / 2 : deadline);
+    for (size_t i = 0; i < ips->count && fd < 0; i++)
+        fd = connect_to(&ips->list[i].any, sizeof *ips->list, patience,
+                        i + 1 < ips->count ? patience_left(patience) / 2 : UINT64_MAX);
     return fd;
 }
 
@@ -175,21 +116,19 @@ static const char *connect_remedy(const struct address *address, int cause)
     return HOST_IS_UNREACHABLE " and firewalls let this port through.";
 }
 
-int stream_connect(const struct address *address, uint64_t deadline, struct error *error)
+int stream_connect(const struct address *address, const struct ip_addresses *ips,
+                   struct patience *patience, struct error *error)
 {
     int fd;
     if (address->kind == ADDRESS_UNIX) {
-        fd = connect_to((const struct sockaddr *)&address->local, sizeof address->local, deadline);
+        fd = connect_to((const struct sockaddr *)&address->local, sizeof address->local, patience,
+                        UINT64_MAX);
     } else if (address->kind == ADDRESS_VSOCK) {
         struct sockaddr_vm name = {
             .svm_family = AF_VSOCK, .svm_cid = address->cid, .svm_port = address->port};
-        fd = connect_to((struct sockaddr *)&name, sizeof name, deadline);
+        fd = connect_to((struct sockaddr *)&name, sizeof name, patience, UINT64_MAX);
     } else {
-        struct addrinfo *found = resolve(address, deadline, error);
-        if (!found)
-            return -1;
-        fd = connect_to_any(found, deadline);
-        freeaddrinfo(found);
+        fd = connect_to_any(ips, patience);
     }
     if (fd < 0)
         fail(error, "%s. %s", strerror(errno), remedy_for(errno, connect_remedy(address, errno)));

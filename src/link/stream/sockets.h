@@ -1,22 +1,25 @@
 /* The unix, vsock and TCP sockets under streams. All are non-blocking, and callers own them. */
 #pragma once
 
-#include "base/address.h"
+#include "link/stream/lookup.h"
+#include "link/stream/patience.h"
 
 struct peer {
     char name[64]; /* the machine that called, for logs and for telling callers apart */
     uint32_t cid;  /* over vsock */
 };
 
-/* Each returns a socket, or -1. A vsock listener takes every CID: the caller checks the peer's. */
-int stream_listen(const struct address *address, struct error *error);
-int stream_connect(const struct address *address, uint64_t deadline, struct error *error);
+/*
+ * Each returns a socket, or -1. The IP addresses are those of a TCP address's host. A vsock
+ * listener takes every CID: the caller checks the peer's.
+ */
+int stream_listen(const struct address *address, const struct ip_addresses *ips,
+                  struct error *error);
+int stream_connect(const struct address *address, const struct ip_addresses *ips,
+                   struct patience *patience, struct error *error);
 
 /* Sets errno on failure. */
 int stream_accept(int listener, struct peer *peer);
 
 /* After a failed accept. If the connection stays queued, logs why and pauses, lest a loop spin. */
 void accept_recover(const char *program);
-
-/* False if the deadline comes first. */
-bool socket_wait(int fd, short events, uint64_t deadline);

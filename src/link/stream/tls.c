@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "channel/absence.h"
-#include "link/stream/sockets.h"
 
 /* A key is tied to one hash, so only the suites with SHA-256 can be used. */
 #define SUITES "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256"
@@ -112,21 +111,23 @@ static bool start(struct connection *connection, bool server, struct error *erro
 
 /* The reason for a failure is OpenSSL's, or TIMED_OUT, or 0 if the peer hung up. */
 static bool shake_hands(struct connection *connection, struct handshake *handshake,
-                        uint64_t deadline, int *reason)
+                        struct patience *patience, int *reason)
 {
     SSL *tls = connection->tls;
     SSL_set_app_data(tls, handshake);
     int need;
     do
         need = SSL_get_error(tls, SSL_do_handshake(tls));
-    while ((need == SSL_ERROR_WANT_READ && socket_wait(connection->fd, POLLIN, deadline)) ||
-           (need == SSL_ERROR_WANT_WRITE && socket_wait(connection->fd, POLLOUT, deadline)));
+    while ((need == SSL_ERROR_WANT_READ && patience_wait(patience, connection->fd, POLLIN)) ||
+           (need == SSL_ERROR_WANT_WRITE && patience_wait(patience, connection->fd, POLLOUT)));
     SSL_set_app_data(tls, NULL);
     OPENSSL_cleanse(handshake->key.secret, sizeof handshake->key.secret);
 
     *reason = need == SSL_ERROR_SSL ? ERR_GET_REASON(ERR_peek_error()) : 0;
     if (need == SSL_ERROR_WANT_READ || need == SSL_ERROR_WANT_WRITE)
         *reason = TIMED_OUT;
+    if (need != SSL_ERROR_NONE && (!*reason || *reason == SSL_R_UNEXPECTED_EOF_WHILE_READING))
+        connection->end = CONNECTION_CLOSED;
     return need == SSL_ERROR_NONE && SSL_session_reused(tls);
 }
 
@@ -136,13 +137,13 @@ static const char *describe(int reason)
     return reason == TIMED_OUT ? "timed out" : text ? text : "connection closed";
 }
 
-bool tls_connect(struct connection *connection, const struct key *key, uint64_t deadline,
+bool tls_connect(struct connection *connection, const struct key *key, struct patience *patience,
                  struct error *error)
 {
     int reason;
     if (!start(connection, false, error))
         return false;
-    if (shake_hands(connection, &(struct handshake){.key = *key}, deadline, &reason))
+    if (shake_hands(connection, &(struct handshake){.key = *key}, patience, &reason))
         return true;
     switch (reason) {
     case TIMED_OUT:
@@ -169,14 +170,14 @@ bool tls_connect(struct connection *connection, const struct key *key, uint64_t 
     }
 }
 
-bool tls_accept(struct connection *connection, find_key_fn *find, uint64_t deadline,
+bool tls_accept(struct connection *connection, find_key_fn *find, struct patience *patience,
                 struct error *error)
 {
     struct handshake handshake = {.find = find};
     int reason;
     if (!start(connection, true, error))
         return false;
-    if (shake_hands(connection, &handshake, deadline, &reason))
+    if (shake_hands(connection, &handshake, patience, &reason))
         return true;
     const char *tenant = handshake.key.tenant;
     if (*tenant && !handshake.found)

@@ -14,7 +14,7 @@ typedef bool find_key_fn(struct key *key);
 /* Loads OpenSSL's algorithms now, so that processes forked later need not. */
 void tls_preload(void);
 
-bool tls_connect(struct connection *connection, const struct key *key, uint64_t deadline,
+bool tls_connect(struct connection *connection, const struct key *key, struct patience *patience,
                  struct error *error);
-bool tls_accept(struct connection *connection, find_key_fn *find, uint64_t deadline,
+bool tls_accept(struct connection *connection, find_key_fn *find, struct patience *patience,
                 struct error *error);

@@ -13,6 +13,7 @@ struct end {
     struct channel user, pumped; /* two views of one region */
     struct connection connection;
     enum pump_side side;
+    struct silence silence;
     pthread_t thread;
     bool ended_well;
     struct error error;
@@ -21,7 +22,8 @@ struct end {
 static void *run_pump(void *argument)
 {
     struct end *end = argument;
-    end->ended_well = pump_run(&end->pumped, &end->connection, end->side, &end->error);
+    end->ended_well =
+        pump_run(&end->pumped, &end->connection, end->side, &end->silence, &end->error);
     connection_close(&end->connection);
     channel_close(&end->pumped);
     return NULL;
@@ -29,7 +31,8 @@ static void *run_pump(void *argument)
 
 static void start(struct end *end, enum pump_side side, int stream)
 {
-    *end = (struct end){.connection.fd = stream, .side = side};
+    *end =
+        (struct end){.connection.fd = stream, .side = side, .silence.limit = USUAL_SILENCE_LIMIT};
     int pair[2];
     struct region region;
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
