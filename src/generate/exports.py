@@ -10,6 +10,7 @@ Every other function reports that it is not supported. All of them are traced.
 """
 
 import argparse
+import json
 import re
 import subprocess
 import sys
@@ -18,9 +19,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prototypes import Parameter, Prototype, read_enumeration, read_prototypes
+from statuses import UNKNOWN, describe
 from surface import PER_THREAD, driver_interop, entry_points, exported_by, undeclared
 
 SOURCE_ROOT = Path(__file__).resolve().parent.parent
+FIRST_PER_THREAD_VERSION = 7000
 STREAM_TYPES = ("CUstream", "cudaStream_t")
 
 
@@ -165,39 +168,41 @@ def wrapper(library: Library, export: Export) -> Iterator[str]:
     yield "}\n" if prototype.result == "void" else "    return outcome_;\n}\n"
 
 
-def words(name: str) -> str:
-    """CUDA_ERROR_OUT_OF_MEMORY and cudaErrorOutOfMemory both give "out of memory"."""
-    rest = re.sub(r"^(CUDA|NVML|CUBLAS)_(ERROR_|STATUS_)?|^cuda(Error)?", "", name)
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", rest).lower()
-
-
-def status_lookups(library: Library, statuses: dict[int, str]) -> Iterator[str]:
-    for function, text in (("status_name", str), ("status_words", words)):
-        yield f"const char *{function}({library.status} status)\n{{\n    switch ((int)status) {{"
-        yield from (f'    case {value}: return "{text(name)}";' for value, name in statuses.items())
-        yield "    default: return 0;\n    }\n}\n"
+def status_lookup(library: Library, function: str, texts: dict[int, str]) -> Iterator[str]:
+    yield f"const char *{function}({library.status} status)\n{{\n    switch ((int)status) {{"
+    for status, text in texts.items():
+        label = "default" if status == UNKNOWN else f"case {status}"
+        yield f"    {label}: return {json.dumps(text)};"
+    yield "    }\n    return 0;\n}\n"
 
 
 def header(library: Library, exports: list[Export]) -> Iterator[str]:
     yield "#pragma once"
-    yield "/* A status's name in the headers, and that name as words. NULL for an unknown one. */"
+    yield "/* For an unknown status, these give NULL in the driver and in NVML. */"
     yield f"const char *status_name({library.status} status);"
-    yield f"const char *status_words({library.status} status);"
+    yield f"const char *status_text({library.status} status);"
     yield from (f"{e.implementation};" for e in exports if e.entry and not e.is_per_thread)
 
 
-def source(library: Library, exports: list[Export], statuses: dict[int, str]) -> Iterator[str]:
+def source(
+    library: Library, exports: list[Export], names: dict[int, str], texts: dict[int, str]
+) -> Iterator[str]:
     yield f'{library.preamble}\n#include "guest/{library.folder}/entry.h"\n'
-    yield from status_lookups(library, statuses)
+    yield from status_lookup(library, "status_name", names)
+    yield from status_lookup(library, "status_text", texts)
     for export in exports:
         yield from wrapper(library, export)
 
 
 def entry_point_table(include: Path, symbols: set[str]) -> Iterator[str]:
     yield '#include "guest/cuda/entry_points.h"\nconst struct entry_point entry_points[] = {'
-    for entry in sorted(entry_points(include, symbols), key=lambda e: (e.name, e.since, e.symbol)):
-        variants = {f"{entry.symbol}_ptsz", f"{entry.symbol}_ptds"} & symbols or {entry.symbol}
-        yield f'    {{"{entry.name}", {entry.since}, {entry.symbol}, {variants.pop()}}},'
+    entries = sorted(entry_points(include, symbols), key=lambda e: (e.name, e.since, e.symbol))
+    per_thread = {PER_THREAD.sub("", name): name for name in symbols if PER_THREAD.search(name)}
+    varied = {entry.name for entry in entries if entry.symbol in per_thread}
+    for entry in entries:
+        since = max(entry.since, FIRST_PER_THREAD_VERSION if entry.name in varied else 0)
+        variant = f"{{{since}, {per_thread.get(entry.symbol, entry.symbol)}}}"
+        yield f'    {{"{entry.name}", {{{entry.since}, {entry.symbol}}}, {variant}}},'
     yield "};\nconst size_t entry_point_count = COUNT_OF(entry_points);"
 
 
@@ -208,6 +213,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--compiler", required=True)
     parser.add_argument("--include", type=Path, nargs="+", required=True)
     parser.add_argument("--like", type=Path, nargs="?", help="NVIDIA's library, if it is at hand")
+    parser.add_argument("--texts", type=Path, nargs="?", help="another that describes its errors")
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--sources", type=Path, nargs="+", required=True)
     return parser.parse_args()
@@ -233,7 +239,9 @@ def main() -> None:
     prototypes |= {each.name: each for each in undeclared(more, prototypes, library.status)}
     exports = plan(prototypes, [path.read_text() for path in options.sources])
 
-    code = list(source(library, exports, read_enumeration(headers, library.success)))
+    statuses = read_enumeration(headers, library.success)
+    names, texts = describe(options.api, statuses, options.texts or options.like, options.compiler)
+    code = list(source(library, exports, names, texts))
     if is_driver:
         code += entry_point_table(options.include[0], set(prototypes))
     listing = [f"{'+' if export.entry else '-'}{export.prototype.name}" for export in exports]

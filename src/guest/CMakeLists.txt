@@ -1,17 +1,18 @@
 file(GLOB generators "${VGPU_GENERATORS}/*.py")
 
-# vgpu_guest_library(TARGET API name SONAME name [LIKE file] [HEADERS folder...] SOURCES ...)
+# vgpu_guest_library(TARGET API name SONAME name [LIKE|TEXTS file] [HEADERS folder...] SOURCES ...)
 # builds a drop-in library in the guest folder, with the links that programs look for.
-# LIKE is NVIDIA's own, whose exports it copies. HEADERS come before CUDA 13's.
+# LIKE is NVIDIA's own, whose exports and error texts it copies. TEXTS gives it the texts alone.
+# HEADERS come before CUDA 13's.
 function(vgpu_guest_library target)
-  cmake_parse_arguments(ARG "" "API;SONAME;LIKE" "HEADERS;SOURCES" ${ARGN})
+  cmake_parse_arguments(ARG "" "API;SONAME;LIKE;TEXTS" "HEADERS;SOURCES" ${ARGN})
   set(generated "${CMAKE_CURRENT_BINARY_DIR}/${target}")
   add_custom_command(
     OUTPUT "${generated}/exports.c" "${generated}/implemented.h" "${generated}/functions.txt"
     COMMAND Python3::Interpreter -B "${VGPU_GENERATORS}/exports.py" --api ${ARG_API}
             --soname ${ARG_SONAME} --compiler "${CMAKE_C_COMPILER}" --like ${ARG_LIKE}
             --include ${ARG_HEADERS} "${VGPU_CUDA_ROOT}/include" --output "${generated}"
-            --sources ${ARG_SOURCES}
+            --texts ${ARG_TEXTS} --sources ${ARG_SOURCES}
     DEPENDS ${ARG_SOURCES} ${generators}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     VERBATIM)

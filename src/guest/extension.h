@@ -6,6 +6,7 @@
 
 #include "base/switches.h"
 #include "generated/messages.h"
+#include "guest/kernel_settings.h"
 #include "guest/trace.h"
 
 #define STREAM_LEGACY ((struct CUstream_st *)CU_STREAM_LEGACY)
@@ -58,6 +59,8 @@ struct extension {
     CUresult (*need_context)(uint64_t *id);
     /* As cuModuleUnload, but a program's exit must not wait for its kernels. */
     CUresult (*discard_module)(CUmodule module);
+    /* As a kernel's setting reaches a function: one that was made in the function itself wins. */
+    CUresult (*inherit_setting)(CUfunction function, unsigned setting, int value);
 
     CUresult (*blas_create)(void **handle);
     CUresult (*blas_destroy)(void *handle);

@@ -105,3 +105,10 @@ static inline bool status_is_fatal(CUresult status)
         return false;
     }
 }
+
+/* The options of the driver's compiler that show in a kernel's attributes. */
+#define TUNING_OPTIONS                                                                             \
+    ((const CUjit_option[]){CU_JIT_MAX_REGISTERS, CU_JIT_THREADS_PER_BLOCK, CU_JIT_MIN_CTA_PER_SM, \
+                            CU_JIT_MAX_THREADS_PER_BLOCK, CU_JIT_OVERRIDE_DIRECTIVE_VALUES,        \
+                            CU_JIT_CACHE_MODE})
+#define TUNING_OPTION_COUNT COUNT_OF(TUNING_OPTIONS)

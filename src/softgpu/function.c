@@ -81,6 +81,8 @@ static CUresult get_attribute(const struct function *function, CUfunction_attrib
         [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = DEVICE_ARCH,
         [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = function->max_dynamic_shared_bytes,
         [CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = function->shared_carveout,
+        [CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED] = function->allows_large_clusters,
+        [CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE] = function->cluster_policy,
     };
     if (!value || attribute >= CU_FUNC_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
@@ -107,6 +109,16 @@ static CUresult set_attribute(struct function *function, CUfunction_attribute at
         function->max_dynamic_shared_bytes = value;
         return CUDA_SUCCESS;
     }
+    /* These only permit or suggest, and no launch here has clusters. */
+    if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+        function->allows_large_clusters = value != 0;
+        return CUDA_SUCCESS;
+    }
+    if (attribute == CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE &&
+        (unsigned)value <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING) {
+        function->cluster_policy = value;
+        return CUDA_SUCCESS;
+    }
     if (attribute != CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT ||
         value < CU_SHAREDMEM_CARVEOUT_DEFAULT || value > CU_SHAREDMEM_CARVEOUT_MAX_SHARED)
         return CUDA_ERROR_INVALID_VALUE;
@@ -122,6 +134,18 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, i
     return driver_unlock(result ? result : set_attribute(function, attribute, value));
 }
 
+/* The least of the sizes that a multiprocessor's shared memory can have which is large enough. */
+static uint64_t carved_out(int percent, uint64_t block_bytes)
+{
+    static const uint64_t kibibytes[] = {8, 16, 32, 64, 100, 132, 164, 196};
+    uint64_t share = percent == CU_SHAREDMEM_CARVEOUT_DEFAULT ? 100 : (uint64_t)percent;
+    uint64_t wanted = max_u64(MULTIPROCESSOR_SHARED_BYTES * share / 100, block_bytes);
+    for (size_t i = 0; i < COUNT_OF(kibibytes); i++)
+        if (kibibytes[i] * KIB >= wanted)
+            return kibibytes[i] * KIB;
+    return MULTIPROCESSOR_SHARED_BYTES;
+}
+
 int function_resident_blocks(const struct function *function, uint64_t threads,
                              uint64_t dynamic_shared_bytes)
 {
@@ -131,7 +155,7 @@ int function_resident_blocks(const struct function *function, uint64_t threads,
     uint64_t shared_bytes =
         function->info->static_shared_bytes + dynamic_shared_bytes + RESERVED_BLOCK_SHARED_BYTES;
     uint64_t by_threads = MULTIPROCESSOR_THREADS / align_up(threads, WARP_SIZE);
-    uint64_t by_shared = MULTIPROCESSOR_SHARED_BYTES / shared_bytes;
+    uint64_t by_shared = carved_out(function->shared_carveout, shared_bytes) / shared_bytes;
     return (int)min_u64(MULTIPROCESSOR_BLOCKS, min_u64(by_threads, by_shared));
 }
 

@@ -24,7 +24,8 @@ struct function {
     const struct ptx_kernel *kernel;
     const struct ptx_kernel_info *info;
     int max_dynamic_shared_bytes;
-    int shared_carveout;
+    int shared_carveout, cluster_policy;
+    bool allows_large_clusters;
 };
 
 void module_release(struct module *module);

@@ -34,6 +34,47 @@ static void a_created_context_is_current_until_it_takes_its_memory_along(void **
     assert_words(words, 64, by_kernel(2));
 }
 
+static void a_stack_of_contexts_has_no_fixed_depth(void **state)
+{
+    (void)state;
+    CUcontext context, popped;
+    assert_ok(cuCtxGetCurrent(&context));
+    for (int i = 0; i < 1000; i++)
+        assert_ok(cuCtxPushCurrent(context));
+    for (int i = 0; i < 1000; i++) {
+        assert_ok(cuCtxPopCurrent(&popped));
+        assert_ptr_equal(popped, context);
+    }
+    assert_ok(cuCtxSynchronize());
+}
+
+static void the_first_form_of_a_push_takes_only_a_context_that_is_on_no_stack(void **state)
+{
+    (void)state;
+    CUresult (*push)(CUcontext) = dlsym(RTLD_DEFAULT, "cuCtxPushCurrent");
+    CUcontext created;
+    assert_ok(cuCtxCreate(&created, NULL, 0, 0));
+    assert_int_equal(push(created), CUDA_ERROR_INVALID_CONTEXT);
+    assert_ok(cuCtxPopCurrent(NULL));
+    assert_ok(push(created));
+    assert_ok(cuCtxDestroy(created));
+}
+
+static void the_first_form_of_a_reset_releases_the_context(void **state)
+{
+    (void)state;
+    CUresult (*reset)(CUdevice) = dlsym(RTLD_DEFAULT, "cuDevicePrimaryCtxReset");
+    CUresult (*release)(CUdevice) = dlsym(RTLD_DEFAULT, "cuDevicePrimaryCtxRelease");
+    CUcontext primary;
+    assert_ok(cuInit(0));
+    assert_ok(cuDevicePrimaryCtxRetain(&primary, 0));
+    assert_ok(cuDevicePrimaryCtxRetain(&primary, 0));
+    assert_ok(reset(0));
+    assert_ok(cuDevicePrimaryCtxRelease(0));
+    assert_int_equal(cuDevicePrimaryCtxRelease(0), CUDA_ERROR_INVALID_CONTEXT);
+    assert_ok(release(0));
+}
+
 static void a_limit_reads_back_as_set(void **state)
 {
     (void)state;
@@ -152,7 +193,11 @@ static void a_callback_is_told_its_stream_and_status(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        /* Before the runtime holds the context too. */
+        cmocka_unit_test(the_first_form_of_a_reset_releases_the_context),
         RUNTIME_TEST(a_created_context_is_current_until_it_takes_its_memory_along),
+        RUNTIME_TEST(a_stack_of_contexts_has_no_fixed_depth),
+        RUNTIME_TEST(the_first_form_of_a_push_takes_only_a_context_that_is_on_no_stack),
         RUNTIME_TEST(a_limit_reads_back_as_set),
         RUNTIME_TEST(a_librarys_kernel_launches_in_place_of_a_function),
         RUNTIME_TEST(a_look_up_gives_the_signature_of_the_version_asked_for),

@@ -170,6 +170,47 @@ static void host_functions_take_their_turn_in_the_stream(void **state)
     assert_int_equal(device_word(words), 1024 + by_kernel(2046));
 }
 
+static void assert_done_after_uploads(cudaStream_t blocking)
+{
+    static const uint32_t zeros[WORD_COUNT];
+    for (int i = 0; i < 200; i++) {
+        assert_ok(cudaMemcpyAsync(words, zeros, sizeof zeros, cudaMemcpyHostToDevice, blocking));
+        assert_ok(cudaStreamSynchronize(blocking));
+        assert_ok(cudaStreamQuery(NULL));
+    }
+}
+
+static void the_legacy_stream_is_done_once_every_blocking_stream_is(void **state)
+{
+    (void)state;
+    cudaStream_t first, second;
+    assert_ok(cudaStreamCreate(&first));
+    assert_ok(cudaStreamCreate(&second));
+    assert_done_after_uploads(first);
+
+    /* The end of the second's work is seen only by way of another stream. */
+    for (int destroyed = 0; destroyed < 2; destroyed++) {
+        launch_add(words, 1, 1, 1, second);
+        link_streams(second, stream);
+        if (destroyed)
+            assert_ok(cudaStreamDestroy(second));
+        assert_ok(cudaStreamSynchronize(stream));
+        assert_done_after_uploads(first);
+    }
+    assert_ok(cudaStreamDestroy(first));
+}
+
+static void an_event_for_other_processes_works_in_this_one(void **state)
+{
+    (void)state;
+    cudaEvent_t shared;
+    assert_fails(cudaEventCreateWithFlags(&shared, cudaEventInterprocess), cudaErrorInvalidValue);
+    assert_ok(cudaEventCreateWithFlags(&shared, cudaEventInterprocess | cudaEventDisableTiming));
+    assert_ok(cudaEventRecord(shared, stream));
+    assert_ok(cudaEventSynchronize(shared));
+    assert_ok(cudaEventDestroy(shared));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +224,8 @@ int main(void)
         RUNTIME_TEST(work_outlives_its_stream_and_event),
         RUNTIME_TEST(events_time_the_work_between_them),
         RUNTIME_TEST(host_functions_take_their_turn_in_the_stream),
+        RUNTIME_TEST(the_legacy_stream_is_done_once_every_blocking_stream_is),
+        RUNTIME_TEST(an_event_for_other_processes_works_in_this_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,9 +3,11 @@
 import ctypes
 import re
 import subprocess
+import sys
 
 import pytest
 
+from tests.discovery.support import library
 from tools import vgpu
 from tools.project import ROOT, build_dir, cache_dir
 
@@ -94,3 +96,31 @@ def test_both_runtimes_bind_at_load_and_share_a_device_in_one_process():
 def test_the_page_of_supported_functions_is_true():
     generated = (build_dir() / "generated/functions.md").read_text()
     assert (ROOT / "docs/functions.md").read_text() == generated, 'run "make docs"'
+
+
+# An empty driver keeps NVIDIA's libraries from starting a real one.
+PRINT_TEXTS = """
+import ctypes, sys
+driver, library, stem = sys.argv[1:]
+ctypes.CDLL(driver)
+for function in (ctypes.CDLL(library)[stem + what] for what in ("Name", "String")):
+    function.restype = ctypes.c_char_p
+    print(*(f"{code} {function(code)}" for code in range(-1, 10001)), sep="\\n")
+"""
+
+
+@pytest.mark.parametrize(
+    ("nvidias", "stem"),
+    [
+        ("cuda13/nvidia/cu13/lib/libcudart.so.13", "cudaGetError"),
+        ("cuda13/nvidia/cu13/lib/libcublas.so.13", "cublasGetStatus"),
+        ("cuda12/nvidia/cuda_runtime/lib/libcudart.so.12", "cudaGetError"),
+    ],
+)
+def test_it_names_and_describes_errors_as_nvidias_does(nvidias, stem, tmp_path):
+    def texts(driver, path):
+        return set(output(sys.executable, "-c", PRINT_TEXTS, driver, path, stem).splitlines())
+
+    theirs = cache_dir() / nvidias
+    ours = texts(GUEST / "libcuda.so.1", GUEST / theirs.name)
+    assert ours == texts(library(tmp_path / "libcuda.so.1"), theirs)

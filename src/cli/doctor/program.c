@@ -1,4 +1,5 @@
 #include "cli/doctor/program.h"
+#include "base/nvidia_libraries.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -17,18 +18,6 @@ static bool is_replaced_by_vgpu(const char *soname)
 {
     return soname && (after(soname, "libcuda.so") || after(soname, "libcudart.so") ||
                       after(soname, "libcublas.so") || after(soname, "libnvidia-ml.so"));
-}
-
-/* These ask the driver for private tables, as NVIDIA's runtime does, and cannot be rebuilt. */
-static bool is_nvidias_alone(const char *soname)
-{
-    static const char *const names[] = {"libcublasLt.so", "libcudnn",    "libcufft.so",
-                                        "libcurand.so",   "libcusolver", "libcusparse",
-                                        "libnccl.so"};
-    for (size_t i = 0; soname && i < COUNT_OF(names); i++)
-        if (after(soname, names[i]))
-            return true;
-    return false;
 }
 
 /* The driver has no symbol versions, so once ours is loaded, it answers for any later one. */
@@ -62,7 +51,7 @@ static bool check_libraries(const struct binary *program, const struct buffer *p
             has_driver |= library.soname && after(library.soname, "libcuda.so");
         else if (is_replaced_by_vgpu(library.soname))
             check_rival(program, &library, has_driver);
-        else if (is_nvidias_alone(library.soname))
+        else if (library_needs_private_tables(library.soname))
             uses_cuda |= found(WARNING,
                                "%s loads %s, which does not work on vgpu. It starts, and fails if "
                                "it calls that library. Avoid the features that need it.",

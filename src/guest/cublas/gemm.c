@@ -116,7 +116,7 @@ static cublasStatus_t gemm(cublasHandle_t handle, const struct product *product,
     bool is_empty = !request.m || !request.n || !batch_count;
     if (!has_scalars && !state->settings.scalars_on_device && !is_empty)
         return CUBLAS_STATUS_INVALID_VALUE;
-    bool is_plain = has_scalars && shape_is_valid(&request) &&
+    bool is_plain = has_scalars && request.k && shape_is_valid(&request) &&
                     operands_are_plain(&request, types) && is_gemm_algorithm(request.algorithm);
     request.settings = settings_for_call(state, !is_plain);
     int verdict = CUBLAS_STATUS_SUCCESS;

@@ -220,10 +220,10 @@ cublasStatus_t bare_cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace
 
 const char *bare_cublasGetStatusName(cublasStatus_t status)
 {
-    return status_name(status) ? status_name(status) : "unrecognized status";
+    return status_name(status);
 }
 
 const char *bare_cublasGetStatusString(cublasStatus_t status)
 {
-    return status_words(status) ? status_words(status) : "unrecognized status";
+    return status_text(status);
 }

@@ -1,5 +1,7 @@
 #include "guest/cuda/context.h"
 
+#include <stdlib.h>
+
 #include "generated/remote.h"
 #include "guest/cuda/capture.h"
 #include "guest/cuda/device.h"
@@ -9,27 +11,66 @@
 #include "guest/cuda/pool.h"
 #include "guest/cuda/task.h"
 
-enum {
-    DEEPEST_STACK = 32
-};
-
 static struct context *opened; /* every one that has ever been open */
 static uint64_t openings;
 
-/* The top of this thread's stack is its current context. */
-static _Thread_local struct context *stack[DEEPEST_STACK];
-static _Thread_local unsigned depth;
+/* A context on a thread's stack, whose top is the thread's current context. */
+struct frame {
+    struct context *context;
+    struct frame *below;
+};
+
+/* The lowest frame takes no memory, so that setting a context cannot fail. */
+static _Thread_local struct frame bottom, *top;
+static pthread_key_t thread_exit;
 
 struct context *context_top(void)
 {
-    return depth ? stack[depth - 1] : NULL;
+    return top ? top->context : NULL;
+}
+
+static void pop(void)
+{
+    struct frame *frame = top;
+    top = frame->below;
+    frame->context->frames--;
+    if (frame != &bottom)
+        free(frame);
+}
+
+static void empty_stack(void *unused)
+{
+    (void)unused;
+    while (top)
+        pop();
+}
+
+static bool push(struct context *context)
+{
+    struct frame *frame = top ? malloc(sizeof *frame) : &bottom;
+    if (!frame)
+        return false;
+    static bool has_key;
+    has_key = has_key || pthread_key_create(&thread_exit, empty_stack) == 0;
+    if (has_key)
+        pthread_setspecific(thread_exit, &bottom);
+    *frame = (struct frame){context, top};
+    top = frame;
+    context->frames++;
+    return true;
 }
 
 void context_set_top(struct context *context)
 {
-    depth -= depth > 0;
-    if (context)
-        stack[depth++] = context;
+    if (top && context) {
+        top->context->frames--;
+        top->context = context;
+        context->frames++;
+    } else if (top) {
+        pop();
+    } else if (context) {
+        push(context);
+    }
 }
 
 CUresult context_current(struct context **context)
@@ -69,6 +110,7 @@ CUresult context_create(CUdevice ordinal, struct context **created)
         return CUDA_ERROR_OUT_OF_MEMORY;
     context->ordinal = ordinal;
     context->device = device;
+    list_init(&context->blocking_streams);
     *created = context;
     return CUDA_SUCCESS;
 }
@@ -171,10 +213,7 @@ CUresult query_cuCtxPushCurrent_v2(CUcontext handle)
     struct context *context = object_find(handle, HANDLE_CONTEXT);
     if (!context)
         return handle ? CUDA_ERROR_INVALID_CONTEXT : CUDA_ERROR_INVALID_VALUE;
-    if (depth == DEEPEST_STACK)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    stack[depth++] = context;
-    return CUDA_SUCCESS;
+    return push(context) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult query_cuCtxPopCurrent_v2(CUcontext *handle)
@@ -183,7 +222,7 @@ CUresult query_cuCtxPopCurrent_v2(CUcontext *handle)
         return CUDA_ERROR_INVALID_CONTEXT;
     if (handle)
         *handle = context_top()->object.handle;
-    depth--;
+    pop();
     return CUDA_SUCCESS;
 }
 
@@ -229,8 +268,7 @@ CUresult api_cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device)
     if (!handle || !context_flags_are_valid(flags))
         return CUDA_ERROR_INVALID_VALUE;
     struct context *context;
-    CUresult status =
-        depth < DEEPEST_STACK ? context_create(device, &context) : CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = context_create(device, &context);
     if (status != CUDA_SUCCESS)
         return status;
     context->flags = flags;
@@ -242,14 +280,17 @@ CUresult api_cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device)
 CUresult api_cuCtxCreate_v3(CUcontext *handle, CUexecAffinityParam *affinities, int count,
                             unsigned flags, CUdevice device)
 {
-    return affinities && count ? CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY
-                               : api_cuCtxCreate_v2(handle, flags, device);
+    return affinities && count > 0 ? CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY
+                                   : api_cuCtxCreate_v2(handle, flags, device);
 }
 
 CUresult api_cuCtxCreate_v4(CUcontext *handle, CUctxCreateParams *parameters, unsigned flags,
                             CUdevice device)
 {
     CUctxCreateParams given = parameters ? *parameters : (CUctxCreateParams){0};
+    if (!given.execAffinityParams != !given.numExecAffinityParams ||
+        (given.cigParams && !given.execAffinityParams && !given.cigParams->sharedData))
+        return CUDA_ERROR_INVALID_VALUE;
     return given.cigParams ? CUDA_ERROR_NOT_SUPPORTED
                            : api_cuCtxCreate_v3(handle, given.execAffinityParams,
                                                 given.numExecAffinityParams, flags, device);
@@ -262,7 +303,7 @@ CUresult api_cuCtxDestroy_v2(CUcontext handle)
     if (status == CUDA_SUCCESS)
         status = context->is_primary ? CUDA_ERROR_INVALID_CONTEXT : context_close(context);
     if (status == CUDA_SUCCESS && context == context_top())
-        depth--;
+        pop();
     return status;
 }
 
@@ -279,10 +320,15 @@ CUresult api_cuCtxDestroy(CUcontext handle)
 
 CUresult query_cuCtxPushCurrent(CUcontext handle)
 {
-    return query_cuCtxPushCurrent_v2(handle);
+    /* This form dates from when a context could be on only one stack, once. */
+    const struct context *context = object_find(handle, HANDLE_CONTEXT);
+    return context && context->frames ? CUDA_ERROR_INVALID_CONTEXT
+                                      : query_cuCtxPushCurrent_v2(handle);
 }
 
 CUresult query_cuCtxPopCurrent(CUcontext *handle)
 {
-    return query_cuCtxPopCurrent_v2(handle);
+    /* This form leaves the runtime's context where it is. */
+    bool is_the_runtimes = context_top() && context_top()->held_by_runtime;
+    return is_the_runtimes ? CUDA_SUCCESS : query_cuCtxPopCurrent_v2(handle);
 }

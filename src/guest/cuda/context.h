@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "base/list.h"
 #include "guest/cuda/call.h"
 #include "guest/cuda/handles.h"
 #include "guest/extension.h"
@@ -16,17 +17,19 @@ struct context {
     int least_priority, greatest_priority;
     struct stream *legacy_stream;
 
-    /* Hints that vgpu has no use for, kept to be read back. */
     unsigned flags;
     unsigned primary_flags; /* as they were asked for, which cuCtxSetFlags does not change */
     CUfunc_cache cache_config;
 
     bool is_primary, held_by_runtime;
     unsigned references;
+    atomic_uint frames; /* how many times it is on threads' stacks */
 
     /* Places in the order of submission; see order.h. */
     uint64_t submitted, settled;
     uint64_t blocking_submitted, blocking_observable, blocking_settled;
+    struct list blocking_streams; /* all whose work may be unsettled */
+    uint64_t blocking_orphaned;   /* the latest such work of one that was destroyed */
 };
 
 /* A new one is closed. All of a device's contexts share its primary context in the worker. */

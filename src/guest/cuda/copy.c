@@ -6,6 +6,7 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory.h"
 #include "guest/cuda/order.h"
+#include "guest/cuda/pointer.h"
 #include "guest/cuda/task.h"
 
 static CUresult copy_in_worker(const struct copy *copy, CUstream handle)
@@ -113,7 +114,10 @@ CUresult copy_submit(const struct copy *copy, CUstream stream, bool synchronous)
     enum space source = classify(&copy->source, copy->source_type);
     if (target == SPACE_INVALID || source == SPACE_INVALID)
         return CUDA_ERROR_INVALID_VALUE;
-    synchronous &= target != SPACE_DEVICE || source != SPACE_DEVICE;
+    if (synchronous && target == SPACE_DEVICE && source == SPACE_DEVICE)
+        synchronous = !found->capture &&
+                      (pointer_always_synchronizes(copy->target.address, found->object.context) ||
+                       pointer_always_synchronizes(copy->source.address, found->object.context));
     if (!synchronous)
         return route(copy, target, source, stream, false);
 

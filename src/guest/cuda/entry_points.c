@@ -33,11 +33,12 @@ CUresult bare_cuGetProcAddress_v2(const char *name, void **function, int version
     CUdriverProcAddressQueryResult absence = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     for (size_t i = first_not_before(name);
          i < entry_point_count && !strcmp(entry_points[i].name, name); i++) {
-        const struct entry_point *entry = &entry_points[i];
+        const struct entry_variant *variant = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
+                                                  ? &entry_points[i].per_thread
+                                                  : &entry_points[i].legacy;
         absence = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
-        if (entry->since <= version)
-            *function = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? entry->per_thread
-                                                                               : entry->legacy;
+        if (variant->since <= (unsigned)version)
+            *function = variant->function;
     }
     if (result)
         *result = *function ? CU_GET_PROC_ADDRESS_SUCCESS : absence;
@@ -46,6 +47,10 @@ CUresult bare_cuGetProcAddress_v2(const char *name, void **function, int version
 
 CUresult bare_cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags)
 {
-    CUresult status = bare_cuGetProcAddress_v2(name, function, version, flags, NULL);
-    return status == CUDA_SUCCESS && !*function ? CUDA_ERROR_NOT_FOUND : status;
+    void *found = NULL;
+    CUresult status =
+        bare_cuGetProcAddress_v2(name, function ? &found : NULL, version, flags, NULL);
+    if (found)
+        *function = found;
+    return status == CUDA_SUCCESS && !found ? CUDA_ERROR_NOT_FOUND : status;
 }

@@ -3,10 +3,14 @@
 
 #include <stddef.h>
 
+struct entry_variant {
+    unsigned since;
+    void *function;
+};
+
 struct entry_point {
     const char *name;
-    int since;
-    void *legacy, *per_thread;
+    struct entry_variant legacy, per_thread;
 };
 
 extern const struct entry_point entry_points[];

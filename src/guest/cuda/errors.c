@@ -15,5 +15,5 @@ CUresult bare_cuGetErrorName(CUresult status, const char **name)
 
 CUresult bare_cuGetErrorString(CUresult status, const char **text)
 {
-    return give(text, status == CUDA_SUCCESS ? "no error" : status_words(status));
+    return give(text, status_text(status));
 }

@@ -1,4 +1,5 @@
-/* Events. One that is known to be complete is answered for without the worker. */
+#include "guest/cuda/event.h"
+
 #include "generated/remote.h"
 #include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
@@ -42,10 +43,8 @@ CUresult api_cuEventCreate(CUevent *handle, unsigned flags)
     if (!handle ||
         flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS))
         return CUDA_ERROR_INVALID_VALUE;
-    if (flags & CU_EVENT_INTERPROCESS) {
-        report_unsupported("an event shared between processes");
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
+    if (flags & CU_EVENT_INTERPROCESS && !(flags & CU_EVENT_DISABLE_TIMING))
+        return CUDA_ERROR_INVALID_VALUE;
     struct context *context;
     CUresult status = context_current(&context);
     if (status != CUDA_SUCCESS)
@@ -53,9 +52,10 @@ CUresult api_cuEventCreate(CUevent *handle, unsigned flags)
     struct event *event = object_create(HANDLE_EVENT, sizeof *event, context);
     if (!event)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    event->flags = flags;
+    /* Sharing one takes another call, which is not supported. */
+    event->flags = flags & ~CU_EVENT_INTERPROCESS;
     status = remote_event_create(
-        &(struct event_create_request){context->object.id, event->object.id, flags});
+        &(struct event_create_request){context->object.id, event->object.id, event->flags});
     *handle = object_keep_if(&event->object, status);
     return status;
 }
@@ -105,6 +105,17 @@ static CUresult check_event_flags(unsigned flags, CUevent handle, CUstream strea
         return status == CUDA_SUCCESS ? CUDA_ERROR_ILLEGAL_STATE : status;
     report_unsupported("an external event in a graph");
     return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult event_check_for_launch(CUevent handle, unsigned flags)
+{
+    const struct event *event = object_find(handle, HANDLE_EVENT);
+    if (!event)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (flags)
+        return flags == CU_EVENT_RECORD_EXTERNAL ? CUDA_ERROR_ILLEGAL_STATE
+                                                 : CUDA_ERROR_INVALID_VALUE;
+    return event->flags & CU_EVENT_DISABLE_TIMING ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult api_cuEventRecordWithFlags(CUevent handle, CUstream stream, unsigned flags)

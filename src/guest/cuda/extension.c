@@ -2,8 +2,9 @@
 #include "generated/remote.h"
 #include "guest/cuda/blas.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/module.h"
+#include "guest/cuda/function.h"
 #include "guest/cuda/primary.h"
+#include "guest/cuda/private_tables.h"
 #include "guest/cuda/report.h"
 #include "guest/cuda/trace.h"
 
@@ -55,6 +56,12 @@ static CUresult discard_module(CUmodule module)
     return status == CUDA_SUCCESS ? leave(module_discard(module)) : status;
 }
 
+static CUresult inherit_setting(CUfunction function, unsigned setting, int value)
+{
+    CUresult status = enter_api();
+    return status == CUDA_SUCCESS ? leave(function_inherit(function, setting, value)) : status;
+}
+
 static const struct extension table = {
     .trace_begin = trace_begin,
     .trace_end = trace_end,
@@ -68,6 +75,7 @@ static const struct extension table = {
     .select_device = primary_select_device,
     .need_context = primary_need_context,
     .discard_module = discard_module,
+    .inherit_setting = inherit_setting,
     .blas_create = blas_create,
     .blas_destroy = blas_destroy,
     .blas_state = blas_state,
@@ -87,10 +95,6 @@ CUresult bare_cuGetExportTable(const void **exported, const CUuuid *id)
     *exported = is_extension_id(id) ? &table : NULL;
     if (*exported)
         return CUDA_SUCCESS;
-    report(
-        "this program holds one of NVIDIA's own libraries, which asked for a private driver "
-        "table that vgpu does not have. Start it with \"vgpu run\", and if the runtime is linked "
-        "statically into a stripped program or a library, rebuild that with \"nvcc -cudart "
-        "shared\".");
+    private_table_explain_refusal(id);
     return CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -3,13 +3,14 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory.h"
 #include "guest/cuda/order.h"
+#include "guest/cuda/pointer.h"
 #include "guest/cuda/task.h"
 
 struct pattern {
     uint32_t value, size;
 };
 
-/* The width counts elements. Only a fill of host memory is waited for, and only if synchronous. */
+/* The width counts elements. As a rule, even a synchronous fill waits only for host memory. */
 static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, bool synchronous)
 {
     struct stream *stream;
@@ -20,6 +21,9 @@ static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, 
     if (space == SPACE_INVALID || memory_is_foreign_variable(rows.address, stream->object.context))
         return CUDA_ERROR_INVALID_VALUE;
 
+    if (synchronous && space == SPACE_DEVICE)
+        synchronous =
+            !stream->capture && pointer_always_synchronizes(rows.address, stream->object.context);
     status = order_submit(handle, WORK_OBSERVABLE, &stream);
     if (status == CUDA_SUCCESS && space == SPACE_PRIVATE)
         status = task_queue(
@@ -29,8 +33,7 @@ static CUresult fill(struct rows rows, struct pattern pattern, CUstream handle, 
     else if (status == CUDA_SUCCESS)
         status = remote_fill(
             &(struct fill_request){stream->object.id, rows, pattern.size, pattern.value});
-    return status == CUDA_SUCCESS && synchronous && space != SPACE_DEVICE ? stream_wait(handle)
-                                                                          : status;
+    return status == CUDA_SUCCESS && synchronous ? stream_wait(handle) : status;
 }
 
 CUresult api_cuMemsetD8_v2(CUdeviceptr target, unsigned char value, size_t count, CUstream stream)

@@ -6,6 +6,8 @@
 #include "generated/remote.h"
 #include "guest/cuda/entry.h"
 
+#define CARVEOUT CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+
 static void release_function(struct object *object)
 {
     struct function *function = (struct function *)object;
@@ -62,8 +64,10 @@ static CUresult describe(struct function *function, const char *name)
         &reply);
     if (status != CUDA_SUCCESS)
         return status;
-    _Static_assert(sizeof function->attributes == sizeof reply.attributes, "one for one");
-    memcpy(function->attributes, reply.attributes, sizeof function->attributes);
+    _Static_assert(COUNT_OF(reply.attributes) == CU_FUNC_ATTRIBUTE_MAX, "one for one");
+    memcpy(function->attributes, reply.attributes, sizeof reply.attributes);
+    memcpy(function->inherited, reply.attributes, sizeof reply.attributes);
+    function->carveout_on_host = reply.attributes[CARVEOUT];
     return take_layout(function, reply.parameters);
 }
 
@@ -103,24 +107,87 @@ CUresult api_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfu
     return CUDA_SUCCESS;
 }
 
-CUresult api_cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value)
+static CUresult set_on_host(struct function *function, unsigned attribute, int value)
+{
+    CUresult status = remote_function_set_attribute(
+        &(struct function_set_attribute_request){function->object.id, (int)attribute, value});
+    if (status == CUDA_SUCCESS && attribute == CARVEOUT)
+        function->carveout_on_host = value;
+    function->occupancies_asked = 0;
+    return status;
+}
+
+CUresult function_send_cache_preference(struct function *function)
+{
+    static const int carveouts[] = {
+        [CU_FUNC_CACHE_PREFER_NONE] = CU_SHAREDMEM_CARVEOUT_DEFAULT,
+        [CU_FUNC_CACHE_PREFER_SHARED] = CU_SHAREDMEM_CARVEOUT_MAX_SHARED,
+        [CU_FUNC_CACHE_PREFER_L1] = CU_SHAREDMEM_CARVEOUT_MAX_L1,
+        [CU_FUNC_CACHE_PREFER_EQUAL] = CU_SHAREDMEM_CARVEOUT_MAX_SHARED / 2,
+    };
+    CUfunc_cache own = function->attributes[FUNCTION_CACHE_CONFIG];
+    int wanted = function->attributes[CARVEOUT];
+    if (wanted == CU_SHAREDMEM_CARVEOUT_DEFAULT)
+        wanted = carveouts[own ? own : function->object.context->cache_config];
+    return wanted == function->carveout_on_host ? CUDA_SUCCESS
+                                                : set_on_host(function, CARVEOUT, wanted);
+}
+
+static bool can_be_set(unsigned setting, int value)
+{
+    if (setting == FUNCTION_CACHE_CONFIG)
+        return (unsigned)value <= CU_FUNC_CACHE_PREFER_EQUAL;
+    return setting >= CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+           setting < CU_FUNC_ATTRIBUTE_MAX && setting != CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET;
+}
+
+static CUresult set(struct function *function, unsigned setting, int value)
+{
+    if (!can_be_set(setting, value))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (setting == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
+        value = value != 0;
+    bool is_news =
+        function->attributes[setting] != value || !shortcut_is_on(SHORTCUT_LOCAL_ANSWERS);
+    CUresult status = is_news && setting != FUNCTION_CACHE_CONFIG
+                          ? set_on_host(function, setting, value)
+                          : CUDA_SUCCESS;
+    if (status == CUDA_SUCCESS)
+        function->attributes[setting] = value;
+    return status;
+}
+
+CUresult function_inherit(CUfunction handle, unsigned setting, int value)
 {
     struct function *function = object_find(handle, HANDLE_FUNCTION);
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
-    /* The ones before it can only be read. */
-    if (attribute < CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
-        attribute >= CU_FUNC_ATTRIBUTE_MAX)
-        return CUDA_ERROR_INVALID_VALUE;
-    if (function->attributes[attribute] == value && shortcut_is_on(SHORTCUT_LOCAL_ANSWERS))
-        return CUDA_SUCCESS;
-    CUresult status = remote_function_set_attribute(
-        &(struct function_set_attribute_request){function->object.id, attribute, value});
-    if (status == CUDA_SUCCESS) {
-        function->attributes[attribute] = value;
-        function->occupancies_asked = 0;
-    }
+    int32_t before = setting < FUNCTION_SETTING_COUNT ? function->attributes[setting] : 0;
+    /* Only the host's driver can tell whether the value is valid. */
+    CUresult status = set(function, setting, value);
+    if (status != CUDA_SUCCESS)
+        return status;
+    function->inherited[setting] = function->attributes[setting];
+    return function->overridden & 1U << setting ? set(function, setting, before) : CUDA_SUCCESS;
+}
+
+static CUresult override(CUfunction handle, unsigned setting, int value)
+{
+    struct function *function = object_find(handle, HANDLE_FUNCTION);
+    CUresult status = function ? set(function, setting, value) : CUDA_ERROR_INVALID_HANDLE;
+    if (status == CUDA_SUCCESS)
+        function->overridden |= 1U << setting;
     return status;
+}
+
+CUresult api_cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value)
+{
+    return override(handle, setting_of_attribute(attribute), value);
+}
+
+CUresult api_cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache config)
+{
+    return override(handle, FUNCTION_CACHE_CONFIG, (int)config);
 }
 
 CUresult api_cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, size_t *size)
@@ -140,7 +207,7 @@ CUresult api_cuFuncGetName(const char **name, CUfunction handle)
 {
     const struct function *function = object_find(handle, HANDLE_FUNCTION);
     if (!function || !name)
-        return CUDA_ERROR_INVALID_VALUE;
+        return handle && name ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
     *name = function->name;
     return CUDA_SUCCESS;
 }
@@ -149,15 +216,7 @@ CUresult api_cuFuncGetModule(CUmodule *module, CUfunction handle)
 {
     const struct function *function = object_find(handle, HANDLE_FUNCTION);
     if (!function || !module)
-        return CUDA_ERROR_INVALID_VALUE;
+        return handle && module ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
     *module = function->module->object.handle;
     return CUDA_SUCCESS;
-}
-
-/* A preference, which the driver is free to ignore. */
-CUresult api_cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache config)
-{
-    if (!object_find(handle, HANDLE_FUNCTION))
-        return CUDA_ERROR_INVALID_HANDLE;
-    return (unsigned)config <= CU_FUNC_CACHE_PREFER_EQUAL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

@@ -4,6 +4,7 @@
 #include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/function.h"
+#include "guest/cuda/launch_attributes.h"
 #include "guest/cuda/library.h"
 #include "guest/cuda/order.h"
 #include "guest/cuda/report.h"
@@ -87,11 +88,12 @@ static bool pack(const struct function *function, void **arguments, void **extra
 CUresult launch_pack(CUfunction *handle, void **arguments, void **extra, struct bytes *packed)
 {
     CUresult status = kernel_as_function(handle);
-    const struct function *function = object_find(*handle, HANDLE_FUNCTION);
+    struct function *function = object_find(*handle, HANDLE_FUNCTION);
     if (status != CUDA_SUCCESS || !function)
         return status == CUDA_SUCCESS ? CUDA_ERROR_INVALID_HANDLE : status;
     *packed = (struct bytes){0};
-    return pack(function, arguments, extra, packed) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return pack(function, arguments, extra, packed) ? function_send_cache_preference(function)
+                                                    : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult launch_check_node(const CUDA_KERNEL_NODE_PARAMS *k)
@@ -147,42 +149,24 @@ CUresult api_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, uns
     return launch(function, &request, stream, arguments, NULL);
 }
 
-static CUresult apply(const CUlaunchAttribute *attribute, struct launch_request *request)
-{
-    switch (attribute->id) {
-    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-        request->cooperative = attribute->value.cooperative != 0;
-        return CUDA_SUCCESS;
-    /* These only permit or suggest: a plain launch gives the same results. */
-    case CU_LAUNCH_ATTRIBUTE_IGNORE:
-    case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
-    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
-    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
-    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
-    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
-    case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
-        return CUDA_SUCCESS;
-    default:
-        report_unsupported("a launch with clusters, launch events or device-side updates");
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
-}
-
 CUresult api_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
                               void **extra, CUstream default_stream)
 {
-    if (!config || (config->numAttrs && !config->attrs))
+    if (!config)
         return CUDA_ERROR_INVALID_VALUE;
     struct launch_request request = {
         .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
         .shared_size = config->sharedMemBytes,
     };
-    for (unsigned i = 0; i < config->numAttrs; i++) {
-        CUresult status = apply(&config->attrs[i], &request);
-        if (status != CUDA_SUCCESS)
-            return status;
-    }
-    return launch(function, &request, config->hStream ? config->hStream : default_stream, arguments,
-                  extra);
+    CUstream handle = config->hStream ? config->hStream : default_stream;
+    struct stream *stream;
+    bool cooperative = false;
+    CUresult status = stream_find(handle, &stream);
+    if (status == CUDA_SUCCESS)
+        status = launch_attributes_check(config, stream->object.context->device, &cooperative);
+    request.cooperative = cooperative;
+    if (status == CUDA_SUCCESS)
+        status = launch(function, &request, handle, arguments, extra);
+    return status == CUDA_SUCCESS ? launch_attributes_record_events(config, handle) : status;
 }

@@ -4,13 +4,14 @@
 
 #include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/function.h"
 #include "guest/cuda/image.h"
-#include "guest/cuda/module.h"
 #include "guest/cuda/primary.h"
 
 struct library {
     struct object object;
     struct buffer image;
+    struct tuning tuning;
     struct buffer modules; /* of handles, which go stale when their contexts close */
     struct list kernels;
 };
@@ -19,6 +20,7 @@ struct kernel {
     struct object object;
     struct list link;
     CUlibrary library;
+    struct buffer settings; /* for its function in each context of their devices */
     char name[];
 };
 
@@ -33,6 +35,34 @@ static CUmodule loaded_module(const struct library *library, const struct contex
     return NULL;
 }
 
+static CUresult pass_on(const struct kernel *kernel, const struct kernel_setting *setting,
+                        CUmodule handle)
+{
+    const struct object *module = object_find(handle, HANDLE_MODULE);
+    if (!module || module->context->ordinal != setting->device)
+        return CUDA_SUCCESS;
+    CUfunction function;
+    CUresult status = api_cuModuleGetFunction(&function, handle, kernel->name);
+    return status == CUDA_SUCCESS ? function_inherit(function, setting->which, setting->value)
+                                  : status;
+}
+
+static CUresult adopt(struct library *library, CUmodule handle)
+{
+    ((struct module *)object_find(handle, HANDLE_MODULE))->is_in_library = true;
+    for (struct list *link = library->kernels.next; link != &library->kernels; link = link->next) {
+        const struct kernel *kernel = CONTAINER_OF(link, struct kernel, link);
+        for (size_t i = 0; i < kernel->settings.size / sizeof(struct kernel_setting); i++) {
+            CUresult status =
+                pass_on(kernel, (struct kernel_setting *)kernel->settings.data + i, handle);
+            if (status != CUDA_SUCCESS)
+                return status;
+        }
+    }
+    return buffer_append(&library->modules, &handle, sizeof handle) ? CUDA_SUCCESS
+                                                                    : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 static CUresult need_module(CUlibrary handle, struct context *context, CUmodule *module)
 {
     struct library *library = object_find(handle, HANDLE_LIBRARY);
@@ -42,18 +72,20 @@ static CUresult need_module(CUlibrary handle, struct context *context, CUmodule 
         return CUDA_SUCCESS;
     CUmodule fresh;
     struct error cause;
-    CUresult status =
-        module_load(context, library->image.data, library->image.size - 1, &fresh, &cause);
+    CUresult status = module_load(context, library->image.data, library->image.size - 1,
+                                  &library->tuning, &fresh, &cause);
     if (status != CUDA_SUCCESS)
         return status;
     /* Meanwhile another thread may have unloaded the library, or loaded it here too. */
     library = object_find(handle, HANDLE_LIBRARY);
     *module = library ? loaded_module(library, context) : NULL;
-    if (library && !*module && buffer_append(&library->modules, &fresh, sizeof fresh))
+    if (!library)
+        status = CUDA_ERROR_INVALID_HANDLE;
+    else if (!*module && (status = adopt(library, fresh)) == CUDA_SUCCESS)
         *module = fresh;
-    else
+    if (*module != fresh)
         module_discard(fresh);
-    return *module ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    return status;
 }
 
 /* For calls that need no current context, or that name a device. */
@@ -76,8 +108,12 @@ static void release_library(struct object *object)
 }
 
 /* Takes over the image, or passes on the failure to get it. */
-static CUresult create(CUlibrary *handle, struct buffer *image, CUresult status)
+static CUresult create(CUlibrary *handle, struct buffer *image, struct compiler_options options,
+                       CUresult status)
 {
+    struct tuning tuning;
+    if (status == CUDA_SUCCESS)
+        status = compiler_options_read(options, &tuning);
     struct library *library =
         status == CUDA_SUCCESS ? object_create(HANDLE_LIBRARY, sizeof *library, NULL) : NULL;
     if (!library) {
@@ -85,31 +121,42 @@ static CUresult create(CUlibrary *handle, struct buffer *image, CUresult status)
         return status == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : status;
     }
     library->image = *image;
+    library->tuning = tuning;
     library->object.release = release_library;
     list_init(&library->kernels);
     *handle = library->object.handle;
+    /* Nothing is compiled until it is used. */
+    compiler_options_answer(options, 0, "");
     return CUDA_SUCCESS;
 }
 
-/* The options tune the compiler, or let the driver save a copy. */
+/* They only let the driver save work. */
+static bool are_known(const CUlibraryOption *options, void **values, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (!options || !values || (unsigned)options[i] >= CU_LIBRARY_NUM_OPTIONS)
+            return false;
+    return true;
+}
+
 CUresult api_cuLibraryLoadData(CUlibrary *handle, const void *code, CUjit_option *jit_options,
                                void **jit_values, unsigned jit_count, CUlibraryOption *options,
                                void **values, unsigned count)
 {
-    (void)jit_options, (void)jit_values, (void)jit_count, (void)options, (void)values, (void)count;
     struct buffer image = {0};
-    return create(handle, &image,
-                  handle && code ? image_copy(code, &image) : CUDA_ERROR_INVALID_VALUE);
+    return create(handle, &image, (struct compiler_options){jit_count, jit_options, jit_values},
+                  handle && code && are_known(options, values, count) ? image_copy(code, &image)
+                                                                      : CUDA_ERROR_INVALID_VALUE);
 }
 
 CUresult api_cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_option *jit_options,
                                    void **jit_values, unsigned jit_count, CUlibraryOption *options,
                                    void **values, unsigned count)
 {
-    (void)jit_options, (void)jit_values, (void)jit_count, (void)options, (void)values, (void)count;
     struct buffer image = {0};
-    return create(handle, &image,
-                  handle && path ? image_read(path, &image) : CUDA_ERROR_INVALID_VALUE);
+    return create(handle, &image, (struct compiler_options){jit_count, jit_options, jit_values},
+                  handle && path && are_known(options, values, count) ? image_read(path, &image)
+                                                                      : CUDA_ERROR_INVALID_VALUE);
 }
 
 /* As for cuModuleUnload. Another thread may unload the library meanwhile. */
@@ -149,8 +196,13 @@ CUresult api_cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary ha
                                 const char *name)
 {
     CUmodule module;
-    CUresult status = api_cuLibraryGetModule(&module, handle);
+    CUresult status = name ? api_cuLibraryGetModule(&module, handle) : CUDA_ERROR_INVALID_VALUE;
     return status == CUDA_SUCCESS ? api_cuModuleGetGlobal_v2(address, size, module, name) : status;
+}
+
+static void release_kernel(struct object *object)
+{
+    buffer_free(&((struct kernel *)object)->settings);
 }
 
 static struct kernel *need_kernel(struct library *library, const char *name)
@@ -160,6 +212,7 @@ static struct kernel *need_kernel(struct library *library, const char *name)
             return CONTAINER_OF(link, struct kernel, link);
     struct kernel *kernel = object_create(HANDLE_KERNEL, sizeof *kernel + strlen(name) + 1, NULL);
     if (kernel) {
+        kernel->object.release = release_kernel;
         kernel->library = library->object.handle;
         memcpy(kernel->name, name, strlen(name) + 1);
         list_append(&library->kernels, &kernel->link);
@@ -204,7 +257,7 @@ static CUresult function_on(CUkernel handle, const CUdevice *device, CUfunction 
 CUresult api_cuKernelGetFunction(CUfunction *function, CUkernel handle)
 {
     struct context *context;
-    CUresult status = context_current(&context);
+    CUresult status = function ? context_current(&context) : CUDA_ERROR_INVALID_VALUE;
     return status == CUDA_SUCCESS ? function_on(handle, NULL, function) : status;
 }
 
@@ -219,15 +272,35 @@ CUresult api_cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CU
 {
     CUfunction function;
     CUresult status = function_on(handle, &device, &function);
-    return status == CUDA_SUCCESS ? api_cuFuncGetAttribute(value, attribute, function) : status;
+    if (status == CUDA_SUCCESS)
+        status = api_cuFuncGetAttribute(value, attribute, function);
+    if (status == CUDA_SUCCESS)
+        *value = ((struct function *)object_find(function, HANDLE_FUNCTION))->inherited[attribute];
+    return status;
+}
+
+static CUresult set(CUkernel handle, struct kernel_setting setting)
+{
+    CUfunction function;
+    CUresult status = function_on(handle, &setting.device, &function);
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
+    const struct library *library = object_find(kernel->library, HANDLE_LIBRARY);
+    for (size_t i = 0; i < library->modules.size / sizeof(CUmodule) && status == CUDA_SUCCESS; i++)
+        status = pass_on(kernel, &setting, ((const CUmodule *)library->modules.data)[i]);
+    return status == CUDA_SUCCESS ? kernel_settings_keep(&kernel->settings, setting) : status;
 }
 
 CUresult api_cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
                                   CUdevice device)
 {
-    CUfunction function;
-    CUresult status = function_on(handle, &device, &function);
-    return status == CUDA_SUCCESS ? api_cuFuncSetAttribute(function, attribute, value) : status;
+    return set(handle, (struct kernel_setting){device, setting_of_attribute(attribute), value});
+}
+
+CUresult api_cuKernelSetCacheConfig(CUkernel handle, CUfunc_cache config, CUdevice device)
+{
+    return set(handle, (struct kernel_setting){device, FUNCTION_CACHE_CONFIG, (int)config});
 }
 
 CUresult api_cuKernelGetParamInfo(CUkernel handle, size_t index, size_t *offset, size_t *size)
@@ -250,7 +323,7 @@ CUresult api_cuKernelGetLibrary(CUlibrary *library, CUkernel handle)
 {
     const struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
     if (!kernel || !library)
-        return kernel ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_HANDLE;
+        return library ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
     *library = kernel->library;
     return CUDA_SUCCESS;
 }

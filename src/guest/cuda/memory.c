@@ -64,16 +64,19 @@ bool memory_is_foreign_variable(uint64_t address, const struct context *context)
 
 bool memory_describe(uint64_t address, struct pointer_facts *facts)
 {
-    const struct span *span = memory_span_around(address);
+    struct span *span = memory_span_around(address);
+    if (span && span->kind == SPAN_RESERVATION)
+        return virtual_memory_describe(address, &span->range, facts);
     if (span)
         *facts = (struct pointer_facts){
             .type = CU_MEMORYTYPE_DEVICE,
             .context = span->kind == SPAN_ALLOCATION && span->owner ? NULL : span->context,
-            .device = span->context ? span->context->ordinal : span->device,
+            .device = span->context->ordinal,
             .start = span->range.start,
             .size = span->range.size,
             .on_device = address,
             .pool = span->kind == SPAN_ALLOCATION ? span->owner : NULL,
+            .traits = &span->traits,
         };
     return span;
 }

@@ -11,13 +11,19 @@ enum span_kind {
     SPAN_VARIABLE, /* a module's, wherever the host's driver put it */
 };
 
+/* What pointer.c keeps with each allocation. All zero in a new one. */
+struct buffer_traits {
+    uint64_t id; /* given when it is first asked for */
+    bool always_synchronizes;
+};
+
 struct span {
     struct range range;
     enum span_kind kind;
     struct context *context; /* NULL for a reservation */
     const void *owner;       /* the handle of a variable's module, or of an allocation's pool */
     uint64_t spare;          /* of a pool's block, behind what the program asked for */
-    CUdevice device;         /* of a reservation: the last that was given access to it */
+    struct buffer_traits traits;
 };
 
 enum space {
@@ -45,9 +51,15 @@ struct pointer_facts {
     uint64_t start, size;
     uint64_t on_device, on_host; /* the same byte as each side names it, or 0 */
     const void *pool;
+    struct buffer_traits *traits;
+    bool is_read_only; /* for the device */
+
+    /* Only for memory that the program mapped itself. */
+    const struct range *mapping;
+    uint64_t physical_id;
 };
 
-/* False, leaving the facts alone, unless the address is the device's. */
+/* False, leaving the facts alone, unless the address is the device's, and has memory. */
 bool memory_describe(uint64_t address, struct pointer_facts *facts);
 
 /* Allocates for a span that lacks only its start, and adds it. */

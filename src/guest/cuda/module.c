@@ -1,7 +1,6 @@
 #include "guest/cuda/module.h"
 
-#include <stdio.h>
-
+#include "base/clock.h"
 #include "generated/remote.h"
 #include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
@@ -15,8 +14,8 @@ static void release_module(struct object *object)
     memory_forget_variables(object->handle);
 }
 
-CUresult module_load(struct context *context, const void *image, uint64_t limit, CUmodule *handle,
-                     struct error *cause)
+CUresult module_load(struct context *context, const void *image, uint64_t limit,
+                     const struct tuning *tuning, CUmodule *handle, struct error *cause)
 {
     CUresult status = image_send(image, limit, context->device);
     if (status != CUDA_SUCCESS)
@@ -25,8 +24,10 @@ CUresult module_load(struct context *context, const void *image, uint64_t limit,
     if (!module)
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct ticket ticket;
-    start_module_load(&ticket,
-                      &(struct module_load_request){context->object.id, module->object.id});
+    struct module_load_request request = {.context = context->object.id,
+                                          .module = module->object.id};
+    memcpy(request.tuning, tuning->values, sizeof request.tuning);
+    start_module_load(&ticket, &request);
     status = context_await_creation(context, &module->object, &ticket);
     *cause = ticket.cause;
     module->object.release = release_module;
@@ -34,42 +35,28 @@ CUresult module_load(struct context *context, const void *image, uint64_t limit,
     return status;
 }
 
-static CUresult load(CUmodule *handle, const void *image, uint64_t limit, struct error *cause)
+static CUresult load(CUmodule *handle, const void *image, uint64_t limit,
+                     struct compiler_options options)
 {
     struct context *context;
+    struct tuning tuning;
     CUresult status = context_current(&context);
-    return status == CUDA_SUCCESS ? module_load(context, image, limit, handle, cause) : status;
+    if (status == CUDA_SUCCESS)
+        status =
+            handle && image ? compiler_options_read(options, &tuning) : CUDA_ERROR_INVALID_VALUE;
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct error cause = {""};
+    uint64_t start = clock_now();
+    status = module_load(context, image, limit, &tuning, handle, &cause);
+    compiler_options_answer(options, (float)(clock_now() - start) / 1e6F, cause.text);
+    return status;
 }
 
-/* The size option holds the buffer's capacity on the way in, and the text's length afterwards. */
-static void fill_log(unsigned count, const CUjit_option *options, void **values,
-                     CUjit_option buffer_option, CUjit_option size_option, const char *text)
-{
-    char *buffer = NULL;
-    for (unsigned i = 0; i < count; i++)
-        if (options[i] == buffer_option)
-            buffer = values[i];
-    for (unsigned i = 0; i < count; i++) {
-        if (options[i] != size_option)
-            continue;
-        unsigned capacity = buffer ? (uintptr_t)values[i] : 0;
-        snprintf(buffer, capacity, "%s", text);
-        values[i] = (void *)(capacity ? strlen(buffer) : 0);
-    }
-}
-
-/* The other options only tune the compiler. */
 CUresult api_cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
                                 CUjit_option *options, void **values)
 {
-    if (!handle || !image || (count && (!options || !values)))
-        return CUDA_ERROR_INVALID_VALUE;
-    struct error cause = {""};
-    CUresult status = load(handle, image, IMAGE_UNBOUNDED, &cause);
-    fill_log(count, options, values, CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
-    fill_log(count, options, values, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-             cause.text);
-    return status;
+    return load(handle, image, IMAGE_UNBOUNDED, (struct compiler_options){count, options, values});
 }
 
 CUresult api_cuModuleLoadData(CUmodule *handle, const void *image)
@@ -87,10 +74,9 @@ CUresult api_cuModuleLoad(CUmodule *handle, const char *path)
     if (!handle || !path)
         return CUDA_ERROR_INVALID_VALUE;
     struct buffer file = {0};
-    struct error cause;
     CUresult status = image_read(path, &file);
     if (status == CUDA_SUCCESS)
-        status = load(handle, file.data, file.size - 1, &cause);
+        status = load(handle, file.data, file.size - 1, (struct compiler_options){0});
     buffer_free(&file);
     return status;
 }
@@ -116,10 +102,12 @@ CUresult module_discard(CUmodule handle)
 /* The driver waits too, but the worker's dispatcher would then serve no other thread. */
 CUresult api_cuModuleUnload(CUmodule handle)
 {
-    const struct object *module = object_find(handle, HANDLE_MODULE);
+    const struct module *module = object_find(handle, HANDLE_MODULE);
+    if (module && module->is_in_library)
+        return CUDA_ERROR_NOT_PERMITTED;
     CUresult status = module ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_HANDLE;
     if (status == CUDA_SUCCESS)
-        status = context_drain(module->context);
+        status = context_drain(module->object.context);
     return status == CUDA_SUCCESS ? module_discard(handle) : status;
 }
 

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "base/range_map.h"
+#include "guest/cuda/compiler_options.h"
 #include "guest/cuda/context.h"
 
 struct module {
     struct object object;
     struct range_map functions; /* by a hash of the name */
+    bool is_in_library;
 };
 
 /* The limit is as for image_send. Gives up the lock once the image has been sent. */
-CUresult module_load(struct context *context, const void *image, uint64_t limit, CUmodule *handle,
-                     struct error *cause);
+CUresult module_load(struct context *context, const void *image, uint64_t limit,
+                     const struct tuning *tuning, CUmodule *handle, struct error *cause);
 
 /* Unlike cuModuleUnload, it does not wait for the device. */
 CUresult module_discard(CUmodule handle);

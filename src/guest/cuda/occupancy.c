@@ -8,7 +8,9 @@ static CUresult find(CUfunction handle, struct function **function)
 {
     CUresult status = kernel_as_function(&handle);
     *function = object_find(handle, HANDLE_FUNCTION);
-    return status == CUDA_SUCCESS && !*function ? CUDA_ERROR_INVALID_HANDLE : status;
+    if (status != CUDA_SUCCESS)
+        return status;
+    return *function ? function_send_cache_preference(*function) : CUDA_ERROR_INVALID_HANDLE;
 }
 
 static const struct occupancy *recall(const struct function *function,
@@ -30,11 +32,9 @@ CUresult api_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, C
                                                                   unsigned flags)
 {
     struct function *function;
-    CUresult status = find(handle, &function);
+    CUresult status = blocks ? find(handle, &function) : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
-    if (!blocks)
-        return CUDA_ERROR_INVALID_VALUE;
     struct function_occupancy_request question = {function->object.id, block_size, shared_size,
                                                   flags};
     const struct occupancy *known = recall(function, &question);

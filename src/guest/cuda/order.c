@@ -60,6 +60,8 @@ CUresult order_submit(CUstream handle, enum work work, struct stream **found)
         stream->observable = latest;
     if (stream_is_blocking(stream))
         context->blocking_submitted = latest;
+    if (stream_is_blocking(stream) && list_empty(&stream->link))
+        list_append(&context->blocking_streams, &stream->link);
     if (stream_is_blocking(stream) && observable)
         context->blocking_observable = latest;
     return CUDA_SUCCESS;
@@ -76,13 +78,33 @@ void order_settle(struct stream *stream, uint64_t place)
         context->legacy_stream->settled = max_u64(context->legacy_stream->settled, place);
 }
 
+void order_forget(struct stream *stream)
+{
+    struct context *context = stream->object.context;
+    if (!list_empty(&stream->link) && !order_is_settled(stream, stream->submitted))
+        context->blocking_orphaned = max_u64(context->blocking_orphaned, stream->submitted);
+    list_remove(&stream->link);
+}
+
+static bool has_orphaned_work(const struct context *context)
+{
+    return !blocking_streams_settled(context, context->blocking_orphaned);
+}
+
+/* Beside orphaned work, a query of the legacy stream could not tell that from an elided sync's. */
+static bool may_elide_sync(const struct stream *stream)
+{
+    return shortcut_is_on(SHORTCUT_SYNC_ELISION) && order_is_quiet(stream) &&
+           !(stream_is_blocking(stream) && has_orphaned_work(stream->object.context));
+}
+
 CUresult order_synchronize(struct stream *stream)
 {
     if (is_idle(stream))
         return with_queued_failure(CUDA_SUCCESS);
     uint64_t target = sync_target(stream);
     CUresult status;
-    if (shortcut_is_on(SHORTCUT_SYNC_ELISION) && order_is_quiet(stream)) {
+    if (may_elide_sync(stream)) {
         status = remote_stream_barrier(&(struct stream_barrier_request){stream->object.id});
     } else {
         const void *handle = stream->object.handle;
@@ -96,13 +118,37 @@ CUresult order_synchronize(struct stream *stream)
     return with_queued_failure(status);
 }
 
-CUresult order_query(struct stream *stream)
+static CUresult ask_worker(struct stream *stream)
 {
-    if (is_idle(stream))
-        return with_queued_failure(CUDA_SUCCESS);
     CUresult status = remote_stream_query(&(struct stream_query_request){stream->object.id});
     /* The driver may have seen no work there, and then it says nothing of the streams ahead. */
     if (status == CUDA_SUCCESS)
         stream->settled = stream->submitted;
+    return status;
+}
+
+static CUresult ask_of_blocking_streams(struct context *context)
+{
+    if (has_orphaned_work(context))
+        return CUDA_ERROR_NOT_READY;
+    while (!list_empty(&context->blocking_streams)) {
+        struct stream *stream = CONTAINER_OF(context->blocking_streams.next, struct stream, link);
+        CUresult status =
+            order_is_settled(stream, stream->submitted) ? CUDA_SUCCESS : ask_worker(stream);
+        if (status != CUDA_SUCCESS)
+            return status;
+        list_remove(&stream->link);
+    }
+    context->blocking_settled = max_u64(context->blocking_settled, context->blocking_submitted);
+    return CUDA_SUCCESS;
+}
+
+CUresult order_query(struct stream *stream)
+{
+    CUresult status = is_idle(stream) ? CUDA_SUCCESS : ask_worker(stream);
+    /* The driver may still be at uploads whose sync was elided, which the program takes as done. */
+    if (status == CUDA_ERROR_NOT_READY && order_is_settled(stream, stream->submitted))
+        status = stream_is_legacy(stream) ? ask_of_blocking_streams(stream->object.context)
+                                          : CUDA_SUCCESS;
     return with_queued_failure(status);
 }

@@ -26,3 +26,5 @@ void order_settle(struct stream *stream, uint64_t place);
 CUresult order_synchronize(struct stream *stream);
 
 CUresult order_query(struct stream *stream);
+
+void order_forget(struct stream *stream);

@@ -25,6 +25,7 @@ struct pin {
     enum pin_kind kind;
     unsigned flags;
     struct pin *alias;
+    struct buffer_traits traits;
 };
 
 static struct range_map shared_pins, private_pins;
@@ -313,8 +314,8 @@ CUresult api_cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *pointer, u
 
 bool pinned_describe(uint64_t address, struct pointer_facts *facts)
 {
-    const struct pin *pin = find_pin((void *)address);
-    if (!pin || !pin->context)
+    struct pin *pin = find_pin((void *)address);
+    if (!pin || !pin->context || address - pin->range.start >= pin->size)
         return false;
     *facts = (struct pointer_facts){
         .type = pin->kind == PIN_MANAGED ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
@@ -325,6 +326,8 @@ bool pinned_describe(uint64_t address, struct pointer_facts *facts)
         .size = pin->size,
         .on_device = device_address(pin, address),
         .on_host = address,
+        .traits = &pin->traits,
+        .is_read_only = pin->kind == PIN_REGISTERED && pin->flags & CU_MEMHOSTREGISTER_READ_ONLY,
     };
     return true;
 }

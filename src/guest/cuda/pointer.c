@@ -1,4 +1,6 @@
 /* What a pointer is, and advice about managed memory. */
+#include "guest/cuda/pointer.h"
+
 #include "guest/cuda/capture.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
@@ -8,7 +10,48 @@
 static bool describe(uint64_t address, struct pointer_facts *facts)
 {
     *facts = (struct pointer_facts){0};
-    return memory_describe(address, facts) || pinned_describe(address, facts);
+    if (!memory_describe(address, facts) && !pinned_describe(address, facts))
+        return false;
+    if (memory_is_foreign_variable(address, context_top()))
+        facts->on_device = 0;
+    return true;
+}
+
+static uint64_t buffer_id(const struct pointer_facts *facts)
+{
+    static uint64_t latest;
+    if (facts->traits && !facts->traits->id)
+        facts->traits->id = ++latest;
+    return facts->traits ? facts->traits->id : 0;
+}
+
+static bool always_synchronizes(const struct pointer_facts *facts)
+{
+    return facts->is_managed || (facts->traits && facts->traits->always_synchronizes);
+}
+
+bool pointer_always_synchronizes(uint64_t address, const struct context *context)
+{
+    struct pointer_facts facts;
+    return context->flags & CU_CTX_SYNC_MEMOPS ||
+           (describe(address, &facts) && always_synchronizes(&facts));
+}
+
+static unsigned access_flags(const struct pointer_facts *facts)
+{
+    if (!facts->type || (facts->mapping && !facts->on_device))
+        return CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
+    return facts->is_read_only ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ
+                               : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+}
+
+/* The program's own mapping, or else the allocation. */
+static struct range mapped_range(const struct pointer_facts *facts)
+{
+    if (facts->mapping)
+        return *facts->mapping;
+    return facts->type ? (struct range){.start = facts->start, .size = facts->size}
+                       : (struct range){0};
 }
 
 static CUresult put(void *output, uint64_t value, size_t size)
@@ -35,17 +78,35 @@ static CUresult read_attribute(const struct pointer_facts *facts, CUpointer_attr
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         return put(output, facts->type ? facts->device : CU_DEVICE_INVALID, sizeof(int));
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-        return put(output, facts->start, facts->type ? sizeof(CUdeviceptr) : 0);
+        return put(output, facts->start, facts->size ? sizeof(CUdeviceptr) : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-        return put(output, facts->size, facts->type ? sizeof(size_t) : 0);
+        return put(output, facts->size, facts->size ? sizeof(size_t) : 0);
     case CU_POINTER_ATTRIBUTE_MAPPED:
         return put(output, facts->type != 0, sizeof(unsigned));
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
         return put(output, (uintptr_t)facts->pool, sizeof(CUmemoryPool));
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+        return put(output, always_synchronizes(facts), sizeof(unsigned));
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+        return put(output, buffer_id(facts), sizeof(unsigned long long));
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
+        return put(output, facts->mapping ? facts->physical_id : buffer_id(facts),
+                   sizeof(unsigned long long));
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
+        return put(output, mapped_range(facts).start, sizeof(CUdeviceptr));
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
+        return put(output, mapped_range(facts).size, sizeof(size_t));
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        return put(output, access_flags(facts), sizeof(unsigned));
+    /* No memory can be shared with another process or device, or be decompressed into. */
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+        return put(output, 0, sizeof(unsigned long long));
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
+        return put(output, 0, sizeof(unsigned));
     default:
-        return attribute && attribute <= CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE
-                   ? CUDA_ERROR_NOT_SUPPORTED
-                   : CUDA_ERROR_INVALID_VALUE;
+        return CUDA_ERROR_INVALID_VALUE;
     }
 }
 
@@ -59,7 +120,22 @@ CUresult api_cuPointerGetAttribute(void *output, CUpointer_attribute attribute, 
         (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && !facts.on_host) ||
         (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && !facts.on_device))
         return CUDA_ERROR_INVALID_VALUE;
+    /* As NVIDIA's driver answers for a device that has no GPUDirect RDMA. */
+    if (attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS && facts.type == CU_MEMORYTYPE_DEVICE)
+        return CUDA_ERROR_INVALID_DEVICE;
     return read_attribute(&facts, attribute, output);
+}
+
+CUresult api_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                                   CUdeviceptr address)
+{
+    struct pointer_facts facts;
+    if (!value || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || !describe(address, &facts))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (facts.mapping)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    facts.traits->always_synchronizes = *(const unsigned *)value;
+    return CUDA_SUCCESS;
 }
 
 /* Unlike the single form, it takes memory that CUDA does not know for ordinary memory. */
@@ -67,12 +143,16 @@ CUresult api_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attribu
                                     CUdeviceptr address)
 {
     struct pointer_facts facts;
-    if (!describe(address, &facts))
+    if (!describe(address, &facts)) {
+        const struct span *reservation = memory_span_around(address);
+        facts.start = reservation ? reservation->range.start : 0;
+        facts.size = reservation ? reservation->range.size : 0;
         facts.on_host = address;
+    }
     struct context *context;
     if (context_current(&context) != CUDA_SUCCESS)
         facts.on_device = 0;
-    CUresult status = attributes && outputs ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = count && attributes && outputs ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     for (unsigned i = 0; i < count && status == CUDA_SUCCESS; i++)
         status = outputs[i] ? read_attribute(&facts, attributes[i], outputs[i])
                             : CUDA_ERROR_INVALID_VALUE;
@@ -81,17 +161,19 @@ CUresult api_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attribu
 
 CUresult api_cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, CUdeviceptr address)
 {
+    if (!start && !size)
+        return CUDA_SUCCESS;
     struct context *context;
     CUresult status = context_current(&context);
     if (status != CUDA_SUCCESS)
         return status;
     struct pointer_facts facts;
-    if (!describe(address, &facts) || memory_is_foreign_variable(address, context))
+    if (!describe(address, &facts) || (facts.type == CU_MEMORYTYPE_DEVICE && !facts.on_device))
         return CUDA_ERROR_NOT_FOUND;
     if (start)
-        *start = facts.start;
+        *start = mapped_range(&facts).start;
     if (size)
-        *size = facts.size;
+        *size = mapped_range(&facts).size;
     return CUDA_SUCCESS;
 }
 

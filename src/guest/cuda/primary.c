@@ -100,12 +100,18 @@ CUresult query_cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int 
 
 CUresult api_cuDevicePrimaryCtxRelease(CUdevice device)
 {
-    return api_cuDevicePrimaryCtxRelease_v2(device);
+    /* This form does not mind a release too many. */
+    CUresult status = api_cuDevicePrimaryCtxRelease_v2(device);
+    return status == CUDA_ERROR_INVALID_CONTEXT ? CUDA_SUCCESS : status;
 }
 
 CUresult query_cuDevicePrimaryCtxReset(CUdevice device)
 {
-    return query_cuDevicePrimaryCtxReset_v2(device);
+    /* This form also releases the context once. */
+    CUresult status = query_cuDevicePrimaryCtxReset_v2(device);
+    if (status == CUDA_SUCCESS && primaries[device]->references)
+        primaries[device]->references--;
+    return status;
 }
 
 CUresult query_cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags)

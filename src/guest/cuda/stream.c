@@ -13,9 +13,10 @@
 static _Thread_local CUstream own_streams[MOST_DEVICES];
 static pthread_key_t thread_exit;
 
-static void leave_capture(struct object *object)
+static void release_stream(struct object *object)
 {
     capture_leave((struct stream *)object);
+    order_forget((struct stream *)object);
 }
 
 static CUresult create_stream(struct context *context, unsigned flags, int priority,
@@ -24,7 +25,8 @@ static CUresult create_stream(struct context *context, unsigned flags, int prior
     struct stream *stream = object_create(HANDLE_STREAM, sizeof *stream, context);
     if (!stream)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    stream->object.release = leave_capture;
+    stream->object.release = release_stream;
+    list_init(&stream->link);
     stream->flags = flags;
     stream->priority = priority;
     CUresult status = remote_stream_create(

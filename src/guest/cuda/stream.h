@@ -11,6 +11,7 @@ struct stream {
 
     /* Places in the order of submission; see order.h. */
     uint64_t submitted, observable, settled;
+    struct list link; /* among its context's busy blocking streams */
 };
 
 /* Accepts the null, legacy and per-thread handles too. */

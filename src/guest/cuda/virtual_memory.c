@@ -8,7 +8,41 @@
 #include "guest/cuda/memory.h"
 #include "guest/cuda/report.h"
 
+struct physical {
+    struct object object;
+    CUdevice device;
+};
+
+struct mapping {
+    struct range range;
+    CUdevice device;
+    uint64_t physical_id;
+    uint8_t access[MOST_DEVICES];
+    struct buffer_traits traits;
+};
+
 static struct range_map mappings;
+
+bool virtual_memory_describe(uint64_t address, const struct range *reservation,
+                             struct pointer_facts *facts)
+{
+    struct mapping *mapping = (struct mapping *)range_map_overlap(&mappings, address, 1);
+    if (!mapping)
+        return false;
+    unsigned access = mapping->access[context_top() ? context_top()->ordinal : mapping->device];
+    *facts = (struct pointer_facts){
+        .type = CU_MEMORYTYPE_DEVICE,
+        .device = mapping->device,
+        .start = reservation->start,
+        .size = reservation->size,
+        .on_device = access ? address : 0,
+        .traits = &mapping->traits,
+        .is_read_only = access == CU_MEM_ACCESS_FLAGS_PROT_READ,
+        .mapping = &mapping->range,
+        .physical_id = mapping->physical_id,
+    };
+    return true;
+}
 
 bool virtual_memory_is_mapped(uint64_t address, uint64_t size)
 {
@@ -92,12 +126,13 @@ CUresult api_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
         report_unsupported("memory that can be exported to another process");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    struct object *physical = object_create(HANDLE_PHYSICAL, sizeof *physical, NULL);
+    struct physical *physical = object_create(HANDLE_PHYSICAL, sizeof *physical, NULL);
     if (!physical)
         return CUDA_ERROR_OUT_OF_MEMORY;
+    physical->device = kind->location.id;
     status = remote_physical_create(
-        &(struct physical_create_request){physical->id, device->host_ordinal, size});
-    *handle = (uintptr_t)object_keep_if(physical, status);
+        &(struct physical_create_request){physical->object.id, device->host_ordinal, size});
+    *handle = (uintptr_t)object_keep_if(&physical->object, status);
     return status;
 }
 
@@ -114,20 +149,21 @@ CUresult api_cuMemRelease(CUmemGenericAllocationHandle handle)
 CUresult api_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
                       CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
-    const struct object *physical = object_find((void *)handle, HANDLE_PHYSICAL);
+    const struct physical *physical = object_find((void *)handle, HANDLE_PHYSICAL);
     if (!physical || flags)
         return CUDA_ERROR_INVALID_VALUE;
-    struct range *mapping = malloc(sizeof *mapping);
-    CUresult status =
-        mapping
-            ? remote_address_map(&(struct address_map_request){physical->id, address, size, offset})
-            : CUDA_ERROR_OUT_OF_MEMORY;
+    struct mapping *mapping = malloc(sizeof *mapping);
+    CUresult status = mapping ? remote_address_map(&(struct address_map_request){
+                                    physical->object.id, address, size, offset})
+                              : CUDA_ERROR_OUT_OF_MEMORY;
     if (status != CUDA_SUCCESS) {
         free(mapping);
         return status;
     }
-    *mapping = (struct range){.start = address, .size = size};
-    range_map_insert(&mappings, mapping);
+    *mapping = (struct mapping){.range = {.start = address, .size = size},
+                                .device = physical->device,
+                                .physical_id = handle};
+    range_map_insert(&mappings, &mapping->range);
     return CUDA_SUCCESS;
 }
 
@@ -140,6 +176,14 @@ CUresult api_cuMemUnmap(CUdeviceptr address, size_t size)
     if (status == CUDA_SUCCESS)
         range_map_free_within(&mappings, address, size);
     return status;
+}
+
+static void note_access(uint64_t address, uint64_t size, const CUmemAccessDesc *access)
+{
+    for (struct range *each = range_map_next(&mappings, address);
+         each && each->start < address + size;
+         each = range_map_next(&mappings, each->start + each->size))
+        ((struct mapping *)each)->access[access->location.id] = access->flags;
 }
 
 CUresult api_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *accesses,
@@ -156,8 +200,8 @@ CUresult api_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessD
         if (status == CUDA_SUCCESS)
             status = remote_address_set_access(&(struct address_set_access_request){
                 address, size, device->host_ordinal, accesses[i].flags});
-        if (status == CUDA_SUCCESS && memory_span_around(address))
-            memory_span_around(address)->device = accesses[i].location.id;
+        if (status == CUDA_SUCCESS)
+            note_access(address, size, &accesses[i]);
     }
     return status;
 }

@@ -185,22 +185,22 @@ cudaError_t query_cudaInitDevice(int device, unsigned device_flags, unsigned fla
     return from_driver(previous ? cuCtxSetCurrent(previous) : cuCtxPopCurrent(NULL));
 }
 
-cudaError_t bare_cudaGetDriverEntryPointByVersion(const char *name, void **function,
-                                                  unsigned version, unsigned long long flags,
-                                                  enum cudaDriverEntryPointQueryResult *result,
-                                                  cudaStream_t default_stream)
+cudaError_t query_cudaGetDriverEntryPointByVersion(const char *name, void **function,
+                                                   unsigned version, unsigned long long flags,
+                                                   enum cudaDriverEntryPointQueryResult *result,
+                                                   cudaStream_t default_stream)
 {
     if (flags == cudaEnableDefault && default_stream == STREAM_PER_THREAD)
         flags = cudaEnablePerThreadDefaultStream;
-    return leave(from_driver(cuGetProcAddress(name, function, (int)version, flags,
-                                              (CUdriverProcAddressQueryResult *)result)));
+    return from_driver(cuGetProcAddress(name, function, (int)version, flags,
+                                        (CUdriverProcAddressQueryResult *)result));
 }
 
-cudaError_t bare_cudaGetDriverEntryPoint(const char *name, void **function,
-                                         unsigned long long flags,
-                                         enum cudaDriverEntryPointQueryResult *result,
-                                         cudaStream_t default_stream)
+cudaError_t query_cudaGetDriverEntryPoint(const char *name, void **function,
+                                          unsigned long long flags,
+                                          enum cudaDriverEntryPointQueryResult *result,
+                                          cudaStream_t default_stream)
 {
-    return bare_cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, result,
-                                                 default_stream);
+    return query_cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, result,
+                                                  default_stream);
 }

@@ -35,33 +35,12 @@ cudaError_t bare_cudaGetLastError(void)
     return status;
 }
 
-static const char *or_unrecognised(const char *text)
-{
-    return text ? text : "unrecognized error code";
-}
-
 const char *bare_cudaGetErrorName(cudaError_t status)
 {
-    return or_unrecognised(status_name(status));
+    return status_name(status);
 }
 
-/* Programs search logs for some of these, and others would mislead as bare names. */
 const char *bare_cudaGetErrorString(cudaError_t status)
 {
-    switch (status) {
-    case cudaSuccess:
-        return "no error";
-    case cudaErrorMemoryAllocation:
-        return "out of memory";
-    case cudaErrorInvalidValue:
-        return "invalid argument";
-    case cudaErrorNoDevice:
-        return "no CUDA-capable device is detected";
-    case cudaErrorIllegalAddress:
-        return "an illegal memory access was encountered";
-    case cudaErrorDevicesUnavailable:
-        return "the device is busy or unavailable";
-    default:
-        return or_unrecognised(status_words(status));
-    }
+    return status_text(status);
 }

@@ -54,7 +54,7 @@ cudaError_t api_cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void
     if (!config || config->dynamicSmemBytes > UINT32_MAX)
         return cudaErrorInvalidValue;
     CUfunction function;
-    cudaError_t status = registry_function(kernel, &function);
+    cudaError_t status = registry_launchable(kernel, &function);
     if (status != cudaSuccess)
         return status;
     dim3 grid = config->gridDim, block = config->blockDim;
@@ -102,6 +102,8 @@ cudaError_t api_cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, con
 {
     CUfunction function;
     cudaError_t status = attributes ? registry_function(kernel, &function) : cudaErrorInvalidValue;
+    if (status == cudaErrorInvalidResourceHandle)
+        status = from_driver(cuKernelGetFunction(&function, (CUkernel)kernel));
     int values[CU_FUNC_ATTRIBUTE_MAX] = {0};
     for (int i = 0; i < CU_FUNC_ATTRIBUTE_MAX && status == cudaSuccess; i++)
         status = from_driver(cuFuncGetAttribute(&values[i], i, function));
@@ -133,19 +135,21 @@ cudaError_t api_cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, con
 cudaError_t api_cudaFuncSetAttribute(const void *kernel, enum cudaFuncAttribute attribute,
                                      int value)
 {
-    CUfunction function;
-    cudaError_t status = registry_function(kernel, &function);
-    if (status != cudaSuccess)
+    CUdevice device;
+    cudaError_t status = registry_set(kernel, setting_of_attribute(attribute), value);
+    if (status != cudaErrorInvalidResourceHandle || cuCtxGetDevice(&device) != CUDA_SUCCESS)
         return status;
-    return from_driver(cuFuncSetAttribute(function, (CUfunction_attribute)attribute, value));
+    return from_driver(
+        cuKernelSetAttribute((CUfunction_attribute)attribute, value, (CUkernel)kernel, device));
 }
 
 cudaError_t api_cudaFuncSetCacheConfig(const void *kernel, enum cudaFuncCache config)
 {
-    CUfunction function;
-    cudaError_t status = registry_function(kernel, &function);
-    return status == cudaSuccess ? from_driver(cuFuncSetCacheConfig(function, (CUfunc_cache)config))
-                                 : status;
+    CUdevice device;
+    cudaError_t status = registry_set(kernel, FUNCTION_CACHE_CONFIG, (int)config);
+    if (status != cudaErrorInvalidResourceHandle || cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        return status;
+    return from_driver(cuKernelSetCacheConfig((CUkernel)kernel, (CUfunc_cache)config, device));
 }
 
 cudaError_t api_cudaGetFuncBySymbol(cudaFunction_t *function, const void *kernel)
@@ -159,7 +163,7 @@ cudaError_t api_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     int *blocks, const void *kernel, int block_size, size_t shared_size, unsigned flags)
 {
     CUfunction function;
-    cudaError_t status = registry_function(kernel, &function);
+    cudaError_t status = registry_launchable(kernel, &function);
     if (status != cudaSuccess)
         return status;
     return from_driver(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(

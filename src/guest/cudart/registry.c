@@ -11,6 +11,7 @@
 struct binding {
     struct binding *next;
     uint64_t context;
+    CUdevice device;
     void *value; /* a module, a function or an address */
     size_t size;
 };
@@ -30,6 +31,7 @@ struct symbol {
     const char *name;
     bool is_function;
     struct binding *bindings;
+    struct buffer settings; /* of a kernel */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -83,12 +85,11 @@ static void add_symbol(struct fatbin *fatbin, const void *host, const char *name
     if (range_map_at(&symbols, (uintptr_t)host)) {
         free(symbol);
     } else {
-        *symbol = (struct symbol){{.start = (uintptr_t)host, .size = 1},
-                                  fatbin->symbols,
-                                  fatbin,
-                                  name,
-                                  is_function,
-                                  NULL};
+        *symbol = (struct symbol){.key = {.start = (uintptr_t)host, .size = 1},
+                                  .next = fatbin->symbols,
+                                  .fatbin = fatbin,
+                                  .name = name,
+                                  .is_function = is_function};
         fatbin->symbols = symbol;
         range_map_insert(&symbols, &symbol->key);
     }
@@ -133,6 +134,7 @@ void bare___cudaUnregisterFatBinary(void **handle)
         next = symbol->next;
         range_map_remove(&symbols, &symbol->key);
         free_bindings(symbol->bindings, false);
+        buffer_free(&symbol->settings);
         free(symbol);
     }
     drop_lock();
@@ -159,7 +161,8 @@ static CUresult remember(struct binding **list, const struct binding *binding)
     struct binding *copy = malloc(sizeof *copy);
     if (!copy)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *copy = (struct binding){*list, binding->context, binding->value, binding->size};
+    *copy = *binding;
+    copy->next = *list;
     *list = copy;
     return CUDA_SUCCESS;
 }
@@ -186,6 +189,13 @@ static void load_everything(uint64_t context)
     drop_lock();
 }
 
+static CUresult pass_on(const struct kernel_setting *setting, const struct binding *binding)
+{
+    return setting->device == binding->device
+               ? extension()->inherit_setting(binding->value, setting->which, setting->value)
+               : CUDA_SUCCESS;
+}
+
 static CUresult bind(struct symbol *symbol, struct binding *binding)
 {
     if (!extension()->shortcut_is_on(SHORTCUT_LAZY_LOAD))
@@ -201,10 +211,14 @@ static CUresult bind(struct symbol *symbol, struct binding *binding)
         status = cuModuleGetGlobal(&address, &binding->size, module.value, symbol->name);
         binding->value = (void *)address;
     }
-    if (status != CUDA_SUCCESS)
-        return status;
+    if (status == CUDA_SUCCESS)
+        status = cuCtxGetDevice(&binding->device);
     take_lock();
-    status = remember(&symbol->bindings, binding);
+    size_t count = symbol->settings.size / sizeof(struct kernel_setting);
+    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++)
+        status = pass_on((const struct kernel_setting *)symbol->settings.data + i, binding);
+    if (status == CUDA_SUCCESS)
+        status = remember(&symbol->bindings, binding);
     drop_lock();
     return status;
 }
@@ -235,6 +249,41 @@ cudaError_t registry_function(const void *host_function, CUfunction *function)
     cudaError_t status = resolve(host_function, true, &binding);
     *function = binding.value;
     return status;
+}
+
+cudaError_t registry_launchable(const void *kernel, CUfunction *function)
+{
+    cudaError_t status = registry_function(kernel, function);
+    if (status != cudaErrorInvalidResourceHandle)
+        return status;
+    *function = (CUfunction)kernel;
+    return cudaSuccess;
+}
+
+cudaError_t registry_set(const void *host_function, unsigned which, int value)
+{
+    struct binding here = {0};
+    cudaError_t error = resolve(host_function, true, &here);
+    if (error != cudaSuccess)
+        return error;
+    struct kernel_setting setting = {here.device, which, value};
+    take_lock();
+    struct symbol *symbol = (struct symbol *)range_map_at(&symbols, (uintptr_t)host_function);
+    CUresult status = pass_on(&setting, &here);
+    if (status == CUDA_SUCCESS)
+        status = kernel_settings_keep(&symbol->settings, setting);
+    for (struct binding **link = &symbol->bindings, *each;
+         status == CUDA_SUCCESS && (each = *link);) {
+        /* A function ends with its context. */
+        if (each->context != here.context && pass_on(&setting, each) == CUDA_ERROR_INVALID_HANDLE) {
+            *link = each->next;
+            free(each);
+        } else {
+            link = &each->next;
+        }
+    }
+    drop_lock();
+    return from_driver(status);
 }
 
 cudaError_t registry_variable(const void *host_variable, void **address, size_t *size)

@@ -58,7 +58,10 @@ nvmlReturn_t bare_nvmlShutdown(void)
 
 const char *bare_nvmlErrorString(nvmlReturn_t status)
 {
-    return status_words(status) ? status_words(status) : "unknown error";
+    if (status == NVML_ERROR_GPU_IS_LOST)
+        return "GPU is lost";
+    return status != NVML_ERROR_UNKNOWN && status_text(status) ? status_text(status)
+                                                               : "Unknown Error";
 }
 
 nvmlReturn_t api_nvmlSystemGetDriverVersion(char *version, unsigned length)

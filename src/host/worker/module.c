@@ -29,6 +29,7 @@ struct load {
     uint32_t id;
     struct arrival arrival;
     uint64_t weight;
+    uint32_t tuning[TUNING_OPTION_COUNT];
     CUmodule driver;
 };
 
@@ -93,10 +94,16 @@ static CUresult run_load(struct job *job)
     if (status != CUDA_SUCCESS)
         return call_fail(&job->call, status, "cannot load a module: %s.", cause.text);
     char log[400] = "";
-    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    void *values[] = {log, (void *)(sizeof log - 1)};
-    status =
-        backend.cuModuleLoadDataEx(&load->driver, image->data, COUNT_OF(options), options, values);
+    CUjit_option options[2 + TUNING_OPTION_COUNT] = {CU_JIT_ERROR_LOG_BUFFER,
+                                                     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[COUNT_OF(options)] = {log, (void *)(sizeof log - 1)};
+    unsigned count = 2;
+    for (size_t i = 0; i < TUNING_OPTION_COUNT; i++) {
+        options[count] = TUNING_OPTIONS[i];
+        values[count] = (void *)(uintptr_t)load->tuning[i];
+        count += load->tuning[i] != 0;
+    }
+    status = backend.cuModuleLoadDataEx(&load->driver, image->data, count, options, values);
     if (status == CUDA_SUCCESS && load->arrival.is_wanted)
         module_cache_write(load->arrival.digest, image->data, image->size - 1);
     if (status == CUDA_SUCCESS)
@@ -152,7 +159,8 @@ static CUresult finish_load(struct job *job, CUresult status)
     return status;
 }
 
-static CUresult start_load(struct call *call, uint32_t id, struct arrival *arrival)
+static CUresult start_load(struct call *call, const struct module_load_request *request,
+                           struct arrival *arrival)
 {
     /* Compiling PTX can take many seconds, and the guest's other threads go on. */
     static const struct job_kind kind = {.run = run_load, .finish = finish_load};
@@ -169,7 +177,9 @@ static CUresult start_load(struct call *call, uint32_t id, struct arrival *arriv
         image_retire(weight);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    load->id = id;
+    load->id = request->module;
+    _Static_assert(sizeof load->tuning == sizeof request->tuning, "one for one");
+    memcpy(load->tuning, request->tuning, sizeof load->tuning);
     load->arrival = *arrival;
     load->weight = weight;
     *arrival = (struct arrival){0};
@@ -179,7 +189,7 @@ static CUresult start_load(struct call *call, uint32_t id, struct arrival *arriv
 CUresult handle_module_load(struct call *call, const struct module_load_request *request)
 {
     CUresult status = arriving.is_over_quota ? quota_refuse(call, CHARGE_HOST)
-                                             : start_load(call, request->module, &arriving);
+                                             : start_load(call, request, &arriving);
     discard(&arriving);
     arriving = (struct arrival){0};
     return status;

@@ -140,6 +140,10 @@ static cublasStatus_t submit_gemm(cublasHandle_t handle, const struct gemm_call 
     if (!scalar_take(&settings, scale, call->alpha, &product.alpha) ||
         !scalar_take(&settings, scale, call->beta, &product.beta) || !call->c.pointer)
         return CUBLAS_STATUS_INVALID_VALUE;
+    /* cuBLAS has no kernel that only scales such a batch. */
+    if (!call->k && call->indirect && types->output == CUDA_C_32F &&
+        (product.beta.on_device || product.beta.value != 1))
+        return CUBLAS_STATUS_NOT_SUPPORTED;
     if (call->k && !scalar_is_known_zero(&product.alpha)) {
         if (!call->a.pointer || !call->b.pointer)
             return CUBLAS_STATUS_INVALID_VALUE;

@@ -117,9 +117,7 @@ int streams_settle(void)
         hold_picked();
         return 0;
     }
-    CUresult status = cuStreamSynchronize(used);
-    /* So that a query of the legacy stream does not depend on timing. */
-    return status || cuStreamIsCapturing(NULL, &state) ? status : cuStreamSynchronize(NULL);
+    return cuStreamSynchronize(used);
 }
 
 static bool report_capture(CUstream stream, const char *name)

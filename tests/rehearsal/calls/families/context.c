@@ -5,7 +5,6 @@
 #include "streams.h"
 
 static unsigned retained;
-bool has_kernel_attributes, has_cache_preference;
 
 static int destroy(const struct object *context)
 {
@@ -45,13 +44,11 @@ static void restore_preferences(void)
     const void *kernels[] = {bare, with_arguments, narrow};
     for (size_t i = 0; i < COUNT_OF(kernels); i++)
         MUST(cudaFuncSetCacheConfig(kernels[i], cudaFuncCachePreferNone));
-    has_cache_preference = false;
 }
 
 static void note_preference(void *unused)
 {
     (void)unused;
-    has_cache_preference = true;
     at_sequence_end(restore_preferences);
 }
 
@@ -69,7 +66,7 @@ CUcontext context(void)
 unsigned context_flags(void)
 {
     return value(GOOD(0, CU_CTX_SCHED_SPIN, CU_CTX_SCHED_YIELD, CU_CTX_SCHED_BLOCKING_SYNC,
-                      CU_CTX_MAP_HOST, CU_CTX_LMEM_RESIZE_TO_MAX),
+                      CU_CTX_MAP_HOST, CU_CTX_LMEM_RESIZE_TO_MAX, CU_CTX_SYNC_MEMOPS),
                  BAD(3, 7, 1 << 16));
 }
 
@@ -78,8 +75,6 @@ CUcontext *new_context(void)
     changes_context();
     if (!one_in(8))
         drop_step();
-    if (has_kernel_attributes)
-        topic("kernel-attributes-across-contexts");
     if (any_capture())
         topic("what-contexts-share");
     return made(CONTEXT);
@@ -107,8 +102,6 @@ static void ends(CUcontext context)
     changes_context();
     if (any_capture())
         drop_step();
-    if (has_kernel_attributes)
-        topic("kernel-attributes-across-contexts");
     if (object_after(NULL, POOLED))
         topic("pools-across-a-reset");
     on_success(forget_contents, context);
@@ -172,6 +165,14 @@ int reset_device(void)
     ends(primary ? primary->value : NULL);
     on_success(restart, NULL);
     return device();
+}
+
+int reset_and_released_device(void)
+{
+    if (!retained)
+        drop_step();
+    on_success(count_retain, (void *)-1);
+    return reset_device();
 }
 
 static int current_device(void)

@@ -3,12 +3,8 @@
 
 #include "objects.h"
 
-/* Whether the sequence has set an attribute that a kernel has in every context. */
-extern bool has_kernel_attributes;
-
-/* Draws one, and tells whether the sequence has set any. */
+/* Draws one, which is taken back when the sequence ends. */
 int cache_preference(void);
-extern bool has_cache_preference;
 
 /* Whether the program has made a context of its own. */
 bool has_several_contexts(void);
@@ -27,3 +23,4 @@ CUcontext ending_context(void);
 /* The device whose primary context is released, or reset. */
 int released_device(void);
 int reset_device(void);
+int reset_and_released_device(void);

@@ -131,11 +131,11 @@ CALL(RARE, cudaDeviceEnablePeerAccess, device(), flags(0));
 CALL(RARE, cudaDeviceDisablePeerAccess, device());
 
 CALL(RARE, cuGetErrorName, error_code(), out_text());
-CALL(RARE, cuGetErrorString, topic_if(true, "error-texts", error_code()), out_text());
+CALL(RARE, cuGetErrorString, error_code(), out_text());
 ROW(__COUNTER__, RARE, cudaGetErrorName, step_expect(1); DRAW(code, error_code());
     if (step_begin()) step_end(say_text(cudaGetErrorName(code))));
-ROW(__COUNTER__, RARE, cudaGetErrorString, step_expect(1); topic("error-texts");
-    DRAW(code, error_code()); if (step_begin()) step_end(say_text(cudaGetErrorString(code))));
+ROW(__COUNTER__, RARE, cudaGetErrorString, step_expect(1); DRAW(code, error_code());
+    if (step_begin()) step_end(say_text(cudaGetErrorString(code))));
 BARE_CALL(RARE, cudaGetLastError);
 BARE_CALL(RARE, cudaPeekAtLastError);
 

@@ -9,8 +9,10 @@ static CUlaunchAttribute *launch_attribute(dim3 blocks)
 {
     CUlaunchAttribute *attribute = scratch(sizeof *attribute);
     attribute->id = value(GOOD(CU_LAUNCH_ATTRIBUTE_IGNORE, CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
-                               CU_LAUNCH_ATTRIBUTE_PRIORITY),
-                          BAD(1000));
+                               CU_LAUNCH_ATTRIBUTE_PRIORITY, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                               CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN),
+                          BAD(1000, CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY,
+                              CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT));
     if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         attribute->value.cooperative = said(blocks.x * blocks.y * blocks.z == 1);
     return or_null(attribute);
@@ -53,31 +55,18 @@ static void restore_attributes(void)
                                   48 * KIB));
         MUST(cudaFuncSetAttribute(kernels[i], cudaFuncAttributePreferredSharedMemoryCarveout, -1));
     }
-    has_kernel_attributes = false;
 }
 
 static void note_kernel_attribute(void *unused)
 {
     (void)unused;
-    has_kernel_attributes = true;
     at_sequence_end(restore_attributes);
 }
 
 static int attribute_for_all_contexts(void)
 {
-    if (has_several_contexts())
-        topic("kernel-attributes-across-contexts");
     on_success(note_kernel_attribute, NULL);
     return attribute_to_set();
-}
-
-static CUfunction changed_function(void)
-{
-    CUfunction drawn = handle(FUNCTION);
-    const struct object *parent = picked(FUNCTION)->parent;
-    if (drawn && !(parent && parent->kind == MODULE && !parent->borrowed))
-        topic("kernel-attributes-across-contexts");
-    return drawn;
 }
 
 static int attribute_value(void)
@@ -85,13 +74,6 @@ static int attribute_value(void)
     return set_attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                ? value(GOOD(0, 1000, 48 * KIB, 64 * KIB), BAD(-2, MIB))
                : value(GOOD(-1, 0, 50, 100), BAD(-2, 101));
-}
-
-static int *out_occupancy(void)
-{
-    if (has_cache_preference)
-        topic("occupancy-after-a-cache-preference");
-    return OUT_BY_MODEL(int);
 }
 
 static void show_attributes(void *data)
@@ -123,24 +105,25 @@ CALL(USUAL, cuFuncGetAttribute, OUT_BY_MODEL(int), ATTRIBUTE, handle(FUNCTION));
 CALL(RARE, cuKernelGetAttribute, OUT_BY_MODEL(int), ATTRIBUTE, handle(KERNEL_HANDLE), device());
 CALL(RARE, cudaFuncGetAttributes, output_for(show_attributes, sizeof(struct cudaFuncAttributes)),
      kernel());
-CALL(RARE, cuFuncSetAttribute, changed_function(), attribute_to_set(), attribute_value());
+CALL(RARE, cuFuncSetAttribute, handle(FUNCTION), attribute_to_set(), attribute_value());
 CALL(RARE, cuKernelSetAttribute, attribute_for_all_contexts(), attribute_value(),
      handle(KERNEL_HANDLE), device());
 CALL(RARE, cudaFuncSetAttribute, kernel(), attribute_for_all_contexts(), attribute_value());
 CALL(RARE, cuFuncSetCacheConfig, handle(FUNCTION), cache_preference());
+CALL(RARE, cuKernelSetCacheConfig, handle(KERNEL_HANDLE), cache_preference(), device());
 CALL(RARE, cudaFuncSetCacheConfig, kernel(), cache_preference());
 CALL(RARE, cuFuncGetParamInfo, handle(FUNCTION), PARAMETER, OUT(size_t), OUT(size_t));
 CALL(RARE, cuKernelGetParamInfo, handle(KERNEL_HANDLE), PARAMETER, OUT(size_t), OUT(size_t));
 
-CALL(RARE, cuOccupancyMaxActiveBlocksPerMultiprocessor, out_occupancy(), function(), THREADS,
+CALL(RARE, cuOccupancyMaxActiveBlocksPerMultiprocessor, OUT_BY_MODEL(int), function(), THREADS,
      shared_size());
-CALL(RARE, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, out_occupancy(), function(),
+CALL(RARE, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, OUT_BY_MODEL(int), function(),
      THREADS, shared_size(), flags(1));
-CALL(RARE, cudaOccupancyMaxActiveBlocksPerMultiprocessor, out_occupancy(), kernel(), THREADS,
+CALL(RARE, cudaOccupancyMaxActiveBlocksPerMultiprocessor, OUT_BY_MODEL(int), kernel(), THREADS,
      shared_size());
-CALL(RARE, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, out_occupancy(), kernel(),
+CALL(RARE, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, OUT_BY_MODEL(int), kernel(),
      THREADS, shared_size(), flags(1));
-CALL(RARE, cuOccupancyMaxPotentialBlockSize, out_occupancy(), out_occupancy(), function(), NULL,
+CALL(RARE, cuOccupancyMaxPotentialBlockSize, OUT_BY_MODEL(int), OUT_BY_MODEL(int), function(), NULL,
      shared_size(), THREADS);
-CALL(RARE, cuOccupancyMaxPotentialBlockSizeWithFlags, out_occupancy(), out_occupancy(), function(),
-     NULL, shared_size(), THREADS, flags(1));
+CALL(RARE, cuOccupancyMaxPotentialBlockSizeWithFlags, OUT_BY_MODEL(int), OUT_BY_MODEL(int),
+     function(), NULL, shared_size(), THREADS, flags(1));

@@ -5,16 +5,15 @@
 #include "context.h"
 #include "streams.h"
 
-#define FIRST_FORMS "first-forms-of-context-calls"
 #define ANY_DEVICE value(GOOD(0, CU_DEVICE_CPU), BAD(1, -3))
 
 CALL(RARE, cuCtxCreate_v2, new_context(), context_flags(), device());
 CALL(RARE, cuCtxCreate_v3, new_context(), NULL, 0, context_flags(), device());
 CALL(RARE, cuCtxDestroy, ending_context());
-CALL(RARE, cuCtxPushCurrent, (topic(FIRST_FORMS), pushed_context()));
-CALL(RARE, cuCtxPopCurrent, (topic(FIRST_FORMS), popped_context()));
+CALL(RARE, cuCtxPushCurrent, pushed_context());
+CALL(RARE, cuCtxPopCurrent, popped_context());
 CALL(RARE, cuDevicePrimaryCtxRelease, released_device());
-CALL(RARE, cuDevicePrimaryCtxReset, (topic(FIRST_FORMS), reset_device()));
+CALL(RARE, cuDevicePrimaryCtxReset, reset_and_released_device());
 CALL(RARE, cuDevicePrimaryCtxSetFlags, device(), context_flags());
 CALL(RARE, cuDeviceGetUuid, OUT_HIDDEN(CUuuid), device());
 CALL(RARE, cuDeviceTotalMem, OUT_BY_MODEL(unsigned), device());

@@ -78,20 +78,16 @@ static void *out_attribute(void)
 
 static CUpointer_attribute pointer_attribute(void)
 {
-    if (one_in(8)) {
-        topic("other-pointer-attributes");
-        return query.attribute = value(GOOD(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
-                                            CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES,
-                                            CU_POINTER_ATTRIBUTE_ACCESS_FLAGS),
-                                       NEVER_BAD);
-    }
-    return query.attribute =
-               value(GOOD(CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                          CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER,
-                          CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                          CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-                          CU_POINTER_ATTRIBUTE_MAPPED, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE),
-                     BAD(0, 1000));
+    return query.attribute = value(
+               GOOD(CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                    CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER,
+                    CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                    CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                    CU_POINTER_ATTRIBUTE_MAPPED, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+                    CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES,
+                    CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,
+                    CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE),
+               BAD(0, 1000));
 }
 
 static bool is_registered(const void *place)
@@ -169,6 +165,9 @@ CALL(RARE, cudaHostGetDevicePointer, out_device_place(), mapped_host_place(), fl
 CALL(OFTEN, cuPointerGetAttribute, out_attribute(), pointer_attribute(), DESCRIBED);
 CALL(USUAL, cuPointerGetAttributes, said(1), GIVEN(CUpointer_attribute, pointer_attribute()),
      GIVEN(void *, out_attribute()), DESCRIBED);
+CALL(USUAL, cuPointerSetAttribute, GIVEN(unsigned, between(0, 1, NEVER_BAD)),
+     value(GOOD(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS), BAD(0, CU_POINTER_ATTRIBUTE_BUFFER_ID)),
+     (CUdeviceptr)any_place());
 CALL(USUAL, cudaPointerGetAttributes, out_pointer(), place_to_describe(true));
 CALL(USUAL, cuMemGetAddressRange, out_start(), OUT(size_t), (CUdeviceptr)any_place());
 

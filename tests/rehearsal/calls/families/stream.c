@@ -16,10 +16,7 @@ KIND(EVENT, "event", destroy_event);
 
 static unsigned event_flags(void)
 {
-    if (!one_in(16))
-        return flags(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING);
-    return topic_if(true, "interprocess-events",
-                    said(CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING));
+    return flags(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS);
 }
 
 /* Both records and waits call an event external with the same bit. */

@@ -74,7 +74,7 @@ static CUresult load(const void *image, size_t size)
         struct bytes piece = {(const char *)image + done, min_u64(size - done, LARGEST_PIECE)};
         assert_int_equal(QUEUE(guest, MODULE_APPEND, module_append, done, piece), CUDA_SUCCESS);
     }
-    CUresult status = CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID);
+    CUresult status = CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID, {0});
     return status == CUDA_SUCCESS ? QUEUE(guest, MODULE_UNLOAD, module_unload, FREE_ID) : status;
 }
 

@@ -1,0 +1,7 @@
+/* What a program hears when something in it asks for one of the driver's private tables. */
+#pragma once
+
+#include <cuda.h>
+
+/* Silent unless the asker is known to fail without the table. NVRTC, for one, goes on. */
+void private_table_explain_refusal(const CUuuid *id);
