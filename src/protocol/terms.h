@@ -28,6 +28,16 @@ enum {
 /* A smaller one is sent sooner than it is asked for. */
 #define SMALLEST_CACHED_IMAGE (32 * KIB)
 
+/*
+ * A guest's pinned memory that is not shared lies from here up to the window that it asked for. The
+ * worker keeps that empty, so a kernel that is given such an address faults, and finds nothing
+ * else.
+ */
+static inline uint64_t private_pins_start(uint64_t arena, uint64_t window)
+{
+    return window > arena ? arena + (window - arena) / 2 : window;
+}
+
 /* Where one argument lies among a kernel's parameter bytes. */
 struct parameter {
     uint32_t offset, size;

@@ -64,6 +64,7 @@ api_test(output vgpu-cuda)
 target_sources(api_output PRIVATE talking_kernels.o)
 api_test(threads)
 api_test(unified)
+api_test(registered)
 api_test(sequences)
 target_sources(api_sequences PRIVATE support/ordering.c)
 

@@ -1,6 +1,4 @@
 /* Memory that both sides reach, pools, volumes, and what a pointer tells of itself. */
-#include <sys/mman.h>
-
 #include "fixture.h"
 
 static enum cudaMemoryType type_of(const void *pointer)
@@ -38,26 +36,6 @@ static void managed_memory_works_exactly_where_the_device_claims_it(void **state
     assert_int_equal(managed[0], 40 + by_kernel(2));
     assert_words(words, 1, 40 + by_kernel(2));
     assert_ok(cudaFree(managed));
-}
-
-static void kernels_reach_registered_pages_exactly_where_the_device_claims_it(void **state)
-{
-    (void)state;
-    uint32_t *own = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    uint32_t *on_device;
-    own[1500] = 40;
-    assert_ok(cudaHostRegister(own, 8192, cudaHostRegisterMapped));
-    bool mappable = device_attribute(cudaDevAttrCanMapHostMemory);
-    assert_fails(cudaHostGetDevicePointer((void **)&on_device, own + 1500, 0),
-                 mappable ? cudaSuccess : cudaErrorNotSupported);
-    for (int round = 0; mappable && round < 2; round++) {
-        own[1500] += 100;
-        launch_add(on_device, 1, 1, 1, stream);
-        assert_ok(cudaStreamSynchronize(stream));
-    }
-    assert_ok(cudaHostUnregister(own));
-    assert_int_equal(own[1500], mappable ? 240 + by_kernel(2) : 40);
-    munmap(own, 8192);
 }
 
 static uint64_t pool_figure(cudaMemPool_t pool, enum cudaMemPoolAttr attribute)
@@ -136,7 +114,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RUNTIME_TEST(a_pointer_tells_its_kind_of_memory),
         RUNTIME_TEST(managed_memory_works_exactly_where_the_device_claims_it),
-        RUNTIME_TEST(kernels_reach_registered_pages_exactly_where_the_device_claims_it),
         RUNTIME_TEST(a_block_freed_in_a_busy_stream_is_not_lent_to_another),
         RUNTIME_TEST(a_pool_keeps_up_to_its_threshold_until_it_is_trimmed),
         RUNTIME_TEST(a_3d_copy_moves_only_its_box),

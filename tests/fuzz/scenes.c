@@ -104,6 +104,18 @@ static void managed(void)
     CALL(cuMemFree(words));
 }
 
+static void registered(void)
+{
+    static _Alignas(4096) uint32_t words[2048];
+    CUdeviceptr on_device;
+    if (!CALL(cuMemHostRegister(words + 1, 4096, CU_MEMHOSTREGISTER_DEVICEMAP)))
+        return;
+    CALL(cuMemHostGetDevicePointer(&on_device, words + 1, 0));
+    CALL(cuMemcpyDtoHAsync(words + 1, buffer, sizeof counting, stream));
+    CALL(cuMemsetD32Async(on_device, 42, 1, stream));
+    CALL(cuMemHostUnregister(words + 1));
+}
+
 static void events(void)
 {
     CUevent start = NULL, end = NULL;
@@ -289,6 +301,7 @@ const struct scene scenes[] = {
     {"shared-copies", copies},
     {"shared-pinned", pinned},
     {"shared-managed", managed},
+    {"shared-registered", registered},
     {0},
 };
 

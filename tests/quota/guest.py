@@ -1,8 +1,10 @@
 """A CUDA program that evaluates each line of its input, and prints the value or the error."""
 
 import ctypes
+import mmap
 import os
 import sys
+import threading
 from ctypes import byref, c_int, c_uint, c_uint64
 
 cuda, nvml = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libnvidia-ml.so.1")
@@ -111,6 +113,62 @@ def distinct_bytes(address, size):
 
 def fill(address, size, value):
     call("cuMemcpy", address, bytes([value]) * size, size)
+
+
+own_pages = []
+
+
+def new_pages(size, flags=mmap.MAP_PRIVATE):
+    own_pages.append(mmap.mmap(-1, size, flags))
+    return ctypes.addressof(ctypes.c_char.from_buffer(own_pages[-1]))
+
+
+def get_byte(address):
+    return ctypes.string_at(address, 1)[0]
+
+
+def set_bytes(address, value, size=4):
+    ctypes.memset(address, value, size)
+
+
+def start_thread():
+    thread = threading.Thread(target=threading.Event().wait, daemon=True)
+    thread.start()
+    return thread.native_id
+
+
+def fork_and_compare(address):
+    """What a child reads after its parent has written 2 there, and what the parent reads then."""
+    from_parent, to_child = os.pipe()
+    if not (child := os.fork()):
+        os.read(from_parent, 1)
+        seen = get_byte(address)
+        set_bytes(address, 3)
+        os._exit(seen)
+    set_bytes(address, 2)
+    os.write(to_child, b"x")
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), get_byte(address)
+
+
+def fork_and_list_mappings():
+    from_child, to_parent = os.pipe()
+    if not (child := os.fork()):
+        with open("/proc/self/maps", "rb") as maps:
+            os.write(to_parent, b"".join(line for line in maps if b" rw-s " in line))
+        os._exit(0)
+    os.waitpid(child, 0)
+    os.close(to_parent)
+    return os.read(from_child, 65536).decode()
+
+
+def dot(address):
+    """cuBLAS's status, and the first float's square."""
+    blas, handle, result = ctypes.CDLL("libcublas.so.13"), ctypes.c_void_p(), ctypes.c_float()
+    blas.cublasCreate_v2(byref(handle))
+    status = blas.cublasSdot_v2(
+        handle, 1, c_uint64(address), 1, c_uint64(address), 1, byref(result)
+    )
+    return status, result.value
 
 
 def cuda_memory():

@@ -1,7 +1,9 @@
 #include "guest/cuda/addresses.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/range_map.h"
 #include "generated/remote.h"
 #include "guest/cuda/report.h"
 #include "guest/cuda/session.h"
@@ -19,6 +21,9 @@ static const struct claim_addresses_request candidates[] = {
     {128 * GIB, 256 * GIB, 128 * GIB},
 };
 
+static uint64_t private_start, private_size;
+static struct range_map private_pins;
+
 /* Keeps the program's own pointers out of the window, so that one is never taken for the other. */
 static bool keep_unmapped(uint64_t address, uint64_t size)
 {
@@ -31,12 +36,19 @@ static bool keep_unmapped(uint64_t address, uint64_t size)
 
 static bool claim(const struct claim_addresses_request *request)
 {
-    if (!channel_map_arena(&session.channel, request->arena))
+    private_start = private_pins_start(request->arena, request->window);
+    private_size = request->window - private_start;
+    if (!keep_unmapped(private_start, private_size))
         return false;
+    if (!channel_map_arena(&session.channel, request->arena)) {
+        munmap((void *)private_start, private_size);
+        return false;
+    }
     struct claim_addresses_reply reply;
     if (remote_claim_addresses(request, &reply) != CUDA_SUCCESS ||
         !keep_unmapped(reply.window, request->window_size)) {
         munmap((void *)request->arena, channel_arena_size(&session.channel));
+        munmap((void *)private_start, private_size);
         return false;
     }
     session.arena = request->arena;
@@ -55,4 +67,41 @@ CUresult addresses_agree(void)
     report("cannot set aside addresses for the GPU's memory. Lift the limit on address space "
            "(\"ulimit -v unlimited\") for this program and for vgpud.");
     return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+void addresses_forget(void)
+{
+    munmap((void *)session.window, session.window_size);
+    munmap((void *)private_start, private_size);
+}
+
+bool addresses_are_for_private_pins(uint64_t address)
+{
+    return range_within(address, 1, private_start, private_size);
+}
+
+uint64_t addresses_map_private_pin(uint64_t size)
+{
+    struct range *range = calloc(1, sizeof *range);
+    if (!range)
+        return 0;
+    range->size = size;
+    if (!range_map_place(&private_pins, range, private_start, private_size, CHANNEL_PAGE)) {
+        free(range);
+        return 0;
+    }
+    if (mmap((void *)range->start, size, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+        return range->start;
+    addresses_unmap_private_pin(range->start);
+    return 0;
+}
+
+void addresses_unmap_private_pin(uint64_t address)
+{
+    struct range *range = range_map_at(&private_pins, address);
+    (void)mmap((void *)address, range->size, PROT_NONE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    range_map_remove(&private_pins, range);
+    free(range);
 }

@@ -5,6 +5,7 @@
 #include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/order.h"
+#include "guest/cuda/pinned.h"
 
 /* Results for the host pass through device slots, taken in turn as threads may share a handle. */
 enum {
@@ -91,6 +92,20 @@ static CUresult submit(const struct blas *blas, uint32_t *stream_id, uint32_t *b
     return CUDA_SUCCESS;
 }
 
+/* Unlike a kernel's arguments, these are known to be pointers. */
+static CUresult find_on_device(struct blas_settings *settings, uint64_t operands[3],
+                               uint64_t *alpha, uint64_t *beta, uint64_t *result)
+{
+    uint64_t *addresses[] = {&operands[0], &operands[1], &operands[2], &settings->workspace,
+                             result,       alpha,        beta};
+    size_t count = COUNT_OF(addresses) - (settings->scalars_on_device ? 0 : 2);
+    CUresult status = CUDA_SUCCESS;
+    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++)
+        if (addresses[i] && *addresses[i])
+            status = pinned_find_on_device(addresses[i]);
+    return status;
+}
+
 /* The lock is held from the call to its verdict, so no other thread's call comes between. */
 static CUresult hear_verdict(uint32_t id, const struct blas_settings *settings, int *verdict)
 {
@@ -107,7 +122,9 @@ CUresult blas_gemm(void *handle, struct blas_gemm_request *r, int *verdict)
     CUresult status = enter_api();
     if (status != CUDA_SUCCESS)
         return status;
-    status = submit(object_find(handle, HANDLE_BLAS), &r->stream, &r->blas);
+    status = find_on_device(&r->settings, r->matrices, r->alpha, r->beta, NULL);
+    if (status == CUDA_SUCCESS)
+        status = submit(object_find(handle, HANDLE_BLAS), &r->stream, &r->blas);
     if (status == CUDA_SUCCESS)
         status = remote_blas_gemm(r);
     return leave(status == CUDA_SUCCESS ? hear_verdict(r->blas, &r->settings, verdict) : status);
@@ -115,7 +132,9 @@ CUresult blas_gemm(void *handle, struct blas_gemm_request *r, int *verdict)
 
 static CUresult queue_routine(const struct blas *blas, struct blas_routine_request *r, int *verdict)
 {
-    CUresult status = submit(blas, &r->stream, &r->blas);
+    CUresult status = find_on_device(&r->settings, r->operands, r->alpha, r->beta, &r->result);
+    if (status == CUDA_SUCCESS)
+        status = submit(blas, &r->stream, &r->blas);
     if (status == CUDA_SUCCESS)
         status = remote_blas_routine(r);
     return status == CUDA_SUCCESS ? hear_verdict(r->blas, &r->settings, verdict) : status;

@@ -7,6 +7,7 @@
 #include "channel/frame.h"
 #include "generated/remote.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/pinned.h"
 #include "guest/cuda/report.h"
 #include "guest/cuda/task.h"
 #include "guest/cuda/trace.h"
@@ -131,6 +132,18 @@ uint64_t calls_queued_failures(void)
     return queued_failures;
 }
 
+static void report_fault(CUresult status, const char *text, int length)
+{
+    char explanation[640];
+    struct error cause;
+    snprintf(explanation, sizeof explanation, "%s%.*s", length ? ": " : "", length, text);
+    if (status == CUDA_ERROR_ILLEGAL_ADDRESS && pinned_explain_fault(explanation, &cause))
+        report("a kernel failed with %s%s. %s.", status_name(status), explanation, cause.text);
+    else
+        report("a kernel failed with %s%s. Fix the kernel, and restart this program.",
+               status_name(status), explanation);
+}
+
 static void note_failure(CUresult status, struct bytes explanation)
 {
     int length = (int)min_u64(explanation.size, 600);
@@ -140,8 +153,7 @@ static void note_failure(CUresult status, struct bytes explanation)
             report("%.*s", length, text);
     } else if (set_first(&fault, status)) {
         tasks_abandon();
-        report("a kernel failed with %s%s%.*s. Fix the kernel, and restart this program.",
-               status_name(status), length ? ": " : "", length, text);
+        report_fault(status, text, length);
     }
 }
 

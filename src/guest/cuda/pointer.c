@@ -115,6 +115,10 @@ CUresult api_cuPointerGetAttribute(void *output, CUpointer_attribute attribute, 
     struct context *context;
     if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && context_current(&context))
         return CUDA_ERROR_INVALID_CONTEXT;
+    uint64_t on_device = address;
+    if (output && attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER &&
+        pinned_find_on_device(&on_device) != CUDA_SUCCESS)
+        return CUDA_ERROR_INVALID_VALUE;
     struct pointer_facts facts;
     if (!output || !describe(address, &facts) ||
         (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && !facts.on_host) ||
@@ -142,6 +146,9 @@ CUresult api_cuPointerSetAttribute(const void *value, CUpointer_attribute attrib
 CUresult api_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **outputs,
                                     CUdeviceptr address)
 {
+    for (unsigned i = 0; attributes && i < count; i++)
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
+            pinned_map_if_small(address);
     struct pointer_facts facts;
     if (!describe(address, &facts)) {
         const struct span *reservation = memory_span_around(address);

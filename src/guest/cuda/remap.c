@@ -1,56 +1,343 @@
 #include "guest/cuda/remap.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
+#include "generated/remote.h"
+#include "guest/cuda/arena.h"
+#include "guest/cuda/mappings.h"
+#include "guest/cuda/moves.h"
 #include "guest/cuda/session.h"
 
-bool remap_is_possible(uint64_t address, uint64_t size)
+/* A run of the program's pages that has a place in the arena. */
+struct piece {
+    struct range range;
+    struct block *block;
+    uint64_t place;
+    unsigned users;
+    bool is_edge, is_withdrawn;
+    uint8_t when_withdrawn[]; /* an edge's bytes */
+};
+
+enum part {
+    FIRST,
+    INNER,
+    LAST,
+    PARTS
+};
+
+struct remap {
+    uint32_t context;
+    bool is_pinned;
+    struct block *view;
+    uint64_t offset;             /* of the first byte in its page */
+    struct piece *pieces[PARTS]; /* NULL for those that it lacks */
+};
+
+static struct range_map pieces;
+
+static struct piece *next_piece(const struct piece *piece)
 {
-    FILE *maps = (address | size) % CHANNEL_PAGE ? NULL : fopen("/proc/self/maps", "re");
-    if (!maps)
-        return false;
-    uint64_t covered = address;
-    char *line = NULL;
-    size_t capacity = 0;
-    while (covered < address + size && getline(&line, &capacity, maps) > 0) {
-        char *rest;
-        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-        if (start <= covered && covered < end && !strncmp(rest, " rw-p", 5))
-            covered = end;
+    return (struct piece *)range_map_next(&pieces,
+                                          piece ? piece->range.start + piece->range.size : 0);
+}
+
+static bool read_mappings(struct buffer *mappings, struct error *error)
+{
+    return mappings_read(mappings) ||
+           fail(error, "the program cannot read its mappings (%s). Mount /proc", strerror(errno));
+}
+
+/* The program may have unmapped a piece, or mapped something else there. */
+static bool is_in_arena(const struct buffer *mappings, const struct mapping *mapping,
+                        const struct piece *piece)
+{
+    const struct mapping *arena = mappings_next(mappings, piece->place);
+    return mapping->is_shared && arena && mapping->inode == arena->inode;
+}
+
+/* The next part of a piece that lies in one mapping. Start with a zeroed move. */
+static const struct mapping *next_part(const struct buffer *mappings, const struct piece *piece,
+                                       struct move *move)
+{
+    uint64_t from = max_u64(piece->range.start, move->address + move->size);
+    uint64_t end = piece->range.start + piece->range.size;
+    const struct mapping *mapping = mappings_next(mappings, from);
+    if (!mapping || max_u64(from, mapping->start) >= end)
+        return NULL;
+    *move =
+        (struct move){.address = max_u64(from, mapping->start), .protection = mapping->protection};
+    move->size = min_u64(mapping->end, end) - move->address;
+    return mapping;
+}
+
+static uint64_t place_of(const struct piece *piece, const struct move *move)
+{
+    return piece->place + (move->address - piece->range.start);
+}
+
+static bool plan_in(const struct buffer *mappings, const struct piece *piece, struct buffer *moves,
+                    struct error *error)
+{
+    uint64_t covered = 0;
+    struct move move = {0};
+    for (const struct mapping *mapping;
+         (mapping = next_part(mappings, piece, &move)) && mapping->protection & PROT_READ;) {
+        covered += move.size;
+        if (is_in_arena(mappings, mapping, piece))
+            continue;
+        if (mapping->is_shared)
+            return fail(error, "it is a shared mapping, whose pages cannot move without leaving "
+                               "its other users. Use private memory, or cudaHostAlloc");
+        move.pages = arena_map_again(place_of(piece, &move), move.size);
+        move.bytes = move.address;
+        move.earlier = piece->is_withdrawn ? piece->when_withdrawn : NULL;
+        if (!moves_add(moves, move, error))
+            return false;
     }
-    free(line);
-    fclose(maps);
-    return covered >= address + size;
+    return covered == piece->range.size ||
+           fail(error, "part of it is not mapped, or cannot be read. Check its address and size");
 }
 
-/* Fills the new pages elsewhere first, so that a failure leaves the old ones in place. */
-static bool replace(uint64_t address, uint64_t size, void *pages)
+static bool plan_out(const struct buffer *mappings, const struct piece *piece, uint8_t *record,
+                     struct buffer *moves, struct error *error)
 {
-    if (pages == MAP_FAILED)
-        return false;
-    memcpy(pages, (const void *)address, size);
-    if (mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, (void *)address) != MAP_FAILED)
-        return true;
-    munmap(pages, size);
-    return false;
-}
-
-bool remap_into_arena(uint64_t address, uint64_t size, uint64_t arena_address)
-{
-    const struct region *region = &session.channel.region;
-    uint64_t offset = region->offset + CHANNEL_ARENA_OFFSET + (arena_address - session.arena);
-    if (!replace(address, size,
-                 mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, region->fd, (off_t)offset)))
-        return false;
-    /* A forked child would otherwise write into its parent's memory. */
-    madvise((void *)address, size, MADV_DONTFORK);
+    struct move move = {0};
+    for (const struct mapping *mapping; (mapping = next_part(mappings, piece, &move));) {
+        if (!is_in_arena(mappings, mapping, piece))
+            continue;
+        move.pages = moves_new_pages(move.size);
+        move.bytes = place_of(piece, &move);
+        move.record = record;
+        if (!moves_add(moves, move, error))
+            return false;
+    }
     return true;
 }
 
-bool remap_out_of_arena(uint64_t address, uint64_t size)
+static bool move_in(const struct remap *remap, struct error *error)
 {
-    return replace(address, size,
-                   mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    struct buffer mappings = {0}, moves = {0};
+    moves_lock();
+    bool ok = read_mappings(&mappings, error);
+    for (enum part part = FIRST; ok && part < PARTS; part++)
+        ok = !remap->pieces[part] || plan_in(&mappings, remap->pieces[part], &moves, error);
+    ok = ok && moves_make(&moves, error);
+    moves_unlock();
+    moves_free(&moves);
+    buffer_free(&mappings);
+    return ok;
+}
+
+static bool move_unused_out(void)
+{
+    struct buffer mappings = {0}, moves = {0};
+    struct error error;
+    moves_lock();
+    bool ok = true;
+    for (struct piece *piece = NULL; ok && (piece = next_piece(piece));)
+        ok = piece->users || ((mappings.size || read_mappings(&mappings, &error)) &&
+                              plan_out(&mappings, piece, NULL, &moves, &error));
+    ok = ok && moves_make(&moves, &error);
+    moves_unlock();
+    moves_free(&moves);
+    buffer_free(&mappings);
+    return ok;
+}
+
+static void drop_unused_pieces(void)
+{
+    if (!move_unused_out())
+        return;
+    for (struct piece *piece = next_piece(NULL), *next; piece; piece = next) {
+        next = next_piece(piece);
+        if (piece->users)
+            continue;
+        moves_lock();
+        range_map_remove(&pieces, &piece->range);
+        moves_unlock();
+        /* The worker leaves these pages alone, as it cannot know whether they have moved. */
+        madvise((void *)piece->place, piece->range.size, MADV_REMOVE);
+        arena_give_back(piece->block);
+        free(piece);
+    }
+}
+
+/* An inner piece lies in its view. Returns the cause of a failure, or NULL. */
+static const char *take_piece(struct remap *remap, enum part part, uint64_t start, uint64_t size)
+{
+    bool is_edge = part != INNER;
+    struct piece *piece = (struct piece *)range_map_overlap(&pieces, start, size);
+    if (piece && !(is_edge && piece->is_edge))
+        return "its pages could not move back after an earlier registration. Use cudaHostAlloc";
+    if (!piece) {
+        piece = malloc(sizeof *piece + (is_edge ? CHANNEL_PAGE : 0));
+        struct block *block = is_edge && piece ? arena_take(CHANNEL_PAGE) : remap->view;
+        if (!piece || !block) {
+            free(piece);
+            return arena_why_full();
+        }
+        *piece = (struct piece){.range = {.start = start, .size = size},
+                                .block = block,
+                                .place = block->range.start,
+                                .is_edge = is_edge};
+        block->users += !is_edge;
+        piece->place += !is_edge && remap->pieces[FIRST] ? CHANNEL_PAGE : 0;
+        moves_lock();
+        range_map_insert(&pieces, &piece->range);
+        moves_unlock();
+    }
+    piece->users++;
+    remap->pieces[part] = piece;
+    return NULL;
+}
+
+static const char *take_pieces(struct remap *remap, uint64_t address, uint64_t size)
+{
+    uint64_t start = address - remap->offset, end = align_up(address + size, CHANNEL_PAGE);
+    remap->view = arena_take(end - start);
+    const char *cause = remap->view ? NULL : arena_why_full();
+    if (!cause && (remap->offset || size < CHANNEL_PAGE)) {
+        cause = take_piece(remap, FIRST, start, CHANNEL_PAGE);
+        start += CHANNEL_PAGE;
+    }
+    if (!cause && start < end && end != address + size) {
+        end -= CHANNEL_PAGE;
+        cause = take_piece(remap, LAST, end, CHANNEL_PAGE);
+    }
+    return !cause && start < end ? take_piece(remap, INNER, start, end - start) : cause;
+}
+
+static bool show_page(uint64_t address, uint64_t place)
+{
+    struct move move = {.address = address,
+                        .size = CHANNEL_PAGE,
+                        .protection = PROT_READ | PROT_WRITE,
+                        .pages = arena_map_again(place, CHANNEL_PAGE)};
+    return move.pages != MAP_FAILED && move_into_place(&move);
+}
+
+/* Copies that name the device's address read the view here too. Not shown, it is itself again. */
+static bool show_edges(const struct remap *remap, bool shown)
+{
+    const struct piece *first = remap->pieces[FIRST], *last = remap->pieces[LAST];
+    uint64_t start = remap->view->range.start, end = start + remap->view->range.size - CHANNEL_PAGE;
+    return (!first || show_page(start, shown ? first->place : start)) &&
+           (!last || show_page(end, shown ? last->place : end));
+}
+
+static CUresult build(struct remap *remap, uint64_t address, uint64_t size, struct error *error)
+{
+    const char *cause = take_pieces(remap, address, size);
+    if (cause) {
+        fail(error, "%s", cause);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    const struct piece *first = remap->pieces[FIRST], *last = remap->pieces[LAST];
+    const struct range *view = &remap->view->range;
+    CUresult status = remote_memory_pin_registered(&(struct memory_pin_registered_request){
+        remap->context, view->start, view->size, first ? first->place : 0, last ? last->place : 0});
+    remap->is_pinned = status == CUDA_SUCCESS;
+    if (!remap->is_pinned || !show_edges(remap, true)) {
+        /* The worker has given the cause of any other failure. */
+        if (remap->is_pinned || status == CUDA_ERROR_OUT_OF_MEMORY)
+            fail(error, "%s", arena_why_refused);
+        return remap->is_pinned ? CUDA_ERROR_OUT_OF_MEMORY : status;
+    }
+    return move_in(remap, error) ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult remap_open(const struct context *context, uint64_t address, uint64_t size,
+                    struct remap **opened, struct error *error)
+{
+    const char *cause = arena_obstacle();
+    if (!cause && mappings_have_pinned_pages())
+        cause = "the program has given pages to io_uring or a network card, which would not see "
+                "them move. Register with CUDA first, or use cudaHostAlloc";
+    struct remap *remap = cause ? NULL : malloc(sizeof *remap);
+    if (!remap) {
+        fail(error, "%s", cause ? cause : "the program is out of memory");
+        return cause ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    drop_unused_pieces();
+    *remap = (struct remap){.context = context->object.id, .offset = address % CHANNEL_PAGE};
+    CUresult status = build(remap, address, size, error);
+    if (status == CUDA_SUCCESS)
+        *opened = remap;
+    else
+        remap_close(remap);
+    return status;
+}
+
+uint64_t remap_device_address(const struct remap *remap)
+{
+    return remap->view->range.start + remap->offset;
+}
+
+CUresult remap_close(struct remap *remap)
+{
+    CUresult status = CUDA_SUCCESS;
+    if (remap->is_pinned)
+        status = remote_memory_unpin(
+            &(struct memory_unpin_request){remap->context, remap->view->range.start});
+    /* A view that still shows another page is never used again. */
+    if (remap->view && (!remap->is_pinned || show_edges(remap, false)))
+        arena_give_back(remap->view);
+    for (enum part part = FIRST; part < PARTS; part++)
+        if (remap->pieces[part])
+            remap->pieces[part]->users--;
+    free(remap);
+    drop_unused_pieces();
+    return status;
+}
+
+bool remap_withdraw_edges(struct error *error)
+{
+    struct buffer mappings = {0}, moves = {0};
+    bool ok = true;
+    for (struct piece *piece = NULL; ok && (piece = next_piece(piece));)
+        ok = !piece->is_edge || ((mappings.size || read_mappings(&mappings, error)) &&
+                                 plan_out(&mappings, piece, piece->when_withdrawn, &moves, error));
+    moves_hold_up_work(moves.size);
+    ok = ok && moves_make(&moves, error);
+    FOR_EACH_MOVE (move, &moves)
+        ((struct piece *)range_map_at(&pieces, move->address))->is_withdrawn = !move->pages;
+    moves_free(&moves);
+    buffer_free(&mappings);
+    return ok;
+}
+
+bool remap_restore_edges(struct error *error)
+{
+    struct buffer mappings = {0}, moves = {0};
+    bool ok = true;
+    for (struct piece *piece = NULL; ok && (piece = next_piece(piece));) {
+        ok = !piece->is_withdrawn || !piece->users ||
+             ((mappings.size || read_mappings(&mappings, error)) &&
+              plan_in(&mappings, piece, &moves, error));
+        piece->is_withdrawn = false;
+    }
+    ok = ok && moves_make(&moves, error);
+    moves_hold_up_work(false);
+    moves_free(&moves);
+    buffer_free(&mappings);
+    return ok;
+}
+
+bool remap_plan_copies(struct buffer *moves, struct error *error)
+{
+    struct buffer mappings = {0};
+    bool ok = !pieces.root || read_mappings(&mappings, error);
+    for (struct piece *piece = NULL; ok && (piece = next_piece(piece));)
+        ok = plan_out(&mappings, piece, NULL, moves, error);
+    buffer_free(&mappings);
+    return ok;
+}
+
+void remap_forget_all(void)
+{
+    pieces = (struct range_map){0};
+    moves_hold_up_work(false);
 }

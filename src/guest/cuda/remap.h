@@ -1,13 +1,31 @@
-/* Moves a program's own pages into the arena and back, keeping their addresses and their bytes. */
+/*
+ * Moves registered memory into the arena and back, keeping its addresses and its bytes.
+ *
+ * Kernels see it as one block, its view. A page that it fills only in part, an edge, holds other
+ * data too, and perhaps another registration. So an edge has a block of its own, which both sides
+ * map over the first or last page of each view that needs it.
+ */
 #pragma once
 
-#include "base/util.h"
+#include "base/buffer.h"
+#include "guest/cuda/context.h"
 
-/*
- * Only whole pages of private, writable memory can move. A page that is shared with other data
- * could lose another thread's write, and a shared mapping would lose its other users.
- */
-bool remap_is_possible(uint64_t address, uint64_t size);
+struct remap;
 
-bool remap_into_arena(uint64_t address, uint64_t size, uint64_t arena_address);
-bool remap_out_of_arena(uint64_t address, uint64_t size);
+/* Sets the error, to a clause with the cause and the remedy, unless that has been reported. */
+CUresult remap_open(const struct context *context, uint64_t address, uint64_t size,
+                    struct remap **remap, struct error *error);
+
+/* Where kernels find the first byte. */
+uint64_t remap_device_address(const struct remap *remap);
+
+/* Pages that cannot move back stay in the arena, unharmed, until a later call can move them. */
+CUresult remap_close(struct remap *remap);
+
+/* For fork.c, under the lock of moves.h. The first makes the edges private, the second shared. */
+bool remap_withdraw_edges(struct error *error);
+bool remap_restore_edges(struct error *error);
+
+/* Adds a move out of the arena for all that is in it, without making any. */
+bool remap_plan_copies(struct buffer *moves, struct error *error);
+void remap_forget_all(void);

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/address.h"
@@ -10,6 +9,7 @@
 #include "guest/cuda/addresses.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/moves.h"
 #include "guest/cuda/report.h"
 #include "guest/cuda/task.h"
 
@@ -27,11 +27,13 @@ static atomic_bool initialised;
 void session_lock(void)
 {
     pthread_mutex_lock(&lock);
+    moves_await_fork();
 }
 
 void session_unlock(void)
 {
     pthread_mutex_unlock(&lock);
+    moves_await_fork();
 }
 
 void session_wait(pthread_cond_t *condition)
@@ -55,7 +57,7 @@ static void disown_in_child(void)
         close(session.channel.region.fd);
     }
     if (state == CONNECTED && !initialised) {
-        munmap((void *)session.window, session.window_size);
+        addresses_forget();
         lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         calls_forget();
         state = UNCONNECTED;

@@ -8,6 +8,7 @@
 #include "channel/frame.h"
 #include "generated/remote.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/moves.h"
 #include "guest/cuda/order.h"
 #include "guest/cuda/report.h"
 
@@ -118,6 +119,19 @@ static bool pass_to_runner(const struct run_task_request *request)
     return valid;
 }
 
+static void send_answer(const struct resume_request *resume)
+{
+    static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
+    struct writer writer;
+    write_header(&writer, MESSAGE_RESUME, 0);
+    encode_resume_request(&writer, resume);
+    moves_await_fork();
+    pthread_mutex_lock(&sending);
+    frame_send(&session.channel, &session.channel.urgent, writer.head, writer.size,
+               writer.tail.data, writer.tail.size);
+    pthread_mutex_unlock(&sending);
+}
+
 bool tasks_take_notice(uint16_t number, struct reader *reader)
 {
     if (number == MESSAGE_DOWNLOADED) {
@@ -133,26 +147,18 @@ bool tasks_take_notice(uint16_t number, struct reader *reader)
         return taken;
     }
     struct run_task_request request;
-    return number == MESSAGE_RUN_TASK && decode_run_task_request(reader, &request) &&
-           pass_to_runner(&request);
-}
-
-static void send_answer(const struct resume_request *resume)
-{
-    static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
-    struct writer writer;
-    write_header(&writer, MESSAGE_RESUME, 0);
-    encode_resume_request(&writer, resume);
-    pthread_mutex_lock(&sending);
-    frame_send(&session.channel, &session.channel.urgent, writer.head, writer.size,
-               writer.tail.data, writer.tail.size);
-    pthread_mutex_unlock(&sending);
+    if (number != MESSAGE_RUN_TASK || !decode_run_task_request(reader, &request))
+        return false;
+    if (!request.task)
+        send_answer(&(struct resume_request){.question = request.question});
+    return !request.task || pass_to_runner(&request);
 }
 
 static void answer(const struct run_task_request *request, void *scratch)
 {
     struct task task;
     struct resume_request resume = {request->question, {scratch, request->size}};
+    moves_await_fork();
     calls_follow_this_thread();
     pthread_rwlock_rdlock(&memory_lock);
     bool taken = take_step(request->task, false, request->offset, request->size, &task);

@@ -1,5 +1,6 @@
 #include "host/worker/arena.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -10,9 +11,17 @@ struct pin {
     struct range range;
     const struct context *context;
     struct charge on_host, on_device;
+    bool is_registered;
+    void *set_aside[2]; /* its own first and last page, while others stand in for them */
 };
 
 static struct range_map pins;
+static atomic_uint registered_pins;
+
+bool arena_has_registered_memory(void)
+{
+    return registered_pins;
+}
 
 bool arena_is_pinned(uint64_t address, uint64_t size)
 {
@@ -75,11 +84,39 @@ static CUresult pin(struct call *call, uint64_t address, uint64_t size, enum pin
     return status;
 }
 
+static uint64_t edge_of(uint64_t address, uint64_t size, int which)
+{
+    return which ? address + size - CHANNEL_PAGE : address;
+}
+
+/* With an old size of 0, mremap makes a second mapping of a shared page. */
+static bool stand_in(uint64_t page, uint64_t address, void **set_aside)
+{
+    void *own = mremap((void *)address, 0, CHANNEL_PAGE, MREMAP_MAYMOVE);
+    if (own == MAP_FAILED)
+        return false;
+    *set_aside = own;
+    return mremap((void *)page, 0, CHANNEL_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, address) !=
+           MAP_FAILED;
+}
+
+static void put_back(void *const set_aside[2], uint64_t address, uint64_t size)
+{
+    for (int i = 1; i >= 0; i--)
+        if (set_aside[i] &&
+            mremap(set_aside[i], CHANNEL_PAGE, CHANNEL_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+                   edge_of(address, size, i)) == MAP_FAILED)
+            session_end("cannot map the guest's memory again. Raise vm.max_map_count");
+}
+
 static CUresult unpin(struct range *range)
 {
     CUresult status = backend.cuMemHostUnregister((void *)range->start);
+    const struct pin *pinned = (struct pin *)range;
+    put_back(pinned->set_aside, range->start, range->size);
+    registered_pins -= pinned->is_registered;
     /* Gives the heap's pages back. The bulk area may be in use for another context. */
-    if (range->start != session.arena)
+    if (range->start != session.arena && !pinned->is_registered)
         madvise((void *)range->start, range->size, MADV_REMOVE);
     range_map_remove(&pins, range);
     free_pin((struct pin *)range);
@@ -120,6 +157,36 @@ CUresult handle_memory_pin_managed(struct call *call,
                                    const struct memory_pin_managed_request *request)
 {
     return pin_in_heap(call, request->address, request->size, PIN_MANAGED);
+}
+
+CUresult handle_memory_pin_registered(struct call *call,
+                                      const struct memory_pin_registered_request *request)
+{
+    uint64_t address = request->address, size = request->size;
+    const uint64_t pages[] = {request->first, request->last};
+    if (!is_in_heap(address, size) || range_map_overlap(&pins, address, size))
+        return CUDA_ERROR_INVALID_VALUE;
+    void *set_aside[2] = {0};
+    CUresult status = CUDA_SUCCESS;
+    for (int i = 0; i < 2 && status == CUDA_SUCCESS; i++) {
+        if (pages[i] && !is_in_heap(pages[i], CHANNEL_PAGE))
+            status = CUDA_ERROR_INVALID_VALUE;
+        else if (pages[i] && !stand_in(pages[i], edge_of(address, size, i), &set_aside[i]))
+            status = call_fail(call, CUDA_ERROR_NOT_SUPPORTED,
+                               "the host cannot map single pages of this link's memory, as on "
+                               "hugetlbfs. Register whole pages, or use cudaHostAlloc.");
+    }
+    if (status == CUDA_SUCCESS)
+        status = pin(call, address, size, PIN_PLAIN);
+    if (status != CUDA_SUCCESS) {
+        put_back(set_aside, address, size);
+        return status;
+    }
+    struct pin *pinned = (struct pin *)range_map_at(&pins, address);
+    memcpy(pinned->set_aside, set_aside, sizeof set_aside);
+    pinned->is_registered = true;
+    registered_pins++;
+    return CUDA_SUCCESS;
 }
 
 CUresult handle_memory_unpin(struct call *call, const struct memory_unpin_request *request)

@@ -5,6 +5,7 @@
 
 #include "base/thread.h"
 #include "generated/messages.h"
+#include "host/worker/arena.h"
 #include "host/worker/meter.h"
 #include "host/worker/outbox.h"
 #include "host/worker/question.h"
@@ -51,6 +52,9 @@ static void carry(struct transfer transfer, uint8_t *memory)
             tell_guest(&(struct downloaded_request){transfer.task, offset, {memory + done, size}});
         done += size;
     } while (done < transfer.size);
+    /* The stream's next kernel may read these bytes where the guest is about to put them. */
+    if (!transfer.is_upload && arena_has_registered_memory())
+        ask_guest(0, 0, 0, NULL);
 }
 
 /* The dock goes to the back of its list, so that a busy one keeps no other waiting. */

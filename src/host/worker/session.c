@@ -55,6 +55,18 @@ CUresult handle_hello(struct call *call, const struct hello_request *request,
     return CUDA_SUCCESS;
 }
 
+static bool keep_empty(uint64_t start, uint64_t end)
+{
+    static void *kept = MAP_FAILED;
+    static uint64_t size;
+    if (kept != MAP_FAILED)
+        munmap(kept, size);
+    size = end - start;
+    kept = mmap((void *)start, size, PROT_NONE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    return !size || kept == (void *)start;
+}
+
 CUresult handle_claim_addresses(struct call *call, const struct claim_addresses_request *request,
                                 struct claim_addresses_reply *reply)
 {
@@ -64,6 +76,9 @@ CUresult handle_claim_addresses(struct call *call, const struct claim_addresses_
         return CUDA_ERROR_ILLEGAL_STATE;
     if (session.arena)
         munmap((void *)session.arena, channel_arena_size(&session.channel));
+    session.arena = 0;
+    if (!keep_empty(private_pins_start(request->arena, request->window), request->window))
+        return CUDA_ERROR_ALREADY_MAPPED;
     session.arena = channel_map_arena(&session.channel, request->arena) ? request->arena : 0;
     return session.arena ? window_claim(request->window, request->window_size, &reply->window)
                          : CUDA_ERROR_ALREADY_MAPPED;

@@ -25,14 +25,6 @@ static void *out_device_place(void)
     return output_for(show_device_place, sizeof(void *));
 }
 
-static void *mapped_host_place(void)
-{
-    void *place = source(PINNED | REGISTERED | MANAGED);
-    if (picked(REGISTERED | PAGEABLE)->kind)
-        topic("registered-memory-on-the-device");
-    return place;
-}
-
 static void *any_place(void)
 {
     return source(MEMORY);
@@ -90,22 +82,6 @@ static CUpointer_attribute pointer_attribute(void)
                BAD(0, 1000));
 }
 
-static bool is_registered(const void *place)
-{
-    for (const struct object *each = NULL; (each = object_after(each, REGISTERED));)
-        if (range_within((uintptr_t)place, 1, (uintptr_t)each->value, each->size))
-            return true;
-    return false;
-}
-
-static void *place_to_describe(bool asks_for_device_pointer)
-{
-    void *place = any_place();
-    if (asks_for_device_pointer && is_registered(place))
-        topic("registered-memory-on-the-device");
-    return place;
-}
-
 static void show_pointer(void *data)
 {
     struct cudaPointerAttributes *attributes = data;
@@ -151,24 +127,24 @@ static struct cudaMemLocation runtime_location(void)
     return (struct cudaMemLocation){(enum cudaMemLocationType)drawn.type, drawn.id};
 }
 
-#define DESCRIBED \
-    (CUdeviceptr) place_to_describe(query.attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
 /* A small buffer is portable if the block that the driver cut it from is. */
 #define OUT_FLAGS out_bits(~CU_MEMHOSTALLOC_PORTABLE)
 #define ADVICE between(1, 6, BAD(0, 7))
 
 CALL(RARE, cuMemHostGetFlags, OUT_FLAGS, source(PINNED | REGISTERED));
 CALL(RARE, cudaHostGetFlags, OUT_FLAGS, source(PINNED | REGISTERED));
-CALL(RARE, cuMemHostGetDevicePointer, out_device_place(), mapped_host_place(), flags(0));
-CALL(RARE, cudaHostGetDevicePointer, out_device_place(), mapped_host_place(), flags(0));
+CALL(RARE, cuMemHostGetDevicePointer, out_device_place(), source(PINNED | REGISTERED | MANAGED),
+     flags(0));
+CALL(RARE, cudaHostGetDevicePointer, out_device_place(), source(PINNED | REGISTERED | MANAGED),
+     flags(0));
 
-CALL(OFTEN, cuPointerGetAttribute, out_attribute(), pointer_attribute(), DESCRIBED);
+CALL(OFTEN, cuPointerGetAttribute, out_attribute(), pointer_attribute(), (CUdeviceptr)any_place());
 CALL(USUAL, cuPointerGetAttributes, said(1), GIVEN(CUpointer_attribute, pointer_attribute()),
-     GIVEN(void *, out_attribute()), DESCRIBED);
+     GIVEN(void *, out_attribute()), (CUdeviceptr)any_place());
 CALL(USUAL, cuPointerSetAttribute, GIVEN(unsigned, between(0, 1, NEVER_BAD)),
      value(GOOD(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS), BAD(0, CU_POINTER_ATTRIBUTE_BUFFER_ID)),
      (CUdeviceptr)any_place());
-CALL(USUAL, cudaPointerGetAttributes, out_pointer(), place_to_describe(true));
+CALL(USUAL, cudaPointerGetAttributes, out_pointer(), any_place());
 CALL(USUAL, cuMemGetAddressRange, out_start(), OUT(size_t), (CUdeviceptr)any_place());
 
 CALL(RARE, cuMemAdvise, SOURCE(MANAGED), length(1), ADVICE, location());

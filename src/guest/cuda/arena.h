@@ -1,0 +1,29 @@
+/* The pinned heap: the part of the arena from which memory that kernels reach is taken. */
+#pragma once
+
+#include "base/range_map.h"
+
+/* Whole pages. It goes back when its last user lets go. */
+struct block {
+    struct range range;
+    unsigned users;
+};
+
+/* Why kernels reach no host memory on this link, with the remedy, or NULL if they do. */
+const char *arena_obstacle(void);
+
+/* The same for a heap that is full, and for a pin that the worker refuses. */
+const char *arena_why_full(void);
+extern const char arena_why_refused[];
+
+bool arena_contains(uint64_t address);
+
+/* With one user, or NULL. */
+struct block *arena_take(uint64_t size);
+void arena_give_back(struct block *block);
+
+/* A second mapping of these pages, anywhere, or MAP_FAILED. */
+void *arena_map_again(uint64_t address, uint64_t size);
+
+/* Into memory that is zeroed, without bringing into being the pages that were never touched. */
+void arena_copy_out(void *target, uint64_t address, uint64_t size);
