@@ -31,7 +31,7 @@ def state_with(folder: Path, count: int) -> Path:
 def milliseconds_to_start(state: Path) -> float:
     options = ["--backend", "null", "--listen", f"unix:{state.parent}/default.sock"]
     began = time.perf_counter()
-    command = [vgpu.program("vgpud"), "--state", state, *options]
+    command = [str(vgpu.program("vgpud")), "--state", str(state), *options]
     with background(command, state.parent / "log") as daemon:
         daemon.wait_for("listening on", TIMEOUT_SECONDS)
         return (time.perf_counter() - began) * 1000
