@@ -1,6 +1,7 @@
 /* Whole jobs whose size --scale multiplies, each timed from its first call, and their memory. */
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,8 @@ enum {
     ALLOCATIONS = 2000,
     KERNELS = 500,
     GRAPH_NODES = 2000,
+    THREADS = 50,
+    SYNCS = 100,
 };
 
 static double most_private;
@@ -163,6 +166,40 @@ static void copy_bytes(void)
     copy_both_ways(BULK_SIZE / 2 * scale);
 }
 
+static pthread_barrier_t all_started;
+
+static void *launch_and_sync(void *counter)
+{
+    cudaStream_t stream;
+    MUST(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    pthread_barrier_wait(&all_started);
+    for (unsigned i = 0; i < SYNCS; i++) {
+        launch_add(counter, 1, stream);
+        MUST(cudaStreamSynchronize(stream));
+    }
+    MUST(cudaStreamDestroy(stream));
+    return NULL;
+}
+
+static void sync_in_many_threads(void)
+{
+    unsigned count = THREADS * scale;
+    pthread_t *threads = calloc(count, sizeof *threads);
+    uint32_t **counters = calloc(count, sizeof *counters);
+    require(threads && counters, "allocating a list");
+    MUST(pthread_barrier_init(&all_started, NULL, count));
+    for (unsigned i = 0; i < count; i++) {
+        counters[i] = new_counter();
+        MUST(pthread_create(&threads[i], NULL, launch_and_sync, counters[i]));
+    }
+    for (unsigned i = 0; i < count; i++)
+        MUST(pthread_join(threads[i], NULL));
+    for (unsigned i = 0; i < count; i++)
+        finish_counter(counters[i], SYNCS);
+    free(counters);
+    free(threads);
+}
+
 static void time_job(const char *name, void (*job)(void))
 {
     uint64_t started = clock_now();
@@ -183,6 +220,11 @@ static void measure_kernels(const char *name)
 static void measure_graph_nodes(const char *name)
 {
     time_job(name, run_graph);
+}
+
+static void measure_waiting_threads(const char *name)
+{
+    time_job(name, sync_in_many_threads);
 }
 
 static void measure_bytes(const char *name)
@@ -206,9 +248,9 @@ static void measure_private_memory(const char *name)
 int main(int argc, char **argv)
 {
     static const struct measurement all[] = {
-        {"allocations", measure_allocations},       {"kernels", measure_kernels},
-        {"graph-nodes", measure_graph_nodes},       {"bytes", measure_bytes},
-        {"private-memory", measure_private_memory},
+        {"allocations", measure_allocations},         {"kernels", measure_kernels},
+        {"graph-nodes", measure_graph_nodes},         {"bytes", measure_bytes},
+        {"waiting-threads", measure_waiting_threads}, {"private-memory", measure_private_memory},
     };
     return measure_main(argc, argv, all, COUNT_OF(all));
 }

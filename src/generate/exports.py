@@ -159,12 +159,14 @@ def wrapper(library: Library, export: Export) -> Iterator[str]:
     status = "status_name(outcome_), !outcome_" if prototype.result == library.status else "0, 0"
     yield f'#undef {prototype.name}\n__attribute__((visibility("default"))) {prototype};'
     yield f"{prototype}\n{{"
+    yield "    int cancel_type_ = cancellation_defer();"
     yield "    struct trace_span span_;"
     yield f"    bool traced_ = {trace_condition(prototype)}extension()->trace_begin(&span_);"
     yield from body(library, export)
     yield f'    if (traced_)\n        extension()->trace_end(&span_, "{prototype.name}", {status},'
     listed = "".join(traced_arguments(export))
     yield f"            (const struct trace_argument[]){{{listed}{{0}}}});"
+    yield "    cancellation_restore(cancel_type_);"
     yield "}\n" if prototype.result == "void" else "    return outcome_;\n}\n"
 
 
@@ -187,7 +189,8 @@ def header(library: Library, exports: list[Export]) -> Iterator[str]:
 def source(
     library: Library, exports: list[Export], names: dict[int, str], texts: dict[int, str]
 ) -> Iterator[str]:
-    yield f'{library.preamble}\n#include "guest/{library.folder}/entry.h"\n'
+    yield f'{library.preamble}\n#include "guest/{library.folder}/entry.h"'
+    yield '#include "guest/cancellation.h"\n'
     yield from status_lookup(library, "status_name", names)
     yield from status_lookup(library, "status_text", texts)
     for export in exports:

@@ -1,5 +1,10 @@
 file(GLOB generators "${VGPU_GENERATORS}/*.py")
 
+set(cancellation "${CMAKE_CURRENT_SOURCE_DIR}/cancellation.c")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${cancellation}")
+file(STRINGS "${cancellation}" cancellation_points REGEX "^(OPEN_)?POINT")
+list(TRANSFORM cancellation_points REPLACE "^[^,]+, ([a-z_]+),.*" "LINKER:--wrap=\\1")
+
 # vgpu_guest_library(TARGET API name SONAME name [LIKE|TEXTS file] [HEADERS folder...] SOURCES ...)
 # builds a drop-in library in the guest folder, with the links that programs look for.
 # LIKE is NVIDIA's own, whose exports and error texts it copies. TEXTS gives it the texts alone.
@@ -31,7 +36,7 @@ function(vgpu_guest_library target)
   file(GENERATE OUTPUT "${generated}/exports.map"
     CONTENT "${node}{ global: cu*; __cuda*; nvml*; local: *; };\n")
 
-  add_library(${target} SHARED ${ARG_SOURCES} "${generated}/exports.c")
+  add_library(${target} SHARED ${ARG_SOURCES} "${generated}/exports.c" "${cancellation}")
   target_include_directories(${target} PRIVATE "${generated}")
   target_include_directories(${target} SYSTEM BEFORE PRIVATE ${ARG_HEADERS})
   set_property(GLOBAL APPEND PROPERTY VGPU_GUEST_TARGETS ${target})
@@ -39,7 +44,7 @@ function(vgpu_guest_library target)
   target_link_libraries(${target} PRIVATE vgpu_old_libc vgpu_protocol)
   # Never unloaded: thread-exit and fork handlers, and a thread, may outlive a dlclose.
   target_link_options(${target} PRIVATE "LINKER:-soname,${ARG_SONAME}" "LINKER:-z,nodelete"
-    "LINKER:--version-script,${generated}/exports.map")
+    "LINKER:--version-script,${generated}/exports.map" ${cancellation_points})
   set_target_properties(${target} PROPERTIES
     NO_SONAME ON LIBRARY_OUTPUT_DIRECTORY "${VGPU_GUEST_DIR}" BUILD_RPATH "$ORIGIN")
 

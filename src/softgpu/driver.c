@@ -7,13 +7,14 @@
 
 enum {
     DRIVER_VERSION = 13000,
-    BELLS = 64,
+    BELLS = 16384, /* more than there are threads, so that few wake for another's */
+    MOST_RUNG = 16,
 };
 
 static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 /* Shared and never freed, since one may sound after its stream has gone. */
-static pthread_cond_t bells[BELLS];
-static uint64_t rung; /* a bit for each */
+static pthread_cond_t bells[BELLS] = {[0 ... BELLS - 1] = PTHREAD_COND_INITIALIZER};
+static unsigned rung[MOST_RUNG], rung_count;
 static atomic_bool initialised;
 static bool forked;
 static _Thread_local bool is_device_thread;
@@ -25,11 +26,13 @@ void driver_lock(void)
 
 CUresult driver_unlock(CUresult result)
 {
-    uint64_t due = rung;
-    rung = 0;
+    unsigned due[MOST_RUNG], count = rung_count;
+    for (unsigned i = 0; i < count; i++)
+        due[i] = rung[i];
+    rung_count = 0;
     pthread_mutex_unlock(&lock);
-    for (; due; due &= due - 1)
-        pthread_cond_broadcast(&bells[__builtin_ctzll(due)]);
+    for (unsigned i = 0; i < count; i++)
+        pthread_cond_broadcast(&bells[due[i]]);
     return result;
 }
 
@@ -41,7 +44,7 @@ unsigned driver_new_bell(void)
 
 void driver_wait(unsigned bell)
 {
-    if (rung) {
+    if (rung_count) {
         driver_unlock(CUDA_SUCCESS);
         driver_lock();
     } else {
@@ -51,12 +54,16 @@ void driver_wait(unsigned bell)
 
 void driver_ring(unsigned bell)
 {
-    rung |= UINT64_C(1) << bell;
+    if (rung_count == MOST_RUNG)
+        pthread_cond_broadcast(&bells[bell]);
+    else if (!rung_count || rung[rung_count - 1] != bell)
+        rung[rung_count++] = bell;
 }
 
 void driver_ring_all(void)
 {
-    rung = UINT64_MAX;
+    for (unsigned bell = 0; bell < BELLS; bell++)
+        driver_ring(bell);
 }
 
 CUresult driver_ready(void)
@@ -77,7 +84,7 @@ void driver_forbid_calls(void)
 static void disable_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
-    rung = 0;
+    rung_count = 0;
     initialised = false;
     forked = true;
 }
@@ -94,8 +101,6 @@ static CUresult initialise(void)
     CUresult result = devices_choose_visible();
     if (result)
         return result;
-    for (size_t i = 0; i < BELLS; i++)
-        pthread_cond_init(&bells[i], NULL);
     pthread_atfork(NULL, NULL, disable_in_child);
     initialised = true;
     return CUDA_SUCCESS;

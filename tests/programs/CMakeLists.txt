@@ -16,6 +16,13 @@ target_link_libraries(excess PRIVATE vgpu-cuda cuda_headers)
 set_target_properties(excess PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
+# Cancels and interrupts its threads, and has thousands wait.
+add_executable(many_threads many_threads.c)
+target_link_libraries(many_threads PRIVATE
+  vgpu-cuda vgpu-cudart13 vgpu-nvml cuda_headers Threads::Threads)
+set_target_properties(many_threads PROPERTIES
+  SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
 # Linked against NVIDIA's own runtimes, with every symbol bound at load.
 add_executable(on_cuda12 two_runtimes.c)
 target_include_directories(on_cuda12 SYSTEM PRIVATE

@@ -163,7 +163,7 @@ GROWTH = [
         at_most(10),
         "a tenth",
     )
-    for job in ("allocations", "kernels", "graph-nodes", "bytes")
+    for job in ("allocations", "kernels", "graph-nodes", "waiting-threads", "bytes")
     for cost in ("time", "memory")
 ] + [
     timed(

@@ -9,35 +9,33 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/pinned.h"
 #include "guest/cuda/report.h"
+#include "guest/cuda/sleepers.h"
 #include "guest/cuda/task.h"
 #include "guest/cuda/trace.h"
 
 #define WORKER_GONE "its worker has ended, or the way to it is cut"
 
+/* With this many asleep, a reply is too far off to spin for. */
+enum {
+    CROWD = 4
+};
+
 static pthread_mutex_t tickets_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct list tickets = {&tickets, &tickets};
+static struct range_map tickets;
 static uint32_t last_tag;
 static bool disconnected;
 
-/* One thread at a time is the reader. Followers sleep until it has news or steps down. */
+/* One thread at a time is the reader. The others sleep until it has their news or steps down. */
 static atomic_bool reading;
-static atomic_uint followers;
-static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
+/* Where nothing rings, the waiter that came last naps for them all, as its naps are the shortest.
+ */
+static _Atomic uint64_t arrivals, napper;
 static struct inbox inbox;
 static bool has_several_cores;
 
 static _Atomic CUresult fault;
 static _Atomic CUresult queued_failure;
 static _Atomic uint64_t queued_failures;
-
-static void wake_followers(void)
-{
-    if (!followers)
-        return;
-    pthread_mutex_lock(&tickets_lock);
-    pthread_cond_broadcast(&news);
-    pthread_mutex_unlock(&tickets_lock);
-}
 
 static bool set_first(_Atomic CUresult *slot, CUresult status)
 {
@@ -48,7 +46,9 @@ static bool set_first(_Atomic CUresult *slot, CUresult status)
 static void complete(struct ticket *ticket, CUresult status)
 {
     ticket->status = status;
+    const atomic_bool *flag = &ticket->done;
     ticket->done = true;
+    sleepers_wake_for(flag);
 }
 
 void calls_disconnect(const char *cause)
@@ -61,11 +61,13 @@ void calls_disconnect(const char *cause)
                session.server, cause);
     pthread_mutex_lock(&tickets_lock);
     disconnected = true;
-    for (struct list *link; (link = list_pop(&tickets));)
-        complete((struct ticket *)link, fault);
+    for (struct range *first; (first = tickets.root);) {
+        range_map_remove(&tickets, first);
+        complete((struct ticket *)first, fault);
+    }
     pthread_mutex_unlock(&tickets_lock);
     tasks_abandon();
-    wake_followers();
+    sleepers_wake_listeners();
     /* Wakes a sleeping reader. */
     shutdown(session.channel.socket, SHUT_RDWR);
 }
@@ -94,7 +96,7 @@ static void mention_silence(void)
     if (!channel_has_new_silence(&session.channel))
         return;
     pthread_mutex_lock(&tickets_lock);
-    bool call_waits = !list_empty(&tickets);
+    bool call_waits = tickets.root;
     pthread_mutex_unlock(&tickets_lock);
     if (call_waits)
         channel_mention_silence(&session.channel);
@@ -112,11 +114,11 @@ void calls_reset(void)
 void calls_forget(void)
 {
     tickets_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    news = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    list_init(&tickets);
+    tickets = (struct range_map){0};
+    sleepers_forget();
     disconnected = false;
     reading = false;
-    followers = 0;
+    napper = 0;
     fault = CUDA_SUCCESS;
     queued_failure = CUDA_SUCCESS;
     inbox = (struct inbox){0};
@@ -160,14 +162,11 @@ static void note_failure(CUresult status, struct bytes explanation)
 static struct ticket *take_ticket(uint32_t tag)
 {
     pthread_mutex_lock(&tickets_lock);
-    struct list *link = tickets.next;
-    while (link != &tickets && ((struct ticket *)link)->tag != tag)
-        link = link->next;
-    bool found = link != &tickets;
+    struct range *found = range_map_at(&tickets, tag);
     if (found)
-        list_remove(link);
+        range_map_remove(&tickets, found);
     pthread_mutex_unlock(&tickets_lock);
-    return found ? (struct ticket *)link : NULL;
+    return (struct ticket *)found;
 }
 
 void calls_follow_this_thread(void)
@@ -243,8 +242,19 @@ static bool read_messages(void)
             calls_disconnect("its worker sent a malformed message");
             return false;
         }
-        wake_followers();
+        sleepers_wake_listeners();
     }
+}
+
+static bool is_polled(void)
+{
+    return session.channel.flags & CHANNEL_POLLED;
+}
+
+static void pass_on_reading(void)
+{
+    if (is_polled() ? !napper : !reading)
+        sleepers_wake_latest();
 }
 
 /* A sync that is answered here must still show what finished kernels have printed. */
@@ -255,7 +265,7 @@ static void read_without_waiting(void)
     if (ring_readable(&session.channel.replies))
         read_messages();
     reading = false;
-    wake_followers();
+    pass_on_reading();
 }
 
 CUresult with_queued_failure(CUresult status)
@@ -267,11 +277,6 @@ CUresult with_queued_failure(CUresult status)
     if (fault != CUDA_SUCCESS)
         return fault;
     return queued_failure == CUDA_SUCCESS ? status : atomic_exchange(&queued_failure, CUDA_SUCCESS);
-}
-
-static bool is_polled(void)
-{
-    return session.channel.flags & CHANNEL_POLLED;
 }
 
 static bool spin(struct backoff *backoff, bool eager)
@@ -299,41 +304,52 @@ static void lead(const atomic_bool *flag, struct backoff *backoff, bool eager)
     }
 }
 
-static void follow(const atomic_bool *flag)
+static bool is_covered(const struct waiter *waiter)
 {
-    pthread_mutex_lock(&tickets_lock);
-    followers++;
-    if (!*flag && reading)
-        pthread_cond_wait(&news, &tickets_lock);
-    followers--;
-    pthread_mutex_unlock(&tickets_lock);
+    return is_polled() ? napper > waiter->arrival : reading;
 }
 
-static void await(const atomic_bool *flag, bool eager)
+static bool becomes_napper(const struct waiter *waiter)
+{
+    for (uint64_t other = napper; other < waiter->arrival;)
+        if (atomic_compare_exchange_weak(&napper, &other, waiter->arrival))
+            return true;
+    return napper == waiter->arrival;
+}
+
+static void rest(struct waiter *waiter, const struct backoff *backoff)
+{
+    if (!waiter->arrival)
+        waiter->arrival = ++arrivals;
+    mention_silence();
+    if (!is_polled() || !becomes_napper(waiter))
+        sleepers_join(waiter, is_covered);
+    else if (!channel_nap(&session.channel, backoff))
+        calls_disconnect(WORKER_GONE);
+}
+
+static void await(struct waiter waiter, bool eager)
 {
     static _Thread_local struct backoff own;
     own.forecasts = session.channel.may_spin && has_several_cores;
     struct backoff *backoff = eager ? &own : &(struct backoff){0};
-    while (!*flag) {
+    while (!*waiter.flag) {
         if (!reading && !atomic_exchange(&reading, true)) {
-            lead(flag, backoff, eager);
+            lead(waiter.flag, backoff, eager);
             reading = false;
-            wake_followers();
         }
-        if (*flag || spin(backoff, eager))
-            continue;
-        mention_silence();
-        if (!is_polled())
-            follow(flag);
-        else if (!channel_nap(&session.channel, backoff))
-            calls_disconnect(WORKER_GONE);
+        if (!*waiter.flag && !spin(backoff, eager && sleepers_count() < CROWD))
+            rest(&waiter, backoff);
     }
+    if (waiter.arrival)
+        atomic_compare_exchange_strong(&napper, &waiter.arrival, 0);
+    pass_on_reading();
     backoff_restart(backoff);
 }
 
 void calls_await(const atomic_bool *flag)
 {
-    await(flag, true);
+    await((struct waiter){.flag = flag, .is_listener = true}, true);
 }
 
 static CUresult send_command(const struct writer *message)
@@ -358,12 +374,16 @@ CUresult call_queue(const struct writer *message)
 
 uint32_t ticket_issue(struct ticket *ticket, bool (*decode)(struct reader *, void *), void *reply)
 {
-    *ticket = (struct ticket){.tag = ++last_tag, .decode = decode, .reply = reply};
+    *ticket = (struct ticket){.by_tag.size = 1, .decode = decode, .reply = reply};
     pthread_mutex_lock(&tickets_lock);
+    /* The tags wrap round, perhaps during one long wait. */
+    while (range_map_at(&tickets, ++last_tag))
+        continue;
+    ticket->by_tag.start = ticket->tag = last_tag;
     if (disconnected)
         complete(ticket, fault);
     else
-        list_append(&tickets, &ticket->link);
+        range_map_insert(&tickets, &ticket->by_tag);
     pthread_mutex_unlock(&tickets_lock);
     return ticket->tag;
 }
@@ -378,14 +398,14 @@ void call_start(const struct writer *message, struct ticket *ticket)
 CUresult call_finish(struct ticket *ticket)
 {
     trace_round_trip();
-    calls_await(&ticket->done);
+    await((struct waiter){.flag = &ticket->done}, true);
     return ticket->status;
 }
 
 CUresult call_finish_in_pipeline(struct ticket *ticket)
 {
     /* On a stream the relay has better use for the core. */
-    await(&ticket->done, !(session.channel.flags & CHANNEL_PRIVATE_ARENA));
+    await((struct waiter){.flag = &ticket->done}, !(session.channel.flags & CHANNEL_PRIVATE_ARENA));
     return ticket->status;
 }
 

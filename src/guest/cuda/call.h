@@ -8,12 +8,13 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "base/range_map.h"
 #include "protocol/terms.h"
 #include "protocol/wire.h"
 
 /* A blocking call in flight. Its owner keeps it, and the reply, in place until it has finished. */
 struct ticket {
-    struct list link;
+    struct range by_tag;
     uint32_t tag;
     atomic_bool done;
     CUresult status;

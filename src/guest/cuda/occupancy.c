@@ -59,6 +59,15 @@ CUresult api_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction
                                                                     shared_size, 0);
 }
 
+/* The program's function may call CUDA, or end its thread. */
+static size_t ask_program(CUoccupancyB2DSize shared_size_for, int block_size)
+{
+    session_unlock();
+    size_t size = shared_size_for(block_size);
+    session_lock();
+    return size;
+}
+
 /* Tries every block size in whole warps, and keeps the largest that runs the most threads. */
 CUresult api_cuOccupancyMaxPotentialBlockSizeWithFlags(int *grid_size, int *block_size,
                                                        CUfunction handle,
@@ -81,7 +90,8 @@ CUresult api_cuOccupancyMaxPotentialBlockSizeWithFlags(int *grid_size, int *bloc
          size = (size - 1) / warp * warp) {
         int blocks = 0;
         status = api_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-            &blocks, handle, size, shared_size_for ? shared_size_for(size) : shared_size, flags);
+            &blocks, handle, size,
+            shared_size_for ? ask_program(shared_size_for, size) : shared_size, flags);
         if (blocks * size <= best)
             continue;
         best = blocks * size;

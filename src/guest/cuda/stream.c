@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "generated/remote.h"
+#include "guest/cancellation.h"
 #include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/order.h"
@@ -37,6 +38,8 @@ static CUresult create_stream(struct context *context, unsigned flags, int prior
 
 static void destroy_own_streams(void *streams)
 {
+    /* The thread is ending, and may yet be cancelled. */
+    cancellation_defer();
     if (enter_api() != CUDA_SUCCESS)
         return;
     for (size_t i = 0; i < MOST_DEVICES; i++)

@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "channel/frame.h"
 #include "generated/remote.h"
+#include "guest/cancellation.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/moves.h"
 #include "guest/cuda/order.h"
@@ -17,6 +18,8 @@ struct runner {
     pthread_cond_t wake;
     struct run_task_request asked;
     bool is_asked, started;
+    bool owes_answer; /* its thread is inside a host function */
+    struct resume_request owed;
 };
 
 struct record {
@@ -38,6 +41,7 @@ static struct runner copier, callers[MOST_DEVICES];
 static atomic_bool needs_attention; /* the copier's */
 
 static _Thread_local bool running_here;
+static pthread_key_t runner_key;
 
 bool task_is_running_here(void)
 {
@@ -154,7 +158,18 @@ bool tasks_take_notice(uint16_t number, struct reader *reader)
     return !request.task || pass_to_runner(&request);
 }
 
-static void answer(const struct run_task_request *request, void *scratch)
+/* The function may end its thread, or have it cancelled. */
+static void call_function(struct runner *runner, const struct task *task,
+                          const struct resume_request *resume)
+{
+    runner->owed = *resume;
+    runner->owes_answer = true;
+    task->function(task->argument);
+    cancellation_defer();
+    runner->owes_answer = false;
+}
+
+static void answer(struct runner *runner, const struct run_task_request *request, void *scratch)
 {
     struct task task;
     struct resume_request resume = {request->question, {scratch, request->size}};
@@ -174,7 +189,7 @@ static void answer(const struct run_task_request *request, void *scratch)
         return;
     }
     if (task.function)
-        task.function(task.argument);
+        call_function(runner, &task, &resume);
     calls_follow_this_thread();
     send_answer(&resume);
 }
@@ -201,20 +216,40 @@ static void *run_host_functions(void *argument)
 {
     struct runner *runner = argument;
     running_here = true;
+    pthread_setspecific(runner_key, runner);
     for (;;) {
         pthread_mutex_lock(&lock);
         while (!runner->is_asked && calls_fault() == CUDA_SUCCESS)
             pthread_cond_wait(&runner->wake, &lock);
+        pthread_mutex_unlock(&lock);
+        /* Or a cancellation that was meant for an earlier function would cut this one short. */
+        pthread_testcancel();
+
+        pthread_mutex_lock(&lock);
         struct run_task_request request = runner->asked;
         runner->is_asked = false;
         pthread_mutex_unlock(&lock);
 
         if (calls_fault() != CUDA_SUCCESS)
             break;
-        answer(&request, NULL);
+        answer(runner, &request, NULL);
     }
     run_what_must_run(runner);
+    pthread_setspecific(runner_key, NULL);
     return NULL;
+}
+
+/* Runs on a thread that a host function has ended. The function counts as done. */
+static void replace_thread(void *argument)
+{
+    struct runner *runner = argument;
+    if (runner->owes_answer) {
+        runner->owes_answer = false;
+        calls_follow_this_thread();
+        send_answer(&runner->owed);
+    }
+    if (!thread_start("vgpu-callbacks", run_host_functions, runner))
+        calls_disconnect("a host function ended its thread, and another cannot be started");
 }
 
 /* It reads the ring for every runner, and only while there are tasks, as others wait behind it. */
@@ -233,7 +268,7 @@ static void *run_copies(void *scratch)
         if (calls_fault() != CUDA_SUCCESS)
             break;
         if (was_asked)
-            answer(&request, scratch);
+            answer(&copier, &request, scratch);
         else
             calls_await(&needs_attention);
     }
@@ -255,8 +290,11 @@ void tasks_abandon(void)
 static bool start_thread(struct runner *runner)
 {
     pthread_cond_init(&runner->wake, NULL);
-    if (runner != &copier)
-        return thread_start("vgpu-callbacks", run_host_functions, runner);
+    if (runner != &copier) {
+        static bool has_key;
+        has_key = has_key || pthread_key_create(&runner_key, replace_thread) == 0;
+        return has_key && thread_start("vgpu-callbacks", run_host_functions, runner);
+    }
     void *scratch = malloc(LARGEST_PIECE);
     if (scratch && thread_start("vgpu-tasks", run_copies, scratch))
         return true;

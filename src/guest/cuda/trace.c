@@ -140,7 +140,7 @@ void trace_end(const struct trace_span *span, const char *function, const char *
         duration / MICROSECOND, duration % MICROSECOND, round_trips - span->round_trips);
     line.text[line.length++] = '\n';
     /* One appending write, so that the lines of several processes never mix. */
-    if (write(file, line.text, line.length) < 0)
+    if (TEMP_FAILURE_RETRY(write(file, line.text, line.length)) < 0)
         report("cannot write the trace: %s. Set VGPU_TRACE to another file.", strerror(errno));
     inside_call = false;
     errno = saved_errno;

@@ -172,8 +172,7 @@ void dispatch_forever(void)
                     : channel_spin(channel, &channel->commands, backoff))
             continue;
         gate_end_batch();
-        jobs_hand_off();
-        bool alive = outbox_empty()
+        bool alive = jobs_hand_off() && outbox_empty()
                          ? channel_sleep(channel, &channel->commands, backoff, jobs_doorbell())
                          : channel_nap(channel, backoff);
         if (!alive)

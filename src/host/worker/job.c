@@ -5,18 +5,27 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "base/thread.h"
 #include "host/worker/context.h"
 #include "host/worker/outbox.h"
 #include "host/worker/session.h"
 
-/* Each blocked guest thread has up to eight, for a pipelined copy. */
 enum {
-    MOST_JOBS = 4096
+    /* Each blocked guest thread has up to eight, for a pipelined copy. */
+    MOST_JOBS = 65536,
+    /* In every round of the dispatcher, so that a round costs the same however many wait. */
+    MOST_POLLED = 16,
+    MOST_WAITING_THREADS = 1024,
+    /* Jobs that cannot be polled have more, as they would otherwise queue behind endless waits. */
+    MOST_THREADS = 2048,
+    /* The dispatcher spends one part in this many on the jobs for which there is no thread. */
+    SWEEP_SHARE = 16,
 };
 
-static struct list polled = {&polled, &polled};
-static unsigned job_count;
+static struct list polled = {&polled, &polled}, swept = {&swept, &swept};
+static unsigned job_count, polled_count, thread_count;
+static uint64_t sweep_due;
 static int doorbell = -1;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -25,7 +34,7 @@ static struct list unclaimed = {&unclaimed, &unclaimed};
 static struct list finished = {&finished, &finished};
 static atomic_bool any_finished;
 static bool rung;
-static unsigned idle_threads;
+static int idle_threads; /* less the jobs that wait for one */
 
 bool jobs_init(struct error *error)
 {
@@ -67,16 +76,37 @@ static void *run_jobs(void *unused)
     return unused;
 }
 
-static void hand_off(struct job *job)
+/* False if the job can be polled, and there is no thread for it. */
+static bool hand_off(struct job *job)
 {
+    unsigned most = job->kind->poll ? MOST_WAITING_THREADS : MOST_THREADS;
     pthread_mutex_lock(&lock);
-    if (idle_threads)
+    if (idle_threads <= 0 && thread_count < most) {
+        bool started = thread_start("vgpu-wait", run_jobs, NULL);
+        if (!started && !job->kind->poll)
+            session_end("cannot start a thread. Raise the limit on processes.");
+        thread_count += started;
+        idle_threads += started;
+    }
+    bool taken = idle_threads > 0 || !job->kind->poll;
+    if (taken) {
         idle_threads--;
-    else if (!thread_start("vgpu-wait", run_jobs, NULL))
-        session_end("cannot start a thread. Raise the limit on processes.");
-    list_append(&unclaimed, &job->link);
+        list_remove(&job->link);
+        list_append(&unclaimed, &job->link);
+    }
     pthread_mutex_unlock(&lock);
-    pthread_cond_signal(&has_work);
+    if (taken)
+        pthread_cond_signal(&has_work);
+    return taken;
+}
+
+static void start_polling(struct job *job)
+{
+    list_append(&polled, &job->link);
+    if (polled_count < MOST_POLLED)
+        polled_count++;
+    else if (!hand_off((struct job *)polled.next))
+        list_append(&swept, list_pop(&polled));
 }
 
 static void finish(struct job *job)
@@ -92,16 +122,22 @@ static void finish(struct job *job)
 
 CUresult job_start(struct job *job, const struct job_kind *kind, struct call *call)
 {
-    if (++job_count > MOST_JOBS)
-        session_refuse("the guest has too many blocking calls in flight");
+    list_init(&job->link);
     job->kind = kind;
     job->call = *call;
     call->adopted = true;
     call->context->jobs++;
-    if (kind->poll)
-        list_append(&polled, &job->link);
-    else
+    if (++job_count > MOST_JOBS) {
+        job->status = call_fail(&job->call, CUDA_ERROR_OUT_OF_MEMORY,
+                                "this program has %d calls waiting, which is all that vgpu allows. "
+                                "Wait in fewer threads.",
+                                MOST_JOBS);
+        finish(job);
+    } else if (kind->poll) {
+        start_polling(job);
+    } else {
         hand_off(job);
+    }
     return CUDA_SUCCESS;
 }
 
@@ -136,12 +172,11 @@ bool jobs_are_polled(void)
     return !list_empty(&polled);
 }
 
-bool jobs_advance(void)
+/* Returns how many it has moved to the finished ones. */
+static unsigned poll_all(struct list *jobs, struct list *done)
 {
-    bool collected = jobs_collect();
-    struct list done;
-    list_init(&done);
-    for (struct list *link = polled.next, *next; link != &polled; link = next) {
+    unsigned count = 0;
+    for (struct list *link = jobs->next, *next; link != jobs; link = next) {
         struct job *job = (struct job *)link;
         next = link->next;
         job->status = context_enter(job->call.context);
@@ -149,14 +184,38 @@ bool jobs_advance(void)
             job->status = job->kind->poll(job);
         if (job->status != CUDA_ERROR_NOT_READY) {
             list_remove(link);
-            list_append(&done, link);
+            list_append(done, link);
+            count++;
         }
     }
+    return count;
+}
+
+static void sweep(struct list *done)
+{
+    uint64_t began = clock_now();
+    if (began < sweep_due)
+        return;
+    poll_all(&swept, done);
+    sweep_due = began + (clock_now() - began) * SWEEP_SHARE;
+}
+
+bool jobs_advance(void)
+{
+    bool collected = jobs_collect();
+    struct list done;
+    list_init(&done);
+    polled_count -= poll_all(&polled, &done);
+    if (!list_empty(&swept))
+        sweep(&done);
     return finish_all(&done) || collected;
 }
 
-void jobs_hand_off(void)
+bool jobs_hand_off(void)
 {
-    for (struct list *link; (link = list_pop(&polled));)
-        hand_off((struct job *)link);
+    while (!list_empty(&polled) && hand_off((struct job *)polled.next))
+        polled_count--;
+    while (!list_empty(&swept) && hand_off((struct job *)swept.next))
+        continue;
+    return list_empty(&polled) && list_empty(&swept);
 }

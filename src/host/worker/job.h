@@ -42,8 +42,8 @@ bool jobs_are_polled(void);
 /* Answers the jobs that are done. True if there were any. */
 bool jobs_advance(void);
 
-/* Gives the polled jobs to threads, before the dispatcher sleeps. */
-void jobs_hand_off(void);
+/* Gives the polled jobs to threads, before the dispatcher sleeps. If false, it may only nap. */
+bool jobs_hand_off(void);
 
 /* Readable when a thread has finished a job, and left something to send. -1 if none runs. */
 int jobs_doorbell(void);
