@@ -5,6 +5,7 @@ Usage: protocol.py SCHEMA FOLDER
 
 import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from schema import Field, Message, Schema, SchemaError, parse
@@ -140,7 +141,9 @@ def dispatch_table(schema: Schema) -> Iterator[str]:
     yield "const struct command commands[] = {"
     for m in calls(schema):
         blocks = str(m.kind == "blocking").lower()
-        yield f'    [{m.number}] = {{"{m.name}", {blocks}, serve_{m.name}}},'
+        leading = takewhile(lambda field: field.is_handle and not field.is_new, m.request)
+        types = ", ".join(f"HANDLE_{field.type.upper()}" for field in leading) or "HANDLE_NONE"
+        yield f'    [{m.number}] = {{"{m.name}", {blocks}, serve_{m.name}, {{{types}}}}},'
     yield "};\nconst size_t command_count = COUNT_OF(commands);"
 
 

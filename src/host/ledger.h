@@ -30,7 +30,10 @@ struct rules {
     _Atomic uint64_t memory;
     _Atomic uint64_t host_memory;
     _Atomic uint64_t kernel_time;
+    _Atomic bool times_only_contention; /* the watchdog counts only while a GPU is contended */
     _Atomic uint8_t gates[MOST_GPUS];
+    _Atomic bool is_contended[MOST_GPUS]; /* another tenant has work for it */
+    char dismissal[512];                  /* why vgpud hangs up the bells, written before it does */
     /* By a worker's own ordinals. Each is written once, before any worker needs it. */
     struct gpu_identity identities[MOST_GPUS];
 };

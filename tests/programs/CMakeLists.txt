@@ -10,6 +10,12 @@ target_link_libraries(soak_guest PRIVATE vgpu-cuda cuda_headers)
 set_target_properties(soak_guest PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
+# Holds up its own streams, in many ways.
+add_executable(held_streams held_streams.c)
+target_link_libraries(held_streams PRIVATE vgpu-cuda cuda_headers)
+set_target_properties(held_streams PROPERTIES
+  SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
 # Goes past the stated limits.
 add_executable(excess excess.c)
 target_link_libraries(excess PRIVATE vgpu-cuda cuda_headers)

@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import signal
+import time
 
 import pytest
 
 from tests.links.rig import LOST, NO_DEVICE, OK, refusal, run, wait_until
+from tests.tenants.test_turns import start_load
 from tools import vgpu
 from tools.versions.channel import Channel
 
@@ -30,6 +32,11 @@ def top(rig):
 def fault(rig, scenario, server, name="vm"):
     assert scenario(server, "prepare out-of-bounds sync").finish()[0] == FAULTED
     await_rest(rig, name)
+
+
+def overrun(rig, scenario, server, others):
+    assert scenario(server, "prepare forever sync").finish()[0][-1] == "cudaErrorLaunchTimeout"
+    wait_until(lambda: rig.shown("vm")["use"]["processes"] == others)
 
 
 def signal_worker(rig, scenario, server, number):
@@ -111,6 +118,57 @@ def test_a_kernel_that_overruns_is_a_fault(rig, vm, scenario):
     assert shown["quarantine"] == rig.shown("vm")["quarantine"]
 
 
+def test_by_default_a_programs_own_faults_cost_only_that_program(rig, vm, scenario):
+    rig.daemon()
+    rig.tenant("set", "vm", "--kernel-time", "20ms")
+    for _ in range(5):
+        fault(rig, scenario, vm)
+        overrun(rig, scenario, vm, 0)
+    assert rig.shown("vm")["quarantine"] is None
+    assert scenario(vm, "prepare decode").finish() == ([OK, OK], [])
+
+
+def test_harm_to_other_tenants_brings_a_quarantine_that_lifts_by_itself(rig, vm, scenario):
+    daemon = rig.daemon()
+    healthy = scenario(vm, "prepare pause decode")
+    assert healthy.next_results(1) == [OK]
+    neighbour = start_load(rig, rig.local, size=200)
+    rig.tenant("set", "vm", "--kernel-time", "100ms")
+    for _ in range(5):
+        assert rig.shown("vm")["quarantine"] is None
+        overrun(rig, scenario, vm, 1)
+    line = refusal({"server": vm})
+    rig.tenant("set", "vm", "--kernel-time", "default")
+    shown = rig.shown("vm")
+    ends = time.strftime("%F %T UTC", time.gmtime(shown["quarantine_ends"]))
+    reason = shown["quarantine"]
+    assert reason.startswith(f"until {ends}, for harming other tenants 5 times within 10m")
+    assert reason in line and reason in rig.tenant("list")
+    daemon.wait_for(f"vm is quarantined {reason}")
+    neighbour.popen.kill()
+    assert healthy.finish() == ([OK, OK], [])
+
+    daemon.wait_for("vm is released")
+    assert rig.shown("vm")["quarantine"] is None
+    assert scenario(vm, "prepare decode").finish() == ([OK, OK], [])
+
+
+def test_the_listing_tells_a_stored_limit_from_the_same_default(rig, vm):
+    before = rig.shown("vm")
+    assert before["stored"] == [] and "faults" not in rig.tenant("list")
+    rig.tenant("set", "vm", "--faults", "5", "--kernel-time", "1m")
+    assert rig.shown("vm") == before | {"stored": ["kernel_time", "faults"]}
+    assert "kernel-time 1m (even when alone), faults 5 (of any kind)" in rig.tenant("list")
+
+
+def test_a_worker_that_does_not_heed_a_quarantine_is_killed(rig, vm, scenario):
+    rig.daemon()
+    assert scenario(vm, "prepare pause").next_results(1) == [OK]
+    os.kill(rig.shown("vm")["use"]["programs"][0]["worker"], signal.SIGSTOP)
+    rig.tenant("quarantine", "vm")
+    await_rest(rig)
+
+
 def test_the_default_tenant_may_fault_freely_until_it_is_given_a_limit(rig, scenario):
     rig.daemon()
     for _ in range(6):
@@ -126,7 +184,8 @@ def test_the_operator_can_quarantine_a_tenant_on_any_link(rig, server, scenario)
     assert program.next_results(1) == [OK]
     rig.tenant("quarantine", "vm", "--reason", 'mining "coins"')
     await_rest(rig)
-    assert program.finish()[0] == [OK, LOST]
+    results, (line,) = program.finish()
+    assert results == [OK, LOST] and 'vm is quarantined by the operator: mining "coins"' in line
     results, (line,) = scenario(server, "init").finish()
     assert results == [NO_DEVICE] and 'vm is quarantined by the operator: mining "coins"' in line
     rig.tenant("release", "vm")

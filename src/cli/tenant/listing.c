@@ -18,6 +18,18 @@ static json_t *use_of(const struct tenant *tenant)
     return json_object_get(json_object_get(live, "tenants"), tenant->key.tenant);
 }
 
+/* One that lifts by itself, which is not stored. NULL if it has none. */
+static json_t *passing_quarantine(const struct tenant *tenant)
+{
+    return json_object_get(json_object_get(live, "quarantines"), tenant->key.tenant);
+}
+
+static const char *quarantine_of(const struct tenant *tenant)
+{
+    const char *passing = json_string_value(json_object_get(passing_quarantine(tenant), "reason"));
+    return *tenant->quarantine || !passing ? tenant->quarantine : passing;
+}
+
 static bool is_default(const struct tenant *tenant)
 {
     return !strcmp(tenant->key.tenant, DEFAULT_TENANT);
@@ -39,6 +51,15 @@ static json_t *limit_as_json(const struct limit_kind *kind, uint64_t value)
         return json_null();
     return kind->unit == LIMIT_TIME ? json_real((double)value / SECOND)
                                     : json_integer((json_int_t)value);
+}
+
+static json_t *stored_limits(const struct tenant *tenant)
+{
+    json_t *names = json_array();
+    for (const struct limit_kind *kind = limit_kinds; kind->name; kind++)
+        if (tenant->chosen & limit_bit(kind))
+            json_array_append_new(names, json_string(kind->json_name));
+    return names;
 }
 
 static json_t *gpus_as_json(const struct gpu_choice *choice, bool pool)
@@ -76,7 +97,11 @@ static json_t *tenant_as_json(const struct tenant *tenant)
     whole &= !json_object_update_new(
         object, json_pack("{so so so sO?}", "gpus", gpus_as_json(&tenant->gpus, false), "pool",
                           gpus_as_json(&tenant->gpus, true), "quarantine",
-                          text_as_json(tenant->quarantine), "use", use_of(tenant)));
+                          text_as_json(quarantine_of(tenant)), "use", use_of(tenant)));
+    whole &= !json_object_update_new(object,
+                                     json_pack("{sO? so}", "quarantine_ends",
+                                               json_object_get(passing_quarantine(tenant), "ends"),
+                                               "stored", stored_limits(tenant)));
     if (whole)
         return object;
     json_decref(object);
@@ -171,6 +196,14 @@ static void print_row(const struct row *row, const int widths[COLUMNS], const ch
     print_safely(last);
 }
 
+/* These two count more once they are set than they do by default. */
+static const char *scope_of(const struct limit_kind *kind)
+{
+    return kind == limit_named("kernel-time") ? " (even when alone)"
+           : kind == limit_named("faults")    ? " (of any kind)"
+                                              : "";
+}
+
 /* Those that have been set, and have no column. */
 static void print_other_limits(const struct tenant *tenant, int indent)
 {
@@ -183,7 +216,8 @@ static void print_other_limits(const struct tenant *tenant, int indent)
         if (!(others & limit_bit(kind)))
             continue;
         others &= ~limit_bit(kind);
-        printf("%s %s%s", kind->name, limit_format(kind, limit_get(&tenant->limits, kind)).text,
+        uint64_t value = limit_get(&tenant->limits, kind);
+        printf("%s %s%s%s", kind->name, limit_format(kind, value).text, value ? scope_of(kind) : "",
                others ? ", " : "\n");
     }
 }
@@ -201,9 +235,9 @@ static void print_tenant(const struct tenant *tenant, const int widths[COLUMNS])
     while (address_at(tenant, next))
         print_row(&blank, widths, address_at(tenant, next++));
     print_other_limits(tenant, widths[NAME] + 2);
-    if (*tenant->quarantine) {
+    if (*quarantine_of(tenant)) {
         printf("%*squarantined ", widths[NAME] + 2, "");
-        print_safely(tenant->quarantine);
+        print_safely(quarantine_of(tenant));
     }
 }
 

@@ -6,7 +6,7 @@ vgpu_guest_library(vgpu-cuda API cuda SONAME libcuda.so.1
   pointer.c pool.c primary.c private_tables.c
   compiler_options.c launch_attributes.c
   arena.c fork.c freeze.c mappings.c moves.c pin.c registered.c
-  remap.c report.c session.c sleepers.c stream.c task.c trace.c virtual_memory.c)
+  remap.c report.c room.c session.c sleepers.c stream.c task.c trace.c virtual_memory.c)
 target_link_libraries(vgpu-cuda PRIVATE vgpu_channel)
 # Binding a function late can take a lock that a stopped thread holds (freeze.h).
 target_link_options(vgpu-cuda PRIVATE "LINKER:-z,now")

@@ -9,11 +9,14 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/pinned.h"
 #include "guest/cuda/report.h"
+#include "guest/cuda/room.h"
 #include "guest/cuda/sleepers.h"
 #include "guest/cuda/task.h"
 #include "guest/cuda/trace.h"
 
 #define WORKER_GONE "its worker has ended, or the way to it is cut"
+/* What a program may queue between two looks for the notice that a stream is full. */
+#define MOST_UNHEEDING (64 * KIB)
 
 /* With this many asleep, a reply is too far off to spin for. */
 enum {
@@ -208,6 +211,23 @@ static bool take_output(struct reader *reader)
     return true;
 }
 
+static bool take_full_stream(struct reader *reader)
+{
+    struct stream_is_full_request notice;
+    bool whole = decode_stream_is_full_request(reader, &notice);
+    if (whole)
+        room_note_full(notice.stream);
+    return whole;
+}
+
+static void take_dismissal(struct bytes reason)
+{
+    if (set_first(&fault, STATUS_DISCONNECTED))
+        report("lost the GPU at %s: %.*s", session.server, (int)min_u64(reason.size, 600),
+               (const char *)reason.data);
+    calls_disconnect(WORKER_GONE);
+}
+
 static bool take_message(struct reader *reader)
 {
     uint16_t number;
@@ -217,11 +237,17 @@ static bool take_message(struct reader *reader)
         return take_reply(tag, reader);
     if (number == MESSAGE_OUTPUT)
         return take_output(reader);
+    if (number == MESSAGE_STREAM_IS_FULL)
+        return take_full_stream(reader);
     if (number != MESSAGE_FAILURE)
         return tasks_take_notice(number, reader);
     struct failure_request failure;
     if (!decode_failure_request(reader, &failure))
         return false;
+    if (failure.status == STATUS_DISCONNECTED && failure.explanation.size) {
+        take_dismissal(failure.explanation);
+        return true;
+    }
     note_failure(failure.status, failure.explanation);
     set_first(&queued_failure, failure.status);
     queued_failures++;
@@ -360,6 +386,7 @@ static CUresult send_command(const struct writer *message)
     if (frame_send(channel, &channel->commands, message->head, message->size, message->tail.data,
                    message->tail.size))
         return CUDA_SUCCESS;
+    read_without_waiting();
     calls_disconnect(WORKER_GONE);
     return fault;
 }
@@ -367,6 +394,12 @@ static CUresult send_command(const struct writer *message)
 CUresult call_queue(const struct writer *message)
 {
     CUresult status = send_command(message);
+    static size_t unheeding;
+    unheeding += message->size + message->tail.size;
+    if (unheeding > MOST_UNHEEDING) {
+        unheeding = 0;
+        read_without_waiting();
+    }
     if (status != CUDA_SUCCESS || shortcut_is_on(SHORTCUT_QUEUE))
         return status;
     return with_queued_failure(remote_ping(&(struct ping_request){0}));

@@ -1,6 +1,7 @@
 /* What runs around each driver function: implementations hold the session's lock throughout. */
 #pragma once
 
+#include "guest/cuda/room.h"
 #include "guest/cuda/session.h"
 #include "guest/extension.h"
 #include "implemented.h"
@@ -14,6 +15,8 @@ CUresult enter_api(void);
 
 static inline CUresult leave(CUresult status)
 {
+    if (atomic_load_explicit(&full_streams, memory_order_relaxed))
+        room_await();
     session_unlock();
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include "generated/remote.h"
 #include "guest/cuda/capture.h"
+#include "guest/cuda/room.h"
 #include "guest/cuda/session.h"
 
 static uint64_t latest;
@@ -54,6 +55,8 @@ CUresult order_submit(CUstream handle, enum work work, struct stream **found)
 
     struct stream *stream = *found;
     struct context *context = stream->object.context;
+    if (atomic_load_explicit(&full_streams, memory_order_relaxed))
+        room_note_work(stream);
     bool observable = work == WORK_OBSERVABLE || !order_is_quiet(stream);
     context->submitted = stream->submitted = ++latest;
     if (observable)

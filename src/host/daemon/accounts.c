@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "host/daemon/audit.h"
 #include "host/daemon/children.h"
 #include "host/daemon/relays.h"
 #include "host/daemon/scheduler.h"
@@ -39,6 +40,7 @@ struct account *account_open(int64_t id, const struct key *key, struct error *er
     *account = (struct account){.id = id, .key = *key, .limits = NO_LIMITS, .ledger_fd = -1};
     list_init(&account->workers);
     list_init(&account->boots);
+    list_init(&account->lively_link);
     list_append(&accounts, &account->link);
     account->rules =
         share_memory("vgpu-rules", sizeof(struct rules), F_SEAL_FUTURE_WRITE, &account->rules_fd);
@@ -58,10 +60,11 @@ struct account *account_open(int64_t id, const struct key *key, struct error *er
 void account_close(struct account *account)
 {
     children_kill_owned(account);
-    scheduler_forget(account);
+    children_kill_owned(&account->quarantine);
     relays_forget(account);
     for (struct list *link; (link = list_pop(&account->workers));)
         account_drop_worker(CONTAINER_OF(link, struct worker, link));
+    scheduler_forget(account);
     if (account->rules)
         munmap(account->rules, sizeof *account->rules);
     if (account->ledger)
@@ -72,7 +75,7 @@ void account_close(struct account *account)
     free(account);
 }
 
-void account_set_limits(struct account *account, const struct limits *limits)
+void account_set_limits(struct account *account, const struct limits *limits, unsigned chosen)
 {
     /* Calls that are waiting book again at the new rate. */
     if (limits->calls_per_second != account->limits.calls_per_second)
@@ -83,7 +86,11 @@ void account_set_limits(struct account *account, const struct limits *limits)
     account->rules->memory = limits->memory;
     account->rules->host_memory = limits->host_memory;
     account->rules->kernel_time = limits->kernel_time;
+    account->rules->times_only_contention = !(chosen & limit_bit(limit_named("kernel-time")));
     account->rules->calls_per_second = limits->calls_per_second;
+    account->counts_every_fault = chosen & limit_bit(limit_named("faults"));
+    scheduler_notice(account);
+    audit_notice(account);
 }
 
 unsigned account_processes(const struct account *account)
@@ -118,9 +125,9 @@ uint64_t account_host_memory(const struct account *account)
     return bytes;
 }
 
-/* The scheduler looks at the ledger after every event, so waking is all that a bell has to do. */
 static void hear_bell(struct watch *bell)
 {
+    scheduler_notice(CONTAINER_OF(bell, struct worker, bell)->account);
     char rings[64];
     ssize_t heard = recv(bell->fd, rings, sizeof rings, MSG_DONTWAIT);
     if (heard == 0 || (heard < 0 && errno != EAGAIN))
@@ -160,6 +167,7 @@ struct worker *account_add_worker(struct account *account, int *bell, struct err
     }
     if (account->rules->entries <= index)
         account->rules->entries = index + 1;
+    audit_notice(account);
     *bell = ends[1];
     return worker;
 }
@@ -172,6 +180,8 @@ void account_drop_worker(struct worker *worker)
         loop_close(&worker->bell);
     memset(worker->entry, 0, sizeof *worker->entry);
     list_remove(&worker->link);
+    scheduler_notice(worker->account);
+    audit_notice(worker->account);
     free(worker);
 }
 
@@ -194,7 +204,11 @@ void account_worker_ended(pid_t pid, bool crashed)
         worker->fault = confessed && confessed < FAULT_KINDS ? confessed
                         : crashed                            ? FAULT_CRASH
                                                              : FAULT_NONE;
+    /* Its last kernel has run for all of the limit. */
+    if (worker->fault == FAULT_TIMEOUT && worker->contended_at &&
+        clock_now() - worker->contended_at < worker->account->limits.kernel_time + SECOND)
+        worker->harm = "a kernel that overran its time limit while they had work";
     if (worker->fault)
-        quarantine_note_fault(worker->account, worker->fault);
+        quarantine_note_fault(worker->account, worker->fault, worker->harm);
     account_drop_worker(worker);
 }

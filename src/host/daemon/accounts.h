@@ -18,6 +18,7 @@ struct account {
     int64_t id;
     struct key key;
     struct limits limits;
+    bool counts_every_fault; /* the operator has set its limit on them */
     struct gpu_choice gpus;
     size_t identity_count, identities_stored; /* of those in its rules; see identities.h */
     struct quarantine quarantine;
@@ -32,8 +33,10 @@ struct account {
 
     /* Its quota on each GPU, or what it still holds from a higher one; see audit.h. */
     uint64_t rightful_memory[MOST_GPUS];
+    bool is_audited;
 
-    uint64_t device_time; /* nanoseconds, on all GPUs; see scheduler.h */
+    struct list lively_link; /* in the scheduler's list, unless it wants nothing of any GPU */
+    uint64_t device_time;    /* nanoseconds, on all GPUs; see scheduler.h */
     struct {
         struct share share;
         uint64_t unclaimed; /* time that has passed, which its workers may yet report */
@@ -54,6 +57,8 @@ struct worker {
     struct watch bell;             /* the other end of its WORKER_BELL_FD */
     enum fault fault;              /* set by whoever ends it for one */
     uint64_t busy_time[MOST_GPUS]; /* as the scheduler last read it */
+    uint64_t contended_at; /* when it last had work on a GPU that another tenant wanted, or 0 */
+    const char *harm;      /* to other tenants, set by whoever ends it for that */
 };
 
 extern struct list accounts;
@@ -63,8 +68,8 @@ struct account *account_open(int64_t id, const struct key *key, struct error *er
 /* Kills its workers too. */
 void account_close(struct account *account);
 
-/* They take effect at once. */
-void account_set_limits(struct account *account, const struct limits *limits);
+/* They take effect at once. "chosen" is as in struct tenant. */
+void account_set_limits(struct account *account, const struct limits *limits, unsigned chosen);
 
 /* One for each guest process, whatever its link. */
 unsigned account_processes(const struct account *account);

@@ -30,9 +30,7 @@ bool admission_allows(const struct account *account, uint64_t *gpus, struct erro
 {
     const char *name = account->key.tenant;
     if (*account->quarantine.reason)
-        return fail(error,
-                    "the tenant %s is quarantined %s. On the host, run \"vgpu tenant release %s\".",
-                    name, account->quarantine.reason, name);
+        return quarantine_explain(account, error);
     if (is_at_process_limit(account))
         return fail(error,
                     "the tenant %s is at its process limit of %" PRIu64 ". End one of its "

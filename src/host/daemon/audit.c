@@ -18,6 +18,7 @@
 #define MOST_GROWTH GIB
 
 static const char *worker_program, *backend_name;
+static unsigned audited; /* accounts */
 static pid_t surveyor;
 static int findings = -1;
 static uint64_t due = NEVER;
@@ -63,19 +64,23 @@ static void start_survey(void)
     surveyor = 0;
 }
 
+void audit_notice(struct account *account)
+{
+    uint64_t quota = account->limits.memory;
+    bool has_workers = !list_empty(&account->workers);
+    /* What it held under the last quota, or under none, is still its own. */
+    for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
+        uint64_t *rightful = &account->rightful_memory[gpu];
+        *rightful = !quota ? UINT64_MAX : has_workers ? max_u64(*rightful, quota) : quota;
+    }
+    audited -= account->is_audited;
+    account->is_audited = quota && has_workers;
+    audited += account->is_audited;
+}
+
 uint64_t audit_tick(void)
 {
-    bool is_needed = false;
-    FOR_EACH (struct account, account, &accounts) {
-        uint64_t quota = account->limits.memory;
-        bool has_workers = !list_empty(&account->workers);
-        for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
-            uint64_t *rightful = &account->rightful_memory[gpu];
-            *rightful = !quota ? UINT64_MAX : has_workers ? max_u64(*rightful, quota) : quota;
-        }
-        is_needed |= quota && has_workers;
-    }
-    if (!is_needed && !surveyor)
+    if (!audited && !surveyor)
         return due = NEVER;
     uint64_t now = clock_now();
     if (due == NEVER)
@@ -140,6 +145,7 @@ static void judge(struct account *account, unsigned gpu, const struct buffer *su
                  culprit->pid, size_format(held_by(culprit, gpu, survey)).text, gpu,
                  account->key.tenant, size_format(account->limits.memory).text);
         culprit->fault = FAULT_PROTOCOL;
+        culprit->harm = "memory far past its quota";
         child_kill(culprit->pid);
     }
     *rightful = max_u64(account->limits.memory, credited);
@@ -162,7 +168,7 @@ void audit_child_ended(pid_t pid)
     if (*problem.text)
         complain(problem.text);
     FOR_EACH (struct account, account, &accounts)
-        for (unsigned gpu = 0; account->limits.memory && gpu < host_gpus.count; gpu++)
+        for (unsigned gpu = 0; account->is_audited && gpu < host_gpus.count; gpu++)
             judge(account, gpu, &survey);
     buffer_free(&survey);
     close(findings);

@@ -16,3 +16,7 @@ uint64_t audit_tick(void);
 
 /* Ignores a process that is not its own. */
 void audit_child_ended(pid_t pid);
+
+/* After a change to the account's quota, or to its workers. */
+struct account;
+void audit_notice(struct account *account);

@@ -148,6 +148,14 @@ void children_kill_owned(const void *owner)
             child_kill(child->pid);
 }
 
+void children_hand_over(const void *from, const void *to)
+{
+    struct child *child;
+    for (size_t i = 0; (child = child_at(i)); i++)
+        if (child->owner == from)
+            child->owner = to;
+}
+
 void child_set_owner(pid_t pid, const void *owner)
 {
     struct child *child = find(pid);

@@ -35,6 +35,7 @@ pid_t child_reap(bool *crashed);
 /* Harmless if it has been reaped. */
 void child_kill(pid_t pid);
 void children_kill_owned(const void *owner);
+void children_hand_over(const void *from, const void *to);
 
 /* For a child whose owner was not known at its start. */
 void child_set_owner(pid_t pid, const void *owner);

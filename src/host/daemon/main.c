@@ -64,6 +64,7 @@ static bool serve(const struct options *options, const struct state *state,
         uint64_t until = min_u64(admin_tick(), min_u64(roster_tick(), lobby_tick()));
         until = min_u64(until, scrapers_tick());
         until = min_u64(until, audit_tick());
+        until = min_u64(until, quarantines_tick());
         until = min_u64(until, listeners_tick());
         until = min_u64(until, relays_tick());
         until = min_u64(until, ready_tick());

@@ -196,7 +196,7 @@ static void follow(struct account *account, const struct tenant *tenant)
 {
     account->key = tenant->key;
     identities_follow(account, tenant);
-    account_set_limits(account, &tenant->limits);
+    account_set_limits(account, &tenant->limits, tenant->chosen);
     quarantine_follow(account, tenant->quarantine);
     bool changed = strcmp(account->gpus.list, tenant->gpus.list) != 0;
     account->gpus = tenant->gpus;

@@ -2,11 +2,25 @@
 
 #include <sys/socket.h>
 
+#include "host/daemon/placement.h"
+
 /* Workers report their time in lumps, which may be this late. */
 #define REPORTING_LAG (200 * MILLISECOND)
 
 static struct turns gpus[MOST_GPUS];
 static unsigned gpus_in_use; /* one past the highest that has had a tenant */
+static struct list lively = {&lively, &lively};
+
+static struct account *account_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct account, lively_link);
+}
+
+void scheduler_notice(struct account *account)
+{
+    if (list_empty(&account->lively_link))
+        list_append(&lively, &account->lively_link);
+}
 
 static struct turns *turns_on(unsigned gpu)
 {
@@ -37,7 +51,8 @@ static void book_report(struct account *account, unsigned gpu, uint64_t reported
     account->device_time += reported;
 }
 
-static void read_demand(struct account *account, unsigned gpu, uint64_t now)
+/* False if it wants nothing there, and would ring before it did. */
+static bool read_demand(struct account *account, unsigned gpu, uint64_t now)
 {
     struct share *share = &account->on_gpu[gpu].share;
     unsigned demands = 0;
@@ -51,7 +66,7 @@ static void read_demand(struct account *account, unsigned gpu, uint64_t now)
         reported += share->joined || demand ? take_report(worker, gpu) : 0;
     }
     if (!demands && !share->joined)
-        return;
+        return false;
     struct turns *turns = turns_on(gpu);
     book_report(account, gpu, reported, now);
     share->waiting = demands & DEMAND_WAITING;
@@ -61,6 +76,21 @@ static void read_demand(struct account *account, unsigned gpu, uint64_t now)
         turns_join(turns, share);
     else
         turns_leave(turns, share);
+    return account->rules->gates[gpu] != GATE_CLOSED || (demands && !turns_rest(turns, share));
+}
+
+static bool asks(const struct share *share)
+{
+    return share->joined && (share->waiting || share->active);
+}
+
+static void note_contention(struct account *account, unsigned gpu, unsigned asking, uint64_t now)
+{
+    bool is_contended = asking > asks(&account->on_gpu[gpu].share);
+    account->rules->is_contended[gpu] = is_contended;
+    FOR_EACH (struct worker, worker, &account->workers)
+        if (is_contended && worker->entry->demand[gpu] & DEMAND_ACTIVE)
+            worker->contended_at = now;
 }
 
 static void apply_gate(struct account *account, unsigned gpu)
@@ -76,16 +106,31 @@ static void apply_gate(struct account *account, unsigned gpu)
             send(worker->bell.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+static void read_demands(uint64_t now)
+{
+    for (struct list *link = lively.next, *next; link != &lively; link = next) {
+        next = link->next;
+        bool is_lively = false;
+        for (unsigned gpu = 0; gpu < host_gpus.count; gpu++)
+            is_lively |= read_demand(account_at(link), gpu, now);
+        if (!is_lively)
+            list_remove(link);
+    }
+}
+
 static uint64_t step(uint64_t now)
 {
-    FOR_EACH (struct account, account, &accounts)
-        for (unsigned gpu = 0; gpu < MOST_GPUS; gpu++)
-            read_demand(account, gpu, now);
+    read_demands(now);
     uint64_t due = NEVER;
     for (unsigned gpu = 0; gpu < gpus_in_use; gpu++) {
         due = min_u64(due, turns_step(&gpus[gpu], now));
-        FOR_EACH (struct account, account, &accounts)
-            apply_gate(account, gpu);
+        unsigned asking = 0;
+        FOR_EACH (const struct share, share, &gpus[gpu].shares)
+            asking += asks(share);
+        for (struct list *link = lively.next; link != &lively; link = link->next) {
+            note_contention(account_at(link), gpu, asking, now);
+            apply_gate(account_at(link), gpu);
+        }
     }
     return due;
 }
@@ -98,6 +143,7 @@ uint64_t scheduler_tick(void)
 
 void scheduler_forget(struct account *account)
 {
+    list_remove(&account->lively_link);
     for (unsigned gpu = 0; gpu < gpus_in_use; gpu++)
         turns_leave(&gpus[gpu], &account->on_gpu[gpu].share);
 }

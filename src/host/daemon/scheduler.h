@@ -9,5 +9,11 @@
  */
 uint64_t scheduler_tick(void);
 
+/*
+ * After a bell, or a change to the account's workers or limits. The scheduler looks at no other
+ * accounts than these, and those that want or have a GPU.
+ */
+void scheduler_notice(struct account *account);
+
 /* For an account that is closing. */
 void scheduler_forget(struct account *account);

@@ -6,6 +6,8 @@
 #define MEMORY (100 * MILLISECOND)
 /* What a ceiling lets a tenant save up, which covers the turns that it waits out. */
 #define LARGEST_ALLOWANCE (2 * TURN)
+/* A step that is this late finds that the host was paused, which is no tenant's doing. */
+#define STANDSTILL (2 * SECOND)
 
 static double greater(double a, double b)
 {
@@ -14,15 +16,37 @@ static double greater(double a, double b)
 
 void turns_init(struct turns *turns)
 {
-    *turns = (struct turns){0};
+    *turns = (struct turns){.due = NEVER};
     list_init(&turns->shares);
+}
+
+static void allow(struct share *share, uint64_t elapsed, uint64_t used)
+{
+    share->allowance += (double)(elapsed * share->ceiling) / 100 - (double)used;
+    if (!share->ceiling || share->allowance > (double)LARGEST_ALLOWANCE)
+        share->allowance = share->ceiling ? (double)LARGEST_ALLOWANCE : 0;
 }
 
 void turns_join(struct turns *turns, struct share *share)
 {
-    if (!share->joined)
+    if (!share->joined || share->resting)
         list_append(&turns->shares, &share->link);
+    if (share->resting)
+        allow(share, turns->last_step - share->rested_at, 0);
+    turns->joined += !share->joined;
     share->joined = true;
+    share->resting = false;
+}
+
+bool turns_rest(struct turns *turns, struct share *share)
+{
+    if (share->waiting || share->active || share->contending || share->running ||
+        share == turns->holder || turns->joined == 1)
+        return false;
+    list_remove(&share->link);
+    share->resting = true;
+    share->rested_at = turns->last_step;
+    return true;
 }
 
 void turns_leave(struct turns *turns, struct share *share)
@@ -30,7 +54,8 @@ void turns_leave(struct turns *turns, struct share *share)
     if (!share->joined)
         return;
     list_remove(&share->link);
-    share->joined = share->contending = share->preempted = false;
+    turns->joined--;
+    share->joined = share->resting = share->contending = share->preempted = false;
     share->running = 0;
     share->gate = GATE_CLOSED;
     if (turns->holder == share)
@@ -47,9 +72,7 @@ static void charge(struct turns *turns, uint64_t elapsed)
         uint64_t part = turns->timed && running ? elapsed * share->running / running : 0;
         share->charged += part;
         share->virtual_time += (double)part / (double)share->weight;
-        share->allowance += (double)(elapsed * share->ceiling) / 100 - (double)part;
-        if (!share->ceiling || share->allowance > (double)LARGEST_ALLOWANCE)
-            share->allowance = share->ceiling ? (double)LARGEST_ALLOWANCE : 0;
+        allow(share, elapsed, part);
     }
 }
 
@@ -147,7 +170,7 @@ static uint64_t begin_turn(struct turns *turns, uint64_t now)
 static uint64_t move_gates(struct turns *turns, uint64_t now)
 {
     struct share *first = CONTAINER_OF(turns->shares.next, struct share, link);
-    if (turns->shares.next == turns->shares.previous && !first->ceiling) {
+    if (turns->joined == 1 && !first->ceiling) {
         turns->holder = first;
         first->gate = GATE_FREE;
         return NEVER;
@@ -167,6 +190,9 @@ static bool needs_timing(const struct turns *turns)
 uint64_t turns_step(struct turns *turns, uint64_t now)
 {
     uint64_t elapsed = turns->last_step ? now - turns->last_step : 0;
+    if (now > turns->due && now - turns->due > STANDSTILL)
+        elapsed = min_u64(elapsed, TURN);
+    turns->due = NEVER;
     charge(turns, elapsed);
     pass_time(turns, elapsed);
     turns->last_step = now;
@@ -181,5 +207,5 @@ uint64_t turns_step(struct turns *turns, uint64_t now)
             due = min_u64(due,
                           now + 1 + (uint64_t)(-share->allowance * 100 / (double)share->ceiling));
     }
-    return due;
+    return turns->due = due;
 }

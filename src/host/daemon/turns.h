@@ -18,7 +18,7 @@
 /* One tenant on one GPU. It starts zeroed, and keeps its debts while it is away. */
 struct share {
     struct list link;
-    bool joined;
+    bool joined, resting;
 
     /* From the caller. */
     uint64_t weight, ceiling;
@@ -33,14 +33,15 @@ struct share {
     double allowance;    /* the time that its ceiling leaves it */
     unsigned running;    /* its part in the GPU since the last step */
     bool contending, preempted;
-    uint64_t closed_at, left_at;
+    uint64_t closed_at, left_at, rested_at;
 };
 
 struct turns {
-    struct list shares;
+    struct list shares; /* but for those that rest */
     struct share *holder;
+    unsigned joined;
     bool timed; /* tenants compete, or one runs under a ceiling */
-    uint64_t last_step, turn_began;
+    uint64_t last_step, due, turn_began;
     double floor; /* the virtual time that every contender has reached, but for its credit */
 };
 
@@ -49,6 +50,12 @@ void turns_init(struct turns *turns);
 /* For a tenant that has a context on the GPU, and one that no longer has. Both can be repeated. */
 void turns_join(struct turns *turns, struct share *share);
 void turns_leave(struct turns *turns, struct share *share);
+
+/*
+ * Leaves a share out of the steps until it joins again, so that it costs them nothing. False, with
+ * no change, if it wants the GPU, or has it, or is alone there.
+ */
+bool turns_rest(struct turns *turns, struct share *share);
 
 /*
  * Charges the time since the last step, and moves the gates. Returns when the next step is due,

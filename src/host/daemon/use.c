@@ -36,7 +36,15 @@ json_t *use_describe(void)
         snprintf(address, sizeof address, "%s", roster_own_address(i));
         json_array_append_new(listen, json_string(text_make_utf8(address)));
     }
-    FOR_EACH (struct account, account, &accounts)
+    json_t *quarantines = json_object();
+    FOR_EACH (struct account, account, &accounts) {
+        const struct quarantine *quarantine = &account->quarantine;
         json_object_set_new(tenants, account->key.tenant, describe_account(account));
-    return json_pack("{so so}", "listen", listen, "tenants", tenants);
+        if (quarantine->lifts_at)
+            json_object_set_new(quarantines, account->key.tenant,
+                                json_pack("{ss sI}", "reason", quarantine->reason, "ends",
+                                          (json_int_t)quarantine->lifts_on));
+    }
+    return json_pack("{so so so}", "listen", listen, "tenants", tenants, "quarantines",
+                     quarantines);
 }

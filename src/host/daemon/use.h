@@ -4,7 +4,8 @@
 #include <jansson.h>
 
 /*
- * {"listen": [vgpud's own addresses], "tenants": {NAME: its "use" in docs/tenants.md}}. The caller
- * owns it. NULL when memory runs out.
+ * {"listen": [vgpud's own addresses], "tenants": {NAME: its "use" in docs/tenants.md},
+ * "quarantines": {NAME: {"reason", "ends"} of one that lifts by itself}}. The caller owns it.
+ * NULL when memory runs out.
  */
 json_t *use_describe(void);

@@ -143,7 +143,8 @@ static CUresult configure(struct call *call, struct blas *blas, uint32_t stream_
 {
     if (blas->object.context != call->context)
         return CUDA_ERROR_INVALID_HANDLE;
-    blas->verdict = CUBLAS_STATUS_SUCCESS;
+    if (settings.wants_verdict)
+        blas->verdict = CUBLAS_STATUS_SUCCESS;
     if (settings.workspace_size && !is_guests(settings.workspace, settings.workspace_size))
         return call_fail(call, CUDA_ERROR_INVALID_VALUE,
                          "the cuBLAS workspace at %p is not on the device. Give "
@@ -222,7 +223,8 @@ static CUresult check_scalars(struct call *call, const char *name, size_t size, 
 static CUresult conclude(struct call *call, struct blas *blas, const char *function,
                          bool wants_verdict, cublasStatus_t status)
 {
-    blas->verdict = status;
+    if (wants_verdict)
+        blas->verdict = status;
     CUresult result = translate(call, function, status);
     return wants_verdict && !status_is_fatal(result) ? CUDA_SUCCESS : result;
 }

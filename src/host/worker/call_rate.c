@@ -41,7 +41,8 @@ void call_rate_wait(void)
             return;
         /* An open batch would hold the tenant's turn, and hide its work from the watchdog. */
         gate_end_batch();
-        /* Calls that have been paid for are still answered. */
+        /* Calls that have been paid for are still served. */
+        dispatch_review_backlog();
         jobs_advance();
         outbox_flush();
         struct timespec nap = to_timespec(min_u64(due - now, LONGEST_NAP));

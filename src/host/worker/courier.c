@@ -79,7 +79,9 @@ static void serve(struct dock *dock)
     serving = dock;
     pthread_mutex_unlock(&lock);
     *dock->flag = FLAG_SEEN;
+    meters_guest_wait_began();
     carry(transfer, dock->memory);
+    meters_guest_wait_ended();
     /* Graphs share a dock. If another has come meanwhile, both wait for the next transfer. */
     atomic_compare_exchange_strong(dock->flag, &(uint32_t){FLAG_SEEN}, FLAG_DOWN);
     pthread_mutex_lock(&lock);

@@ -1,16 +1,20 @@
 #include "host/worker/dispatch.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "channel/frame.h"
+#include "host/worker/backlog.h"
 #include "host/worker/books.h"
 #include "host/worker/call_rate.h"
 #include "host/worker/console.h"
 #include "host/worker/context.h"
+#include "host/worker/event.h"
 #include "host/worker/gate.h"
 #include "host/worker/job.h"
+#include "host/worker/meter.h"
 #include "host/worker/outbox.h"
 #include "host/worker/session.h"
 
@@ -18,6 +22,8 @@
 enum {
     COMMANDS_PER_ROUND = 64
 };
+
+#define SHORTEST_REVIEW_GAP (20 * MICROSECOND)
 
 /* The guest reads nothing between blocking calls, and needs only the first failure. */
 static bool failure_unread;
@@ -90,56 +96,209 @@ static bool continues_batch(uint16_t number)
            number == MESSAGE_BLAS_GEMM || number == MESSAGE_BLAS_ROUTINE;
 }
 
-/* True if it has left a job. */
-static bool serve(const uint8_t *message, size_t size)
+/* What the driver's queue has to take for it. The guest's events can all be slept on. */
+static unsigned places_for(const struct message *message)
 {
-    struct reader reader = {.next = message, .left = size};
-    struct call call;
-    uint16_t number;
-    read_header(&reader, &number, &call.tag);
-    if (number >= command_count || !commands[number].serve)
-        session_refuse("the guest sent an unknown command");
-    if (number != MESSAGE_HELLO && !session.greeted)
-        session_refuse("the guest sent a command before the handshake");
-
-    if (!continues_batch(number))
-        gate_end_batch();
-    call.command = &commands[number];
-    counter_add(&books.own->calls, 1);
-    if (call.command->blocking) {
-        counter_add(&books.own->round_trips, 1);
-        call.began = clock_now();
+    switch (message->number) {
+    case MESSAGE_LAUNCH:
+    case MESSAGE_UPLOAD_SMALL:
+        return 1 + message->fields.size / BYTES_PER_PLACE;
+    case MESSAGE_COPY:
+    case MESSAGE_FILL:
+        return 1;
+    case MESSAGE_STREAM_WAIT_EVENT:
+        return !event_is_captured(message->handles[1]);
+    /* The legacy stream's goes elsewhere, and a mark in it would tie all blocking streams together.
+     */
+    case MESSAGE_STREAM_SYNCHRONIZE:
+        return message->stream->own == CU_STREAM_LEGACY ? 0 : PLACES_PER_SIGNAL;
+    case MESSAGE_BLAS_GEMM:
+    case MESSAGE_BLAS_ROUTINE:
+        return PLACES_PER_SIGNAL / 4;
+    case MESSAGE_STREAM_DESTROY:
+    case MESSAGE_STREAM_QUERY:
+    case MESSAGE_STREAM_BARRIER:
+    case MESSAGE_STREAM_AWAIT_ROOM:
+    case MESSAGE_CAPTURE_BEGIN:
+    case MESSAGE_CAPTURE_END:
+        return 0;
+    default:
+        return PLACES_PER_SIGNAL;
     }
+}
+
+/* Whether the stream may then stand still for a reason that its GPU's meter cannot see. */
+static bool makes_stream_wait(const struct message *message)
+{
+    uint16_t number = message->number;
+    if (number == MESSAGE_STREAM_WAIT_EVENT)
+        return ((const struct object *)handle_get(message->handles[1]))->context->device !=
+               message->stream->object.context->device;
+    return number == MESSAGE_HOST_FUNCTION || number == MESSAGE_UPLOAD_ORDERED ||
+           number == MESSAGE_DOWNLOAD_ORDERED || number == MESSAGE_HOST_WRITE;
+}
+
+static bool left_job;
+
+/* False if the gate has refused it. */
+static bool try_to_serve(const struct message *message)
+{
+    if (!continues_batch(message->number))
+        gate_end_batch();
+    if (message->stream && !gate_take_places(message->stream, places_for(message)))
+        return false;
+    struct call call;
+    call.command = &commands[message->number];
+    call.tag = message->tag;
+    call.began = message->began;
     call.adopted = call.answered = false;
     call.context = NULL;
     call.explanation.text[0] = '\0';
     write_reply_header(&call.reply, call.tag, CUDA_SUCCESS);
+    struct reader reader = {.next = message->fields.data, .left = message->fields.size};
     CUresult status = call.command->serve(&call, &reader);
     if (reader.failed)
         session_refuse("the guest sent a malformed command");
+    if (status == STATUS_MUST_WAIT)
+        return false;
+    if (message->stream && message->number == MESSAGE_EXECUTABLE_LAUNCH)
+        gate_note_graph();
+    else if (message->stream && makes_stream_wait(message))
+        gate_note_wait(message->stream);
     if (!call.adopted)
         call_answer(&call, status);
-    return call.adopted;
+    left_job |= call.adopted;
+    return true;
+}
+
+static void answer_not_ready(const struct message *message)
+{
+    struct call call = {
+        .command = &commands[message->number], .tag = message->tag, .began = message->began};
+    /* A fault must not hide behind work that will never run. */
+    CUresult status = call_enter(&call, message->handles[0]);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuStreamQuery(call.context->collector);
+    call_answer(&call, status_is_fatal(status) ? status : CUDA_ERROR_NOT_READY);
+}
+
+static void look_at(struct message *message, struct reader reader)
+{
+    read_header(&reader, &message->number, &message->tag);
+    uint16_t number = message->number;
+    if (number >= command_count || !commands[number].serve)
+        session_refuse("the guest sent an unknown command");
+    if (number != MESSAGE_HELLO && !session.greeted)
+        session_refuse("the guest sent a command before the handshake");
+    if (reader.failed)
+        session_refuse("the guest sent a malformed command");
+    const struct command *command = &commands[number];
+    counter_add(&books.own->calls, 1);
+    if (command->blocking) {
+        counter_add(&books.own->round_trips, 1);
+        message->began = clock_now();
+    }
+    message->fields = (struct bytes){reader.next, reader.left};
+    message->is_sound = true;
+    for (size_t i = 0; i < MOST_LEADING_HANDLES && command->handles[i]; i++) {
+        read_fixed(&reader, &message->handles[i], sizeof message->handles[i]);
+        message->is_sound &= !reader.failed && handle_is(message->handles[i], command->handles[i]);
+    }
+    bool is_in_stream = message->is_sound && command->handles[0] == HANDLE_STREAM;
+    message->stream = is_in_stream ? handle_get(message->handles[0]) : NULL;
+}
+
+/* The latest command, whose bytes are the inbox's. No other is read while it is pressing. */
+static struct message latest;
+static bool is_pressing;
+
+static void take_latest(void)
+{
+    enum standing standing = backlog_is_empty() ? STANDING_FREE : backlog_standing(&latest);
+    is_pressing = standing == STANDING_PRESSING;
+    if (standing == STANDING_NOT_READY)
+        answer_not_ready(&latest);
+    else if (standing == STANDING_BEHIND || (standing == STANDING_FREE && !try_to_serve(&latest)))
+        backlog_add(&latest);
+    if (!continues_batch(latest.number))
+        streams_drop_stand_ins();
+}
+
+static bool may_read(void)
+{
+    return !is_pressing && !outbox_overflowing() && !backlog_is_overflowing();
 }
 
 static bool serve_some(struct inbox *inbox)
 {
     int served = 0;
-    for (; served < COMMANDS_PER_ROUND && !outbox_overflowing(); served++) {
-        const uint8_t *message;
-        size_t size;
-        enum inbox_result result = inbox_next(inbox, &session.channel.commands, &message, &size);
+    /* A pipelined copy stalls if its pieces are answered only in batches. */
+    for (left_job = false; served < COMMANDS_PER_ROUND && !left_job && may_read(); served++) {
+        struct reader reader = {0};
+        enum inbox_result result =
+            inbox_next(inbox, &session.channel.commands, &reader.next, &reader.left);
         if (result == INBOX_BROKEN)
             session_refuse("the guest sent a message over the limit on size, or memory ran out");
         if (result == INBOX_EMPTY)
             break;
         call_rate_obey();
         jobs_collect();
-        /* A pipelined copy stalls if its pieces are answered only in batches. */
-        if (serve(message, size))
-            return true;
+        look_at(&latest, reader);
+        take_latest();
     }
     return served;
+}
+
+static uint64_t next_review, backlog_moved;
+
+/* A long backlog takes time to go through, which must not be most of what other streams get. */
+bool dispatch_review_backlog(void)
+{
+    if (backlog_is_empty() && !gate_needs_review())
+        return false;
+    uint64_t began = clock_now();
+    if (began < next_review)
+        return false;
+    jobs_collect();
+    gate_set_pressed(is_pressing);
+    bool moved = backlog_advance(try_to_serve);
+    gate_set_pressed(false);
+    if (is_pressing) {
+        take_latest();
+        moved |= !is_pressing;
+    }
+    uint64_t now = clock_now();
+    next_review = moved ? 0 : now + max_u64(4 * (now - began), SHORTEST_REVIEW_GAP);
+    backlog_moved = moved ? now : backlog_moved;
+    return moved;
+}
+
+/* A stream that stalls rings no bell, nor does one that goes on beside an endless kernel. */
+static bool sleep_with_backlog(struct channel *channel, const struct backoff *backoff, bool briefly)
+{
+    uint64_t nap = min_u64(MILLISECOND + (clock_now() - backlog_moved) / 4, STALLED_AFTER);
+    int doorbell = gate_doorbell(briefly ? MILLISECOND : nap);
+    bool alive = true;
+    if (may_read())
+        alive = channel_sleep(channel, &channel->commands, backoff, doorbell);
+    else
+        poll(&(struct pollfd){doorbell, POLLIN, 0}, 1, -1);
+    if (poll(&(struct pollfd){doorbell, POLLIN, 0}, 1, 0) > 0) {
+        gate_answer_doorbell();
+        next_review = 0;
+    }
+    return alive;
+}
+
+static bool sleep_for_guest(struct channel *channel, const struct backoff *backoff)
+{
+    bool briefly = !jobs_hand_off() || !outbox_empty();
+    if (!backlog_is_empty() || gate_needs_review())
+        return sleep_with_backlog(channel, backoff, briefly);
+    if (briefly)
+        return channel_nap(channel, backoff);
+    return channel_sleep(channel, &channel->commands, backoff,
+                         jobs_are_running() ? jobs_doorbell() : -1);
 }
 
 /* Not on a core that the guest is waiting to have back. */
@@ -157,7 +316,8 @@ void dispatch_forever(void)
     struct backoff for_guest = {0}, for_device = {0};
     for (;;) {
         uint32_t read = channel->commands.position;
-        bool progress = serve_some(&inbox);
+        bool progress = dispatch_review_backlog();
+        progress |= serve_some(&inbox);
         progress |= jobs_advance();
         progress |= outbox_flush();
         if (progress || read != channel->commands.position) {
@@ -172,10 +332,7 @@ void dispatch_forever(void)
                     : channel_spin(channel, &channel->commands, backoff))
             continue;
         gate_end_batch();
-        bool alive = jobs_hand_off() && outbox_empty()
-                         ? channel_sleep(channel, &channel->commands, backoff, jobs_doorbell())
-                         : channel_nap(channel, backoff);
-        if (!alive)
+        if (!sleep_for_guest(channel, backoff))
             session_end(NULL);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "generated/handlers.h"
 #include "host/worker/job.h"
+#include "host/worker/session.h"
 #include "host/worker/stream.h"
 
 struct event {
@@ -30,6 +31,16 @@ CUevent event_driver(uint32_t id)
 bool event_is_captured(uint32_t id)
 {
     return ((const struct event *)handle_get(id))->is_captured;
+}
+
+void event_forget_capture(uint32_t id)
+{
+    ((struct event *)handle_get(id))->is_captured = false;
+}
+
+bool event_is_awaited(uint32_t id)
+{
+    return ((const struct event *)handle_get(id))->holders > 1;
 }
 
 static CUresult create_event(struct context *context, unsigned flags, struct event **created)
@@ -155,6 +166,16 @@ static CUresult bind_event(struct context *context, uint32_t id, unsigned flags)
     return CUDA_SUCCESS;
 }
 
+void event_renew(uint32_t id)
+{
+    const struct event *event = handle_get(id);
+    CUresult status = context_enter(event->object.context);
+    if (status == CUDA_SUCCESS)
+        status = bind_event(event->object.context, id, event->flags);
+    if (status != CUDA_SUCCESS && !status_is_fatal(status))
+        session_end("cannot create an event, as memory has run out");
+}
+
 CUresult handle_event_create(struct call *call, const struct event_create_request *request)
 {
     return bind_event(call->context, request->event, request->flags & CU_EVENT_DISABLE_TIMING);
@@ -175,7 +196,7 @@ CUresult handle_event_record(struct call *call, const struct event_record_reques
     CUstream stream;
     CUresult status = stream_for_work(request->stream, &stream);
     /* Those who wait for the last record must not be released by this one. */
-    if (status == CUDA_SUCCESS && event->holders > 1)
+    if (status == CUDA_SUCCESS && event->holders > 1 && !handle_held(request->event))
         status = bind_event(call->context, request->event, event->flags);
     if (status != CUDA_SUCCESS)
         return status;

@@ -6,6 +6,11 @@
 
 CUevent event_driver(uint32_t id);
 bool event_is_captured(uint32_t id);
+void event_forget_capture(uint32_t id);
+bool event_is_awaited(uint32_t id);
+
+/* Gives the id a new event, so that what waits for the last record does not meet the next. */
+void event_renew(uint32_t id);
 
 /* Has the driver write out what kernels have printed, without waiting for any. */
 void flush_kernel_output(const struct context *context);

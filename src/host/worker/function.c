@@ -6,10 +6,13 @@
 #include "host/worker/gate.h"
 #include "host/worker/graph.h"
 
+#define SHARED_LIMIT CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+
 struct function {
     struct object object;
-    struct list link; /* in its module */
-    CUfunction driver;
+    struct list link;  /* in its module */
+    CUfunction driver; /* NULL once its module is gone */
+    int shared_limit, highest_shared_limit;
     uint32_t parameter_count;
     uint32_t parameter_bytes;
     struct parameter parameters[];
@@ -23,8 +26,11 @@ static void destroy_function(struct object *object)
 
 void functions_destroy(struct module *module)
 {
-    while (!list_empty(&module->functions))
-        handle_destroy(CONTAINER_OF(module->functions.next, struct function, link)->object.id);
+    for (struct list *link; (link = list_pop(&module->functions));) {
+        struct function *function = CONTAINER_OF(link, struct function, link);
+        function->driver = NULL;
+        handle_destroy(function->object.id);
+    }
 }
 
 static CUresult describe(CUfunction driver, struct function **described)
@@ -74,6 +80,7 @@ CUresult handle_module_function(struct call *call, const struct module_function_
 
     for (size_t i = 0; i < COUNT_OF(reply->attributes); i++)
         backend.cuFuncGetAttribute(&reply->attributes[i], i, driver);
+    function->shared_limit = function->highest_shared_limit = reply->attributes[SHARED_LIMIT];
     reply->parameters =
         (struct bytes){function->parameters, function->parameter_count * sizeof(struct parameter)};
     list_append(&module->functions, &function->link);
@@ -91,8 +98,15 @@ CUresult handle_function_set_attribute(struct call *call,
                                        const struct function_set_attribute_request *request)
 {
     (void)call;
-    return backend.cuFuncSetAttribute(function_driver(request->function), request->attribute,
-                                      request->value);
+    struct function *function = handle_get(request->function);
+    CUresult status =
+        backend.cuFuncSetAttribute(function->driver, request->attribute, request->value);
+    if (status == CUDA_SUCCESS && request->attribute == SHARED_LIMIT) {
+        function->shared_limit = request->value;
+        if (request->value > function->highest_shared_limit)
+            function->highest_shared_limit = request->value;
+    }
+    return status;
 }
 
 CUresult handle_function_occupancy(struct call *call,
@@ -105,20 +119,9 @@ CUresult handle_function_occupancy(struct call *call,
         request->shared_size, request->flags);
 }
 
-CUresult handle_launch(struct call *call, const struct launch_request *request)
+static CUresult launch(const struct function *function, const struct launch_request *request,
+                       CUstream stream)
 {
-    const struct function *function = handle_get(request->function);
-    if (function->object.context != call->context)
-        return CUDA_ERROR_INVALID_HANDLE;
-    if (request->parameters.size != function->parameter_bytes)
-        return CUDA_ERROR_INVALID_VALUE;
-    CUstream stream;
-    CUresult status = gate_enter(request->stream, &stream);
-    if (status == CUDA_SUCCESS && call->context->captures)
-        status = graph_charge_work(handle_get(request->stream), function->parameter_bytes);
-    if (status != CUDA_SUCCESS)
-        return status;
-
     /* In the message they are unaligned, which the driver need not allow. */
     static _Alignas(64) uint8_t values[MOST_PARAMETER_BYTES];
     static void *arguments[MOST_PARAMETERS];
@@ -133,4 +136,28 @@ CUresult handle_launch(struct call *call, const struct launch_request *request)
                                                  stream, arguments);
     return backend.cuLaunchKernel(function->driver, grid[0], grid[1], grid[2], block[0], block[1],
                                   block[2], request->shared_size, stream, arguments, NULL);
+}
+
+CUresult handle_launch(struct call *call, const struct launch_request *request)
+{
+    const struct function *function = handle_get(request->function);
+    if (function->object.context != call->context || !function->driver)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (request->parameters.size != function->parameter_bytes)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUstream stream;
+    CUresult status = gate_enter(request->stream, &stream);
+    if (status == CUDA_SUCCESS && call->context->captures)
+        status = graph_charge_work(handle_get(request->stream), function->parameter_bytes);
+    if (status != CUDA_SUCCESS)
+        return status;
+
+    if (request->shared_size <= (uint32_t)function->shared_limit || !handle_held(request->function))
+        return launch(function, request, stream);
+
+    /* The limit may have been lowered while this launch was held. */
+    backend.cuFuncSetAttribute(function->driver, SHARED_LIMIT, function->highest_shared_limit);
+    status = launch(function, request, stream);
+    backend.cuFuncSetAttribute(function->driver, SHARED_LIMIT, function->shared_limit);
+    return status;
 }

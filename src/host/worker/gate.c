@@ -1,9 +1,10 @@
 #include "host/worker/gate.h"
 
 #include <poll.h>
-#include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "host/launch.h"
@@ -15,60 +16,55 @@
 
 /* Enough to keep the GPU busy while a thread wakes. The next tenant waits for it to drain. */
 #define TIME_IN_FLIGHT (3 * MILLISECOND)
-#define SLOW_HOST_FUNCTION (20 * MILLISECOND)
+/* A kernel that has run for this long may be waiting for a launch in another stream. */
+#define STUCK_AFTER (100 * MILLISECOND)
 
 enum {
     MOST_IN_TURN = 64, /* launches in flight */
     MOST_ALONE = 32768,
-    MOST_BEHIND_HOST_FUNCTION = 1024,
     /* The watchdog gives a batch the time limit of all its launches. */
     LARGEST_TIMED_BATCH = 16,
-    LARGEST_BATCH = 256,
+    LARGEST_BATCH = 128,
 };
 
 static struct {
     const struct stream *stream; /* NULL between batches */
     const _Atomic uint8_t *gate;
     uint8_t gate_was;
+    bool may_wait;
     unsigned launches, launches_seen, room;
 } batch;
 
-/* Each GPU runs one at a time. */
-static pthread_mutex_t host_functions_lock = PTHREAD_MUTEX_INITIALIZER;
-static unsigned host_functions;
-static _Atomic uint64_t host_function_began; /* since when some has been running, or 0 */
+/* The launches that have gone out of turn on a GPU, since the last one that was in turn. */
+static struct exception {
+    uint64_t front; /* the batch that the latest was let in for */
+    uint64_t made_at;
+    uint64_t patience; /* with the next batch that runs long */
+} exceptions[MOST_DEVICES];
 
-static unsigned out_of_turn; /* launches since the last one that was in turn */
+static bool pressed, has_asked, has_captured_wait;
+static uint64_t caught_up; /* the devices whose meters have, in this review */
 
-void gate_host_function_began(void)
+void gate_set_pressed(bool is_pressed)
 {
-    pthread_mutex_lock(&host_functions_lock);
-    if (host_functions++ == 0)
-        host_function_began = clock_now();
-    pthread_mutex_unlock(&host_functions_lock);
+    pressed = is_pressed;
 }
 
-void gate_host_function_ended(void)
+static void mark(const struct stream *stream, bool may_wait)
 {
-    pthread_mutex_lock(&host_functions_lock);
-    if (--host_functions == 0)
-        host_function_began = 0;
-    pthread_mutex_unlock(&host_functions_lock);
-}
-
-static bool host_function_is_slow(void)
-{
-    uint64_t began = host_function_began;
-    return began && clock_now() - began > SLOW_HOST_FUNCTION;
+    meter_mark(stream->object.context->meter,
+               (struct marking){stream->lane, stream->driver, 0, may_wait});
 }
 
 void gate_end_batch(void)
 {
-    if (!batch.stream)
+    const struct stream *stream = batch.stream;
+    if (!stream)
         return;
-    struct context *context = batch.stream->object.context;
+    struct context *context = stream->object.context;
     context_enter(context);
-    meter_end_batch(context->meter, batch.stream->driver, batch.launches);
+    meter_end_batch(context->meter,
+                    (struct marking){stream->lane, stream->driver, batch.launches, batch.may_wait});
     batch.stream = NULL;
 }
 
@@ -79,25 +75,213 @@ void gate_end_stale_batch(void)
     batch.launches_seen = batch.launches;
 }
 
-/* The size of the next batch, or 0 if it must wait. */
-static unsigned room_at(enum gate gate, struct reading reading)
+static void ask_for_turn(struct meter *meter)
+{
+    has_asked = true;
+    meter_wait(meter, true);
+}
+
+bool gate_needs_review(void)
+{
+    return has_asked;
+}
+
+void gate_begin_review(void)
+{
+    has_asked = false;
+    caught_up = 0;
+    meters_begin_review();
+}
+
+void gate_end_review(void)
+{
+    gate_end_batch();
+    meters_end_review();
+}
+
+static void catch_up_once(const struct context *context)
+{
+    uint64_t bit = UINT64_C(1) << context->device;
+    if (!(caught_up & bit))
+        meter_catch_up(context->meter);
+    caught_up |= bit;
+}
+
+static bool is_full(const struct lane *lane)
+{
+    return lane->submitted - lane->finished >= QUEUE_PLACES;
+}
+
+/* Marks come at every half of the queue at least, so a full one has some to wait for. */
+static bool make_room(struct stream *stream)
+{
+    struct context *context = stream->object.context;
+    gate_end_batch();
+    context_enter(context);
+    const struct lane *lane = stream->lane;
+    if (lane->submitted - lane->marked >= QUEUE_PLACES / 2)
+        mark(stream, false);
+    if (is_full(lane) && list_empty(&stream->held))
+        meter_catch_up(context->meter);
+    else if (is_full(lane))
+        catch_up_once(context);
+    if (is_full(lane))
+        meter_wait(context->meter, false);
+    return !is_full(lane);
+}
+
+bool gate_take_places(struct stream *stream, unsigned places)
+{
+    struct lane *lane = stream->lane;
+    struct context *context = stream->object.context;
+    stream->places_taken = 0;
+    if (!places || (context->captures && context_enter(context) == CUDA_SUCCESS &&
+                    stream_is_capturing(stream)))
+        return true;
+    if ((is_full(lane) || lane->submitted - lane->marked >= QUEUE_PLACES / 2) && !make_room(stream))
+        return false;
+    stream->places_taken = places;
+    lane->submitted += places;
+    return true;
+}
+
+void gate_note_wait(const struct stream *stream)
+{
+    if (stream_is_capturing(stream))
+        has_captured_wait = true;
+    else
+        mark(stream, true);
+}
+
+void gate_note_graph(void)
+{
+    batch.may_wait |= has_captured_wait;
+}
+
+/*
+ * A kernel that spins until a later launch has run is charged all the while, so its tenant's turn
+ * would never come. Kernels that are merely long must not let each other in for ever, though. They
+ * differ in that one that was waiting ends soon after the launch.
+ */
+static bool is_stuck(struct exception *exception, struct reading reading)
+{
+    if (exception->front && exception->front != reading.front) {
+        bool was_waiting = clock_now() - exception->made_at < STALLED_AFTER;
+        exception->patience += was_waiting ? exception->patience / 64 : 3 * exception->patience;
+        exception->front = 0;
+    }
+    return reading.front_for > max_u64(exception->patience, STUCK_AFTER);
+}
+
+/* The size of the next batch, or 0 if the work in flight leaves no room for it. */
+static unsigned room_at(enum gate gate, struct reading reading, const struct lane *lane)
 {
     uint64_t fitting = TIME_IN_FLIGHT / reading.launch_time;
-    uint64_t most = gate == GATE_FREE ? MOST_ALONE : min_u64(1 + fitting, MOST_IN_TURN);
     bool is_timed = gate != GATE_FREE || books.rules->kernel_time;
     uint64_t room =
         min_u64(max_u64(fitting / 4, 1), is_timed ? LARGEST_TIMED_BATCH : LARGEST_BATCH);
-    return gate != GATE_CLOSED && reading.in_flight + room <= most ? room : 0;
+    if (gate == GATE_FREE)
+        return reading.in_flight < MOST_ALONE || lane->marked == lane->finished ? room : 0;
+    if (reading.is_stalled)
+        return pressed ? LARGEST_TIMED_BATCH : 0;
+    return reading.in_flight + room <= min_u64(1 + fitting, MOST_IN_TURN) ? room : 0;
 }
 
-/* What is in flight may be waiting for this very launch, so holding it back could deadlock. */
-static bool may_jump_queue(enum gate gate, struct reading reading, uint64_t waited)
+static bool try_to_begin(const struct stream *stream, struct reading *reading)
 {
-    if (!reading.in_flight || gate == GATE_FREE || out_of_turn == MOST_BEHIND_HOST_FUNCTION)
+    struct meter *meter = stream->object.context->meter;
+    struct exception *exception = &exceptions[stream->object.context->device];
+    enum gate gate = batch.gate_was = *meter_gate(meter);
+    *reading = meter_read(meter, stream->lane);
+    bool may_jump = gate == GATE_CLOSED && is_stuck(exception, *reading);
+    batch.room = room_at(gate, *reading, stream->lane);
+    if (!batch.room || (gate == GATE_CLOSED && !may_jump) ||
+        !meter_begin_batch(meter, batch.room, !may_jump))
         return false;
-    if (host_function_is_slow())
-        return true;
-    return gate == GATE_TURN && waited > SECOND && reading.stalled_for > 4 * reading.launch_time;
+    *exception = may_jump ? (struct exception){reading->front, clock_now(),
+                                               max_u64(exception->patience, STUCK_AFTER)}
+                          : (struct exception){0};
+    return true;
+}
+
+static bool begin_batch(struct stream *stream)
+{
+    struct context *context = stream->object.context;
+    struct reading reading;
+    if (!try_to_begin(stream, &reading)) {
+        /* Behind a host function a turn is of no use. */
+        if (reading.is_blocked && !pressed)
+            meter_wait(context->meter, false);
+        else
+            ask_for_turn(context->meter);
+        if (reading.front_for > TIME_IN_FLIGHT)
+            catch_up_once(context);
+        /* It looks again after meter_wait, or the change that it waits for could go unheard. */
+        if (!try_to_begin(stream, &reading)) {
+            if (reading.is_blocked)
+                stream->shut_out_at = 0;
+            else if (batch.gate_was == GATE_CLOSED && !stream->shut_out_at)
+                stream->shut_out_at = clock_now();
+            return false;
+        }
+    }
+    histogram_record(&books.own->queue_wait,
+                     stream->shut_out_at ? clock_now() - stream->shut_out_at : 0);
+    stream->shut_out_at = 0;
+    if (meter_has_waits(context->meter))
+        mark(stream, false);
+    batch.stream = stream;
+    batch.gate = meter_gate(context->meter);
+    batch.may_wait = false;
+    batch.launches = 1;
+    batch.launches_seen = 0;
+    return true;
+}
+
+CUresult gate_enter(uint32_t id, CUstream *driver)
+{
+    struct stream *stream = handle_get(id);
+    if (stream == batch.stream && batch.launches < batch.room &&
+        atomic_load_explicit(batch.gate, memory_order_relaxed) == batch.gate_was) {
+        batch.launches++;
+        return stream_for_work(id, driver);
+    }
+    /* Marks that are made here come before this command. */
+    stream->lane->submitted -= stream->places_taken;
+    gate_end_batch();
+    CUresult status = context_enter(stream->object.context);
+    /* Captured work is charged when its graph is launched. */
+    if (status == CUDA_SUCCESS && !stream_is_capturing(stream)) {
+        if (!begin_batch(stream))
+            return STATUS_MUST_WAIT;
+        stream->lane->submitted += stream->places_taken;
+    }
+    return status == CUDA_SUCCESS ? stream_for_work(id, driver) : status;
+}
+
+int gate_doorbell(uint64_t within)
+{
+    static int all = -1, timer;
+    if (all < 0) {
+        all = epoll_create1(EPOLL_CLOEXEC);
+        timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+        const int fds[] = {WORKER_BELL_FD, meters_doorbell(), jobs_doorbell(), timer};
+        /* A worker that vgpud did not start has no bell. */
+        for (size_t i = 0; i < COUNT_OF(fds); i++)
+            if (epoll_ctl(all, EPOLL_CTL_ADD, fds[i], &(struct epoll_event){.events = EPOLLIN}) &&
+                fds[i] != WORKER_BELL_FD)
+                session_end("cannot wait for its turn. Raise the limit on open files.");
+    }
+    timerfd_settime(timer, 0, &(struct itimerspec){.it_value = to_timespec(within)}, NULL);
+    return all;
+}
+
+void gate_answer_doorbell(void)
+{
+    char rings[64];
+    if (recv(WORKER_BELL_FD, rings, sizeof rings, MSG_DONTWAIT) == 0)
+        session_dismiss();
+    eventfd_read(meters_doorbell(), &(eventfd_t){0});
 }
 
 /* Other threads of the guest still get their answers. */
@@ -106,92 +290,24 @@ static void sleep_at_gate(void)
     jobs_advance();
     jobs_hand_off();
     outbox_flush();
-    struct pollfd fds[] = {
-        {WORKER_BELL_FD, POLLIN, 0}, {meters_doorbell(), POLLIN, 0}, {jobs_doorbell(), POLLIN, 0}};
-    poll(fds, COUNT_OF(fds), outbox_empty() ? SLOW_HOST_FUNCTION / MILLISECOND : 1);
-    char rings[64];
-    if (fds[0].revents && recv(WORKER_BELL_FD, rings, sizeof rings, MSG_DONTWAIT) == 0)
-        session_end(NULL);
-    if (fds[1].revents)
-        eventfd_read(meters_doorbell(), &(eventfd_t){0});
+    int doorbell = gate_doorbell(outbox_empty() ? STALLED_AFTER : MILLISECOND);
+    poll(&(struct pollfd){doorbell, POLLIN, 0}, 1, -1);
+    gate_answer_doorbell();
 }
 
-static bool try_to_begin(struct meter *meter, enum gate gate, uint64_t waited)
-{
-    struct reading reading = meter_read(meter);
-    batch.gate_was = gate;
-    batch.room = room_at(gate, reading);
-    if (batch.room && meter_begin_batch(meter, batch.room, true)) {
-        out_of_turn = 0;
-        return true;
-    }
-    if (batch.room || !may_jump_queue(gate, reading, waited))
-        return false;
-    out_of_turn++;
-    batch.room = 1;
-    return meter_begin_batch(meter, batch.room, false);
-}
-
-/* Other streams' finished work must not count against the tenant until the held stream moves. */
-static bool make_room_beside_host_function(struct meter *meter, enum gate gate)
-{
-    if (gate == GATE_CLOSED || !host_function_is_slow())
-        return false;
-    unsigned finished = meter_skip_ahead(meter);
-    out_of_turn -= min_u64(out_of_turn, finished);
-    return finished;
-}
-
-static void begin_batch(const struct stream *stream)
-{
-    struct meter *meter = stream->object.context->meter;
-    batch.gate = meter_gate(meter);
-    uint64_t arrived = 0, waited = 0, shut_out = 0;
-    enum gate gate;
-    /* It looks again after meter_wait, or the change that it waits for could go unheard. */
-    for (bool announced = false; gate = *batch.gate, !try_to_begin(meter, gate, waited);
-         announced = !announced) {
-        arrived = arrived ? arrived : clock_now();
-        if (!announced) {
-            meter_wait(meter);
-            continue;
-        }
-        if (!make_room_beside_host_function(meter, gate))
-            sleep_at_gate();
-        uint64_t before = waited;
-        waited = clock_now() - arrived;
-        shut_out += gate == GATE_CLOSED ? waited - before : 0;
-    }
-    histogram_record(&books.own->queue_wait, shut_out);
-    batch.stream = stream;
-    batch.launches = 1;
-    batch.launches_seen = 0;
-}
-
-CUresult gate_enter(uint32_t id, CUstream *driver)
-{
-    const struct stream *stream = handle_get(id);
-    if (stream == batch.stream && batch.launches < batch.room &&
-        atomic_load_explicit(batch.gate, memory_order_relaxed) == batch.gate_was) {
-        batch.launches++;
-        return stream_for_work(id, driver);
-    }
-    gate_end_batch();
-    CUresult status = context_enter(stream->object.context);
-    /* Captured work is charged when its graph is launched. */
-    if (status == CUDA_SUCCESS && !stream_is_capturing(stream)) {
-        begin_batch(stream);
-        status = context_enter(stream->object.context);
-    }
-    return status == CUDA_SUCCESS ? stream_for_work(id, driver) : status;
-}
-
-/* With work in flight the tenant is being charged already, and that work may be waiting for this.
+/*
+ * With work running the tenant is being charged already, and that work may be waiting for this.
+ * Between a program's turns, a little is not worth holding up its other threads for.
  */
 void gate_enter_own(struct meter *meter)
 {
-    while (!meter_begin_batch(meter, 1, !meter_read(meter).in_flight)) {
-        meter_wait(meter);
+    for (;;) {
+        struct reading reading = meter_read(meter, NULL);
+        bool may_jump =
+            reading.front || (reading.has_launched && reading.own_time < TIME_IN_FLIGHT);
+        if (meter_begin_batch(meter, 1, !may_jump))
+            return;
+        ask_for_turn(meter);
         if (*meter_gate(meter) == GATE_CLOSED)
             sleep_at_gate();
     }

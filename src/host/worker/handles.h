@@ -1,6 +1,7 @@
 /* The guest's ids, and the objects that they name. The table owns the objects. Dispatcher only. */
 #pragma once
 
+#include "base/list.h"
 #include "generated/messages.h"
 
 struct context;
@@ -26,3 +27,35 @@ void handle_destroy(uint32_t id);
 
 /* Destroys every object of one type in a context. */
 void handles_destroy_all(const struct context *context, enum handle_type type);
+
+/*
+ * Keeps an object alive for commands that wait in the backlog. If the guest destroys it meanwhile,
+ * its id is free at once, and the object goes with the last release.
+ */
+struct hold {
+    struct list link;
+    struct object *object;
+    uint64_t count;
+    bool is_unbound;
+    uint64_t last_change, last_served; /* the backlog's numbers for commands that change it */
+};
+
+/* NULL if memory has run out. */
+struct hold *handle_hold(uint32_t id);
+
+/* NULL if it has none. */
+struct hold *handle_held(uint32_t id);
+bool handles_are_held(const struct context *context);
+
+/* If it will, the object's context must be current. */
+bool hold_will_destroy(const struct hold *hold);
+void hold_release(struct hold *hold);
+
+struct binding {
+    struct object *object;
+    struct hold *hold;
+};
+
+/* Gives a held object its old id for the length of one command, and returns what had that. */
+struct binding handle_lend(struct hold *hold);
+void handle_take_back(const struct hold *hold, struct binding present);

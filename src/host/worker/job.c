@@ -44,7 +44,12 @@ bool jobs_init(struct error *error)
 
 int jobs_doorbell(void)
 {
-    return job_count ? doorbell : -1;
+    return doorbell;
+}
+
+bool jobs_are_running(void)
+{
+    return job_count;
 }
 
 static void *run_jobs(void *unused)

@@ -45,5 +45,6 @@ bool jobs_advance(void);
 /* Gives the polled jobs to threads, before the dispatcher sleeps. If false, it may only nap. */
 bool jobs_hand_off(void);
 
-/* Readable when a thread has finished a job, and left something to send. -1 if none runs. */
+/* Readable when a thread has finished a job, and left something to send. */
 int jobs_doorbell(void);
+bool jobs_are_running(void);

@@ -36,13 +36,15 @@ static void settle_in(const char *backend_name)
         session_end(error.text);
 }
 
-/* The dispatcher may be stuck in the driver when the guest dies. */
+/* The dispatcher may be stuck in the driver when the guest dies, or vgpud dismisses it. */
 static void *end_with_guest(void *unused)
 {
     (void)unused;
-    struct pollfd socket = {WORKER_SOCKET_FD, POLLRDHUP, 0};
-    while (poll(&socket, 1, -1) <= 0)
+    struct pollfd sockets[] = {{WORKER_SOCKET_FD, POLLRDHUP, 0}, {WORKER_BELL_FD, POLLRDHUP, 0}};
+    while (poll(sockets, COUNT_OF(sockets), -1) <= 0)
         continue;
+    if (!sockets[0].revents)
+        session_dismiss();
     session_end(NULL);
 }
 

@@ -1,5 +1,6 @@
 #include "host/worker/session.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "host/worker/backend.h"
 #include "host/worker/books.h"
 #include "host/worker/hmm.h"
+#include "host/worker/outbox.h"
 #include "host/worker/window.h"
 
 struct session session;
@@ -24,6 +26,26 @@ void session_refuse(const char *reason)
 {
     books_note_fault(FAULT_PROTOCOL);
     session_end(reason);
+}
+
+void session_say_why(CUresult status, const char *reason)
+{
+    struct writer notice;
+    write_header(&notice, MESSAGE_FAILURE, 0);
+    encode_failure_request(&notice, &(struct failure_request){status, {reason, strlen(reason)}});
+    outbox_send(&notice);
+    /* For a relay to pass it on. */
+    struct timespec nap = to_timespec(50 * MILLISECOND);
+    nanosleep(&nap, NULL);
+}
+
+void session_dismiss(void)
+{
+    char reason[sizeof books.rules->dismissal];
+    snprintf(reason, sizeof reason, "%.*s", (int)sizeof reason - 1, books.rules->dismissal);
+    if (*reason)
+        session_say_why(STATUS_DISCONNECTED, reason);
+    session_end(NULL);
 }
 
 CUresult handle_hello(struct call *call, const struct hello_request *request,

@@ -5,11 +5,15 @@
 #include "generated/handlers.h"
 #include "host/worker/event.h"
 #include "host/worker/graph.h"
+#include "host/worker/meter.h"
+#include "host/worker/session.h"
 #include "host/worker/staging.h"
 
 /* Each barrier follows the one before it, so the latest stands for them all. */
 static CUevent latest_barrier;
 static uint64_t barrier_count;
+
+static struct list stood_in = {&stood_in, &stood_in};
 
 bool stream_is_capturing(const struct stream *stream)
 {
@@ -20,16 +24,64 @@ bool stream_is_capturing(const struct stream *stream)
             capture != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
+static void note_work(struct stream *stream)
+{
+    if (list_empty(&stream->link))
+        list_append(&stream->object.context->uncollected, &stream->link);
+    if (stream->is_blocking && list_empty(&stream->proxy_link))
+        list_append(&stream->object.context->unproxied, &stream->proxy_link);
+}
+
+void stream_stand_in(struct stream *stream)
+{
+    if (stream->stand_in || stream->own == CU_STREAM_LEGACY ||
+        context_enter(stream->object.context) != CUDA_SUCCESS || stream_is_capturing(stream))
+        return;
+    CUresult status = backend.cuStreamCreateWithPriority(&stream->stand_in, CU_STREAM_NON_BLOCKING,
+                                                         stream->priority);
+    if (status_is_fatal(status))
+        return;
+    if (status != CUDA_SUCCESS)
+        session_end("cannot create a stream for a capture, as memory has run out");
+    stream->driver = stream->stand_in;
+    list_append(&stood_in, &stream->stand_in_link);
+}
+
+static void drop_stand_in(struct stream *stream)
+{
+    backend.cuStreamDestroy_v2(stream->stand_in);
+    stream->stand_in = NULL;
+    stream->driver = stream->own;
+    list_remove(&stream->stand_in_link);
+    note_work(stream);
+}
+
+void streams_drop_stand_ins(void)
+{
+    for (struct list *link = stood_in.next, *next; link != &stood_in; link = next) {
+        next = link->next;
+        struct stream *stream = CONTAINER_OF(link, struct stream, stand_in_link);
+        if (context_enter(stream->object.context) == CUDA_SUCCESS && !stream_is_capturing(stream))
+            drop_stand_in(stream);
+    }
+}
+
+void streams_use_stand_ins(bool use)
+{
+    for (struct list *link = stood_in.next; link != &stood_in; link = link->next) {
+        struct stream *stream = CONTAINER_OF(link, struct stream, stand_in_link);
+        stream->driver = use ? stream->stand_in : stream->own;
+        note_work(stream);
+    }
+}
+
 CUresult stream_for_work(uint32_t id, CUstream *driver)
 {
     struct stream *stream = handle_get(id);
     *driver = stream->driver;
     if (stream->object.context->captures && graph_charge_work(stream, GRAPH_NODE_COST))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    if (list_empty(&stream->link))
-        list_append(&stream->object.context->uncollected, &stream->link);
-    if (stream->is_blocking && list_empty(&stream->proxy_link))
-        list_append(&stream->object.context->unproxied, &stream->proxy_link);
+    note_work(stream);
     /* Captured work runs later, in the stream that launches its graph. */
     if (stream->barriers_passed == barrier_count || stream_is_capturing(stream))
         return CUDA_SUCCESS;
@@ -106,20 +158,26 @@ CUresult streams_collect(struct context *context)
 static void destroy_stream(struct object *object)
 {
     struct stream *stream = (struct stream *)object;
+    if (stream->stand_in)
+        drop_stand_in(stream);
     collect(stream);
     add_to_proxy(stream);
     staging_give_back(stream);
     if (stream->driver != CU_STREAM_LEGACY)
         backend.cuStreamDestroy_v2(stream->driver);
+    lane_abandon(object->context->meter, stream->lane);
     free(stream);
 }
 
 static CUresult bind_stream(struct context *context, uint32_t id, CUstream driver, bool is_blocking)
 {
     struct stream *stream = calloc(1, sizeof *stream);
-    if (!stream)
+    if (!stream || !(stream->lane = lane_create())) {
+        free(stream);
         return CUDA_ERROR_OUT_OF_MEMORY;
-    stream->driver = driver;
+    }
+    stream->driver = stream->own = driver;
+    list_init(&stream->held);
     stream->is_blocking = is_blocking;
     list_init(&stream->link);
     list_init(&stream->proxy_link);
@@ -176,7 +234,9 @@ CUresult handle_stream_create(struct call *call, const struct stream_create_requ
         return status;
     status = bind_stream(call->context, request->stream, driver,
                          !(request->flags & CU_STREAM_NON_BLOCKING));
-    if (status != CUDA_SUCCESS)
+    if (status == CUDA_SUCCESS)
+        ((struct stream *)handle_get(request->stream))->priority = request->priority;
+    else
         backend.cuStreamDestroy_v2(driver);
     return status;
 }

@@ -7,7 +7,7 @@
 #include "generated/handlers.h"
 #include "host/worker/console.h"
 #include "host/worker/copy.h"
-#include "host/worker/gate.h"
+#include "host/worker/meter.h"
 #include "host/worker/question.h"
 #include "host/worker/staging.h"
 
@@ -124,9 +124,9 @@ static void run_host_function(void *device_and_task)
     pthread_mutex_t *turn = &turns[(uintptr_t)device_and_task >> 32];
     pthread_mutex_lock(turn);
     console_forward();
-    gate_host_function_began();
+    meters_guest_wait_began();
     ask_guest((uint32_t)(uintptr_t)device_and_task, 0, 0, NULL);
-    gate_host_function_ended();
+    meters_guest_wait_ended();
     pthread_mutex_unlock(turn);
 }
 

@@ -3,10 +3,8 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/thread.h"
-#include "generated/messages.h"
 #include "host/worker/books.h"
 #include "host/worker/meter.h"
-#include "host/worker/outbox.h"
 #include "host/worker/session.h"
 
 #define LOOK_EVERY (50 * MILLISECOND)
@@ -21,15 +19,10 @@ static _Noreturn void end_overrun(uint64_t limit)
 {
     books_note_fault(FAULT_TIMEOUT);
     struct error reason;
-    fail(&reason, "it ran for over %s, the limit that \"vgpu tenant set --kernel-time\" changes",
-         duration_format(limit).text);
-    struct writer notice;
-    write_header(&notice, MESSAGE_FAILURE, 0);
-    encode_failure_request(&notice, &(struct failure_request){CUDA_ERROR_LAUNCH_TIMEOUT,
-                                                              {reason.text, strlen(reason.text)}});
-    outbox_send(&notice);
-    /* For a relay to pass it on. */
-    doze();
+    fail(&reason, "it ran for over %s%s, the limit that \"vgpu tenant set --kernel-time\" changes",
+         duration_format(limit).text,
+         books.rules->times_only_contention ? " while another tenant had work for the GPU" : "");
+    session_say_why(CUDA_ERROR_LAUNCH_TIMEOUT, reason.text);
     fail_context(&reason, "the watchdog ended a kernel");
     session_end(reason.text);
 }
@@ -37,7 +30,8 @@ static _Noreturn void end_overrun(uint64_t limit)
 static void *watch(void *unused)
 {
     for (;; doze()) {
-        uint64_t longest = meters_longest_launch(), limit = books.rules->kernel_time;
+        /* A look that comes far too late finds that this process, or the host, was stopped. */
+        uint64_t longest = meters_time_launches(2 * LOOK_EVERY), limit = books.rules->kernel_time;
         if (limit && longest > limit)
             end_overrun(limit);
     }

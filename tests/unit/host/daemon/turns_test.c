@@ -165,6 +165,17 @@ static void a_lone_tenant_is_free_and_needs_no_timer(void **state)
     assert_int_equal(tenants[1].share.gate, GATE_FREE);
 }
 
+static void a_pause_of_the_host_is_charged_to_nobody(void **state)
+{
+    (void)state;
+    struct tenant tenants[] = {{.weight = 1, .kernel = MILLISECOND},
+                               {.weight = 1, .kernel = MILLISECOND}};
+    run(tenants, 2, SECOND + TURN / 2);
+    now += 600 * SECOND;
+    run(tenants, 2, 2 * SECOND);
+    assert_share(&tenants[0], 2 * SECOND, 0.5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +186,7 @@ int main(void)
         cmocka_unit_test_setup(idle_time_earns_no_credit, reset),
         cmocka_unit_test_setup(a_ceiling_holds_alone_and_beside_others, reset),
         cmocka_unit_test_setup(a_lone_tenant_is_free_and_needs_no_timer, reset),
+        cmocka_unit_test_setup(a_pause_of_the_host_is_charged_to_nobody, reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

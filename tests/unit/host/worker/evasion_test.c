@@ -114,15 +114,18 @@ static void replies_that_are_never_read_are_bounded(void **state)
 {
     (void)state;
     enum {
-        FIRST_QUESTION = 1
+        FIRST_QUESTION = 1,
+        STREAMS = 10, /* as each has only so many in flight */
     };
     open_session(CHANNEL_PRIVATE_ARENA);
     struct memory_allocate_reply memory;
     assert_int_equal(CALL(guest, MEMORY_ALLOCATE, memory_allocate, CONTEXT, MIB), CUDA_SUCCESS);
     assert_true(decode_memory_allocate_reply(&guest->reply, &memory));
     assert_true(POST(guest, HOST_FUNCTION, host_function, STREAM, 1));
+    for (int i = 0; i < STREAMS; i++)
+        assert_true(POST(guest, STREAM_CREATE, stream_create, CONTEXT, FREE_ID + i, 0, 0));
     for (int i = 0; i < 150; i++)
-        assert_true(POST(guest, DOWNLOAD_BULK, download_bulk, STREAM,
+        assert_true(POST(guest, DOWNLOAD_BULK, download_bulk, FREE_ID + i % STREAMS,
                          rows_packed(memory.address, MIB, 1), ARENA));
     /* Two messages come, in either order: the notice of the task, and the reply. */
     assert_true(POST(guest, PING, ping, 0));

@@ -48,7 +48,10 @@ void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags)
             given[fd] = fcntl(given[fd], F_DUPFD_CLOEXEC, 20);
         for (int fd = WORKER_SOCKET_FD; fd <= WORKER_RULES_FD; fd++)
             dup2(given[fd], fd);
-        dup2(socket(AF_UNIX, SOCK_STREAM, 0), WORKER_BELL_FD);
+        /* It keeps vgpud's end too, so that the bell is never hung up. */
+        socketpair(AF_UNIX, SOCK_STREAM, 0, sockets);
+        fcntl(sockets[1], F_DUPFD, 40);
+        dup2(sockets[0], WORKER_BELL_FD);
         fcntl(WORKER_BELL_FD, F_SETFD, 0);
         execl(WORKER_PROGRAM, "vgpu-worker", "serve", "software", "0", flags, "0", "8388608", NULL);
         _exit(127);

@@ -1,0 +1,112 @@
+"""A stream that is held up, by its program or by the gate, costs nothing and nobody else."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.links.rig import OK, wait_until
+from tests.tenants.test_turns import addresses, report, start_load, totals  # noqa: F401
+from tools import vgpu
+from tools.project import build_dir
+
+MIB = 1 << 20
+TIMED_OUT = "status 702"
+COUNTS = {
+    "launches": 20000,
+    "other-commands": 1,
+    "events": 3000,
+    "legacy-stream": 3001,
+    "graphs": 13121,
+    "shared-memory-limit": 3001,
+    "spin-for-launch": 211,
+    "spin-for-copy": 3007,
+    "relay": 6,
+}
+
+
+@pytest.fixture
+def start(rig, addresses):  # noqa: F811
+    def start_as(name, *steps):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        command = [*vgpu.run_with(server=addresses[name]), build_dir() / "tests/held_streams"]
+        program = rig.stack.enter_context(subprocess.Popen([*command, *steps], text=True, **pipes))
+        rig.stack.callback(program.kill)
+        return program
+
+    return start_as
+
+
+def finish(program):
+    return program.communicate("\n", timeout=60)[0].splitlines()
+
+
+def only_program(rig, name):
+    (program,) = rig.shown(name)["use"]["programs"]
+    return program
+
+
+@pytest.mark.parametrize("company", ["none", "idle", "busy", "ceiling"])
+def test_other_streams_go_on_and_every_order_holds(rig, addresses, scenario, start, company):  # noqa: F811
+    if company == "idle":
+        assert scenario(addresses["b"], "prepare pause").next_results(1) == [OK]
+    elif company == "busy":
+        rig.tenant("set", "a", "--weight", "10")
+        start_load(rig, addresses["b"], size=200)
+    elif company == "ceiling":
+        rig.tenant("set", "a", "--ceiling", "70")
+    assert finish(start("a", *COUNTS)) == [str(count) for count in COUNTS.values()]
+
+
+@pytest.mark.parametrize(("quota", "least", "most"), [("none", 32, 40), ("16M", 4, 12)])
+def test_what_is_held_back_is_bounded_and_charged(rig, start, quota, least, most):
+    rig.tenant("set", "a", "--host-memory", quota)
+    program = start("a", "flood")
+    taken = int(program.stdout.readline()) * 32 * 1024
+    assert least * MIB <= taken <= most * MIB
+    assert taken - 11 * MIB <= rig.shown("a")["use"]["host_memory"] <= taken
+    assert finish(program) == ["1"]
+
+
+def test_calls_that_need_no_turn_are_served_while_the_gate_is_closed(rig, start):
+    rig.tenant("set", "a", "--ceiling", "1")
+    program = start("a", "closed-gate")
+    assert program.stdout.readline() == "closed\n"
+    rig.tenant("set", "a", "--ceiling", "none")
+    assert finish(program) == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("step", "count"), [("host-function", 103), ("graph-host-function", 3), ("stopped-in-copy", 42)]
+)
+def test_waiting_for_the_guest_is_neither_timed_nor_charged(rig, addresses, start, step, count):  # noqa: F811
+    rig.tenant("set", "a", "--kernel-time", "400ms")
+    start_load(rig, addresses["b"], size=200)
+    program = start("a", step)
+    assert program.stdout.readline() == "waiting\n"
+    time.sleep(0.3)
+    before = totals(rig, "a")["device_seconds"]
+    time.sleep(0.6)
+    assert totals(rig, "a")["device_seconds"] - before < 0.1
+    os.kill(only_program(rig, "a")["pid"], signal.SIGCONT)
+    assert finish(program) == [str(count)]
+
+
+def test_a_host_function_hides_no_kernel_of_another_stream(rig, start):
+    rig.tenant("set", "a", "--kernel-time", "200ms")
+    assert finish(start("a", "endless-beside-host-function"))[0] == TIMED_OUT
+    wait_until(lambda: report(rig, "a")["faults"]["timeout"] == 1)
+
+
+def test_the_watchdog_does_not_count_while_the_worker_is_stopped(rig, start):
+    program = start("a", "long-kernel")
+    assert program.stdout.readline() == "waiting\n"
+    worker = only_program(rig, "a")["worker"]
+    os.kill(worker, signal.SIGSTOP)
+    rig.tenant("set", "a", "--kernel-time", "1500ms")
+    time.sleep(1.6)
+    os.kill(worker, signal.SIGCONT)
+    time.sleep(0.15)
+    assert finish(program) == ["5"]

@@ -1,0 +1,85 @@
+/* The scheduler, with ledgers that the test writes in the workers' place. */
+#include "host/daemon/scheduler.h"
+
+#include <sys/mman.h>
+
+#include "host/daemon/placement.h"
+#include "testing.h"
+
+enum {
+    IDLE_TENANTS = 500
+};
+
+struct host_gpus host_gpus = {.count = 2};
+
+/* On pages of its own, which can be made untouchable. */
+struct simulated {
+    struct account account;
+    struct rules rules;
+    struct worker worker;
+    struct ledger_entry entry;
+};
+
+static void ask(struct simulated *tenant, uint8_t demand)
+{
+    tenant->entry.demand[0] = demand;
+    scheduler_notice(&tenant->account);
+    scheduler_tick();
+}
+
+static struct simulated *add_tenant(uint8_t demand)
+{
+    struct simulated *tenant =
+        mmap(NULL, sizeof *tenant, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(tenant, MAP_FAILED);
+    tenant->account.limits = NO_LIMITS;
+    tenant->account.rules = &tenant->rules;
+    tenant->worker = (struct worker){.entry = &tenant->entry, .bell.fd = -1};
+    list_init(&tenant->account.workers);
+    list_init(&tenant->account.lively_link);
+    list_append(&tenant->account.workers, &tenant->worker.link);
+    ask(tenant, demand);
+    return tenant;
+}
+
+static void await_turn(const struct simulated *tenant)
+{
+    uint64_t deadline = clock_now() + 10 * SECOND;
+    for (uint64_t due = scheduler_tick(); tenant->rules.gates[0] != GATE_TURN;
+         due = scheduler_tick()) {
+        assert_true(due < deadline);
+        struct timespec until = to_timespec(due);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    }
+}
+
+static void idle_tenants_are_not_looked_at_until_they_ring(void **state)
+{
+    (void)state;
+    const uint8_t waiting = DEMAND_ATTACHED | DEMAND_WAITING;
+    struct simulated *first = add_tenant(waiting), *idle = NULL;
+    for (int i = 0; i < IDLE_TENANTS; i++) {
+        idle = add_tenant(i % 2 ? DEMAND_ATTACHED : 0);
+        assert_int_equal(mprotect(idle, sizeof *idle, PROT_NONE), 0);
+    }
+    assert_false(first->rules.is_contended[0]);
+    struct simulated *second = add_tenant(waiting);
+    assert_true(first->rules.is_contended[0] && second->rules.is_contended[0]);
+    assert_false(first->rules.is_contended[1]);
+    for (int turn = 0; turn < 6; turn++)
+        await_turn(turn % 2 ? first : second);
+
+    ask(second, DEMAND_ATTACHED);
+    assert_false(first->rules.is_contended[0]);
+    assert_int_equal(mprotect(idle, sizeof *idle, PROT_READ | PROT_WRITE), 0);
+    ask(idle, waiting);
+    await_turn(idle);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(idle_tenants_are_not_looked_at_until_they_ring),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
