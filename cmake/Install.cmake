@@ -3,6 +3,7 @@
 foreach(unit IN ITEMS vgpud.service vgpu-agent.service)
   configure_file(packaging/systemd/${unit} lib/systemd/system/${unit} COPYONLY)
 endforeach()
+configure_file(packaging/systemd/vgpu-retry@.service lib/vgpu/systemd/vgpu-retry@.service COPYONLY)
 configure_file(packaging/completion.sh share/bash-completion/completions/vgpu COPYONLY)
 file(CREATE_LINK vgpu "${PROJECT_BINARY_DIR}/share/bash-completion/completions/vgpud" SYMBOLIC)
 

@@ -5,7 +5,7 @@ tree=@TREE@
 
 case "$1" in configure | abort-upgrade | abort-remove | abort-deconfigure) ;; *) exit 0 ;; esac
 
-# The list of libraries in the services' drop-ins may have changed.
+# The services' drop-ins may be an older version's.
 if [ -z "$DPKG_ROOT" ] && grep -qsF "	$tree/lib/vgpu/guest/" /etc/vgpu-installed; then
   sed -n 's,^drop-in	.*/\([^/]*\)\.d/.*,\1,p' /etc/vgpu-installed | while read -r service; do
     "$tree/bin/vgpu" install --service "$service" >/dev/null || true
@@ -26,6 +26,12 @@ if [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
   if systemctl --quiet is-active $unit; then
     echo "The old version is still running. When it suits, run: systemctl restart $unit"
   else
-    deb-systemd-invoke start $unit >/dev/null || true
+    since=$(date +@%s)
+    deb-systemd-invoke start $unit >/dev/null 2>&1 || true
+    if [ "$(systemctl show --value --property Result $unit)" != success ]; then
+      journalctl --sync || true
+      echo "$unit has not started, and will keep trying. \"journalctl -u $unit\" says why:" >&2
+      journalctl --unit $unit --since "$since" --output cat | grep -E '^vgpu(d| agent):' | tail -n 1 >&2
+    fi
   fi
 fi

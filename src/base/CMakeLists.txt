@@ -1,6 +1,6 @@
 add_library(vgpu_base STATIC
   address.c buffer.c command_line.c descriptors.c error.c fatbin.c histogram.c namespaces.c
-  paths.c quantity.c range_map.c remove_tree.c resident.c rows.c settings.c signals.c switches.c
+  paths.c quantity.c range_map.c remove_tree.c resident.c rows.c settings.c settings_file.c signals.c switches.c
   text.c thread.c uuid.c visible.c)
 target_link_libraries(vgpu_base PUBLIC Threads::Threads)
 

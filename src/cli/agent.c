@@ -7,6 +7,7 @@
 
 #include "base/command_line.h"
 #include "base/descriptors.h"
+#include "base/settings_file.h"
 #include "base/signals.h"
 #include "cli/commands.h"
 #include "cli/key_option.h"
@@ -24,6 +25,8 @@ static const char usage[] =
     "  --key FILE      for TLS: the output of \"vgpu tenant key NAME\" on the host\n"
     "  --listen ADDR   where programs connect (default " DEFAULT_SERVER "). It is open to\n"
     "                  every user who can enter its folder\n"
+    "  --settings FILE take variables from this file, if it exists, and options from its\n"
+    "                  VGPU_AGENT_OPTIONS. The service gives /etc/vgpu/agent.conf\n"
     "  --ready-fd N    once listening, write a line to this descriptor and close it, in place of\n"
     "                  the start-up message\n"
     "\n"
@@ -41,17 +44,17 @@ struct agent_options {
 static struct agent_options parse(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"server", required_argument, NULL, 's'},
-        {"key", required_argument, NULL, 'k'},
-        {"listen", required_argument, NULL, 'l'},
-        {"ready-fd", required_argument, NULL, 'r'},
-        {0},
+        {"server", required_argument, NULL, 's'},   {"key", required_argument, NULL, 'k'},
+        {"listen", required_argument, NULL, 'l'},   {"ready-fd", required_argument, NULL, 'r'},
+        {"settings", required_argument, NULL, 'S'}, {0},
     };
     const struct command_line line = {"vgpu agent", usage, known};
     struct agent_options options = {.ready_fd = -1};
     const char *server = NULL, *listen = DEFAULT_SERVER;
     for (int option; (option = command_line_next(&line, argc, argv));) {
         char *end;
+        if (option == 'S')
+            settings_file_apply(&line, "VGPU_AGENT_OPTIONS", "agent", argv);
         if (option != 'r')
             *(option == 's' ? &server : option == 'k' ? &options.key_file : &listen) = optarg;
         else if ((options.ready_fd = (int)strtol(optarg, &end, 10)) < 0 || *end)

@@ -44,9 +44,7 @@ static bool is_tool_folder(struct entry entry)
     return entry_ends_with(entry, "/lib/vgpu/bin");
 }
 
-/* A sanitizer insists on being first, and a profiler wraps what follows it. CUDA's own must lose.
- */
-static bool is_preloaded_first(struct entry entry)
+bool environment_preloads_first(struct entry entry)
 {
     static const char *const replaced[] = {"libcuda.", "libcudart", "libcublas", "libnvidia-ml."};
     for (size_t i = 0; i < COUNT_OF(replaced); i++)
@@ -118,7 +116,7 @@ static bool preload_libraries(const char *folder, struct error *error)
 {
     char *list = environment_preload_list(folder, folder, error);
     bool done = list && lead_list("LD_PRELOAD", list, PRELOAD_SEPARATORS, is_guest_library,
-                                  is_preloaded_first, error);
+                                  environment_preloads_first, error);
     free(list);
     return done;
 }

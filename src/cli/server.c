@@ -51,13 +51,14 @@ bool server_answers(const char *socket, bool is_private, struct bus_address *bus
     return ask(socket, is_private, bus, &may_come, error);
 }
 
-bool server_await(const char *socket, bool is_private, unsigned seconds, struct error *error)
+static bool keep_asking(const char *socket, bool is_private, bool through_refusals,
+                        unsigned seconds, struct error *error)
 {
     uint64_t deadline = clock_now() + seconds * SECOND;
     struct bus_address bus;
     for (bool may_come, said = false; !ask(socket, is_private, &bus, &may_come, error);
          said = true) {
-        if (!may_come)
+        if (!may_come && !through_refusals)
             return false;
         if (!said)
             log_line("vgpu", "waiting for the host, for up to %u s: %s", seconds, error->text);
@@ -66,4 +67,14 @@ bool server_await(const char *socket, bool is_private, unsigned seconds, struct 
         usleep(RETRY_INTERVAL / MICROSECOND);
     }
     return true;
+}
+
+bool server_await(const char *socket, bool is_private, unsigned seconds, struct error *error)
+{
+    return keep_asking(socket, is_private, false, seconds, error);
+}
+
+bool server_outwait(const char *socket, unsigned seconds, struct error *error)
+{
+    return keep_asking(socket, false, true, seconds, error);
 }

@@ -22,3 +22,6 @@ bool server_answers(const char *socket, bool is_private, struct bus_address *bus
  * ends the wait.
  */
 bool server_await(const char *socket, bool is_private, unsigned seconds, struct error *error);
+
+/* The same through refusals too, for a service that has nobody to start it again. */
+bool server_outwait(const char *socket, unsigned seconds, struct error *error);

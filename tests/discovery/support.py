@@ -68,8 +68,10 @@ class Diagnosis:
         result = run(*command, "doctor", "--server", server, "--json", *arguments, **variables)
         report = json.loads(result.stdout)
         self.findings, self.backend = report["findings"], report["backend"]
-        self.checks = list(dict.fromkeys(finding["check"] for finding in self.findings))
         assert report["ok"] == (result.returncode == 0) == (not self.said("fault")), result.stdout
+        # This machine may have Ollamas that are no part of the test.
+        self.findings = [finding for finding in self.findings if finding["check"] != "ollama"]
+        self.checks = list(dict.fromkeys(finding["check"] for finding in self.findings))
 
     def said(self, status):
         return "\n".join(each["message"] for each in self.findings if each["status"] == status)

@@ -120,21 +120,43 @@ def test_the_agents_unit_lets_it_use_the_module(operator, tmp_path):
     assert "by the vgpu_guest module" in operator.journal("vgpu-agent")
 
 
-def test_without_the_host_it_boots_and_the_doctor_says_why(operator):
+def test_services_wait_for_a_late_host_and_then_start_by_themselves(operator, tmp_path):
+    job = f"[Service]\\nType=oneshot\\nRemainAfterExit=yes\\nExecStart={FILES}/{SQUARES.name}"
+    operator.run(
+        f"cd /etc/systemd/system; printf '{job}\\nEnvironment=LD_PRELOAD=libm.so.6' >job.service; "
+        "cp job.service unwanted.service; "
+        "printf '[Service]\\nType=oneshot\\nExecStart=/bin/false' >broken.service; "
+        "vgpu install --service job --service unwanted --service broken"
+    )
     operator.guest.reboot()
-    with operator.ollama() as service:
-        assert service.log().library() == "cpu"
-    assert operator.run("systemctl is-system-running --wait || systemctl --failed") == "running\n"
+    operator.run("systemctl is-system-running --wait || true")
+    operator.run("! systemctl start job unwanted broken; systemctl stop unwanted")
+    assert "waiting for the host" in operator.journal("ollama")
+    assert "Listening on" not in operator.journal("ollama")
     status, report = operator.guest.attempt("vgpu doctor")
-    print(report)
     assert status == 1
     assert "vgpud" in report.partition("no GPU from")[2]
+    with operator.host.daemon(tmp_path / "vgpud.log"):
+        with operator.ollama() as service:
+            assert service.log().library() == "CUDA"
+        operator.run("for i in $(seq 100); do systemctl -q is-active job && break; sleep 1; done")
+        assert "has found a GPU" in operator.run("vgpu doctor --timeout 200")
+    assert SUM_OF_SQUARES in operator.journal("job")
+    assert "libm.so.6:" in operator.run("systemctl show --property Environment job")
+    assert SUM_OF_SQUARES not in operator.journal("unwanted")
+    assert operator.journal("broken").count("Main process exited") == 1
+    operator.run("vgpu uninstall --service job --service unwanted --service broken")
 
 
 def test_the_hosts_unit_runs_a_kernel_in_a_sandbox(operator):
     operator.run("systemctl stop ollama vgpu-agent")
-    operator.run(f"dpkg --install --skip-same-version {FILES}/host/*.deb")
-    operator.run("systemctl is-active vgpud")
+    said = operator.run(f"dpkg --install --skip-same-version {FILES}/host/*.deb")
+    assert "will keep trying" in said and "no NVIDIA GPU is usable" in said
+    operator.run(
+        "mkdir /etc/vgpu; echo 'export VGPUD_OPTIONS=\"--backend software\" # no GPU' "
+        ">/etc/vgpu/vgpud.conf; "
+        "for i in $(seq 100); do systemctl -q is-active vgpud && break; sleep 1; done"
+    )
     socket = "unix:/run/vgpu/containers/web/vgpu.sock"
     operator.run(f"vgpu tenant add web --listen {socket}; vgpu config cdi web")
     assert operator.run(f"vgpu run --server {socket} {FILES}/{SQUARES.name}") == SUM_OF_SQUARES
@@ -151,9 +173,9 @@ def test_the_hosts_unit_runs_a_kernel_in_a_sandbox(operator):
 def test_both_units_take_their_options_and_meet_over_tls(operator):
     address = "tls://127.0.0.1:7443"
     operator.run(
-        f"vgpu tenant add vm --listen {address}; mkdir /etc/vgpu; cd /etc/vgpu; "
+        f"vgpu tenant add vm --listen {address}; cd /etc/vgpu; "
         "(umask 077; vgpu tenant key vm >key); "
-        "echo VGPUD_OPTIONS=--listen unix:/run/vgpu/host.sock >vgpud.conf; "
+        "echo VGPUD_OPTIONS=--backend software --listen unix:/run/vgpu/host.sock >vgpud.conf; "
         f"echo VGPU_AGENT_OPTIONS=--server {address} --key /etc/vgpu/key >agent.conf"
     )
     try:
@@ -188,5 +210,6 @@ def test_the_tarball_serves_a_service_from_a_folder_with_an_odd_name(operator, t
     with operator.host.daemon(tmp_path / "vgpud.log"):
         operator.run("systemctl start squares")
     lines = operator.journal("squares").splitlines(keepends=True)
-    assert [line for line in lines if "squares.service" not in line] == [SUM_OF_SQUARES]
+    said = [line for line in lines if "squares.service" not in line]
+    assert [line for line in said if "waiting for the host" not in line] == [SUM_OF_SQUARES]
     assert operator.run(f"vgpu uninstall >/dev/null; {SYSTEM}") == before

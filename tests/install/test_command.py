@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -43,7 +44,7 @@ def command(verb, root, *options, program=None):
 
 
 def copy_of_build(prefix):
-    for part in ("bin", "lib/vgpu/guest", "lib/vgpu/bin", "lib/systemd"):
+    for part in ("bin", "lib/vgpu/guest", "lib/vgpu/bin", "lib/vgpu/systemd", "lib/systemd"):
         shutil.copytree(build_dir() / part, prefix / part, symlinks=True)
     return prefix / "bin/vgpu"
 
@@ -166,9 +167,43 @@ def test_no_link_leads_out_of_the_root(root, tmp_path):
     assert not list(outside.iterdir())
 
 
-def test_a_services_own_preload_is_pointed_out(root):
-    write((root / DROP_IN).with_name("override.conf"), "[Service]\nEnvironment=LD_PRELOAD=a.so\n")
-    assert "override.conf sets LD_PRELOAD too" in succeed(*command("install", root, *OLLAMA)).stderr
+@pytest.mark.parametrize("file", ["ollama.service", "ollama.service.d/override.conf"])
+def test_a_services_own_preload_is_joined_with_vgpus(root, file):
+    own = root / "etc/systemd/system" / file
+    text = '[Service]\n#Environment=LD_PRELOAD=no.so\nEnvironment=A=1 \\\n "LD_PRELOAD={}" B=2\n'
+    write(own, text.format("a.so libcudart.so.12"))
+    before = snapshot(root)
+    succeed(*command("install", root, *OLLAMA))
+    ours = variables_in(root / DROP_IN)["LD_PRELOAD"]
+    last = max((root / DROP_IN).parent.iterdir())
+    assert variables_in(last) == {"LD_PRELOAD": f"a.so:{ours}:libcudart.so.12"}
+    succeed(*command("uninstall", root, *OLLAMA))
+    assert snapshot(root) == before
+
+    succeed(*command("install", root, *OLLAMA))
+    write(own, text.format(f"{ours}:b.so"))
+    succeed(*command("install", root))
+    assert variables_in(last) == {"LD_PRELOAD": f"b.so:{ours}"}
+    write(own, "[Service]\n")
+    succeed(*command("install", root))
+    assert not last.exists()
+
+
+def test_a_service_starts_only_with_the_gpu_even_if_an_older_vgpu_installed_it(root, tmp_path):
+    succeed(*command("install", root, *OLLAMA))
+    mark = (root / DROP_IN).read_text().splitlines(keepends=True)[0]
+    write(root / DROP_IN, f"{mark}[Service]\n")
+    succeed(*command("install", root))
+    text = (root / DROP_IN).read_text()
+    retry = re.search(r"(?m)^OnFailure=(.*@)%n(.*)", text)
+    assert (root / "etc/systemd/system" / (retry[1] + retry[2])).is_file()
+    check = [*shlex.split(re.search(r"(?m)^ExecStartPre=(.*)", text)[1]), "--timeout", "1"]
+    with vgpu.daemon("null", tmp_path / "vgpud.log") as server:
+        variables = variables_in(root / DROP_IN) | {"VGPU_SERVER": server.address}
+        succeed(*check, env=variables)
+        replaced = run(*check, env=variables | {"LD_PRELOAD": "libm.so.6"})
+    assert replaced.returncode == 78 and "has replaced vgpu's" in replaced.stderr
+    assert run(*check, env=variables).returncode == 1
 
 
 @pytest.mark.parametrize("call", ["fsync", "renameat"])

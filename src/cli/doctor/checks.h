@@ -16,6 +16,9 @@ bool check_surroundings(void);
 /* An executable, a library, or Ollama's folder. A bare name is looked for on PATH. */
 bool check_program(const char *program);
 
+/* Each "ollama serve" on this machine that should have this server's GPU. */
+bool check_running_ollama(void);
+
 /* The parts of the two middle checks that load CUDA libraries, each in a process of its own. */
 bool probe_device(void);
 bool probe_surroundings(void);

@@ -65,8 +65,8 @@ static struct doctor_options parse(int argc, char **argv)
 static _Noreturn void walk(const struct doctor_options *options)
 {
     if (check_chain(options->server, options->key_file) && check_device() && check_surroundings() &&
-        options->program)
-        check_program(options->program);
+        (!options->program || check_program(options->program)))
+        check_running_ollama();
     if (*findings->server.folder)
         private_server_stop(&findings->server);
     _exit(EXIT_SUCCESS);

@@ -11,11 +11,11 @@
 #include "cli/environment.h"
 #include "cli/install/driver.h"
 #include "cli/install/links.h"
+#include "cli/install/own_preload.h"
 #include "cli/install/service.h"
 
 #define ROOT_OPTION_HELP \
     "  --root DIR      change the system in this folder, and not the running one\n"
-#define GUEST_FOLDER "/lib/vgpu/guest"
 
 static const char install_usage[] =
     "Usage: vgpu install [--root DIR] [--service NAME]...\n"
@@ -101,8 +101,10 @@ static void warn_of_folder(const struct root *root, const char *folder)
 static bool add_drop_ins(struct record *record, const struct request *request, const char *text,
                          struct error *error)
 {
+    struct service service;
     for (size_t i = 0; i < record->count; i++)
         if (record->additions[i].kind == ADDED_DROP_IN &&
+            service_of_drop_in(record->additions[i].path, &service) &&
             root_has(&record->root, record->additions[i].path) &&
             !record_add_drop_in(record, record->additions[i].path, text, error))
             return false;
@@ -110,6 +112,28 @@ static bool add_drop_ins(struct record *record, const struct request *request, c
         if (!record_add_drop_in(record, request->services[i].drop_in, text, error))
             return false;
     return request->service_count || record_add_for_all(record, error);
+}
+
+/* Only one value of LD_PRELOAD counts, so a service that has its own gets both lists in one. */
+static bool join_preloads(struct record *record, const char *folder, const char *seen_as,
+                          struct error *error)
+{
+    bool done = true;
+    /* Backwards, since it adds and removes what comes after a service's first drop-in. */
+    for (size_t i = record->count; done && i-- > 0;) {
+        struct service service;
+        if (record->additions[i].kind != ADDED_DROP_IN ||
+            !service_of_drop_in(record->additions[i].path, &service) ||
+            !root_has(&record->root, service.drop_in))
+            continue;
+        char *own = own_preload(&record->root, &service);
+        char *text = own ? service_preload_drop_in(folder, seen_as, own, error) : NULL;
+        done = own ? text && record_add_drop_in(record, service.preload_drop_in, text, error)
+                   : record_undo_drop_in(record, service.preload_drop_in, error);
+        free(text);
+        free(own);
+    }
+    return done;
 }
 
 static bool install(struct record *record, const struct request *request, struct error *error)
@@ -123,7 +147,8 @@ static bool install(struct record *record, const struct request *request, struct
     if (!text)
         return false;
     size_t earlier = record->count;
-    bool done = links_add(record, tree, error) && add_drop_ins(record, request, text, error);
+    bool done = links_add(record, tree, error) && add_drop_ins(record, request, text, error) &&
+                join_preloads(record, folder, seen_as, error);
     free(text);
     if (!done) {
         record_undo(record, earlier, &(struct error){0});
@@ -147,7 +172,8 @@ static bool links_are_wanted(const struct record *record)
 static bool uninstall(struct record *record, const struct request *request, struct error *error)
 {
     for (size_t i = 0; i < request->service_count; i++)
-        if (!record_undo_drop_in(record, request->services[i].drop_in, error))
+        if (!record_undo_drop_in(record, request->services[i].preload_drop_in, error) ||
+            !record_undo_drop_in(record, request->services[i].drop_in, error))
             return false;
     bool partly = request->service_count && links_are_wanted(record);
     return record_undo(record, partly ? record->count : 0, error);

@@ -72,5 +72,6 @@ static bool add_agent(struct record *record, const char *tree, struct error *err
 
 bool links_add(struct record *record, const char *tree, struct error *error)
 {
-    return add_libraries(record, tree, error) && add_agent(record, tree, error);
+    return add_libraries(record, tree, error) && add_agent(record, tree, error) &&
+           add(record, LOCAL_UNITS, tree, "lib/vgpu/systemd/" RETRY_UNIT "@.service", error);
 }

@@ -218,6 +218,16 @@ static bool undo(struct record *record, size_t index, struct error *error)
     return true;
 }
 
+static bool has_addition_in(const struct record *record, const char *folder)
+{
+    size_t length = strlen(folder);
+    for (size_t i = 0; i < record->count; i++)
+        if (!strncmp(record->additions[i].path, folder, length) &&
+            record->additions[i].path[length] == '/')
+            return true;
+    return false;
+}
+
 bool record_undo_drop_in(struct record *record, const char *path, struct error *error)
 {
     char folder[PATH_MAX];
@@ -228,7 +238,7 @@ bool record_undo_drop_in(struct record *record, const char *path, struct error *
     if (!undo(record, index, error))
         return false;
     index = find(record, ADDED_FOLDER, folder, "");
-    return index == record->count || undo(record, index, error);
+    return index == record->count || has_addition_in(record, folder) || undo(record, index, error);
 }
 
 bool record_undo(struct record *record, size_t kept, struct error *error)

@@ -14,9 +14,11 @@
 #define ENDING ".service"
 /* It sorts before "override.conf", so that the operator's own settings win. */
 #define DROP_IN "50-vgpu.conf"
+/* It sorts after the usual names, since it holds their values too. */
+#define PRELOAD_DROP_IN "zz-vgpu-preload.conf"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:-_.\\@"
 
-static const char *const unit_folders[] = {
+const char *const unit_folders[] = {
     LOCAL_UNITS,
     "/run/systemd/system",
     "/run/systemd/generator",
@@ -24,6 +26,7 @@ static const char *const unit_folders[] = {
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
     "/run/systemd/generator.late",
+    NULL,
 };
 
 bool service_parse(const char *name, struct service *service, struct error *error)
@@ -39,13 +42,15 @@ bool service_parse(const char *name, struct service *service, struct error *erro
     snprintf(service->unit, sizeof service->unit, "%.*s" ENDING, (int)length, name);
     snprintf(service->drop_in, sizeof service->drop_in, LOCAL_UNITS "/%s.d/" DROP_IN,
              service->unit);
+    snprintf(service->preload_drop_in, sizeof service->preload_drop_in,
+             LOCAL_UNITS "/%s.d/" PRELOAD_DROP_IN, service->unit);
     return (strcmp(service->unit, AGENT_UNIT) != 0 && strcmp(service->unit, "vgpud" ENDING) != 0) ||
            fail(error, "%s is vgpu's own. Name the service that is to use the GPU", name);
 }
 
 bool unit_find(const struct root *root, const char *unit, char path[PATH_MAX])
 {
-    for (size_t i = 0; i < COUNT_OF(unit_folders); i++) {
+    for (size_t i = 0; unit_folders[i]; i++) {
         snprintf(path, PATH_MAX, "%s/%s", unit_folders[i], unit);
         if (root_has(root, path))
             return true;
@@ -58,59 +63,88 @@ bool unit_find(const struct root *root, const char *unit, char path[PATH_MAX])
     return unit_find(root, template, path);
 }
 
-static bool warn_of_preload(const struct root *root, const char *path, void *own_drop_in)
+bool service_of_drop_in(const char *path, struct service *service)
 {
-    char *text = strcmp(path, own_drop_in) != 0 ? root_read(root, path) : NULL;
-    if (text && strstr(text, "LD_PRELOAD="))
-        log_line("vgpu",
-                 "%.100s%.200s sets LD_PRELOAD too, and only one value counts. Set both lists "
-                 "together, with \"systemctl edit\".",
-                 root->prefix, path);
-    free(text);
-    return false;
+    char name[sizeof service->unit];
+    struct error unused;
+    int length = (int)strlen(path) - (int)strlen(LOCAL_UNITS "/.d/" DROP_IN);
+    if (length <= 0)
+        return false;
+    snprintf(name, sizeof name, "%.*s", length, path + strlen(LOCAL_UNITS "/"));
+    return service_parse(name, service, &unused) && !strcmp(service->drop_in, path);
 }
 
 void service_warn(const struct root *root, const struct service *service)
 {
     char path[PATH_MAX];
-    if (unit_find(root, service->unit, path))
-        warn_of_preload(root, path, (void *)service->drop_in);
-    else
+    if (!unit_find(root, service->unit, path))
         log_line("vgpu",
                  "there is no %s yet. It will have the GPU once it is installed. If the name is "
-                 "wrong, run \"vgpu uninstall --service\" with it.",
-                 service->unit);
-    for (size_t i = 0; i < COUNT_OF(unit_folders); i++) {
-        snprintf(path, sizeof path, "%s/%s.d", unit_folders[i], service->unit);
-        root_find(root, path, "*.conf", warn_of_preload, (void *)service->drop_in);
-    }
+                 "wrong, run \"vgpu uninstall --service '%s'\".",
+                 service->unit, service->unit);
+}
+
+static void print_escaped(FILE *output, const char *text, size_t length)
+{
+    for (const char *end = text + length; text < end; text++)
+        fprintf(output, *text == '%' ? "%%%c" : strchr("\"'\\", *text) ? "\\%c" : "%c", *text);
 }
 
 static void print_variable(FILE *output, const char *name, const char *value)
 {
     fprintf(output, "Environment=\"%s=", name);
-    for (; *value; value++)
-        fprintf(output, *value == '%' ? "%%%c" : strchr("\"'\\", *value) ? "\\%c" : "%c", *value);
+    print_escaped(output, value, strlen(value));
     fputs("\"\n", output);
 }
 
-static void print_drop_in(FILE *output, const char *preload, const char *search_folder)
+/* systemd takes quotes and backslashes in an argument, but not in a program's own path. */
+static void print_wait(FILE *output, const char *seen_as)
 {
-    fputs(OWN_FILE_MARK "# Changes here are lost. Make your own with \"systemctl edit\".\n"
-                        "[Unit]\n"
-                        "# Some programs look for a GPU only once. Without one, they still start.\n"
-                        "Wants=" AGENT_UNIT "\n"
-                        "After=" AGENT_UNIT " vgpud.service\n"
-                        "\n"
-                        "[Service]\n",
-          output);
-    print_variable(output, "VGPU_SERVER", DEFAULT_SERVER);
-    print_variable(output, "LD_PRELOAD", preload);
-    if (search_folder)
-        print_variable(output, "LD_LIBRARY_PATH", search_folder);
+    fprintf(output, "ExecStartPre=%s\"", strpbrk(seen_as, "\"'\\") ? "/usr/bin/env " : "");
+    print_escaped(output, seen_as, strlen(seen_as) - strlen(GUEST_FOLDER));
+    fputs("/bin/vgpu\" wait --preloaded\n", output);
 }
 
-char *service_drop_in(const char *folder, const char *seen_as, struct error *error)
+static void print_drop_in(FILE *output, const char *preload, const char *seen_as)
+{
+    fputs(OWN_FILE_MARK
+          "# Changes here are lost. Make your own with \"systemctl edit\".\n"
+          "[Unit]\n"
+          "Wants=" AGENT_UNIT "\n"
+          "After=" AGENT_UNIT " vgpud.service\n"
+          "# Some programs look for a GPU only once. So without one the start fails, and is\n"
+          "# tried again until the host is there.\n"
+          "OnFailure=" RETRY_UNIT "@%n.service\n"
+          "\n"
+          "[Service]\n",
+          output);
+    print_wait(output, seen_as);
+    print_variable(output, "VGPU_SERVER", DEFAULT_SERVER);
+    print_variable(output, "LD_PRELOAD", preload);
+    if (*preload != '/')
+        print_variable(output, "LD_LIBRARY_PATH", seen_as);
+}
+
+/* The service's own entries are as its files spell them, with any specifiers. */
+static void print_preload_drop_in(FILE *output, const char *preload, const char *own)
+{
+    fputs(OWN_FILE_MARK "# The service's own LD_PRELOAD, and vgpu's. After a change to the first, "
+                        "run \"vgpu install\".\n"
+                        "[Service]\n"
+                        "Environment=\"LD_PRELOAD=",
+          output);
+    for (struct entry entry = {0}; entry_next(own, PRELOAD_SEPARATORS, &entry);)
+        if (entry.length && !is_guest_library(entry) && environment_preloads_first(entry))
+            fprintf(output, "%.*s:", (int)entry.length, entry.text);
+    print_escaped(output, preload, strlen(preload));
+    for (struct entry entry = {0}; entry_next(own, PRELOAD_SEPARATORS, &entry);)
+        if (!environment_preloads_first(entry))
+            fprintf(output, ":%.*s", (int)entry.length, entry.text);
+    fputs("\"\n", output);
+}
+
+static char *drop_in_text(const char *folder, const char *seen_as, const char *own,
+                          struct error *error)
 {
     char *preload = environment_preload_list(folder, seen_as, error), *text = NULL;
     if (!preload)
@@ -118,13 +152,27 @@ char *service_drop_in(const char *folder, const char *seen_as, struct error *err
     size_t size;
     FILE *output = open_memstream(&text, &size);
     if (output) {
-        print_drop_in(output, preload, *preload == '/' ? NULL : seen_as);
+        if (own)
+            print_preload_drop_in(output, preload, own);
+        else
+            print_drop_in(output, preload, seen_as);
         fclose(output);
     }
     free(preload);
     if (!text)
         fail(error, "out of memory");
     return text;
+}
+
+char *service_drop_in(const char *folder, const char *seen_as, struct error *error)
+{
+    return drop_in_text(folder, seen_as, NULL, error);
+}
+
+char *service_preload_drop_in(const char *folder, const char *seen_as, const char *own,
+                              struct error *error)
+{
+    return drop_in_text(folder, seen_as, own, error);
 }
 
 bool services_reload(const struct root *root)

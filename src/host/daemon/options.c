@@ -8,6 +8,7 @@
 
 #include "base/command_line.h"
 #include "base/quantity.h"
+#include "base/settings_file.h"
 #include "host/sandbox/sandbox.h"
 #include "host/tenants/state.h"
 
@@ -40,6 +41,8 @@ static const char usage[] =
     "                  let workers read this folder too\n"
     "  --sandbox-without LAYER,...\n"
     "                  leave out layers of the sandbox, which start-up lists, or \"all\"\n"
+    "  --settings FILE take variables from this file, if it exists, and options from its\n"
+    "                  VGPUD_OPTIONS. The service gives /etc/vgpu/vgpud.conf\n"
     "  --ready-fd N    once listening, write the device's name to this descriptor and close it,\n"
     "                  in place of the start-up messages\n"
     "  --help, --version\n"
@@ -102,6 +105,7 @@ void options_parse(struct options *options, int argc, char **argv)
         {"sandbox-without", required_argument, NULL, 'W'},
         {"metrics", required_argument, NULL, 'm'},
         {"ready-fd", required_argument, NULL, 'r'},
+        {"settings", required_argument, NULL, 'S'},
         {0},
     };
     const struct command_line line = {"vgpud", usage, known};
@@ -112,6 +116,8 @@ void options_parse(struct options *options, int argc, char **argv)
         char *end;
         if (option == 's')
             options->state = optarg;
+        else if (option == 'S')
+            settings_file_apply(&line, "VGPUD_OPTIONS", NULL, argv);
         else if (option == 'n')
             options->stateless = true;
         else if (option == 'm')
