@@ -36,6 +36,7 @@ struct rules {
     char dismissal[512];                  /* why vgpud hangs up the bells, written before it does */
     /* By a worker's own ordinals. Each is written once, before any worker needs it. */
     struct gpu_identity identities[MOST_GPUS];
+    char tenant[64]; /* its name, for messages */
 };
 
 enum fault {

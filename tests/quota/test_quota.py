@@ -50,7 +50,7 @@ def test_every_way_of_allocating_counts_across_processes(host, subtests):
             give_back(guest, taken)
             assert guest.cuda_memory() == (64, 40)
     (line,) = guest.finish()
-    assert "quota of 64M" in line and "--memory" in line
+    assert "quota of 64M" in line and "vgpu tenant set a --memory" in line
 
 
 def test_reserving_is_free_and_memory_counts_while_it_is_mapped(host):

@@ -1,5 +1,6 @@
 #include "host/daemon/accounts.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -83,6 +84,8 @@ void account_set_limits(struct account *account, const struct limits *limits, un
     if (limits->silence != account->limits.silence)
         relays_set_silence_limit(account, limits->silence);
     account->limits = *limits;
+    static_assert(sizeof account->rules->tenant == sizeof account->key.tenant, "one name");
+    memcpy(account->rules->tenant, account->key.tenant, sizeof account->rules->tenant);
     account->rules->memory = limits->memory;
     account->rules->host_memory = limits->host_memory;
     account->rules->kernel_time = limits->kernel_time;

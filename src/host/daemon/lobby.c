@@ -81,9 +81,10 @@ static void answer_request(struct caller *caller)
     struct error refusal;
     if (listener->address.kind == ADDRESS_VSOCK)
         fail(&refusal,
-             "the host has no tenant for this VM's CID. There, run \"vgpu tenant add NAME --listen "
+             "the host has no tenant for this VM's CID. There, see \"vgpu tenant list\", or run "
+             "\"vgpu tenant add vm%u --listen "
              "vsock:%u:%u\".",
-             caller->peer.cid, listener->address.port);
+             caller->peer.cid, caller->peer.cid, listener->address.port);
     else
         fail(&refusal, "its tenant has just been changed. See \"vgpu tenant list\" on the host.");
     if (account)

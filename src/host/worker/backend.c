@@ -127,8 +127,9 @@ static bool start(struct error *error)
     if (!driver)
         return false;
     if (is_guest_library(driver))
-        return fail(error, "libcuda.so.1 is vgpu's own guest library. Start vgpud outside "
-                           "\"vgpu run\", without vgpu in LD_PRELOAD or LD_LIBRARY_PATH.");
+        return fail(error, "libcuda.so.1 is vgpu's own guest library. Take vgpu out of vgpud's "
+                           "LD_PRELOAD and LD_LIBRARY_PATH. If \"vgpu install\" was run here, run "
+                           "\"vgpu uninstall\", and install NVIDIA's driver.");
     CUresult status = backend.cuInit(0);
     if (status != CUDA_SUCCESS)
         return fail(error, "cuInit failed on the host with %s. Check that nvidia-smi works there.",

@@ -115,9 +115,9 @@ CUresult quota_refuse(struct call *call, enum charge_kind kind)
         kind == CHARGE_CONTEXT ? "This program's context does not fit. End another" : "Use less";
     return call_fail(call, CUDA_ERROR_OUT_OF_MEMORY,
                      "out of memory: this tenant's programs share a quota of %s of %s memory. "
-                     "%s, or raise it on the host with \"vgpu tenant set NAME --%s SIZE\".",
+                     "%s, or raise it on the host with \"vgpu tenant set %s --%s SIZE\".",
                      size_format(quota_for(kind)).text, on_host ? "host" : "GPU", remedy,
-                     on_host ? "host-memory" : "memory");
+                     books.rules->tenant, on_host ? "host-memory" : "memory");
 }
 
 bool quota_is_set(void)
