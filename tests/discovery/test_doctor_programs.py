@@ -127,7 +127,7 @@ def test_an_odd_file_gets_a_message(server, tmp_path, change, message):
 def test_a_pipe_with_a_strange_name_neither_hangs_it_nor_spoils_its_output(server, tmp_path):
     pipe = os.fsencode(tmp_path) + b"/\x1b[2J\xff"
     os.mkfifo(pipe)
-    assert "/?[2J?: it is not an ELF file" in Diagnosis(server, pipe).fault_in("program")
+    assert "/ [2J?: it is not an ELF file" in Diagnosis(server, pipe).fault_in("program")
 
 
 def test_nothing_of_the_program_runs(server, tmp_path):
