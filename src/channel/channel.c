@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "channel/loan.h"
+
 /* The first page holds the rings' control words, and then what an agent tells its program. */
 #define NOTICES_OFFSET (3 * sizeof(struct ring_shared))
 #define COMMANDS_OFFSET MIB
@@ -107,20 +109,38 @@ void channel_close(struct channel *channel)
     *channel = (struct channel){.region.fd = -1, .socket = -1};
 }
 
-uint64_t channel_arena_size(const struct channel *channel)
+uint64_t channel_own_arena_size(const struct channel *channel)
 {
     return channel->region.size - CHANNEL_ARENA_OFFSET;
 }
 
+static uint64_t room_for_loans(const struct channel *channel)
+{
+    return channel->flags & CHANNEL_LOANS ? MOST_LOANS * loan_size(channel->region.size) : 0;
+}
+
+uint64_t channel_arena_size(const struct channel *channel)
+{
+    return channel_own_arena_size(channel) + room_for_loans(channel);
+}
+
 uint64_t channel_bulk_size(const struct channel *channel)
 {
-    return min_u64(CHANNEL_LARGEST_BULK_AREA, align_up(channel_arena_size(channel) / 4, MIB));
+    uint64_t own = channel_own_arena_size(channel);
+    uint64_t share =
+        channel->flags & CHANNEL_LOANS ? own / MIB * 2 / 3 * MIB : align_up(own / 4, MIB);
+    return min_u64(CHANNEL_LARGEST_BULK_AREA, share);
 }
 
 bool channel_map_arena(const struct channel *channel, uint64_t address)
 {
-    return address &&
-           map_region(&channel->region, CHANNEL_ARENA_OFFSET, channel_arena_size(channel), address);
+    uint64_t own = channel_own_arena_size(channel), room = room_for_loans(channel);
+    if (!address || !map_region(&channel->region, CHANNEL_ARENA_OFFSET, own, address))
+        return false;
+    if (!room || loan_set_aside(address + own, room))
+        return true;
+    munmap((void *)address, own);
+    return false;
 }
 
 static struct notices *notices_in(void *first_page)

@@ -18,6 +18,8 @@ enum channel_flag {
     CHANNEL_PRIVATE_ARENA = 1 << 1,
     /* The arena is slow for the guest's processor, so pinned memory stays in ordinary RAM. */
     CHANNEL_SLOW_ARENA = 1 << 2,
+    /* The arena goes on past the region, with memory that is borrowed as needed; see loan.h. */
+    CHANNEL_LOANS = 1 << 3,
 };
 
 #define CHANNEL_PAGE (4 * KIB)
@@ -54,6 +56,9 @@ bool channel_open(struct channel *channel, int socket, struct region region, uns
 void channel_close(struct channel *channel);
 
 uint64_t channel_arena_size(const struct channel *channel);
+
+/* The part of the arena that lies in the region. */
+uint64_t channel_own_arena_size(const struct channel *channel);
 
 /* The arena's first part, through which pageable memory is copied. The pinned heap follows. */
 uint64_t channel_bulk_size(const struct channel *channel);

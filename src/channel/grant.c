@@ -13,6 +13,7 @@
 #define GRANT_MAGIC UINT64_C(0x3168632d75706776) /* "vgpu-ch1", which also fixes the layout */
 #define CONNECT_TIMEOUT (500 * MILLISECOND)
 #define GRANT_TIMEOUT (1800 * MILLISECOND)
+#define SHORTEST_PAUSE SECOND
 
 struct grant {
     uint64_t magic;
@@ -74,9 +75,12 @@ static bool readable_before(int socket, uint64_t deadline)
 {
     for (uint64_t now; (now = clock_now()) < deadline;) {
         struct pollfd fd = {socket, POLLIN, 0};
-        struct timespec left = to_timespec(deadline - now);
-        if (ppoll(&fd, 1, &left, NULL) > 0)
+        struct timespec step = to_timespec(min_u64(deadline - now, SHORTEST_PAUSE / 4));
+        if (ppoll(&fd, 1, &step, NULL) > 0)
             return true;
+        /* The machine was paused, and the server with it. */
+        uint64_t waited = clock_now() - now;
+        deadline += waited >= SHORTEST_PAUSE ? waited : 0;
     }
     return false;
 }
@@ -137,6 +141,35 @@ bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bu
     *bus = grant.bus;
     return channel_open(channel, socket, (struct region){fd, grant.offset, grant.size}, grant.flags,
                         error);
+}
+
+/* Waits for an answer, and takes the doorbells that are ahead of it. */
+static bool skip_doorbells(int socket)
+{
+    for (;;) {
+        poll(&(struct pollfd){socket, POLLIN, 0}, 1, -1);
+        char first;
+        ssize_t got = recv(socket, &first, 1, MSG_PEEK | MSG_DONTWAIT);
+        if (got > 0 && !first)
+            recv(socket, &first, 1, MSG_DONTWAIT);
+        else if (got >= 0 || errno != EAGAIN)
+            return got > 0;
+    }
+}
+
+bool grant_ask_about_loan(int socket, struct loan_request request, struct region *unit)
+{
+    struct grant grant = {0};
+    struct error unused;
+    int fd = -1;
+    bool lent = send(socket, &request, sizeof request, MSG_NOSIGNAL) == sizeof request &&
+                skip_doorbells(socket) &&
+                receive_grant(socket, clock_now() + GRANT_TIMEOUT, &grant, &fd, &unused) && unit;
+    if (!lent && fd >= 0)
+        close(fd);
+    if (unit)
+        *unit = (struct region){lent ? fd : -1, grant.offset, grant.size};
+    return lent;
 }
 
 static const char *connect_remedy(int cause)

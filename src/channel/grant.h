@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "channel/channel.h"
+#include "channel/loan.h"
 
 #define NO_REASON_GIVEN "the host refused, and gave no reason. See vgpud's log."
 
@@ -33,6 +33,12 @@ bool grant_is_requested(int socket);
 /* Asks over a connected socket, which it takes over, on failure too. */
 bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bus_address *bus,
                struct error *error);
+
+/*
+ * Asks the agent of an open channel, and waits for as long as that lives. The caller owns the
+ * unit's descriptor, which is -1 on failure. A unit that goes back needs no place for one.
+ */
+bool grant_ask_about_loan(int socket, struct loan_request request, struct region *unit);
 
 /* Asks the server at "unix:PATH" for a channel. Gives up within 2 s. */
 bool grant_request(const char *server, struct channel *channel, struct bus_address *bus,

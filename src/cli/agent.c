@@ -16,7 +16,7 @@
 #include "link/stream/agent.h"
 
 static const char usage[] =
-    "Usage: vgpu agent --server ADDR [--key FILE] [--listen unix:PATH]\n"
+    "Usage: vgpu agent --server ADDR [--key FILE] [--listen unix:PATH] [--direct-user USER]\n"
     "\n"
     "Gives every program on this machine the GPU of a vgpud elsewhere. Stays in the foreground.\n"
     "\n"
@@ -25,6 +25,10 @@ static const char usage[] =
     "  --key FILE      for TLS: the output of \"vgpu tenant key NAME\" on the host\n"
     "  --listen ADDR   where programs connect (default " DEFAULT_SERVER "). It is open to\n"
     "                  every user who can enter its folder\n"
+    "  --direct-user USER\n"
+    "                  for PCI without the vgpu_guest module: this user's programs map the "
+    "device,\n"
+    "                  as root's do. That is faster, but lets them reach all other programs' data\n"
     "  --settings FILE take variables from this file, if it exists, and options from its\n"
     "                  VGPU_AGENT_OPTIONS. The service gives /etc/vgpu/agent.conf\n"
     "  --ready-fd N    once listening, write a line to this descriptor and close it, in place of\n"
@@ -37,16 +41,20 @@ static const char usage[] =
 struct agent_options {
     struct address server;
     struct sockaddr_un listen;
-    const char *key_file;
+    const char *key_file, *direct_user;
     int ready_fd;
 };
 
 static struct agent_options parse(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"server", required_argument, NULL, 's'},   {"key", required_argument, NULL, 'k'},
-        {"listen", required_argument, NULL, 'l'},   {"ready-fd", required_argument, NULL, 'r'},
-        {"settings", required_argument, NULL, 'S'}, {0},
+        {"server", required_argument, NULL, 's'},
+        {"key", required_argument, NULL, 'k'},
+        {"listen", required_argument, NULL, 'l'},
+        {"ready-fd", required_argument, NULL, 'r'},
+        {"settings", required_argument, NULL, 'S'},
+        {"direct-user", required_argument, NULL, 'd'},
+        {0},
     };
     const struct command_line line = {"vgpu agent", usage, known};
     struct agent_options options = {.ready_fd = -1};
@@ -55,7 +63,9 @@ static struct agent_options parse(int argc, char **argv)
         char *end;
         if (option == 'S')
             settings_file_apply(&line, "VGPU_AGENT_OPTIONS", "agent", argv);
-        if (option != 'r')
+        if (option == 'd')
+            options.direct_user = optarg;
+        else if (option != 'r')
             *(option == 's' ? &server : option == 'k' ? &options.key_file : &listen) = optarg;
         else if ((options.ready_fd = (int)strtol(optarg, &end, 10)) < 0 || *end)
             command_line_refuse(&line, "--ready-fd needs a descriptor's number");
@@ -106,7 +116,8 @@ static bool serve(const struct agent_options *options, const struct key *key, in
     bool quiet = options->ready_fd >= 0, served;
     struct stream_agent streams = {&options->server, &reception, options->key_file, *key, quiet};
     if (options->server.kind == ADDRESS_PCI)
-        served = pci_agent_run(address_path(&options->server), &reception, stop, quiet, error);
+        served = pci_agent_run(address_path(&options->server), options->direct_user, &reception,
+                               stop, quiet, error);
     else
         served = stream_agent_run(&streams, stop, error);
     reception_close(&reception);

@@ -15,6 +15,7 @@
 #include "link/pci/host.h"
 #include "link/pci/slices.h"
 
+/* Three slices, and a unit of heap. */
 #define FILE_SIZE (16 * MIB)
 
 enum {
@@ -36,6 +37,8 @@ enum step {
     AGENT_RESTARTS,
     FORGE_WISH,
     FORGE_HOST_BOARD,
+    PROGRAM_ASKS_ABOUT_LOAN,
+    FORGE_LOAN,
     SCRIBBLE,
     STEPS
 };
@@ -48,7 +51,9 @@ static struct world {
     struct slices agent;
     bool attached, refusing;
     struct throttle log;
+    struct lock_space locks;
     struct channel workers[MOST_PARTIES], programs[MOST_PARTIES]; /* a socket of 0 is none */
+    struct channel loans[MOST_PARTIES];                           /* the last to each program */
 } world;
 
 int __real_clock_gettime(clockid_t clock, struct timespec *now);
@@ -172,6 +177,8 @@ static void tick_agent(void)
     for (unsigned i = 0; i < world.agent.count; i++)
         if (events_of(slices_socket(&world.agent, i), POLLRDHUP))
             slices_release(&world.agent, i);
+        else if (events_of(slices_socket(&world.agent, i), POLLIN))
+            slices_hear(&world.agent, i, world.now);
     slices_listen(&world.agent, world.now);
     slices_publish(&world.agent);
     slices_are_settled(&world.agent);
@@ -187,7 +194,7 @@ static void connect_program(unsigned index)
     int ends[2];
     if (!world.attached || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return;
-    if (slices_take(&world.agent, (struct client){ends[1], world.now + SECOND})) {
+    if (slices_take(&world.agent, (struct client){ends[1], world.now + SECOND, true})) {
         world.programs[index] = (struct channel){.socket = ends[0], .region.fd = -1};
         return;
     }
@@ -215,10 +222,45 @@ static void start_host(void)
 /* With the right epoch and checksum, as a hostile guest would. */
 static void forge_wish(unsigned index, struct input *script)
 {
-    struct slice_board board = {host_board().epoch, take_number(script, 1), 0, 0};
+    struct slice_board board = {.epoch = host_board().epoch, .beat = take_number(script, 1)};
     board.wish = take_number(script, sizeof board.wish);
+    board.is_pumped = take_number(script, 1);
+    board.locks = world.locks;
+    board.locks.boot += take_number(script, 1) & 1;
+    /* Such an agent keeps its slice for good, so one slice is spared. */
+    board.locks.file += index % MOST_SLICES && take_number(script, 1) & 1;
     board_seal(&board, sizeof board);
     write_file(&board, sizeof board, SLICE_BOARDS_OFFSET + index % MOST_SLICES * sizeof board);
+}
+
+/* The request goes out by hand, as nobody would answer a program that waited for it. */
+static void ask_about_loan(unsigned index, struct input *script)
+{
+    const struct channel *program = &world.programs[index];
+    struct loan_request request = {take_number(script, 1) % 4, take_number(script, 2)};
+    if (!program->mapping)
+        return;
+    if (request.kind == LOAN_RETURN)
+        let_go(&world.loans[index]);
+    send(program->socket, &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
+    tick_agent();
+    tick_agent();
+    char first = 0;
+    while (recv(program->socket, &first, 1, MSG_PEEK | MSG_DONTWAIT) == 1 && !first)
+        recv(program->socket, &first, 1, 0);
+    struct region unit;
+    if (!first || !grant_ask_about_loan(program->socket, (struct loan_request){0}, &unit))
+        return;
+    require_own_slice(&unit, world.programs);
+    require_own_slice(&unit, world.loans);
+    let_go(&world.loans[index]);
+    world.loans[index] = (struct channel){.socket = -1, .region = unit};
+}
+
+static void forge_loan(unsigned number, struct input *script)
+{
+    struct loan loan = {take_number(script, 1), take_number(script, 1)};
+    write_file(&loan, sizeof loan, LOAN_TABLE_OFFSET + number % 16 * sizeof loan);
 }
 
 static void forge_host_board(unsigned place, struct input *script)
@@ -278,6 +320,12 @@ static void take_step(struct input *script)
     case FORGE_HOST_BOARD:
         forge_host_board(value, script);
         break;
+    case PROGRAM_ASKS_ABOUT_LOAN:
+        ask_about_loan(party, script);
+        break;
+    case FORGE_LOAN:
+        forge_loan(value, script);
+        break;
     default:
         scribble(value, script);
     }
@@ -309,6 +357,10 @@ void fuzz_one(struct input input)
     world.log = LOG_THROTTLE;
     REQUIRE(ftruncate(world.file, 0) == 0 && ftruncate(world.file, FILE_SIZE) == 0);
     start_host();
+    struct pci_device device;
+    REQUIRE(pci_device_open(&device, path, PCI_BUS_FOLDER, &(struct error){""}));
+    world.locks = device.locks;
+    pci_device_close(&device);
     for (struct input script = take_bytes(&input, LONGEST_SCRIPT); script.size;)
         take_step(&script);
     require_recovery();
@@ -318,6 +370,7 @@ void fuzz_one(struct input input)
     for (unsigned i = 0; i < MOST_PARTIES; i++) {
         let_go(&world.programs[i]);
         let_go(&world.workers[i]);
+        let_go(&world.loans[i]);
     }
     close(world.file);
     world.now = 0;
@@ -343,4 +396,10 @@ void fuzz_start(void)
         put_bytes(&seed, seating, sizeof seating);
         add_built_seed(&seed);
     }
+    struct buffer seed = {0};
+    put_bytes(&seed, seating, sizeof seating);
+    static const uint8_t kinds[] = {LOAN_BORROW, LOAN_BORROW, LOAN_RETURN, LOAN_BORROW};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        put_bytes(&seed, (uint8_t[]){PROGRAM_ASKS_ABOUT_LOAN, 0, kinds[i], 0, 0}, 5);
+    add_built_seed(&seed);
 }

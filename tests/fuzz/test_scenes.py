@@ -11,4 +11,6 @@ def test_the_scenes_cause_every_message(tmp_path):
     missing = {name for number, name in protocol.message_names().items() if number not in caused}
     # They come only after 32 MiB of held commands, which is no seed.
     missing -= {"stream_is_full", "stream_await_room"}
+    # It exists only over PCI, where no scene is recorded.
+    missing -= {"loan_return"}
     assert not missing, "Make a scene in scenes.c cause these."

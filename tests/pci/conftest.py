@@ -15,6 +15,7 @@ from tools.process import background
 from tools.project import build_dir
 
 COPIER = Path(__file__).with_name("copier.py")
+PINNER = Path(__file__).with_name("pinner.py")
 
 
 class Copier:
@@ -31,6 +32,17 @@ class Copier:
         """Returns the last word of its output, and its stderr."""
         output, errors = self.popen.communicate("\n", timeout=60)
         return output.split()[-1], errors
+
+
+class Pinner:
+    def __init__(self, popen):
+        self.popen = popen
+
+    def ask(self, *words):
+        print(*words, file=self.popen.stdin, flush=True)
+        answer = self.popen.stdout.readline()
+        assert answer, self.popen.stderr.read()
+        return answer.strip()
 
 
 class Link:
@@ -56,14 +68,14 @@ class Link:
         self.host = self.start("vgpud", *options, "--listen", f"pci:{self.file}")
         self.host.wait_for("listening on")
 
-    def start_agent(self):
-        server = f"pci:{self.file}"
-        self.agent = self.start("vgpu", "agent", "--server", server, "--listen", self.address)
+    def start_agent(self, *options):
+        addresses = ["--server", f"pci:{self.file}", "--listen", self.address]
+        self.agent = self.start("vgpu", "agent", *addresses, *options)
         self.agent.wait_for("vgpu agent: (?!listening)")
 
-    def copier(self, mebibytes=1, launcher=()):
+    def script(self, launcher, *arguments):
         popen = subprocess.Popen(
-            [*launcher, sys.executable, "-S", COPIER, str(mebibytes)],
+            [*launcher, sys.executable, "-S", *arguments],
             env=self.environment,
             text=True,
             stdin=subprocess.PIPE,
@@ -72,7 +84,13 @@ class Link:
         )
         self.stack.enter_context(popen)
         self.stack.callback(popen.kill)
-        return Copier(popen)
+        return popen
+
+    def copier(self, mebibytes=1, launcher=()):
+        return Copier(self.script(launcher, COPIER, str(mebibytes)))
+
+    def pinner(self, launcher=()):
+        return Pinner(self.script(launcher, PINNER))
 
     def assert_works(self):
         assert self.copier().finish() == ("intact", "")

@@ -72,7 +72,9 @@ def test_a_killed_program_leaves_no_worker_and_no_bytes(running):
 
 @pytest.mark.parametrize("host_runs", [True, False])
 @pytest.mark.parametrize("change", ["remove vm", "set vm --listen unix:{}/vm.sock"])
-def test_a_tenant_that_loses_its_file_leaves_no_bytes(link, host_runs, change):
+def test_a_tenant_that_loses_its_file_leaves_no_bytes_and_cannot_reach_the_next(
+    link, host_runs, change
+):
     state = ["--state", link.folder / "state"]
     tenant = [vgpu.program("vgpu"), "tenant", *state]
     subprocess.run([*tenant, "add", "vm", "--listen", f"pci:{link.file}"], check=True)
@@ -84,7 +86,10 @@ def test_a_tenant_that_loses_its_file_leaves_no_bytes(link, host_runs, change):
     if not host_runs:
         stop(host, signal.SIGTERM)
     assert link.file.read_bytes()[2 << 20 :] != bytes(6 << 20)
-    subprocess.run([*tenant, *change.format(link.folder).split()], check=True)
+    with link.file.open("r+b", buffering=0) as old_vm:
+        subprocess.run([*tenant, *change.format(link.folder).split()], check=True)
+        assert old_vm.read()[2 << 20 :] == bytes(6 << 20)
+        os.pwrite(old_vm.fileno(), b"still here", 2 << 20)
     assert link.file.read_bytes()[2 << 20 :] == bytes(6 << 20)
 
 
@@ -121,16 +126,44 @@ def test_new_programs_work_after_the_agent_restarts(running, how):
     assert old.finish()[0] == CUT_OFF
 
 
-def test_a_short_pause_is_survived_and_a_long_one_ends_the_workers(running):
+def test_programs_outlast_a_paused_guest_and_wait_for_a_stopped_host(running):
     first, second = running.copier().ready(), running.copier().ready()
+    host = [running.host.popen.pid, *running.host.children()]
     running.agent.popen.send_signal(signal.SIGSTOP)
-    time.sleep(1.5)
-    assert first.finish() == ("intact", "")
-    wait_until(lambda: not running.host.children())
-    assert "the VM or its agent has stopped" in running.host.output()
+    time.sleep(4.5)
     running.agent.popen.send_signal(signal.SIGCONT)
-    assert second.finish()[0] == CUT_OFF
-    running.assert_works()
+    assert len(running.host.children()) == 2
+
+    for pid in host:
+        os.kill(pid, signal.SIGSTOP)
+    print(file=first.popen.stdin, flush=True)
+    assert "host has stopped answering" in first.popen.stderr.readline()
+    for pid in host:
+        os.kill(pid, signal.SIGCONT)
+    assert first.finish() == ("intact", "")
+    running.agent.wait_for("it is back")
+    assert second.finish() == ("intact", "")
+
+
+def test_a_host_that_is_killed_while_stopped_is_not_waited_for(running):
+    program = running.copier().ready()
+    for pid in [running.host.popen.pid, *running.host.children()]:
+        os.kill(pid, signal.SIGSTOP)
+    print(file=program.popen.stdin, flush=True)
+    stop(running.host, signal.SIGKILL)
+    result, errors = program.finish()
+    assert result == CUT_OFF and "vgpud has ended" in errors
+
+
+def test_the_next_agent_disowns_a_killed_agents_slices_and_no_others(running):
+    private = running.copier(launcher=vgpu.run_with(server=f"pci:{running.file}")).ready()
+    kept = running.host.children()
+    abandoned = running.copier().ready()
+    stop(running.agent, signal.SIGKILL)
+    running.start_agent()
+    wait_until(lambda: running.host.children() == kept)
+    assert abandoned.finish()[0] == CUT_OFF
+    assert private.finish() == ("intact", "")
 
 
 @pytest.mark.parametrize("junk", [bytes, os.urandom])

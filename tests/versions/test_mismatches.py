@@ -121,7 +121,7 @@ def test_the_streams_greeting(rig, offered, older):
     assert f"{versions}. Upgrade vgpu on the {older}." in line
 
 
-@pytest.mark.parametrize(("theirs", "older"), [(2, "guest"), (0, "host")])
+@pytest.mark.parametrize(("theirs", "older"), [(3, "guest"), (1, "host")])
 def test_the_pci_board(rig, theirs, older):
     region = rig.folder / "region"
     with region.open("wb") as file:
@@ -132,7 +132,7 @@ def test_the_pci_board(rig, theirs, older):
     with region.open("r+b") as file:
         file.seek(8)
         file.write(struct.pack("<I", theirs))
-    versions = f"version {theirs} of the PCI link, and this agent version 1"
+    versions = f"version {theirs} of the PCI link, and this agent version 2"
     assert f"{versions}. Upgrade vgpu on the {older}." in refusal({"server": f"pci:{region}"})
 
 

@@ -81,7 +81,27 @@ static void print_address(void)
     printf("%s %04x:%02x:%02x.0\n", pci.busId, pci.domain, pci.bus, pci.device);
 }
 
-/* The one that the agent gave to this process. */
+/* A kernel works in place on the last words, and the pointer is the same on both sides. */
+static void pin_much(void)
+{
+    size_t count = 128 * MIB / sizeof(uint32_t);
+    uint32_t *words, *on_device;
+    require(cudaHostAlloc((void **)&words, count * sizeof *words, cudaHostAllocMapped));
+    require(cudaHostGetDevicePointer((void **)&on_device, words, 0));
+    for (size_t i = 0; i < count; i += WORDS)
+        words[i] = i;
+    puts("pinned");
+    getchar();
+    launch_add(on_device + count - WORDS, 5, WORDS / 256, 256, NULL);
+    require(cudaDeviceSynchronize());
+    for (size_t i = 0; i < count; i += WORDS)
+        if (words[i] != i + (i == count - WORDS ? 5 : 0) || on_device != words)
+            errx(EXIT_FAILURE, "word %zu is wrong", i);
+    require(cudaFreeHost(words));
+    puts("correct");
+}
+
+/* The one that the agent gave to this process, or -1. */
 static int region_descriptor(void)
 {
     for (int fd = 0; fd < MOST_DESCRIPTORS; fd++) {
@@ -91,7 +111,7 @@ static int region_descriptor(void)
             (strstr(target, "/resource2") || strstr(target, "/dev/vgpu-")))
             return fd;
     }
-    errx(EXIT_FAILURE, "no descriptor leads to the device");
+    return -1;
 }
 
 static void visit_region(const uint8_t *junk)
@@ -130,11 +150,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } actions[] = {{"compute", compute},
-                   {"wait", keep_waiting},
-                   {"address", print_address},
-                   {"reach", measure_reach},
-                   {"junk", write_junk}};
+    } actions[] = {{"compute", compute},       {"wait", keep_waiting},   {"pin", pin_much},
+                   {"address", print_address}, {"reach", measure_reach}, {"junk", write_junk}};
     setlinebuf(stdout);
     for (size_t i = 0; argc == 2 && i < COUNT_OF(actions); i++) {
         if (strcmp(argv[1], actions[i].name) != 0)
@@ -145,5 +162,5 @@ int main(int argc, char **argv)
         actions[i].run();
         return EXIT_SUCCESS;
     }
-    errx(EXIT_FAILURE, "usage: probe compute|wait|address|reach|junk");
+    errx(EXIT_FAILURE, "usage: probe compute|wait|pin|address|reach|junk");
 }

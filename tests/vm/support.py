@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from tools.project import build_dir
+from tools.vm.images import USER
 from tools.vm.ollama import THROUGH_VGPU
 
 RUN = shlex.join(THROUGH_VGPU)
@@ -14,6 +15,8 @@ DEADLINE = 5
 # For the news to come out of an emulated guest, through its serial port.
 HARNESS_DELAY = 2
 BIG_MODEL = "seeded-big"
+# Not the one that the agent names.
+OTHER_USER = USER + 1
 SMALL_REGION = 16 << 20
 PROBE = build_dir() / "tests/vm/probe"
 API_TESTS = sorted(
@@ -23,15 +26,15 @@ API_TESTS = sorted(
 )
 
 
-def probe(guest, action):
+def probe(guest, action, user=USER):
     """What the probe prints once it has connected."""
-    return guest.run(f"{RUN} probe {action} </dev/null").removeprefix("connected\n").strip()
+    return guest.run(f"{RUN} probe {action} </dev/null", user).removeprefix("connected\n").strip()
 
 
 @contextlib.contextmanager
-def connected(guest, action):
+def connected(guest, action, user=USER):
     """A probe that has its worker, and waits for a line before it acts."""
-    with guest.start(f"exec {RUN} probe {action}") as program:
+    with guest.start(f"exec {RUN} probe {action}", user) as program:
         program.wait_for("connected\n")
         yield program
 

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.vm.support import (
+    OTHER_USER,
     PROBE,
     assert_api_tests_pass,
     connected,
@@ -53,15 +54,28 @@ def test_a_slice_is_cleared_when_its_process_ends(link):
     wait_until(lambda: not link.daemon.children() and slices_are_clear())
 
 
-@pytest.mark.parametrize(("mapping", "mebibytes"), [("sysfs", 256), ("module", 16)])
-def test_only_the_module_confines_a_process_to_its_slice(link, mebibytes):
-    assert probe(link.guest, "reach") == f"reached {mebibytes} MiB"
+@pytest.mark.parametrize(("mapping", "named", "other"), [("sysfs", 256, 0), ("module", 8, 8)])
+def test_only_the_named_user_reaches_more_than_a_slice(link, named, other):
+    assert probe(link.guest, "reach") == f"reached {named} MiB"
+    with connected(link.guest, "compute") as neighbour:
+        assert probe(link.guest, "reach", OTHER_USER) == f"reached {other} MiB"
+        assert probe(link.guest, "compute", OTHER_USER) == "correct"
+        assert finish(neighbour) == "correct"
+
+
+@both_mappings
+def test_a_program_pins_128_mib_that_no_other_user_reaches(link):
+    with connected(link.guest, "pin") as program:
+        program.send("\n")
+        program.wait_for("pinned\n")
+        assert probe(link.guest, "junk", OTHER_USER) in ("reached 0 MiB", "reached 8 MiB")
+        assert finish(program) == "pinned\ncorrect"
 
 
 @pytest.mark.parametrize("mapping", ["module"])
 def test_with_the_module_junk_spares_the_guests_other_processes(link):
     with connected(link.guest, "compute") as neighbour:
-        assert probe(link.guest, "junk") == "reached 16 MiB"
+        assert probe(link.guest, "junk") == "reached 8 MiB"
         assert finish(neighbour) == "correct"
     assert probe(link.guest, "compute") == "correct"
 

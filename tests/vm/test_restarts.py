@@ -1,10 +1,20 @@
 """The guest, the agent and vgpud start in any order, and each can end under the others."""
 
 import signal
+import time
 
 import pytest
 
-from tests.vm.support import DEADLINE, connected, probe, refusal, wait_until, within
+from tests.vm.support import (
+    DEADLINE,
+    OTHER_USER,
+    connected,
+    finish,
+    probe,
+    refusal,
+    wait_until,
+    within,
+)
 from tools import vgpu
 from tools.vm.images import MODULE
 from tools.vm.link import agent, prepare_host
@@ -87,12 +97,26 @@ def test_the_agent_can_restart(link, ending, during_test):
     wait_until(lambda: not link.daemon.children())
 
 
-def test_the_guest_can_reboot(link, during_test):
+def test_a_paused_vm_keeps_its_programs(link, during_test):
+    busy = start_work(link.guest, during_test)
+    with connected(link.guest, "compute", OTHER_USER) as pumped:
+        link.guest.tell_qemu("stop")
+        try:
+            time.sleep(5.5)
+            assert len(link.daemon.children()) == 2
+        finally:
+            link.guest.tell_qemu("cont")
+        assert finish(pumped) == "correct"
+    assert busy.status() is None and busy.output() == "connected\n"
+
+
+def test_a_vm_that_is_reset_frees_its_workers_when_its_agent_starts(link, during_test):
     boot_id = "cat /proc/sys/kernel/random/boot_id"
     first_boot = link.guest.run(boot_id)
     start_work(link.guest, during_test)
     link.guest.reboot()
     assert link.guest.run(boot_id) != first_boot
+    assert link.daemon.children()
     during_test(agent(link.guest))
-    assert probe(link.guest, "compute") == "correct"
     wait_until(lambda: not link.daemon.children())
+    assert probe(link.guest, "compute") == "correct"

@@ -57,6 +57,7 @@ def prepare_host(region_size: int | None = None) -> Iterator[Host]:
 @contextlib.contextmanager
 def agent(guest: Guest, server: str = "pci:auto") -> Iterator[Command]:
     """Serves the guest's default socket, whether or not the host is there yet."""
-    with guest.start(f"exec vgpu agent --server {shlex.quote(server)}", ROOT_USER) as command:
+    script = f"exec vgpu agent --server {shlex.quote(server)} --direct-user user"
+    with guest.start(script, ROOT_USER) as command:
         command.wait_for("vgpu agent: .*\n")
         yield command

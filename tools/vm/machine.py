@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import shutil
 import signal
@@ -49,9 +50,10 @@ class Command(Logged):
 
 
 class Guest:
-    def __init__(self, qemu: Process, relay: Relay) -> None:
+    def __init__(self, qemu: Process, relay: Relay, monitor: Path) -> None:
         self.qemu = qemu
         self.relay = relay
+        self.monitor = monitor
         self._numbers = itertools.count(1)
 
     def failure(self, what: str) -> HarnessError:
@@ -68,6 +70,18 @@ class Guest:
         """QEMU keeps running. systemd shuts down in order; without it, programs get no warning."""
         self.relay.reboot()
         self.wait_for_boot()
+
+    def tell_qemu(self, command: str) -> None:
+        """A command of QEMU's machine protocol, such as stop or cont."""
+        with socket.socket(socket.AF_UNIX) as monitor:
+            monitor.settimeout(COMMAND_SECONDS)
+            monitor.connect(str(self.monitor))
+            with monitor.makefile() as lines:
+                replies = (r for r in map(json.loads, lines) if "return" in r or "error" in r)
+                for name in ("qmp_capabilities", command):
+                    monitor.sendall(json.dumps({"execute": name}).encode())
+                    if "error" in (reply := next(replies)):
+                        raise self.failure(f"QEMU refused {name}: {reply['error']}")
 
     @contextlib.contextmanager
     def start(self, script: str, user: int = USER) -> Iterator[Command]:
@@ -199,9 +213,11 @@ def boot(
         listener.bind(f"{folder}/relay")
         listener.listen()
         command = qemu_command(images, Path(folder, "relay"), kernel_options, processors)
+        monitor = Path(folder, "monitor")
+        command += ["-qmp", f"unix:{option_text(monitor)},server=on,wait=off"]
         # QEMU ends with this process even if that is killed.
         bound = ["setpriv", "--pdeathsig", "KILL", *command, *devices]
         with background(bound, logs / "console.log") as qemu, accept_qemu(listener, qemu) as port:
-            guest = Guest(qemu, Relay(port))
+            guest = Guest(qemu, Relay(port), monitor)
             guest.wait_for_boot()
             yield guest

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "guest/cuda/loans.h"
 #include "guest/cuda/session.h"
 
 static struct range_map blocks;
@@ -51,10 +52,14 @@ struct block *arena_take(uint64_t size)
         return NULL;
     *block = (struct block){.range.size = size, .users = 1};
     uint64_t bulk_size = channel_bulk_size(&session.channel);
-    if (range_map_place(&blocks, &block->range, session.arena + bulk_size,
-                        channel_arena_size(&session.channel) - bulk_size, CHANNEL_PAGE))
+    if (!range_map_place(&blocks, &block->range, session.arena + bulk_size,
+                         channel_arena_size(&session.channel) - bulk_size, CHANNEL_PAGE)) {
+        free(block);
+        return NULL;
+    }
+    if (loans_cover(block->range.start, size))
         return block;
-    free(block);
+    arena_give_back(block);
     return NULL;
 }
 
@@ -64,6 +69,7 @@ void arena_give_back(struct block *block)
         return;
     range_map_remove(&blocks, &block->range);
     free(block);
+    loans_return_unused(&blocks);
 }
 
 static off_t offset_of(uint64_t address)
@@ -71,10 +77,15 @@ static off_t offset_of(uint64_t address)
     return (off_t)(session.channel.region.offset + CHANNEL_ARENA_OFFSET + address - session.arena);
 }
 
+uint64_t arena_run_size(uint64_t address, uint64_t size)
+{
+    return loans_region_at(address, size).size;
+}
+
 void *arena_map_again(uint64_t address, uint64_t size)
 {
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, session.channel.region.fd,
-                       offset_of(address));
+    struct region file = loans_region_at(address, size);
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd, (off_t)file.offset);
     /* A child gets a copy instead (fork.c). */
     if (pages != MAP_FAILED)
         madvise(pages, size, MADV_DONTFORK);

@@ -22,7 +22,10 @@ bool arena_contains(uint64_t address);
 struct block *arena_take(uint64_t size);
 void arena_give_back(struct block *block);
 
-/* A second mapping of these pages, anywhere, or MAP_FAILED. */
+/* How much of the start of a block's range lies in one run of the file behind it. */
+uint64_t arena_run_size(uint64_t address, uint64_t size);
+
+/* A second mapping of such a run, anywhere, or MAP_FAILED. */
 void *arena_map_again(uint64_t address, uint64_t size);
 
 /* Into memory that is zeroed, without bringing into being the pages that were never touched. */

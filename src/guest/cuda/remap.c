@@ -85,6 +85,7 @@ static bool plan_in(const struct buffer *mappings, const struct piece *piece, st
     struct move move = {0};
     for (const struct mapping *mapping;
          (mapping = next_part(mappings, piece, &move)) && mapping->protection & PROT_READ;) {
+        move.size = arena_run_size(place_of(piece, &move), move.size);
         covered += move.size;
         if (is_in_arena(mappings, mapping, piece))
             continue;

@@ -5,14 +5,21 @@
 #include <sys/mman.h>
 
 #include "generated/handlers.h"
+#include "host/worker/loans.h"
 #include "host/worker/session.h"
+
+/* A pin's first or last page, while another page of the heap stands in for it. Else zeros. */
+struct edge {
+    uint64_t stand_in;
+    void *set_aside; /* its own page */
+};
 
 struct pin {
     struct range range;
     const struct context *context;
     struct charge on_host, on_device;
     bool is_registered;
-    void *set_aside[2]; /* its own first and last page, while others stand in for them */
+    struct edge edges[2];
 };
 
 static struct range_map pins;
@@ -90,35 +97,42 @@ static uint64_t edge_of(uint64_t address, uint64_t size, int which)
 }
 
 /* With an old size of 0, mremap makes a second mapping of a shared page. */
-static bool stand_in(uint64_t page, uint64_t address, void **set_aside)
+static bool stand_in(uint64_t page, uint64_t address, struct edge *edge)
 {
+    if (!loans_hold(page, CHANNEL_PAGE))
+        return false;
+    edge->stand_in = page;
     void *own = mremap((void *)address, 0, CHANNEL_PAGE, MREMAP_MAYMOVE);
     if (own == MAP_FAILED)
         return false;
-    *set_aside = own;
+    edge->set_aside = own;
     return mremap((void *)page, 0, CHANNEL_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, address) !=
            MAP_FAILED;
 }
 
-static void put_back(void *const set_aside[2], uint64_t address, uint64_t size)
+static void put_back(const struct edge edges[2], uint64_t address, uint64_t size)
 {
-    for (int i = 1; i >= 0; i--)
-        if (set_aside[i] &&
-            mremap(set_aside[i], CHANNEL_PAGE, CHANNEL_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+    for (int i = 1; i >= 0; i--) {
+        if (edges[i].set_aside &&
+            mremap(edges[i].set_aside, CHANNEL_PAGE, CHANNEL_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
                    edge_of(address, size, i)) == MAP_FAILED)
             session_end("cannot map the guest's memory again. Raise vm.max_map_count");
+        if (edges[i].stand_in)
+            loans_let_go(edges[i].stand_in, CHANNEL_PAGE);
+    }
 }
 
 static CUresult unpin(struct range *range)
 {
     CUresult status = backend.cuMemHostUnregister((void *)range->start);
     const struct pin *pinned = (struct pin *)range;
-    put_back(pinned->set_aside, range->start, range->size);
+    put_back(pinned->edges, range->start, range->size);
     registered_pins -= pinned->is_registered;
     /* Gives the heap's pages back. The bulk area may be in use for another context. */
     if (range->start != session.arena && !pinned->is_registered)
         madvise((void *)range->start, range->size, MADV_REMOVE);
     range_map_remove(&pins, range);
+    loans_let_go(range->start, range->size);
     free_pin((struct pin *)range);
     return status;
 }
@@ -143,9 +157,14 @@ static bool is_in_heap(uint64_t address, uint64_t size)
 
 static CUresult pin_in_heap(struct call *call, uint64_t address, uint64_t size, enum pin_use use)
 {
-    return is_in_heap(address, size) && !range_map_overlap(&pins, address, size)
-               ? pin(call, address, size, use)
-               : CUDA_ERROR_INVALID_VALUE;
+    if (!is_in_heap(address, size) || range_map_overlap(&pins, address, size))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!loans_hold(address, size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = pin(call, address, size, use);
+    if (status != CUDA_SUCCESS)
+        loans_let_go(address, size);
+    return status;
 }
 
 CUresult handle_memory_pin(struct call *call, const struct memory_pin_request *request)
@@ -166,12 +185,16 @@ CUresult handle_memory_pin_registered(struct call *call,
     const uint64_t pages[] = {request->first, request->last};
     if (!is_in_heap(address, size) || range_map_overlap(&pins, address, size))
         return CUDA_ERROR_INVALID_VALUE;
-    void *set_aside[2] = {0};
+    if (!loans_hold(address, size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct edge edges[2] = {0};
     CUresult status = CUDA_SUCCESS;
     for (int i = 0; i < 2 && status == CUDA_SUCCESS; i++) {
-        if (pages[i] && !is_in_heap(pages[i], CHANNEL_PAGE))
+        /* A pin's page may show another, whose loan would then not be held. */
+        if (pages[i] && (!is_in_heap(pages[i], CHANNEL_PAGE) ||
+                         range_map_overlap(&pins, pages[i], CHANNEL_PAGE)))
             status = CUDA_ERROR_INVALID_VALUE;
-        else if (pages[i] && !stand_in(pages[i], edge_of(address, size, i), &set_aside[i]))
+        else if (pages[i] && !stand_in(pages[i], edge_of(address, size, i), &edges[i]))
             status = call_fail(call, CUDA_ERROR_NOT_SUPPORTED,
                                "the host cannot map single pages of this link's memory, as on "
                                "hugetlbfs. Register whole pages, or use cudaHostAlloc.");
@@ -179,11 +202,12 @@ CUresult handle_memory_pin_registered(struct call *call,
     if (status == CUDA_SUCCESS)
         status = pin(call, address, size, PIN_PLAIN);
     if (status != CUDA_SUCCESS) {
-        put_back(set_aside, address, size);
+        put_back(edges, address, size);
+        loans_let_go(address, size);
         return status;
     }
     struct pin *pinned = (struct pin *)range_map_at(&pins, address);
-    memcpy(pinned->set_aside, set_aside, sizeof set_aside);
+    memcpy(pinned->edges, edges, sizeof edges);
     pinned->is_registered = true;
     registered_pins++;
     return CUDA_SUCCESS;

@@ -42,16 +42,36 @@ void board_copy(volatile void *to, const volatile void *from, size_t size)
 
 void board_divide(struct host_board *board, uint64_t region_size)
 {
-    /* A larger region gives more slices and larger ones by turns. */
+    /* A larger region gives more slices and larger ones by turns. They fill half of it. */
     unsigned parts = region_size < 512 * MIB ? 16 : region_size < 2 * GIB ? 32 : 64;
-    uint64_t size = region_size / parts / SLICE_UNIT * SLICE_UNIT;
+    uint64_t size = region_size / 2 / parts / SLICE_UNIT * SLICE_UNIT;
     board->slice_size = max_u64(size, CHANNEL_SMALLEST_REGION);
-    board->slice_count = min_u64((region_size - SLICE_UNIT) / board->slice_size, MOST_SLICES);
+    board->slice_count = min_u64((region_size - SLICE_UNIT) / board->slice_size, parts - 1);
 }
 
 uint64_t board_slice_offset(const struct host_board *board, unsigned index)
 {
     return SLICE_UNIT + index * board->slice_size;
+}
+
+uint32_t board_borrower(const struct host_board *board, unsigned index)
+{
+    return loan_borrower(board_slice_offset(board, index));
+}
+
+struct heap board_heap(const struct host_board *board, uint64_t region_size)
+{
+    uint64_t unit = loan_size(board->slice_size);
+    unsigned end = min_u64(region_size / unit, MOST_LOANS);
+    uint64_t first = (board_slice_offset(board, board->slice_count) + unit - 1) / unit;
+    return (struct heap){unit, min_u64(first, end), end};
+}
+
+bool board_is_foreign(const struct slice_board *board, struct lock_space locks)
+{
+    bool has_rebooted = board->locks.boot && locks.boot && board->locks.boot != locks.boot;
+    return board->epoch && board->wish != WISH_CLEAR && !has_rebooted &&
+           board->locks.file != locks.file;
 }
 
 uint64_t board_first_number(void)

@@ -10,14 +10,16 @@
 
 #include <stddef.h>
 
-#include "channel/channel.h"
+#include "channel/loan.h"
 #include "kmod/vgpu_guest.h"
 
-#define PCI_LINK_VERSION 1
+#define PCI_LINK_VERSION 2
 
 #define HOST_BOARD_OFFSET 0
+/* 32 bits, which the kernel sets to FUTEX_OWNER_DIED when vgpud dies; see death_notice.h. */
+#define LIFE_SIGN_OFFSET KIB
 #define SLICE_BOARDS_OFFSET (4 * KIB)
-#define BOARDS_SIZE (8 * KIB)
+#define BOARDS_SIZE (LOAN_TABLE_OFFSET + MOST_LOANS * sizeof(struct loan))
 /* A huge page. The boards have the first to themselves, and a slice is a whole number of them. */
 #define SLICE_UNIT (2 * MIB)
 #define SMALLEST_PCI_REGION (8 * MIB)
@@ -50,14 +52,23 @@ struct host_board {
     uint64_t checksum;
 };
 
+/* Agents see each other's locks only if both of these are equal. */
+struct lock_space {
+    uint64_t boot; /* from the guest's boot id, or 0 if that is hidden */
+    uint64_t file; /* each network namespace has a sysfs of its own */
+};
+
 struct slice_board {
     uint64_t epoch; /* the host's, in which the wish was made */
     uint64_t beat;
     uint64_t wish;
+    struct lock_space locks; /* in which the slice is claimed */
+    uint64_t is_pumped;      /* if not 0, the process maps none of the region */
+    uint64_t unused;
     uint64_t checksum;
 };
 
-_Static_assert(sizeof(struct host_board) == 1024 && sizeof(struct slice_board) == 32,
+_Static_assert(sizeof(struct host_board) == 1024 && sizeof(struct slice_board) == 64,
                "a new layout needs a new PCI_LINK_VERSION");
 
 /* Either kind of board, in private memory. */
@@ -71,6 +82,20 @@ void board_copy(volatile void *to, const volatile void *from, size_t size);
 void board_divide(struct host_board *board, uint64_t region_size);
 
 uint64_t board_slice_offset(const struct host_board *board, unsigned index);
+
+/* How the table of loans names a slice. */
+uint32_t board_borrower(const struct host_board *board, unsigned index);
+
+/* What follows the slices. A unit's offset is its number times their size. */
+struct heap {
+    uint64_t unit_size;
+    unsigned first, end;
+};
+
+struct heap board_heap(const struct host_board *board, uint64_t region_size);
+
+/* Whether the slice may still have a process, whose claim an agent with these locks cannot see. */
+bool board_is_foreign(const struct slice_board *board, struct lock_space locks);
 
 /* Where epochs or tickets start, so that they differ from those of any earlier run. */
 uint64_t board_first_number(void);

@@ -2,16 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "channel/absence.h"
-#include "link/pci/board.h"
-#include "link/pci/range_lock.h"
+#include "channel/range_lock.h"
 
 enum {
     MOST_CANDIDATES = 16,
@@ -38,6 +39,31 @@ int pci_device_claim(const struct pci_device *device, uint64_t offset, uint64_t 
         return -1;
     }
     return open_node(device, VGPU_GUEST_CLAIM, offset, size);
+}
+
+bool pci_device_lock_board(const struct pci_device *device, unsigned index)
+{
+    return range_lock(device->memory, SLICE_BOARDS_OFFSET + index, 1);
+}
+
+void pci_device_unlock_board(const struct pci_device *device, unsigned index)
+{
+    range_unlock(device->memory, SLICE_BOARDS_OFFSET + index, 1);
+}
+
+/* 0 if it is not the kernel's own, as in some containers. */
+static uint64_t read_boot_id(void)
+{
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    struct statfs filesystem;
+    uint64_t id = 0;
+    if (fstatfs(fd, &filesystem) < 0 || filesystem.f_type != PROC_SUPER_MAGIC ||
+        read(fd, &id, sizeof id) != sizeof id)
+        id = 0;
+    close(fd);
+    return id;
 }
 
 /* The best of a few tries, as any one may be interrupted. */
@@ -90,6 +116,7 @@ static bool map_boards(struct pci_device *device, struct error *error)
     if (device->memory < 0 || fstat(device->memory, &status) < 0)
         return explain_access_failure(error);
     device->size = (uint64_t)status.st_size;
+    device->locks = (struct lock_space){read_boot_id(), status.st_dev};
     if (!device->size)
         return explain_no_header(error);
     if (device->size < SMALLEST_PCI_REGION)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "link/pci/board.h"
 #include "link/pci/bus.h"
 
 struct pci_device {
@@ -12,6 +13,7 @@ struct pci_device {
     char node[32]; /* the module's, or empty without it */
     uint8_t *boards;
     struct bus_address address;
+    struct lock_space locks;
     bool slow;
     char description[320]; /* which device this is, and how it is mapped */
 };
@@ -26,3 +28,7 @@ void pci_device_close(struct pci_device *device);
  * or mapping from an earlier claim still exists, perhaps one by another agent.
  */
 int pci_device_claim(const struct pci_device *device, uint64_t offset, uint64_t size);
+
+/* The right to write a slice's board. Unlike a claim, it ends with the agent. */
+bool pci_device_lock_board(const struct pci_device *device, unsigned index);
+void pci_device_unlock_board(const struct pci_device *device, unsigned index);

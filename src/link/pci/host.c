@@ -43,6 +43,7 @@ struct pci_host {
     struct host_file file;
     start_worker_fn *start;
     void *tenant;
+    pid_t thread;
     struct host_board board;     /* the truth, which is never read back from the file */
     struct host_board published; /* what the file should hold */
     struct seat seats[MOST_SLICES];
@@ -62,7 +63,12 @@ static bool publish(struct pci_host *host)
     host->board.beat++;
     board_seal(&host->board, sizeof host->board);
     host->published = host->board;
-    return host_file_write(&host->file, HOST_BOARD_OFFSET, &host->board, sizeof host->board);
+    struct {
+        struct host_board board;
+        uint64_t life_sign;
+    } page = {host->board, host->thread};
+    _Static_assert(HOST_BOARD_OFFSET + sizeof page.board == LIFE_SIGN_OFFSET, "they go together");
+    return host_file_write(&host->file, HOST_BOARD_OFFSET, &page, sizeof page);
 }
 
 static void dismiss(struct pci_host *host, unsigned index)
@@ -87,6 +93,32 @@ static void enter_epoch(struct pci_host *host, uint64_t epoch)
     host->board.epoch = epoch;
 }
 
+static bool names_a_slice(const struct host_board *board, uint32_t borrower)
+{
+    for (unsigned i = 0; i < board->slice_count; i++)
+        if (borrower == board_borrower(board, i))
+            return true;
+    return false;
+}
+
+/* Clears and frees the heap's units that this borrower has, and those whose entry is junk. */
+static bool clear_loans(struct pci_host *host, uint32_t borrower)
+{
+    struct loan table[MOST_LOANS];
+    host_file_read(&host->file, LOAN_TABLE_OFFSET, table, sizeof table);
+    struct heap heap = board_heap(&host->board, host->file.size);
+    for (unsigned number = heap.first; number < heap.end; number++) {
+        uint32_t found = table[number].borrower;
+        if (found != borrower && (!found || names_a_slice(&host->board, found)))
+            continue;
+        if (!host_file_clear(&host->file, number * heap.unit_size, heap.unit_size) ||
+            (found && !host_file_write(&host->file, LOAN_TABLE_OFFSET + number * sizeof *table,
+                                       &(struct loan){0}, sizeof *table)))
+            return false;
+    }
+    return true;
+}
+
 static void begin(struct pci_host *host)
 {
     host->board = (struct host_board){
@@ -95,12 +127,15 @@ static void begin(struct pci_host *host)
     /* An earlier daemon's workers may still be on their way out. */
     memset(host->board.states, WORKER_ENDING, host->board.slice_count);
     memset(host->seats, 0, sizeof host->seats);
+    /* Whatever the file held before, a unit that is free must be clear. */
+    clear_loans(host, 0);
 }
 
 static bool clear_slice(struct pci_host *host, unsigned index)
 {
     return host_file_clear(&host->file, board_slice_offset(&host->board, index),
-                           host->board.slice_size);
+                           host->board.slice_size) &&
+           clear_loans(host, board_borrower(&host->board, index));
 }
 
 /* Returns what a start_worker_fn does. */
@@ -126,7 +161,9 @@ static pid_t start_worker(struct pci_host *host, unsigned index, struct error *e
             close(slice.fd);
         return -1;
     }
-    pid_t worker = host->start(host->tenant, ends[1], &slice, CHANNEL_POLLED, error);
+    unsigned flags =
+        CHANNEL_POLLED | (seat->heard.is_pumped ? CHANNEL_PRIVATE_ARENA : CHANNEL_LOANS);
+    pid_t worker = host->start(host->tenant, ends[1], &slice, flags, error);
     close(ends[1]);
     close(slice.fd);
     if (worker <= 0) {
@@ -182,13 +219,15 @@ static bool worker_is_gone(struct pci_host *host, unsigned index)
 static uint64_t hear_wish(struct pci_host *host, unsigned index, const struct slice_board *found)
 {
     struct seat *seat = &host->seats[index];
-    if (found->epoch == host->board.epoch && board_is_whole(found, sizeof *found))
+    /* Of two agents that have taken a slice unaware of each other, the first keeps it. */
+    if (found->epoch == host->board.epoch && board_is_whole(found, sizeof *found) &&
+        !board_is_foreign(&seat->heard, found->locks))
         seat->heard = *found;
     pulse_check(&seat->pulse, seat->heard.beat, host->now);
-    if (seat->pulse.silence < LONGEST_GUEST_SILENCE || seat->heard.wish < FIRST_TICKET)
+    if (seat->pulse.silence < LONGEST_UNSEEN_SILENCE || seat->heard.wish < FIRST_TICKET)
         return seat->heard.wish;
     if (host->board.states[index] == WORKER_RUNNING)
-        complain(host, "the VM or its agent has stopped, so a worker is ended");
+        complain(host, "the VM has gone, so a worker is ended");
     return WISH_KEEP;
 }
 
@@ -220,14 +259,16 @@ static bool has_workers(const struct pci_host *host)
     return false;
 }
 
-/* Its silence need not be waited out. */
-static void notice_ended_vm(struct pci_host *host)
+/* A VM that is there may be paused for any time, and one that has ended need not be waited for. */
+static void look_for_vm(struct pci_host *host)
 {
-    if (!has_workers(host))
+    if (!has_workers(host)) {
         presence_close(&host->presence);
-    else if (presence_has_ended(&host->presence, &host->file, host->now))
-        for (unsigned i = 0; i < host->board.slice_count; i++)
-            host->seats[i].pulse.silence = LONGEST_GUEST_SILENCE;
+        return;
+    }
+    enum vm_state state = presence_look(&host->presence, &host->file, host->now);
+    for (unsigned i = 0; i < host->board.slice_count && state != VM_IS_UNSEEN; i++)
+        host->seats[i].pulse.silence = state == VM_HAS_ENDED ? LONGEST_UNSEEN_SILENCE : 0;
 }
 
 /* Someone has removed the file, and QEMU has made a new one. */
@@ -273,7 +314,7 @@ uint64_t pci_host_tick(struct pci_host *host)
     host_file_read(&host->file, SLICE_BOARDS_OFFSET, found, sizeof found);
     for (unsigned i = 0; i < host->board.slice_count; i++)
         tend(host, i, hear_wish(host, i, &found[i]));
-    notice_ended_vm(host);
+    look_for_vm(host);
     publish(host);
     return host->now < host->busy_until ? BUSY_TICK : IDLE_TICK;
 }
@@ -286,8 +327,11 @@ struct pci_host *pci_host_open(const char *file, start_worker_fn *start, void *t
         fail(error, "the host is out of memory");
         return NULL;
     }
-    *host = (struct pci_host){
-        .start = start, .tenant = tenant, .starts = START_THROTTLE, .log = LOG_THROTTLE};
+    *host = (struct pci_host){.start = start,
+                              .tenant = tenant,
+                              .thread = gettid(),
+                              .starts = START_THROTTLE,
+                              .log = LOG_THROTTLE};
     snprintf(host->path, sizeof host->path, "%s", file);
     if (host_file_open(&host->file, file, error)) {
         begin(host);
@@ -323,9 +367,9 @@ void pci_host_wipe(struct pci_host *host)
     uint64_t size = host->file.size - SLICE_UNIT, deadline = clock_now() + LONGEST_EXIT;
     while (host_file_is_lent(&host->file, SLICE_UNIT, size) && clock_now() < deadline)
         nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
-    if (!host_file_clear(&host->file, SLICE_UNIT, size))
-        log_line("vgpud", "cannot clear pci:%s: %s. Delete it before another tenant gets it.",
-                 host->path, strerror(errno));
+    struct error error;
+    if (!host_file_retire(&host->file, host->path, &error))
+        log_line("vgpud", "%s", error.text);
 }
 
 void pci_host_close(struct pci_host *host)

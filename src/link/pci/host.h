@@ -16,7 +16,7 @@
 /* What an ivshmem device can have, and holds at least one slice. */
 bool pci_size_check(uint64_t size, struct error *error);
 
-/* Clears the slices of a file that no vgpud serves. Leaves one without vgpu's header alone. */
+/* As pci_host_wipe, for a file that no vgpud serves. Leaves one without vgpu's header alone. */
 bool pci_file_wipe(const char *path, struct error *error);
 
 /*
@@ -38,7 +38,10 @@ uint64_t pci_host_tick(struct pci_host *host);
 /* Ignores a process that is not one of this host's workers. */
 void pci_host_worker_ended(struct pci_host *host, pid_t pid);
 
-/* Before the close, when the tenant loses the file: kills its workers, and clears its data. */
+/*
+ * Before the close, when the tenant loses the file: kills its workers, clears its data, and puts a
+ * new file in its place, which the old VM does not map.
+ */
 void pci_host_wipe(struct pci_host *host);
 
 /* Tells the workers to end, and the guest that they have. The file stays. */

@@ -11,12 +11,12 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "channel/range_lock.h"
 #include "link/pci/board.h"
+#include "link/pci/file_owner.h"
 #include "link/pci/host.h"
-#include "link/pci/range_lock.h"
 
-/* Workers' locks lie far past the end, apart from those of an agent that maps the same file. */
-#define WORKER_LOCKS (UINT64_C(1) << 62)
+#define CANNOT_CLEAR "cannot clear pci:%.200s: %s. Delete it before another tenant gets it."
 #define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK)
 
 static int open_or_create(const char *path)
@@ -101,16 +101,6 @@ static bool reserve_memory(struct host_file *file, const char *path, const struc
     return true;
 }
 
-/* QEMU creates the file readable by all. Write access for all was given on purpose, so it stays. */
-static void keep_private(int fd, const char *path, mode_t mode)
-{
-    if (mode & S_IWOTH || (mode & S_IROTH && fchmod(fd, mode & (S_IRWXU | S_IRWXG)) < 0))
-        log_line(
-            "vgpud",
-            "pci:%s is open to every user of this host. Give it to QEMU's user, with mode 600.",
-            path);
-}
-
 static bool prepare(struct host_file *file, const char *path, struct error *error)
 {
     struct stat status;
@@ -121,13 +111,14 @@ static bool prepare(struct host_file *file, const char *path, struct error *erro
         return fail(error, "it is not a plain file with a single name. Name a new file.");
     if (flock(file->fd, LOCK_EX | LOCK_NB) < 0)
         return fail(error, "another vgpud or tenant serves it. Give each VM a file of its own.");
-    if (!check_filesystem(file, path, &filesystem, error) || !settle_size(file, &status, error) ||
+    if (!file_owner_check(file->fd, path, &status, error) ||
+        !check_filesystem(file, path, &filesystem, error) || !settle_size(file, &status, error) ||
         !reserve_memory(file, path, &status, &filesystem, error))
         return false;
-    keep_private(file->fd, path, status.st_mode);
     file->device = status.st_dev;
     file->inode = status.st_ino;
-    return true;
+    file->notice = death_notice_arrange(file->fd, error);
+    return file->notice;
 }
 
 bool host_file_open(struct host_file *file, const char *path, struct error *error)
@@ -141,6 +132,7 @@ bool host_file_open(struct host_file *file, const char *path, struct error *erro
 
 void host_file_close(struct host_file *file)
 {
+    death_notice_cancel(file->notice);
     if (file->huge_pages)
         munmap(file->huge_pages, file->size);
     if (file->fd >= 0) {
@@ -187,23 +179,37 @@ bool host_file_write(const struct host_file *file, uint64_t offset, const void *
     return true;
 }
 
+static bool punch(const struct host_file *file, uint64_t offset, uint64_t size)
+{
+    return fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+                     (off_t)size) == 0;
+}
+
 bool host_file_clear(const struct host_file *file, uint64_t offset, uint64_t size)
 {
-    if (fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
-                  (off_t)size) < 0)
+    if (!punch(file, offset, size))
         return false;
     /* Huge pages are scarce, and another program could take those that were given back. */
     return !file->huge_pages || populate(file, offset, size);
 }
 
-static bool wipe_unless_served(const struct host_file *file)
+bool host_file_retire(const struct host_file *file, const char *path, struct error *error)
 {
-    struct stat status;
+    struct stat own, named;
+    bool known = fstat(file->fd, &own) == 0;
+    bool has_path = known && lstat(path, &named) == 0 && named.st_dev == own.st_dev &&
+                    named.st_ino == own.st_ino;
+    /* Not filled again on hugetlbfs, as it is served no more. */
+    return (known && punch(file, SLICE_UNIT, own.st_size) &&
+            (!has_path || file_owner_renew(file->fd, path))) ||
+           fail(error, CANNOT_CLEAR, path, strerror(errno));
+}
+
+static bool is_ours_and_unserved(const struct host_file *file)
+{
     uint64_t magic;
     host_file_read(file, 0, &magic, sizeof magic);
-    if (magic != VGPU_PCI_MAGIC || flock(file->fd, LOCK_EX | LOCK_NB) < 0)
-        return true;
-    return fstat(file->fd, &status) == 0 && host_file_clear(file, SLICE_UNIT, status.st_size);
+    return magic == VGPU_PCI_MAGIC && flock(file->fd, LOCK_EX | LOCK_NB) == 0;
 }
 
 bool pci_file_wipe(const char *path, struct error *error)
@@ -212,10 +218,8 @@ bool pci_file_wipe(const char *path, struct error *error)
     if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return true;
     struct host_file file = {.fd = open(path, OPEN_FLAGS)};
-    bool wiped =
-        (file.fd >= 0 && wipe_unless_served(&file)) ||
-        fail(error, "cannot clear pci:%.200s: %s. Delete it before another tenant gets it.", path,
-             strerror(errno));
+    bool wiped = file.fd < 0 ? fail(error, CANNOT_CLEAR, path, strerror(errno))
+                             : !is_ours_and_unserved(&file) || host_file_retire(&file, path, error);
     host_file_close(&file);
     return wiped;
 }

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "channel/channel.h"
+#include "link/pci/death_notice.h"
 
 struct host_file {
     int fd;
@@ -15,6 +16,7 @@ struct host_file {
     dev_t device;
     ino_t inode;
     uint8_t *huge_pages; /* a mapping after all on hugetlbfs, which has no write() */
+    struct death_notice *notice;
 };
 
 /* Creates the file if it is missing, and gives it a size if it is empty. */
@@ -30,6 +32,9 @@ bool host_file_write(const struct host_file *file, uint64_t offset, const void *
 
 /* Zeroes a slice, and gives its memory back where it can. */
 bool host_file_clear(const struct host_file *file, uint64_t offset, uint64_t size);
+
+/* For a file that its tenant has lost: clears it, and leaves it to the VM that may still map it. */
+bool host_file_retire(const struct host_file *file, const char *path, struct error *error);
 
 /* A slice for a worker, whose descriptor the caller owns. It is lent until every copy is gone. */
 bool host_file_lend(const struct host_file *file, struct region *slice);

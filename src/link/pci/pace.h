@@ -6,9 +6,10 @@
 
 /* The agent's, when idle. Under emulation each wake-up costs the host over a millisecond. */
 #define HEARTBEAT (750 * MILLISECOND)
-/* A loss is acted on within 5 s, with room to spare. The agent notices a heartbeat late. */
-#define LONGEST_GUEST_SILENCE (4000 * MILLISECOND)
-#define LONGEST_HOST_SILENCE (LONGEST_GUEST_SILENCE - HEARTBEAT)
+/* After this, programs are told that the host is silent. The agent notices a heartbeat late. */
+#define LONG_SILENCE (3 * SECOND)
+/* Only for a VM of which the host cannot tell whether it still maps the file. */
+#define LONGEST_UNSEEN_SILENCE (600 * SECOND)
 
 /* Starts zeroed. */
 struct pulse {

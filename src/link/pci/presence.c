@@ -31,6 +31,8 @@ static void map_page(struct presence *presence, const struct host_file *file)
     if (page == MAP_FAILED)
         return;
     madvise(page, page_size(), MADV_DONTFORK);
+    /* A paused VM would not map it again after it had been swapped out. */
+    mlock(page, page_size());
     presence->page = page;
 }
 
@@ -42,13 +44,13 @@ static uint64_t page_flags(const struct presence *presence, const struct host_fi
     return pread(presence->pagemap, &flags, sizeof flags, offset) == sizeof flags ? flags : 0;
 }
 
-bool presence_has_ended(struct presence *presence, const struct host_file *file, uint64_t now)
+enum vm_state presence_look(struct presence *presence, const struct host_file *file, uint64_t now)
 {
     if (!presence->open)
         *presence = (struct presence){.open = true,
                                       .pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)};
     if (presence->pagemap < 0)
-        return false;
+        return VM_IS_UNSEEN;
     uint64_t flags = page_flags(presence, file);
     if (!(flags & PAGE_IS_PRESENT)) {
         /* What took the page from us took it from the VM too, which proves nothing. */
@@ -60,11 +62,12 @@ bool presence_has_ended(struct presence *presence, const struct host_file *file,
     if (flags & PAGE_IS_PRESENT && !(flags & PAGE_IS_EXCLUSIVE)) {
         presence->was_shared = true;
         presence->alone_since = 0;
-        return false;
+        return VM_IS_THERE;
     }
     if (!presence->alone_since)
         presence->alone_since = now;
-    return presence->was_shared && now - presence->alone_since >= SETTLING;
+    return presence->was_shared && now - presence->alone_since >= SETTLING ? VM_HAS_ENDED
+                                                                           : VM_IS_UNSEEN;
 }
 
 void presence_close(struct presence *presence)

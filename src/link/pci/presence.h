@@ -1,7 +1,7 @@
 /*
  * Tells a VM that has ended from one that is only silent. A VM that is slow or paused still has the
  * boards' page mapped, and /proc/self/pagemap says whether anyone else has, whatever their user or
- * namespace. Where it cannot be read, no VM is ever found to have ended.
+ * namespace.
  */
 #pragma once
 
@@ -15,7 +15,12 @@ struct presence {
     uint64_t alone_since;
 };
 
-/* True once everyone who was seen to map the boards has let go of them. */
-bool presence_has_ended(struct presence *presence, const struct host_file *file, uint64_t now);
+enum vm_state {
+    VM_IS_THERE,
+    VM_HAS_ENDED, /* everyone who was seen to map the boards has let go of them */
+    VM_IS_UNSEEN
+};
+
+enum vm_state presence_look(struct presence *presence, const struct host_file *file, uint64_t now);
 
 void presence_close(struct presence *presence);

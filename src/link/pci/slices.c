@@ -2,16 +2,24 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "channel/absence.h"
+#include "link/pci/lending.h"
+#include "link/pci/ring_pump.h"
 
-#define HOST_IS_DOWN "nothing serves the PCI device. " HOST_IS_NOT_SERVING
+#define HOST_IS_DOWN                                      \
+    "nothing serves the PCI device. " HOST_IS_NOT_SERVING \
+    " If its file has changed tenants, stop and start this VM."
+#define RESTARTED "vgpud has restarted, or the device's memory was overwritten"
 
 /* The host's tick is far shorter. */
 #define SUSPICIOUS_SILENCE SECOND
+/* For the loans of a process that has ended to come back. */
+#define LOAN_PATIENCE (2 * SECOND)
 
 enum {
     /* A board is torn only while its writer is in the middle of it. */
@@ -24,19 +32,30 @@ static void note(struct throttle *log, const char *what, const char *why)
         log_line("vgpu agent", "%s: %s", what, why);
 }
 
-void client_refuse(const struct client *client, const char *reason, struct throttle *log)
+void slices_refuse(const struct slices *slices, const struct client *client, const char *reason)
 {
-    note(log, "refused a program", reason);
+    if (!slices->quiet)
+        note(slices->log, "refused a program", reason);
     grant_refuse(client->socket, reason);
 }
 
+static bool host_has_died(const struct slices *slices)
+{
+    uint64_t sign;
+    board_copy(&sign, slices->device.boards + LIFE_SIGN_OFFSET, sizeof sign);
+    return sign == FUTEX_OWNER_DIED;
+}
+
+/* A host that has died reads as one that has stopped. */
 static bool read_host_board(const struct slices *slices, struct host_board *board)
 {
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         board_copy(board, slices->device.boards + HOST_BOARD_OFFSET, sizeof *board);
         if (board->magic == VGPU_PCI_MAGIC && board->version == PCI_LINK_VERSION &&
-            board_is_whole(board, sizeof *board))
+            board_is_whole(board, sizeof *board)) {
+            board->epoch = host_has_died(slices) ? 0 : board->epoch;
             return true;
+        }
     }
     return false;
 }
@@ -103,13 +122,34 @@ static struct slice_board *board_of(const struct slices *slices, unsigned index)
     return (struct slice_board *)(slices->device.boards + SLICE_BOARDS_OFFSET) + index;
 }
 
-/* Only while the slice is claimed. */
-static void post_wish(struct slices *slices, unsigned index, uint64_t wish)
+/* A torn one comes as zeros. */
+static struct slice_board read_board(const struct slices *slices, unsigned index)
 {
-    struct slice_board board = {slices->host.epoch, slices->next_number++, wish, 0};
+    struct slice_board board;
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        board_copy(&board, board_of(slices, index), sizeof board);
+        if (board_is_whole(&board, sizeof board))
+            return board;
+    }
+    return (struct slice_board){0};
+}
+
+static void write_board(const struct slices *slices, unsigned index, struct slice_board board)
+{
     board_seal(&board, sizeof board);
     if (slices->may_write)
         board_copy(board_of(slices, index), &board, sizeof board);
+}
+
+/* Only while the board is locked. */
+static void post_wish(struct slices *slices, unsigned index, uint64_t wish)
+{
+    write_board(slices, index,
+                (struct slice_board){.epoch = slices->host.epoch,
+                                     .beat = slices->next_number++,
+                                     .wish = wish,
+                                     .locks = slices->device.locks,
+                                     .is_pumped = slices->slices[index].is_pumped});
 }
 
 void slices_release(struct slices *slices, unsigned index)
@@ -118,7 +158,10 @@ void slices_release(struct slices *slices, unsigned index)
     if (slice->state == SLICE_NOT_OURS)
         return;
     post_wish(slices, index, WISH_KEEP);
+    pci_device_unlock_board(&slices->device, index);
     close(slice->claim);
+    if (slice->granted.fd != slice->claim)
+        close(slice->granted.fd);
     shutdown(slice->client.socket, SHUT_RDWR);
     close(slice->client.socket);
     slice->state = SLICE_NOT_OURS;
@@ -138,19 +181,45 @@ static int claim(const struct slices *slices, unsigned index)
                             slices->host.slice_size);
 }
 
+static bool foreigner_has_gone(const struct slices *slices, unsigned index)
+{
+    return slices->foreigners[index].silence >= LONG_SILENCE;
+}
+
+/* No lock tells when such a slice's process has ended, so it stays its agent's for the epoch. */
+static bool is_foreign(const struct slices *slices, unsigned index)
+{
+    struct slice_board board = read_board(slices, index);
+    return board_is_foreign(&board, slices->device.locks) &&
+           (board.epoch == slices->host.epoch || !foreigner_has_gone(slices, index));
+}
+
+bool slices_pump_for(const struct slices *slices, const struct client *client)
+{
+    return !client->is_trusted && !*slices->device.node;
+}
+
 bool slices_take(struct slices *slices, struct client client)
 {
     slices->claim_error = 0;
     for (unsigned i = 0; i < slices->count && slices->host.epoch; i++) {
         if (slices->slices[i].state != SLICE_NOT_OURS || slices->host.states[i] == WORKER_RUNNING ||
-            slices->host.states[i] == WORKER_ENDING)
+            slices->host.states[i] == WORKER_ENDING || is_foreign(slices, i) ||
+            !pci_device_lock_board(&slices->device, i))
             continue;
         int fd = claim(slices, i);
-        if (fd < 0 && errno != EBUSY)
-            slices->claim_error = errno;
-        if (fd < 0)
+        if (fd < 0) {
+            slices->claim_error = errno == EBUSY ? slices->claim_error : errno;
+            pci_device_unlock_board(&slices->device, i);
             continue;
-        slices->slices[i] = (struct slice){SLICE_ASKED, client, fd, slices->next_number++};
+        }
+        slices->slices[i] = (struct slice){
+            .state = SLICE_ASKED,
+            .client = client,
+            .claim = fd,
+            .ticket = slices->next_number++,
+            .is_pumped = slices_pump_for(slices, &client),
+            .granted = {fd, board_slice_offset(&slices->host, i), slices->host.slice_size}};
         return true;
     }
     return false;
@@ -179,23 +248,47 @@ void slices_explain_wait(const struct slices *slices, struct error *error)
 
 static void refuse(struct slices *slices, unsigned index, const char *reason)
 {
-    client_refuse(&slices->slices[index].client, reason, slices->log);
+    slices_refuse(slices, &slices->slices[index].client, reason);
     slices_release(slices, index);
 }
 
 static void cut_off(struct slices *slices, unsigned index, const char *reason)
 {
     note(slices->log, "cut off a program", reason);
+    if (slices->may_write)
+        channel_leave_cause(&slices->slices[index].granted, reason);
     slices_release(slices, index);
+}
+
+/* Returns the socket that stands in for the process's, or -1. */
+static int start_pump(struct slice *slice, struct error *error)
+{
+    struct region in_device = slice->granted;
+    /* Of the same size, since the process and its worker must agree on the arena's parts. */
+    return region_create(&slice->granted, in_device.size, error)
+               ? ring_pump_start(slice->client.socket, &slice->granted, &in_device, error)
+               : -1;
 }
 
 static void grant(struct slices *slices, unsigned index)
 {
     struct slice *slice = &slices->slices[index];
-    struct region region = {slice->claim, board_slice_offset(&slices->host, index),
-                            slices->host.slice_size};
-    unsigned flags = CHANNEL_POLLED | (slices->device.slow ? CHANNEL_SLOW_ARENA : 0);
-    if (grant_send(slice->client.socket, &region, flags, &slices->device.address))
+    struct error error;
+    int pump = slice->is_pumped ? start_pump(slice, &error) : -1;
+    if (slice->is_pumped && pump < 0) {
+        refuse(slices, index, error.text);
+        return;
+    }
+    unsigned direct =
+        CHANNEL_POLLED | CHANNEL_LOANS | (slices->device.slow ? CHANNEL_SLOW_ARENA : 0);
+    bool sent =
+        grant_send(slice->client.socket, &slice->granted,
+                   slice->is_pumped ? CHANNEL_PRIVATE_ARENA : direct, &slices->device.address);
+    if (slice->is_pumped) {
+        close(slice->client.socket);
+        slice->client.socket = pump;
+    }
+    if (sent)
         slice->state = SLICE_GRANTED;
     else
         slices_release(slices, index);
@@ -223,40 +316,128 @@ static void await_answer(struct slices *slices, unsigned index, uint64_t now)
 
 static void watch_worker(struct slices *slices, unsigned index)
 {
-    if (slices->pulse.silence >= LONGEST_HOST_SILENCE)
-        cut_off(slices, index, HOST_IS_DOWN);
+    /* A host that is only held up leaves its board whole. */
+    if (slices->unreadable.silence >= LONG_SILENCE)
+        cut_off(slices, index,
+                "the device's memory was overwritten, or vgpud is now another version");
     else if (slices->host.states[index] != WORKER_RUNNING ||
              slices->host.tickets[index] != slices->slices[index].ticket)
-        cut_off(slices, index, "its worker has ended. See vgpud's log.");
+        cut_off(slices, index, "its worker has ended, and vgpud's log may say why");
+}
+
+static void mark_silence(struct slices *slices)
+{
+    bool is_silent = slices->pulse.silence >= LONG_SILENCE;
+    if (is_silent == slices->is_silent)
+        return;
+    slices->is_silent = is_silent;
+    if (!slices->quiet && slices_count_in(slices, SLICE_GRANTED))
+        note(slices->log, "vgpud",
+             is_silent ? "it is silent, and programs wait for it" : "it is back");
+    for (const struct slice *slice = slices->slices; slice < slices->slices + slices->count;
+         slice++)
+        if (slice->state == SLICE_GRANTED)
+            channel_mark_silence(&slice->granted, slice->client.socket, is_silent);
 }
 
 static bool is_given_back(const struct slices *slices, unsigned index)
 {
-    struct slice_board board;
-    board_copy(&board, board_of(slices, index), sizeof board);
-    return board.wish == WISH_CLEAR && board.epoch == slices->host.epoch &&
-           board_is_whole(&board, sizeof board);
+    struct slice_board board = read_board(slices, index);
+    return board.wish == WISH_CLEAR && board.epoch == slices->host.epoch;
 }
 
-/* Any agent does this for any slice, since the one that granted it may be gone. */
-static void give_back_if_abandoned(struct slices *slices, unsigned index)
+/* Only its silence tells that such an agent has gone. Its worker is then ended, in its name. */
+static void watch_foreigner(struct slices *slices, unsigned index, uint64_t now)
 {
-    if (slices->host.states[index] == WORKER_RUNNING || is_given_back(slices, index))
+    struct slice_board board = read_board(slices, index);
+    pulse_check(&slices->foreigners[index], board.beat, now);
+    if (foreigner_has_gone(slices, index) && board.wish >= FIRST_TICKET) {
+        board.wish = WISH_KEEP;
+        write_board(slices, index, board);
+    }
+}
+
+/* Any agent does this for any slice, since the one that granted it may be gone, or the whole boot.
+ */
+static void disown_if_abandoned(struct slices *slices, unsigned index, uint64_t now)
+{
+    if (is_foreign(slices, index)) {
+        watch_foreigner(slices, index, now);
+        return;
+    }
+    slices->foreigners[index] = (struct pulse){0};
+    if (is_given_back(slices, index) || !pci_device_lock_board(&slices->device, index))
         return;
     int fd = claim(slices, index);
-    if (fd < 0)
-        return;
-    post_wish(slices, index, WISH_CLEAR);
-    close(fd);
+    post_wish(slices, index, fd < 0 ? WISH_KEEP : WISH_CLEAR);
+    if (fd >= 0)
+        close(fd);
+    pci_device_unlock_board(&slices->device, index);
 }
 
 bool slices_are_settled(const struct slices *slices)
 {
     for (unsigned i = 0; i < slices->count; i++)
         if (slices->slices[i].state != SLICE_NOT_OURS ||
-            (!host_seems_down(slices) && !is_given_back(slices, i)))
+            (!host_seems_down(slices) && !is_given_back(slices, i) &&
+             !foreigner_has_gone(slices, i)))
             return false;
     return true;
+}
+
+void slices_hear(struct slices *slices, unsigned index, uint64_t now)
+{
+    struct slice *slice = &slices->slices[index];
+    struct loan_request request;
+    /* The request for the channel is still there too, and is as long. */
+    if (recv(slice->client.socket, &request, sizeof request, MSG_DONTWAIT) != sizeof request ||
+        (request.kind != LOAN_BORROW && request.kind != LOAN_RETURN) ||
+        slice->state != SLICE_GRANTED || slice->is_pumped)
+        return;
+    slice->request = request;
+    slice->client.deadline = now + LOAN_PATIENCE;
+}
+
+static bool loans_are_coming_back(const struct slices *slices)
+{
+    for (unsigned i = 0; i < slices->count; i++)
+        if (is_given_back(slices, i) && lending_has_lent(&slices->device, &slices->host, i))
+            return true;
+    return false;
+}
+
+static void answer_request(struct slices *slices, unsigned index, uint64_t now)
+{
+    struct slice *slice = &slices->slices[index];
+    bool borrows = slice->request.kind == LOAN_BORROW;
+    if (!borrows && slices->may_write)
+        lending_take_back(&slices->device, &slices->host, index, slice->request.place);
+    /* Before the search, as they may come back during it. */
+    bool may_wait = borrows && now < slice->client.deadline && loans_are_coming_back(slices);
+    struct region unit;
+    if (borrows && slices->may_write &&
+        lending_lend(&slices->device, &slices->host, index, slice->request.place, &unit)) {
+        grant_send(slice->client.socket, &unit, 0, NULL);
+        close(unit.fd);
+    } else if (may_wait) {
+        return;
+    } else {
+        grant_refuse(slice->client.socket, "nothing is lent");
+    }
+    slice->request.kind = 0;
+}
+
+static bool has_request(const struct slice *slice)
+{
+    return slice->state == SLICE_GRANTED && slice->request.kind;
+}
+
+bool slices_await_host(const struct slices *slices)
+{
+    for (unsigned i = 0; i < slices->count; i++)
+        if (slices->slices[i].state == SLICE_ASKED || has_request(&slices->slices[i]))
+            return true;
+    return false;
 }
 
 static bool has_same_slices(const struct host_board *a, const struct host_board *b)
@@ -268,16 +449,14 @@ static bool has_same_slices(const struct host_board *a, const struct host_board 
 static void change_epoch(struct slices *slices, const struct host_board *next)
 {
     bool may_ask_again = next->epoch && has_same_slices(next, &slices->host);
-    const char *reason = next->epoch ? "vgpud has restarted, or the device's memory was "
-                                       "overwritten. Start the program again."
-                                     : HOST_IS_DOWN;
     for (unsigned i = 0; i < slices->count; i++) {
         if (slices->slices[i].state == SLICE_GRANTED)
-            cut_off(slices, i, reason);
+            cut_off(slices, i,
+                    next->epoch ? RESTARTED : "vgpud has ended, or has stopped serving this VM");
         else if (slices->slices[i].state == SLICE_ASKED && may_ask_again)
             slices->slices[i].ticket = slices->next_number++;
         else if (slices->slices[i].state == SLICE_ASKED)
-            refuse(slices, i, reason);
+            refuse(slices, i, next->epoch ? RESTARTED ". Start the program again." : HOST_IS_DOWN);
     }
     slices->host = *next;
     slices->count = usable_slices(slices);
@@ -293,14 +472,19 @@ void slices_listen(struct slices *slices, uint64_t now)
     else if (whole)
         slices->host = found;
     pulse_check(&slices->pulse, slices->host.beat, now);
+    pulse_check(&slices->unreadable, slices->unreadable.beat + whole, now);
+    mark_silence(slices);
     for (unsigned i = 0; i < slices->count; i++) {
         if (slices->slices[i].state == SLICE_ASKED)
             await_answer(slices, i, now);
         else if (slices->slices[i].state == SLICE_GRANTED)
             watch_worker(slices, i);
         else
-            give_back_if_abandoned(slices, i);
+            disown_if_abandoned(slices, i, now);
     }
+    for (unsigned i = 0; i < slices->count; i++)
+        if (has_request(&slices->slices[i]))
+            answer_request(slices, i, now);
 }
 
 void slices_publish(struct slices *slices)

@@ -5,6 +5,7 @@ function(vgpu_raw_guest_test name)
   add_dependencies(worker_${name} vgpu-worker vgpu-software)
 endfunction()
 
+vgpu_raw_guest_test(loans)
 vgpu_raw_guest_test(guards)
 vgpu_raw_guest_test(limits vgpu_unpack)
 vgpu_raw_guest_test(evasion)

@@ -23,18 +23,26 @@ void raw_guest_start(struct raw_guest *guest)
 
 void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags)
 {
+    struct region region;
+    struct error error;
+    assert_true(region_create(&region, 8 * MIB, &error));
+    raw_guest_start_in(guest, region, channel_flags);
+}
+
+void raw_guest_start_in(struct raw_guest *guest, struct region region, unsigned channel_flags)
+{
     int rules = zeroed_file(sizeof *guest->rules);
     *guest = (struct raw_guest){
         .rules = mmap(NULL, sizeof *guest->rules, PROT_READ | PROT_WRITE, MAP_SHARED, rules, 0)};
     assert_ptr_not_equal(guest->rules, MAP_FAILED);
     guest->rules->entries = 1;
     guest->rules->gates[0] = GATE_FREE;
-    char flags[16];
+    char flags[16], offset[24], size[24];
     snprintf(flags, sizeof flags, "%u", channel_flags);
-    struct region region;
+    snprintf(offset, sizeof offset, "%lu", region.offset);
+    snprintf(size, sizeof size, "%lu", region.size);
     struct error error;
     int sockets[2];
-    assert_true(region_create(&region, 8 * MIB, &error));
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), 0);
     guest->worker = fork();
     if (guest->worker == 0) {
@@ -53,7 +61,7 @@ void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags)
         fcntl(sockets[1], F_DUPFD, 40);
         dup2(sockets[0], WORKER_BELL_FD);
         fcntl(WORKER_BELL_FD, F_SETFD, 0);
-        execl(WORKER_PROGRAM, "vgpu-worker", "serve", "software", "0", flags, "0", "8388608", NULL);
+        execl(WORKER_PROGRAM, "vgpu-worker", "serve", "software", "0", flags, offset, size, NULL);
         _exit(127);
     }
     close(sockets[1]);

@@ -27,6 +27,8 @@ struct raw_guest {
 
 void raw_guest_start(struct raw_guest *guest);
 void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags);
+/* Takes over the region's descriptor. */
+void raw_guest_start_in(struct raw_guest *guest, struct region region, unsigned channel_flags);
 
 /* Says hello, claims ARENA and WINDOW, and opens CONTEXT with its STREAM. */
 void raw_guest_open_session(struct raw_guest *guest);

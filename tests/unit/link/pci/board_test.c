@@ -19,14 +19,16 @@ static void any_changed_bit_spoils_a_board(void **state)
 static void regions_divide_as_documented(void **state)
 {
     (void)state;
-    static const unsigned table[][3] = {{8, 1, 4},     {64, 15, 4},    {256, 15, 16},
-                                        {512, 31, 16}, {1024, 31, 32}, {2048, 63, 32},
-                                        {4096, 63, 64}};
+    static const unsigned table[][4] = {
+        {8, 1, 4, 2},        {64, 15, 4, 2},       {256, 15, 8, 134},   {512, 31, 8, 262},
+        {1024, 31, 16, 524}, {2048, 63, 16, 1036}, {4096, 63, 32, 2072}};
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         struct host_board board;
         board_divide(&board, table[i][0] * MIB);
         assert_int_equal(board.slice_count, table[i][1]);
         assert_int_equal(board.slice_size, table[i][2] * MIB);
+        struct heap heap = board_heap(&board, table[i][0] * MIB);
+        assert_int_equal((heap.end - heap.first) * heap.unit_size, table[i][3] * MIB);
     }
 }
 
@@ -39,6 +41,10 @@ static void slices_fit_a_region_of_any_size(void **state)
         assert_in_range(board.slice_count, 1, MOST_SLICES);
         assert_int_equal(board.slice_size % SLICE_UNIT, 0);
         assert_true(board_slice_offset(&board, board.slice_count) <= size);
+        struct heap heap = board_heap(&board, size);
+        assert_true(heap.end <= MOST_LOANS && heap.end * heap.unit_size <= size);
+        assert_true(heap.first == heap.end ||
+                    heap.first * heap.unit_size >= board_slice_offset(&board, board.slice_count));
     }
 }
 

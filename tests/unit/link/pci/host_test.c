@@ -20,9 +20,11 @@ static struct host_board host_board(void)
     return board;
 }
 
+static struct lock_space locks;
+
 static void post(unsigned slice, uint64_t epoch, uint64_t wish)
 {
-    struct slice_board board = {epoch, clock_now(), wish, 0};
+    struct slice_board board = {.epoch = epoch, .beat = clock_now(), .wish = wish, .locks = locks};
     board_seal(&board, sizeof board);
     off_t offset = SLICE_BOARDS_OFFSET + slice * sizeof board;
     assert_int_equal(pwrite(rig.fd, &board, sizeof board, offset), sizeof board);
@@ -92,6 +94,80 @@ static void unsuitable_files_are_refused_untouched(void **state)
     assert_int_equal(status_of(rig.path).st_size, 0);
 }
 
+static void a_file_that_all_may_write_is_refused(void **state)
+{
+    (void)state;
+    create_file(rig.path, 8 * MIB, "");
+    chmod(rig.path, 0666);
+    assert_refused(rig.path, "every user of this host may write it");
+}
+
+static void the_old_vm_does_not_map_a_file_that_has_changed_tenants(void **state)
+{
+    (void)state;
+    chmod(rig.path, 0660);
+    set_word_at(rig.fd, 200 * MIB, 1);
+    pci_host_wipe(rig.host);
+    rig_restart_host();
+    assert_int_equal(word_at(rig.fd, 200 * MIB), 0);
+    assert_int_equal(host_board().epoch, 0);
+    assert_int_equal(status_of(rig.path).st_size, 256 * MIB);
+    assert_int_equal(status_of(rig.path).st_mode & 0777, 0660);
+}
+
+static void lend(unsigned unit, uint32_t borrower)
+{
+    set_word_at(rig.fd, unit * 2 * MIB, 1);
+    set_word_at(rig.fd, LOAN_TABLE_OFFSET + unit * sizeof(struct loan), borrower);
+}
+
+static void assert_is_free_and_clear(unsigned unit, bool expected)
+{
+    assert_int_equal(!word_at(rig.fd, unit * 2 * MIB), expected);
+    assert_int_equal(!word_at(rig.fd, LOAN_TABLE_OFFSET + unit * sizeof(struct loan)), expected);
+}
+
+static void loans_are_cleared_with_their_slice_and_so_are_those_of_no_slice(void **state)
+{
+    (void)state;
+    wish_for_first_slice(50);
+    lend(70, loan_borrower(2 * MIB));
+    lend(71, loan_borrower(10 * MIB));
+    lend(72, 12345);
+    lend(5, loan_borrower(2 * MIB));
+    wish_for_first_slice(WISH_KEEP);
+    rig_reap(0);
+    assert_is_free_and_clear(70, false);
+    wish_for_first_slice(WISH_CLEAR);
+    assert_is_free_and_clear(70, true);
+    assert_is_free_and_clear(71, false);
+    assert_is_free_and_clear(72, true);
+    /* That is another slice, and no part of the heap. */
+    assert_is_free_and_clear(5, false);
+}
+
+static void a_new_host_clears_the_free_heap(void **state)
+{
+    (void)state;
+    lend(70, 0);
+    rig_restart_host();
+    assert_is_free_and_clear(70, true);
+}
+
+static void a_slice_stays_with_its_first_agent_until_the_next_boot(void **state)
+{
+    (void)state;
+    locks = (struct lock_space){.boot = 1, .file = 1};
+    wish_for_first_slice(50);
+    locks.file = 2;
+    wish_for_first_slice(51);
+    wish_for_first_slice(WISH_CLEAR);
+    assert_int_equal(host_board().states[0], WORKER_RUNNING);
+    locks.boot = 2;
+    wish_for_first_slice(WISH_CLEAR);
+    assert_int_not_equal(host_board().states[0], WORKER_RUNNING);
+}
+
 static void a_second_host_is_refused(void **state)
 {
     (void)state;
@@ -115,14 +191,14 @@ static void a_replaced_file_is_served_afresh(void **state)
 static void a_ticket_starts_one_worker_on_a_cleared_slice(void **state)
 {
     (void)state;
-    set_word_at(rig.fd, 18 * MIB - 8, 1);
-    set_word_at(rig.fd, 18 * MIB, 2);
+    set_word_at(rig.fd, 10 * MIB - 8, 1);
+    set_word_at(rig.fd, 10 * MIB, 2);
     wish_for_first_slice(50);
     assert_int_equal(host_board().states[0], WORKER_RUNNING);
     assert_int_equal(rig.last_slice.offset, 2 * MIB);
-    assert_int_equal(rig.last_slice.size, 16 * MIB);
-    assert_int_equal(word_at(rig.fd, 18 * MIB - 8), 0);
-    assert_int_equal(word_at(rig.fd, 18 * MIB), 2);
+    assert_int_equal(rig.last_slice.size, 8 * MIB);
+    assert_int_equal(word_at(rig.fd, 10 * MIB - 8), 0);
+    assert_int_equal(word_at(rig.fd, 10 * MIB), 2);
 
     kill(rig.workers[0], SIGKILL);
     rig_reap(0);
@@ -180,7 +256,7 @@ static void a_forged_header_is_repaired_and_ends_the_workers(void **state)
     assert_int_not_equal(host_board().epoch, forged.epoch);
     wish_for_first_slice(51);
     assert_int_equal(rig.starts, 2);
-    assert_int_equal(rig.last_slice.size, 16 * MIB);
+    assert_int_equal(rig.last_slice.size, 8 * MIB);
 }
 
 static void a_file_that_is_cut_short_does_not_kill_the_host(void **state)
@@ -289,6 +365,11 @@ int main(void)
         HOST_TEST(a_new_file_is_private_and_outlasts_the_host),
         FOLDER_TEST(a_file_from_qemu_keeps_its_size_and_becomes_private),
         FOLDER_TEST(unsuitable_files_are_refused_untouched),
+        FOLDER_TEST(a_file_that_all_may_write_is_refused),
+        HOST_TEST(the_old_vm_does_not_map_a_file_that_has_changed_tenants),
+        HOST_TEST(loans_are_cleared_with_their_slice_and_so_are_those_of_no_slice),
+        HOST_TEST(a_new_host_clears_the_free_heap),
+        HOST_TEST(a_slice_stays_with_its_first_agent_until_the_next_boot),
         HOST_TEST(a_second_host_is_refused),
         HOST_TEST(a_replaced_file_is_served_afresh),
         HOST_TEST(a_ticket_starts_one_worker_on_a_cleared_slice),

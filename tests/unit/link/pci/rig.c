@@ -30,9 +30,9 @@ static pid_t start_worker(void *tenant, int socket, const struct region *region,
                           struct error *error)
 {
     assert_ptr_equal(tenant, &rig);
-    assert_int_equal(flags, CHANNEL_POLLED);
     assert_true(rig.starts < COUNT_OF(rig.workers));
     rig.last_slice = *region;
+    rig.last_flags = flags;
     if (rig.refusal) {
         rig.starts++;
         snprintf(error->text, sizeof error->text, "%s", rig.refusal);

@@ -11,6 +11,7 @@ extern struct rig {
     pid_t workers[256]; /* in the order of their starts; 0 once reaped */
     unsigned starts;
     struct region last_slice;
+    unsigned last_flags;
     const char *refusal; /* fails each start, if set */
     bool stubborn;       /* new workers ignore their sockets */
 } rig;

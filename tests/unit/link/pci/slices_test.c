@@ -40,7 +40,7 @@ static int connect_process(void)
 {
     int ends[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-    assert_true(slices_take(&slices, (struct client){ends[0], now + 1500 * MILLISECOND}));
+    assert_true(slices_take(&slices, (struct client){ends[0], now + 1500 * MILLISECOND, true}));
     return ends[1];
 }
 
@@ -69,7 +69,7 @@ static void a_slice_is_cleared_only_after_its_process_even_by_a_new_agent(void *
     attach();
     int young = connect_process();
     exchange();
-    assert_int_equal(rig.last_slice.offset, 18 * MIB);
+    assert_int_equal(rig.last_slice.offset, 10 * MIB);
     assert_int_equal(word_at(rig.fd, 2 * MIB), 1);
     close(old);
     exchange();
@@ -92,18 +92,118 @@ static void a_workers_end_cuts_off_its_process_alone(void **state)
     finish(second);
 }
 
-static void a_silent_host_has_three_seconds_but_not_four(void **state)
+static void a_silent_host_is_waited_for(void **state)
 {
     (void)state;
     attach();
     int process = connect_process();
     exchange();
-    for (int step = 0; step < 4; step++)
+    for (int step = 0; step < 2000; step++)
         agent_step(HEARTBEAT);
+    assert_true(slices.is_silent);
+    exchange();
+    assert_false(slices.is_silent);
     assert_false(is_cut_off(process));
-    agent_step(HEARTBEAT);
+    finish(process);
+}
+
+static void a_host_whose_board_stays_junk_is_not_waited_for(void **state)
+{
+    (void)state;
+    attach();
+    int process = connect_process();
+    exchange();
+    set_word_at(rig.fd, offsetof(struct host_board, beat), 0);
+    agent_step(3600 * SECOND);
+    assert_false(is_cut_off(process));
+    for (int step = 0; step < 3; step++)
+        agent_step(HEARTBEAT);
     assert_true(is_cut_off(process));
     finish(process);
+}
+
+/* Leaves a worker on the first slice, whose agent shows no lock. */
+static void ask_as_another_agent(struct lock_space locks)
+{
+    struct slice_board board = {
+        .epoch = slices.host.epoch, .beat = now, .wish = 50, .locks = locks};
+    board_seal(&board, sizeof board);
+    assert_int_equal(pwrite(rig.fd, &board, sizeof board, SLICE_BOARDS_OFFSET), sizeof board);
+    pci_host_tick(rig.host);
+}
+
+static void a_slice_of_an_agent_whose_locks_are_out_of_sight_is_left_alone(void **state)
+{
+    (void)state;
+    attach();
+    for (int step = 0; step < 10; step++) {
+        ask_as_another_agent(
+            (struct lock_space){slices.device.locks.boot, slices.device.locks.file + 1});
+        agent_step(HEARTBEAT);
+        exchange();
+    }
+    assert_int_equal(slices.host.states[0], WORKER_RUNNING);
+
+    set_word_at(rig.fd, 2 * MIB, 1);
+    for (int step = 0; step < 5; step++)
+        agent_step(HEARTBEAT);
+    rig_reap(0);
+    exchange();
+    assert_true(slices_are_settled(&slices));
+    int process = connect_process();
+    exchange();
+    /* Its program may still be running. */
+    assert_int_equal(rig.last_slice.offset, 10 * MIB);
+    assert_int_equal(word_at(rig.fd, 2 * MIB), 1);
+    finish(process);
+}
+
+static void a_slice_of_an_earlier_boot_is_disowned_at_once(void **state)
+{
+    (void)state;
+    attach();
+    ask_as_another_agent(
+        (struct lock_space){slices.device.locks.boot + 1, slices.device.locks.file + 1});
+    set_word_at(rig.fd, 2 * MIB, 1);
+    exchange();
+    rig_reap(0);
+    assert_int_equal(word_at(rig.fd, 2 * MIB), 0);
+    slices_close(&slices);
+}
+
+static void an_untrusted_process_gets_memory_of_its_own_which_the_agent_pumps(void **state)
+{
+    (void)state;
+    attach();
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    assert_true(slices_take(&slices, (struct client){ends[0], now + SECOND, false}));
+    exchange();
+    assert_int_equal(rig.last_flags, CHANNEL_POLLED | CHANNEL_PRIVATE_ARENA);
+    struct channel process, worker;
+    struct bus_address bus;
+    struct error error;
+    assert_true(grant_ask(ends[1], clock_now() + SECOND, &process, &bus, &error));
+    assert_int_equal(lseek(process.region.fd, 0, SEEK_END), 8 * MIB);
+    assert_true(channel_open(&worker, -1, (struct region){dup(rig.fd), 2 * MIB, 8 * MIB},
+                             CHANNEL_POLLED, &error));
+
+    char text[8] = "";
+    assert_true(channel_write(&process, &process.commands, "command", sizeof text));
+    channel_flush(&process, &process.commands);
+    for (int round = 0; !ring_read(&worker.commands, text, sizeof text); round++)
+        assert_true(round < 30000 && usleep(1000) == 0);
+    assert_string_equal(text, "command");
+
+    /* What a worker says last arrives before the socket closes. */
+    assert_true(channel_write(&worker, &worker.replies, "goodbye", sizeof text));
+    channel_flush(&worker, &worker.replies);
+    slices_close(&slices);
+    assert_int_equal(poll(&(struct pollfd){process.socket, POLLRDHUP, 0}, 1, 30000), 1);
+    ring_read(&process.replies, text, sizeof text);
+    assert_string_equal(text, "goodbye");
+    channel_close(&process);
+    channel_close(&worker);
 }
 
 static void a_request_survives_a_restart_of_the_host(void **state)
@@ -150,7 +250,7 @@ static void a_device_smaller_than_the_file_has_the_slices_that_fit(void **state)
     (void)state;
     assert_int_equal(ftruncate(rig.fd, 64 * MIB), 0);
     attach();
-    assert_int_equal(slices.count, 3);
+    assert_int_equal(slices.count, 7);
     slices_close(&slices);
 }
 
@@ -181,7 +281,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOST_TEST(a_slice_is_cleared_only_after_its_process_even_by_a_new_agent),
         HOST_TEST(a_workers_end_cuts_off_its_process_alone),
-        HOST_TEST(a_silent_host_has_three_seconds_but_not_four),
+        HOST_TEST(a_silent_host_is_waited_for),
+        HOST_TEST(a_host_whose_board_stays_junk_is_not_waited_for),
+        HOST_TEST(a_slice_of_an_agent_whose_locks_are_out_of_sight_is_left_alone),
+        HOST_TEST(a_slice_of_an_earlier_boot_is_disowned_at_once),
+        HOST_TEST(an_untrusted_process_gets_memory_of_its_own_which_the_agent_pumps),
         HOST_TEST(a_request_survives_a_restart_of_the_host),
         HOST_TEST(the_hosts_refusal_reaches_the_process),
         HOST_TEST(nothing_is_written_while_the_header_is_missing),

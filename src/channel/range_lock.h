@@ -10,6 +10,11 @@
 /* Opens fd's file again, with the lock. The caller owns the result: -1 and EBUSY if it is taken. */
 int range_lock_open(int fd, uint64_t offset, uint64_t size);
 
+/* On fd's own opening, and without waiting. */
+bool range_lock(int fd, uint64_t offset, uint64_t size);
+void range_unlock(int fd, uint64_t offset, uint64_t size);
+
+/* By any other opening. */
 bool range_is_locked(int fd, uint64_t offset, uint64_t size);
 
 /* For failures: closes the descriptor, keeps errno, and returns -1. */

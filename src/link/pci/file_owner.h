@@ -1,0 +1,15 @@
+/*
+ * Who besides vgpud has a VM's file. Whoever can open it is the tenant, so it must not be one that
+ * a stranger has put there, nor one that an earlier tenant's VM still maps.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+/* Fails for a file that others may have opened. Takes read access for all from any other. */
+bool file_owner_check(int fd, const char *path, const struct stat *status, struct error *error);
+
+/* Puts an empty file at the path, with this one's size, owner and mode. Sets errno on failure. */
+bool file_owner_renew(int fd, const char *path);
