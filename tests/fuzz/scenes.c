@@ -232,6 +232,20 @@ static void graphs(void)
     CALL(cuGraphDestroy(first));
 }
 
+static void mirrors(void)
+{
+    CUgraph graph = NULL;
+    CUgraphExec executable = NULL;
+    CALL(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CALL(cuMemcpyHtoDAsync(buffer + 64, counting, sizeof counting, stream));
+    CALL(cuStreamEndCapture(stream, &graph));
+    CALL(cuGraphInstantiate(&executable, graph, 0));
+    CALL(cuGraphDestroy(graph));
+    CALL(cuGraphLaunch(executable, stream));
+    EXPECT(word_at(buffer + 68) == 2);
+    CALL(cuGraphExecDestroy(executable));
+}
+
 static void blas(void)
 {
     static const float matrix[] = {1, 2, 3, 4};
@@ -296,6 +310,7 @@ const struct scene scenes[] = {
     {"kernels", kernels},
     {"cached", cached},
     {"graphs", graphs},
+    {"mirrors", mirrors},
     {"blas", blas},
     {"printing", printing},
     {"shared-copies", copies},

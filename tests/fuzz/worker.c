@@ -107,6 +107,8 @@ static void take_notice(uint16_t number, struct reader *reader)
         resume(reader);
     else if (number == MESSAGE_FAILURE)
         REQUIRE(decode_failure_request(reader, &failure) && failure.status != CUDA_SUCCESS);
+    else if (number == MESSAGE_TASK_RELEASED)
+        REQUIRE(decode_task_released_request(reader, &(struct task_released_request){0}));
     else
         REQUIRE(number == MESSAGE_DOWNLOADED &&
                 decode_downloaded_request(reader, &(struct downloaded_request){0}));

@@ -105,6 +105,39 @@ def capture_upload(size):
     return capture(lambda stream: call("cuMemcpyHtoDAsync_v2", target, source, size, stream))
 
 
+def copy_graph(target, source, size):
+    return capture(lambda stream: call("cuMemcpyHtoDAsync_v2", target, source, size, stream))
+
+
+def instantiate_once(graph):
+    """An executable, whose graph is gone."""
+    executable = get("cuGraphInstantiateWithFlags", graph, 0)
+    call("cuGraphDestroy", graph)
+    return executable
+
+
+def spoil_capture(target, source, size):
+    def work(stream):
+        call("cuMemcpyHtoDAsync_v2", target, source, size, stream)
+        cuda.cuStreamSynchronize(c_uint64(stream))
+
+    return capture(work)
+
+
+released = threading.Event()
+await_release = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: released.wait())
+
+
+def held_stream():
+    stream = get("cuStreamCreate", 1)
+    call("cuLaunchHostFunc", stream, await_release, 0)
+    return stream
+
+
+def release_streams():
+    released.set()
+
+
 def distinct_bytes(address, size):
     data = bytearray(size)
     call("cuMemcpy", (ctypes.c_char * size).from_buffer(data), address, size)

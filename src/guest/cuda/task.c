@@ -27,8 +27,10 @@ struct record {
     struct task task;
     const struct context *context;
     struct runner *runner;
-    /* Set if it was captured. A graph may run it again, so it lasts as long as its context. */
+    /* Set if it was captured. A graph may run it again, so it lasts until the worker releases it.
+     */
     struct range hash;
+    uint64_t captures;
     bool has_lost_memory;
 };
 
@@ -136,8 +138,27 @@ static void send_answer(const struct resume_request *resume)
     pthread_mutex_unlock(&sending);
 }
 
+/* It may have been captured again since the worker let go of it. */
+static bool take_release(struct reader *reader)
+{
+    struct task_released_request notice;
+    if (!decode_task_released_request(reader, &notice))
+        return false;
+    pthread_mutex_lock(&lock);
+    struct record *record = (struct record *)range_map_at(&records, notice.task);
+    if (record && record->hash.size) {
+        record->captures -= min_u64(notice.captures, record->captures);
+        if (!record->captures)
+            free_record(record);
+    }
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
 bool tasks_take_notice(uint16_t number, struct reader *reader)
 {
+    if (number == MESSAGE_TASK_RELEASED)
+        return take_release(reader);
     if (number == MESSAGE_DOWNLOADED) {
         struct downloaded_request notice;
         struct task task;
@@ -336,6 +357,7 @@ static struct record *add_record(const struct task *task, const struct stream *s
     struct record *record = stream->capture ? find_captured(task, context, &hash) : NULL;
     if (record) {
         record->has_lost_memory = false;
+        record->captures++;
         return record;
     }
     record = malloc(sizeof *record);
@@ -345,6 +367,7 @@ static struct record *add_record(const struct task *task, const struct stream *s
     range_map_place(&records, &record->id, 1, UINT32_MAX, 1);
     if (stream->capture) {
         record->hash = (struct range){.start = hash, .size = 1};
+        record->captures = 1;
         range_map_insert(&captured, &record->hash);
     }
     pthread_cond_signal(&copier.wake);

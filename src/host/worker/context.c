@@ -7,14 +7,16 @@
 #include "host/worker/context_limits.h"
 #include "host/worker/device.h"
 #include "host/worker/event.h"
+#include "host/worker/graph_tasks.h"
 #include "host/worker/memory.h"
 #include "host/worker/meter.h"
 #include "host/worker/overhead.h"
 #include "host/worker/session.h"
 #include "host/worker/staging.h"
 #include "host/worker/stream.h"
-#include "host/worker/task.h"
 #include "host/worker/watchdog.h"
+
+struct list open_contexts = {&open_contexts, &open_contexts};
 
 static struct context *current;
 static unsigned primary_holders[MOST_DEVICES];
@@ -68,7 +70,7 @@ static void destroy_context(struct object *object)
         handles_destroy_all(context, order[i]);
     streams_close(context);
     events_close(context);
-    tasks_close(context);
+    task_sets_close(context);
     charge_force(&context->captured, 0);
     stagings_close(context);
     arena_close(context);
@@ -76,6 +78,7 @@ static void destroy_context(struct object *object)
     backend.cuCtxSetCurrent(NULL);
     current = NULL;
     context_release_primary(context->device);
+    list_remove(&context->link);
     free(context);
 }
 
@@ -86,6 +89,11 @@ static CUresult prepare(struct context *context, uint32_t legacy_stream,
     list_init(&context->spare_events);
     list_init(&context->open_slabs);
     list_init(&context->stagings);
+    list_init(&context->spare_stagings);
+    list_init(&context->spare_mirrors);
+    list_init(&context->open_task_sets);
+    list_init(&context->retired_holds);
+    list_append(&open_contexts, &context->link);
     CUresult status = context_enter(context);
     if (status == CUDA_SUCCESS)
         status = device_granularity(context->device, &context->granularity);

@@ -9,6 +9,7 @@
 
 struct context {
     struct object object;
+    struct list link; /* in open_contexts */
     CUcontext driver;
     CUdevice device;
     uint64_t granularity;
@@ -33,11 +34,17 @@ struct context {
     struct charge captured;
     bool capture_overflowed;
 
-    struct list spare_events; /* event.c */
-    struct list open_slabs;   /* memory.c */
-    struct list stagings;     /* staging.c */
-    struct range_map mirrors; /* task.c, by task id */
+    struct list spare_events;             /* event.c */
+    struct list open_slabs;               /* memory.c */
+    struct list stagings, spare_stagings; /* staging.c */
+    struct list spare_mirrors;            /* mirror.c */
+
+    /* graph_tasks.c */
+    struct range_map captured_tasks; /* by id */
+    struct list open_task_sets, retired_holds;
 };
+
+extern struct list open_contexts;
 
 /* Makes the context current on the dispatcher. */
 CUresult context_enter(struct context *context);

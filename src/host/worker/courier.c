@@ -173,6 +173,13 @@ CUresult dock_open(struct dock *dock, uint64_t capacity, const struct transfer *
     return CUDA_SUCCESS;
 }
 
+void dock_replay(struct dock *dock, const struct transfer *replayed)
+{
+    pthread_mutex_lock(&lock);
+    dock->replayed = *replayed;
+    pthread_mutex_unlock(&lock);
+}
+
 void dock_close(struct dock *dock)
 {
     pthread_mutex_lock(&lock);

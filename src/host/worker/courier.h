@@ -33,6 +33,9 @@ struct dock {
 /* With a transfer it serves graphs, whose every stop is for that one. Otherwise, one stream. */
 CUresult dock_open(struct dock *dock, uint64_t capacity, const struct transfer *replayed);
 
+/* Gives one that serves graphs, and that none uses, another transfer that fits it. */
+void dock_replay(struct dock *dock, const struct transfer *replayed);
+
 /* Once the device has finished with it, or has faulted. */
 void dock_close(struct dock *dock);
 

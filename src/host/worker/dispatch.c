@@ -14,6 +14,7 @@
 #include "host/worker/event.h"
 #include "host/worker/gate.h"
 #include "host/worker/job.h"
+#include "host/worker/leftovers.h"
 #include "host/worker/meter.h"
 #include "host/worker/outbox.h"
 #include "host/worker/session.h"
@@ -293,12 +294,13 @@ static bool sleep_with_backlog(struct channel *channel, const struct backoff *ba
 static bool sleep_for_guest(struct channel *channel, const struct backoff *backoff)
 {
     bool briefly = !jobs_hand_off() || !outbox_empty();
+    int retry = leftovers_free();
     if (!backlog_is_empty() || gate_needs_review())
         return sleep_with_backlog(channel, backoff, briefly);
     if (briefly)
         return channel_nap(channel, backoff);
     return channel_sleep(channel, &channel->commands, backoff,
-                         jobs_are_running() ? jobs_doorbell() : -1);
+                         jobs_are_running() ? jobs_doorbell() : retry);
 }
 
 /* Not on a core that the guest is waiting to have back. */

@@ -4,8 +4,9 @@
 
 #include "generated/handlers.h"
 #include "host/worker/gate.h"
+#include "host/worker/graph_tasks.h"
+#include "host/worker/leftovers.h"
 #include "host/worker/overhead.h"
-#include "host/worker/task.h"
 
 /* So that the ledger is not locked for each node. */
 #define CAPTURE_CHARGE_STEP (256 * KIB)
@@ -13,12 +14,14 @@
 struct graph {
     struct object object;
     CUgraph driver;
+    struct task_set *tasks;
     struct charge charge;
 };
 
 struct executable {
     struct object object;
     CUgraphExec driver;
+    struct task_hold *tasks;
     struct charge charge;
 };
 
@@ -27,20 +30,22 @@ static CUgraph graph_driver(uint32_t id)
     return ((const struct graph *)handle_get(id))->driver;
 }
 
-static CUgraphExec executable_driver(uint32_t id)
-{
-    return ((const struct executable *)handle_get(id))->driver;
-}
-
 CUresult handle_capture_begin(struct call *call, const struct capture_begin_request *request)
 {
-    const struct stream *stream = handle_get(request->stream);
-    CUresult status = streams_collect(call->context);
+    struct stream *stream = handle_get(request->stream);
+    /* So that the capture has the room that destroyed graphs have left. */
+    leftovers_free();
+    CUresult status = context_enter(call->context);
+    if (status == CUDA_SUCCESS)
+        status = streams_collect(call->context);
     /* The stricter modes are about the guest's threads, so the guest enforces them. */
     if (status == CUDA_SUCCESS)
         status = backend.cuStreamBeginCapture_v2(stream->driver, CU_STREAM_CAPTURE_MODE_RELAXED);
-    if (status == CUDA_SUCCESS)
-        call->context->captures++;
+    if (status != CUDA_SUCCESS)
+        return status;
+    call->context->captures++;
+    status = task_set_begin(stream);
+    call->context->capture_overflowed |= status != CUDA_SUCCESS;
     return status;
 }
 
@@ -73,18 +78,22 @@ static uint64_t take_captured_size(struct context *context)
 static void destroy_graph(struct object *object)
 {
     backend.cuGraphDestroy(((struct graph *)object)->driver);
+    task_set_release(((struct graph *)object)->tasks);
     charge_force(&((struct graph *)object)->charge, 0);
     free(object);
 }
 
 CUresult handle_capture_end(struct call *call, const struct capture_end_request *request)
 {
-    const struct stream *stream = handle_get(request->stream);
+    struct stream *stream = handle_get(request->stream);
     CUgraph driver = NULL;
     bool was_capturing = stream_is_capturing(stream);
     CUresult status = backend.cuStreamEndCapture(stream->driver, &driver);
-    if (was_capturing && !stream_is_capturing(stream))
+    struct task_set *tasks = NULL;
+    if (was_capturing && !stream_is_capturing(stream)) {
         call->context->captures--;
+        tasks = task_set_end(stream);
+    }
     struct charge charge = {0};
     if (status == CUDA_SUCCESS && call->context->capture_overflowed)
         status = quota_refuse(call, CHARGE_HOST);
@@ -95,10 +104,12 @@ CUresult handle_capture_end(struct call *call, const struct capture_end_request 
     if (!graph) {
         if (driver)
             backend.cuGraphDestroy(driver);
+        task_set_release(tasks);
         charge_force(&charge, 0);
         return status == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : status;
     }
     graph->driver = driver;
+    graph->tasks = tasks;
     graph->charge = charge;
     handle_bind(&graph->object,
                 (struct object){HANDLE_GRAPH, request->graph, call->context, destroy_graph});
@@ -152,6 +163,7 @@ CUresult handle_graph_nodes(struct call *call, const struct graph_nodes_request 
 static void destroy_executable(struct object *object)
 {
     backend.cuGraphExecDestroy(((struct executable *)object)->driver);
+    task_hold_retire(((struct executable *)object)->tasks);
     charge_force(&((struct executable *)object)->charge, 0);
     free(object);
 }
@@ -165,6 +177,8 @@ CUresult handle_graph_instantiate(struct call *call,
     const struct graph *graph = handle_get(request->graph);
     CUresult status = charge_set(call, &executable->charge, graph->charge.size);
     if (status == CUDA_SUCCESS)
+        status = task_hold_create(graph->tasks, &executable->tasks);
+    if (status == CUDA_SUCCESS)
         status =
             backend.cuGraphInstantiateWithFlags(&executable->driver, graph->driver, request->flags);
     /* Programs instantiate between tokens, so only a quota is worth a call to NVML. */
@@ -172,6 +186,7 @@ CUresult handle_graph_instantiate(struct call *call,
         (status = overhead_admit(call, call->context->device, 0)) != CUDA_SUCCESS)
         backend.cuGraphExecDestroy(executable->driver);
     if (status != CUDA_SUCCESS) {
+        task_hold_retire(executable->tasks);
         charge_force(&executable->charge, 0);
         free(executable);
         return status;
@@ -188,8 +203,15 @@ CUresult handle_executable_update(struct call *call,
     if (!handle_belongs_to(request->graph, call->context))
         return CUDA_ERROR_INVALID_HANDLE;
     CUgraphExecUpdateResultInfo info = {0};
-    CUresult status = backend.cuGraphExecUpdate_v2(executable_driver(request->executable),
-                                                   graph_driver(request->graph), &info);
+    struct executable *executable = handle_get(request->executable);
+    const struct graph *graph = handle_get(request->graph);
+    struct task_hold *tasks;
+    CUresult status = task_hold_create(graph->tasks, &tasks);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuGraphExecUpdate_v2(executable->driver, graph->driver, &info);
+    task_hold_retire(status == CUDA_SUCCESS ? executable->tasks : tasks);
+    if (status == CUDA_SUCCESS)
+        executable->tasks = tasks;
     if (status != CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
         return status;
     reply->outcome = info.result ? info.result : CU_GRAPH_EXEC_UPDATE_ERROR;
@@ -205,8 +227,8 @@ CUresult handle_executable_launch(struct call *call,
     CUresult status = gate_enter(request->stream, &stream);
     if (status != CUDA_SUCCESS)
         return status;
-    tasks_expect_graph(call->context);
-    return backend.cuGraphLaunch(executable_driver(request->executable), stream);
+    const struct executable *executable = handle_get(request->executable);
+    return task_hold_launch(executable->tasks, executable->driver, stream);
 }
 
 CUresult handle_executable_destroy(struct call *call,

@@ -7,7 +7,6 @@ struct staging {
     struct dock dock;
     CUevent released; /* follows the last borrower's work */
     struct charge charge;
-    bool borrowed;
 };
 
 static void free_staging(struct staging *staging)
@@ -21,11 +20,11 @@ static void free_staging(struct staging *staging)
 static CUresult find_or_create(struct call *call, struct staging **found)
 {
     struct context *context = call->context;
-    for (struct list *link = context->stagings.next; link != &context->stagings;
-         link = link->next) {
-        struct staging *staging = (struct staging *)link;
-        if (!staging->borrowed && backend.cuEventQuery(staging->released) == CUDA_SUCCESS) {
-            *found = staging;
+    FOR_EACH (struct staging, spare, &context->spare_stagings) {
+        if (backend.cuEventQuery(spare->released) == CUDA_SUCCESS) {
+            list_remove(&spare->link);
+            list_append(&context->stagings, &spare->link);
+            *found = spare;
             return CUDA_SUCCESS;
         }
     }
@@ -49,24 +48,36 @@ static CUresult find_or_create(struct call *call, struct staging **found)
 CUresult staging_borrow(struct call *call, struct stream *stream, struct dock **dock)
 {
     CUresult status = stream->staging ? CUDA_SUCCESS : find_or_create(call, &stream->staging);
-    if (status != CUDA_SUCCESS)
-        return status;
-    stream->staging->borrowed = true;
-    *dock = &stream->staging->dock;
-    return CUDA_SUCCESS;
+    if (status == CUDA_SUCCESS)
+        *dock = &stream->staging->dock;
+    return status;
 }
 
 void staging_give_back(struct stream *stream)
 {
-    if (stream->staging && !stream_is_capturing(stream) &&
-        backend.cuEventRecord(stream->staging->released, stream->driver) == CUDA_SUCCESS)
-        stream->staging->borrowed = false;
+    struct staging *staging = stream->staging;
+    if (!staging || stream_is_capturing(stream) ||
+        backend.cuEventRecord(staging->released, stream->driver) != CUDA_SUCCESS)
+        return;
+    list_remove(&staging->link);
+    list_append(&stream->object.context->spare_stagings, &staging->link);
+}
+
+static void free_all(struct list *stagings)
+{
+    for (struct list *link; (link = list_pop(stagings));) {
+        dock_close(&((struct staging *)link)->dock);
+        free_staging((struct staging *)link);
+    }
+}
+
+void stagings_free_spare(struct context *context)
+{
+    free_all(&context->spare_stagings);
 }
 
 void stagings_close(struct context *context)
 {
-    for (struct list *link; (link = list_pop(&context->stagings));) {
-        dock_close(&((struct staging *)link)->dock);
-        free_staging((struct staging *)link);
-    }
+    free_all(&context->stagings);
+    free_all(&context->spare_stagings);
 }

@@ -12,4 +12,7 @@
 
 CUresult staging_borrow(struct call *call, struct stream *stream, struct dock **dock);
 void staging_give_back(struct stream *stream);
+
+/* While the device is idle. */
+void stagings_free_spare(struct context *context);
 void stagings_close(struct context *context);

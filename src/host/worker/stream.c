@@ -155,6 +155,16 @@ CUresult streams_collect(struct context *context)
     return status;
 }
 
+bool streams_are_idle(const struct context *context)
+{
+    if (context->captures)
+        return false;
+    FOR_EACH (struct stream, stream, &context->uncollected)
+        if (backend.cuStreamQuery(stream->driver) != CUDA_SUCCESS)
+            return false;
+    return backend.cuStreamQuery(context->collector) == CUDA_SUCCESS;
+}
+
 static void destroy_stream(struct object *object)
 {
     struct stream *stream = (struct stream *)object;

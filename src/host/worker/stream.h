@@ -13,7 +13,8 @@ struct stream {
     bool is_blocking; /* ordered against the legacy stream, and not that stream itself */
     struct list proxy_link;
     uint64_t barriers_passed;
-    struct staging *staging; /* borrowed on first need */
+    struct staging *staging;         /* borrowed on first need */
+    struct task_set *captured_tasks; /* of the capture that it has begun */
 
     /* gate.c */
     struct lane *lane;
@@ -45,3 +46,6 @@ void streams_drop_stand_ins(void);
 
 /* Off while held commands are served. */
 void streams_use_stand_ins(bool use);
+
+/* Whether the driver has finished all of the current context's work, and captures none. */
+bool streams_are_idle(const struct context *context);

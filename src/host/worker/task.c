@@ -1,22 +1,17 @@
-#include "host/worker/task.h"
-
+/*
+ * Work that the guest does in stream order. Its host functions are host functions here too. Its
+ * side of copies and fills of memory that it does not share is a stop at a dock (courier.h).
+ * Graphs capture both like any other work.
+ */
 #include <pthread.h>
-#include <stdlib.h>
 
-#include "channel/channel.h"
 #include "generated/handlers.h"
 #include "host/worker/console.h"
 #include "host/worker/copy.h"
+#include "host/worker/graph_tasks.h"
 #include "host/worker/meter.h"
 #include "host/worker/question.h"
 #include "host/worker/staging.h"
-
-/* A graph replays a captured copy, so its dock holds all the bytes, and lasts. */
-struct mirror {
-    struct range key; /* the task's id */
-    struct dock dock;
-    struct charge charge;
-};
 
 /* The device's rows are NULL for work within the guest's own memory. */
 static CUresult queue_transfer(struct dock *dock, const struct transfer *transfer,
@@ -48,53 +43,43 @@ static CUresult queue_pieces(struct call *call, struct stream *stream, struct tr
     return status;
 }
 
-/* The guest names a copy that it captures again by the same id, so mirrors do not pile up. */
-static CUresult find_mirror(struct call *call, const struct transfer *transfer,
-                            struct mirror **found)
+/* The task is NULL outside a capture. It is noted first, as the guest counts even refused ones. */
+static CUresult begin_task(uint32_t stream_id, uint32_t id, struct captured_task **task,
+                           CUstream *driver)
 {
-    struct context *context = call->context;
-    struct mirror *mirror = (struct mirror *)range_map_at(&context->mirrors, transfer->task);
-    if (mirror) {
-        *found = mirror;
-        const struct transfer *held = &mirror->dock.replayed;
-        bool same = held->size == transfer->size && held->is_upload == transfer->is_upload;
-        return same ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-    }
-    mirror = malloc(sizeof *mirror);
-    if (!mirror)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *mirror = (struct mirror){.key = {.start = transfer->task, .size = 1}};
-    CUresult status = charge_set(call, &mirror->charge, max_u64(transfer->size, CHANNEL_PAGE));
-    if (status == CUDA_SUCCESS)
-        status = dock_open(&mirror->dock, transfer->size, transfer);
-    if (status != CUDA_SUCCESS) {
-        charge_force(&mirror->charge, 0);
-        free(mirror);
-        return status;
-    }
-    range_map_insert(&context->mirrors, &mirror->key);
-    *found = mirror;
-    return CUDA_SUCCESS;
+    const struct stream *stream = handle_get(stream_id);
+    *task = NULL;
+    CUresult status = stream_is_capturing(stream) ? task_set_add(stream, id, task) : CUDA_SUCCESS;
+    return status == CUDA_SUCCESS ? stream_for_work(stream_id, driver) : status;
+}
+
+static CUresult need_mirror(struct call *call, struct captured_task *task,
+                            const struct transfer *transfer)
+{
+    if (!task->mirror)
+        return mirror_take(call, transfer, &task->mirror);
+    const struct transfer *held = &task->mirror->dock.replayed;
+    bool same = held->size == transfer->size && held->is_upload == transfer->is_upload;
+    return same ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUresult transfer_in_order(struct call *call, uint32_t stream_id, struct transfer transfer,
                                   const struct rows *device)
 {
-    if (device && !rows_are_guests(device))
-        return CUDA_ERROR_INVALID_VALUE;
+    struct captured_task *task;
     CUstream driver;
-    CUresult status = stream_for_work(stream_id, &driver);
+    CUresult status = begin_task(stream_id, transfer.task, &task, &driver);
     if (status != CUDA_SUCCESS)
         return status;
-    struct stream *stream = handle_get(stream_id);
-    if (!stream_is_capturing(stream))
-        return queue_pieces(call, stream, transfer, device);
+    if (device && !rows_are_guests(device))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!task)
+        return queue_pieces(call, handle_get(stream_id), transfer, device);
 
     transfer.size = device ? rows_size(device) : 0;
-    struct mirror *mirror;
-    status = find_mirror(call, &transfer, &mirror);
+    status = need_mirror(call, task, &transfer);
     call->context->capture_overflowed |= status == CUDA_ERROR_OUT_OF_MEMORY;
-    return status == CUDA_SUCCESS ? queue_transfer(&mirror->dock, &transfer, device, driver)
+    return status == CUDA_SUCCESS ? queue_transfer(&task->mirror->dock, &transfer, device, driver)
                                   : status;
 }
 
@@ -134,25 +119,9 @@ CUresult handle_host_function(struct call *call, const struct host_function_requ
 {
     call->context->has_host_functions = true;
     CUstream stream;
-    CUresult status = stream_for_work(request->stream, &stream);
+    struct captured_task *captured;
+    CUresult status = begin_task(request->stream, request->task, &captured, &stream);
     void *task = (void *)((uintptr_t)call->context->device << 32 | request->task);
     return status == CUDA_SUCCESS ? backend.cuLaunchHostFunc(stream, run_host_function, task)
                                   : status;
-}
-
-void tasks_expect_graph(const struct context *context)
-{
-    if (context->mirrors.root)
-        courier_expect_graph(context->meter);
-}
-
-void tasks_close(struct context *context)
-{
-    for (struct range *key; (key = range_map_next(&context->mirrors, 0));) {
-        struct mirror *mirror = (struct mirror *)key;
-        range_map_remove(&context->mirrors, key);
-        dock_close(&mirror->dock);
-        charge_force(&mirror->charge, 0);
-        free(mirror);
-    }
 }
