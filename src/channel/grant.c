@@ -1,19 +1,26 @@
 #include "channel/grant.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/address.h"
 #include "channel/absence.h"
 
 #define GRANT_MAGIC UINT64_C(0x3168632d75706776) /* "vgpu-ch1", which also fixes the layout */
-#define CONNECT_TIMEOUT (500 * MILLISECOND)
-#define GRANT_TIMEOUT (1800 * MILLISECOND)
-#define SHORTEST_PAUSE SECOND
+/* A long wait is counted in these, so that a pause of this machine uses up only one. */
+#define STEP (250 * MILLISECOND)
+#define SAY_SO_AFTER (5 * SECOND)
+#define SAY_SO_IN_LINE_AFTER (120 * SECOND)
+
+enum {
+    MOST_TRIES = 4
+};
 
 struct grant {
     uint64_t magic;
@@ -36,6 +43,15 @@ static bool is_any_version(uint64_t magic)
 static int version_of(uint64_t magic)
 {
     return (int)(magic >> 56) - '0';
+}
+
+/* Those that wait in a backlog can hear nothing, but they can see the time of the socket's file. */
+static void show_progress(int socket)
+{
+    struct sockaddr_un address = {0};
+    socklen_t size = sizeof address - 1;
+    if (getsockname(socket, (struct sockaddr *)&address, &size) == 0 && *address.sun_path)
+        utimensat(AT_FDCWD, address.sun_path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
 static bool send_grant(int socket, struct grant *grant, int fd)
@@ -61,6 +77,7 @@ bool grant_send(int socket, const struct region *region, unsigned flags,
         .magic = GRANT_MAGIC, .offset = region->offset, .size = region->size, .flags = flags};
     if (bus)
         grant.bus = *bus;
+    show_progress(socket);
     return send_grant(socket, &grant, region->fd);
 }
 
@@ -73,16 +90,14 @@ void grant_refuse(int socket, const char *reason)
 
 static bool readable_before(int socket, uint64_t deadline)
 {
-    for (uint64_t now; (now = clock_now()) < deadline;) {
-        struct pollfd fd = {socket, POLLIN, 0};
-        struct timespec step = to_timespec(min_u64(deadline - now, SHORTEST_PAUSE / 4));
-        if (ppoll(&fd, 1, &step, NULL) > 0)
+    for (;;) {
+        uint64_t now = clock_now();
+        struct timespec left = to_timespec(deadline - min_u64(now, deadline));
+        if (ppoll(&(struct pollfd){socket, POLLIN, 0}, 1, &left, NULL) > 0)
             return true;
-        /* The machine was paused, and the server with it. */
-        uint64_t waited = clock_now() - now;
-        deadline += waited >= SHORTEST_PAUSE ? waited : 0;
+        if (now >= deadline)
+            return false;
     }
-    return false;
 }
 
 /* Sets *fd to any descriptor that arrived, on failure too. */
@@ -125,11 +140,16 @@ bool grant_is_requested(int socket)
            is_any_version(magic);
 }
 
-bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bus_address *bus,
-               struct error *error)
+/* If this fails, a refusal may be waiting. */
+static bool send_request(int socket)
 {
-    /* If this fails, a refusal may be waiting. */
-    send(socket, &(uint64_t){GRANT_MAGIC}, sizeof(uint64_t), MSG_DONTWAIT | MSG_NOSIGNAL);
+    return send(socket, &(uint64_t){GRANT_MAGIC}, sizeof(uint64_t), MSG_DONTWAIT | MSG_NOSIGNAL) >
+           0;
+}
+
+static bool take_grant(int socket, uint64_t deadline, struct channel *channel,
+                       struct bus_address *bus, struct error *error)
+{
     struct grant grant = {0};
     int fd = -1;
     if (!receive_grant(socket, deadline, &grant, &fd, error)) {
@@ -141,6 +161,13 @@ bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bu
     *bus = grant.bus;
     return channel_open(channel, socket, (struct region){fd, grant.offset, grant.size}, grant.flags,
                         error);
+}
+
+bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bus_address *bus,
+               struct error *error)
+{
+    send_request(socket);
+    return take_grant(socket, deadline, channel, bus, error);
 }
 
 /* Waits for an answer, and takes the doorbells that are ahead of it. */
@@ -163,8 +190,7 @@ bool grant_ask_about_loan(int socket, struct loan_request request, struct region
     struct error unused;
     int fd = -1;
     bool lent = send(socket, &request, sizeof request, MSG_NOSIGNAL) == sizeof request &&
-                skip_doorbells(socket) &&
-                receive_grant(socket, clock_now() + GRANT_TIMEOUT, &grant, &fd, &unused) && unit;
+                skip_doorbells(socket) && receive_grant(socket, 0, &grant, &fd, &unused) && unit;
     if (!lent && fd >= 0)
         close(fd);
     if (unit)
@@ -180,17 +206,89 @@ static const char *connect_remedy(int cause)
                                 : NOBODY_LISTENS;
 }
 
+struct wait {
+    const char *server;
+    struct sockaddr_un address;
+    uint64_t patience, waited, stalled;
+    struct timespec last_grant;
+    bool says_so;
+};
+
+static bool has_served_another(struct wait *wait)
+{
+    struct stat file;
+    if (stat(wait->address.sun_path, &file) < 0)
+        return false;
+    bool has_changed = memcmp(&file.st_mtim, &wait->last_grant, sizeof file.st_mtim) != 0;
+    wait->last_grant = file.st_mtim;
+    return has_changed && wait->waited;
+}
+
+/* After a step in vain. */
+static bool goes_on(struct wait *wait)
+{
+    wait->stalled = has_served_another(wait) ? 0 : wait->stalled + STEP;
+    wait->waited += STEP;
+    if (wait->says_so && (wait->stalled >= SAY_SO_AFTER || wait->waited >= SAY_SO_IN_LINE_AFTER)) {
+        log_line("vgpu", "waiting for %s, which did not answer at once. It may be busy or stopped.",
+                 wait->server);
+        wait->says_so = false;
+    }
+    return wait->stalled < wait->patience;
+}
+
+/* Only a live server's full backlog makes a caller wait. */
+static int connect_patiently(struct wait *wait)
+{
+    int socket;
+    while ((socket = unix_connect(&wait->address, STEP)) < 0 && errno == ETIMEDOUT) {
+        if (!goes_on(wait)) {
+            errno = ETIMEDOUT;
+            break;
+        }
+    }
+    return socket;
+}
+
+/* A server drops connections that are slow to ask, and a starved machine makes any of them slow. */
+static bool was_dropped(int socket, bool has_asked, uint64_t began)
+{
+    char first;
+    return clock_now() - began >= STEP / 2 &&
+           (!has_asked || recv(socket, &first, 1, MSG_PEEK | MSG_DONTWAIT) <= 0);
+}
+
+static bool request(struct wait wait, struct channel *channel, struct bus_address *bus,
+                    struct error *error)
+{
+    if (!unix_address_parse(wait.server, &wait.address, error))
+        return false;
+    for (int tries = 1;; tries++) {
+        uint64_t began = clock_now();
+        int socket = connect_patiently(&wait);
+        if (socket < 0)
+            return fail(error, "cannot reach %s: %s. %s", wait.server, strerror(errno),
+                        remedy_for(errno, connect_remedy(errno)));
+        bool has_asked = send_request(socket), has_news;
+        while (!(has_news = readable_before(socket, clock_now() + STEP)) && goes_on(&wait))
+            continue;
+        if (!has_news || tries == MOST_TRIES || !was_dropped(socket, has_asked, began))
+            return take_grant(socket, 0, channel, bus, error) ||
+                   fail_context(error, "no GPU from %s", wait.server);
+        close(socket);
+    }
+}
+
 bool grant_request(const char *server, struct channel *channel, struct bus_address *bus,
                    struct error *error)
 {
-    uint64_t deadline = clock_now() + GRANT_TIMEOUT;
-    struct sockaddr_un address;
-    if (!unix_address_parse(server, &address, error))
-        return false;
-    int socket = unix_connect(&address, CONNECT_TIMEOUT);
-    if (socket < 0)
-        return fail(error, "cannot reach %s: %s. %s", server, strerror(errno),
-                    remedy_for(errno, connect_remedy(errno)));
-    return grant_ask(socket, deadline, channel, bus, error) ||
-           fail_context(error, "no GPU from %s", server);
+    return request((struct wait){server, .patience = GRANT_PATIENCE, .says_so = true}, channel, bus,
+                   error);
+}
+
+bool grant_request_within(const char *server, uint64_t patience, struct channel *channel,
+                          struct bus_address *bus, struct error *error)
+{
+    return request((struct wait){server, .patience = max_u64(patience, LEAST_PATIENCE)}, channel,
+                   bus, error);
 }

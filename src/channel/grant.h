@@ -14,6 +14,11 @@
 /* How long the host holds a request for which there will be a place once another process ends. */
 #define PLACE_PATIENCE SECOND
 
+/* How long a program waits for a server that is there, but serves nobody. */
+#define GRANT_PATIENCE (30 * SECOND)
+/* Time enough for an agent to find that its host is absent, and say why. */
+#define LEAST_PATIENCE (2 * SECOND)
+
 /* A PCI address as the guest sees it. */
 struct bus_address {
     uint32_t known;
@@ -40,6 +45,14 @@ bool grant_ask(int socket, uint64_t deadline, struct channel *channel, struct bu
  */
 bool grant_ask_about_loan(int socket, struct loan_request request, struct region *unit);
 
-/* Asks the server at "unix:PATH" for a channel. Gives up within 2 s. */
+/*
+ * Asks the server at "unix:PATH" for a channel. It fails at once if nothing listens there.
+ * Otherwise it waits for as long as others are served, and says so on stderr if none is for a few
+ * seconds.
+ */
 bool grant_request(const char *server, struct channel *channel, struct bus_address *bus,
                    struct error *error);
+
+/* The same in silence, for a command that has a time limit of its own. */
+bool grant_request_within(const char *server, uint64_t patience, struct channel *channel,
+                          struct bus_address *bus, struct error *error);

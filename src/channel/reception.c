@@ -35,13 +35,17 @@ static void forget(struct reception *reception, int socket)
     reception->count = kept;
 }
 
-static void refuse_oldest(struct reception *reception)
+/* Returns it if it has asked meanwhile. Otherwise it is refused. */
+static int let_oldest_go(struct reception *reception)
 {
     int socket = reception->silent[0];
     forget(reception, socket);
+    if (grant_is_requested(socket))
+        return socket;
     grant_refuse(socket, "too many connections are waiting at the agent. Try again, and check its "
                          "limit on open files.");
     close(socket);
+    return -1;
 }
 
 static int nothing_yet(void)
@@ -57,13 +61,13 @@ static int take_connection(struct reception *reception)
         return -1;
     if (socket >= 0 && grant_is_requested(socket))
         return socket;
-    if (socket < 0 || reception->count >= descriptors_for_waiting(MOST_SILENT_PROGRAMS))
-        refuse_oldest(reception);
+    bool is_full = socket < 0 || reception->count >= descriptors_for_waiting(MOST_SILENT_PROGRAMS);
+    int asker = is_full ? let_oldest_go(reception) : -1;
     if (socket >= 0 && watch(reception, socket))
         reception->silent[reception->count++] = socket;
     else if (socket >= 0)
         close(socket);
-    return nothing_yet();
+    return asker >= 0 ? asker : nothing_yet();
 }
 
 int reception_next(struct reception *reception)

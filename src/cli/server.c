@@ -27,12 +27,12 @@ static bool is_yet_to_come(const char *socket, const struct error *cause, struct
            machine_is_guest(sign);
 }
 
-static bool ask(const char *socket, bool is_private, struct bus_address *bus, bool *may_come,
-                struct error *error)
+static bool ask(const char *socket, bool is_private, uint64_t patience, struct bus_address *bus,
+                bool *may_come, struct error *error)
 {
     struct channel channel;
     struct error cause, sign;
-    if (grant_request(socket, &channel, bus, &cause)) {
+    if (grant_request_within(socket, patience, &channel, bus, &cause)) {
         channel_close(&channel);
         return true;
     }
@@ -48,7 +48,8 @@ bool server_answers(const char *socket, bool is_private, struct bus_address *bus
                     struct error *error)
 {
     bool may_come;
-    return ask(socket, is_private, bus, &may_come, error);
+    return ask(socket, is_private, is_private ? GRANT_PATIENCE : LEAST_PATIENCE, bus, &may_come,
+               error);
 }
 
 static bool keep_asking(const char *socket, bool is_private, bool through_refusals,
@@ -56,7 +57,10 @@ static bool keep_asking(const char *socket, bool is_private, bool through_refusa
 {
     uint64_t deadline = clock_now() + seconds * SECOND;
     struct bus_address bus;
-    for (bool may_come, said = false; !ask(socket, is_private, &bus, &may_come, error);
+    /* The first try is short, so that a wait is told at once. Later ones keep their place in line.
+     */
+    uint64_t patience = LEAST_PATIENCE;
+    for (bool may_come, said = false; !ask(socket, is_private, patience, &bus, &may_come, error);
          said = true) {
         if (!may_come && !through_refusals)
             return false;
@@ -65,6 +69,7 @@ static bool keep_asking(const char *socket, bool is_private, bool through_refusa
         if (clock_now() >= deadline)
             return fail_context(error, "gave up after %u s", seconds);
         usleep(RETRY_INTERVAL / MICROSECOND);
+        patience = deadline - min_u64(clock_now(), deadline);
     }
     return true;
 }

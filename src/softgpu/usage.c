@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -187,7 +188,8 @@ void usage_survey(const struct device *device, void (*visit)(const struct usage 
     pthread_mutex_unlock(&meter_lock);
     visit(&usage, state);
 
-    DIR *processes = opendir("/proc");
+    /* Peers that are as closed as this process show nothing, and a crowd of them takes long to try. */
+    DIR *processes = prctl(PR_GET_DUMPABLE) ? opendir("/proc") : NULL;
     if (!processes)
         return;
     for (const struct dirent *entry; (entry = readdir(processes));) {

@@ -6,7 +6,8 @@ import socket
 
 import pytest
 
-from tests.links.rig import wait_until
+from tests.links.rig import run, wait_until
+from tools import vgpu
 
 OK = "cudaSuccess"
 
@@ -31,14 +32,13 @@ def test_a_later_init_finds_a_server_that_started_late(scenario, server):
     assert program.finish()[0] == [OK] * 3
 
 
-def test_a_server_that_never_answers_is_given_up_on(scenario, server):
+def test_a_server_that_never_answers_is_given_up_on(server):
     path = server.address.removeprefix("unix:") + ".mute"
     with socket.socket(socket.AF_UNIX) as mute:
         mute.bind(path)
         mute.listen()
-        results, lines = scenario(f"unix:{path}", "init").finish()
-    assert results == ["cudaErrorNoDevice"]
-    assert "did not answer" in lines[0]
+        result = run(vgpu.program("vgpu"), "wait", "--server", f"unix:{path}", "--timeout", "1")
+    assert result.returncode == 1 and "did not answer" in result.stderr
 
 
 def test_a_write_out_of_bounds_is_a_sticky_illegal_address(scenario, server):
