@@ -188,7 +188,8 @@ void usage_survey(const struct device *device, void (*visit)(const struct usage 
     pthread_mutex_unlock(&meter_lock);
     visit(&usage, state);
 
-    /* Peers that are as closed as this process show nothing, and a crowd of them takes long to try. */
+    /* Peers that are as closed as this process show nothing, and a crowd of them takes long to try.
+     */
     DIR *processes = prctl(PR_GET_DUMPABLE) ? opendir("/proc") : NULL;
     if (!processes)
         return;

@@ -70,33 +70,37 @@ static CUresult fill_with_zeros(CUdeviceptr address, uint64_t size)
     return status;
 }
 
-/* Or a loop of allocations would get the GPU for nothing. */
-static CUresult fill_in_turn(CUdevice device, CUcontext primary, CUdeviceptr address, uint64_t size)
+static CUresult map_and_fill(CUdevice device, CUmemGenericAllocationHandle physical,
+                             CUdeviceptr address, uint64_t size)
 {
+    CUresult status = device_map(device, physical, address, size);
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = fill_with_zeros(address, size);
+    backend.cuMemUnmap(address, size);
+    return status;
+}
+
+/*
+ * In turn, or a loop of allocations would get the GPU for nothing. The memory is mapped only once
+ * the turn has come, so that no kernel starts while it is.
+ */
+static CUresult clear(struct call *call, CUdevice device, CUcontext primary,
+                      CUmemGenericAllocationHandle physical, uint64_t size)
+{
+    CUdeviceptr address;
     struct meter *meter;
-    CUresult status = meter_open(device, primary, &meter);
+    CUresult status = find_workbench(call, device, &address);
+    if (status == CUDA_SUCCESS)
+        status = meter_open(device, primary, &meter);
     if (status != CUDA_SUCCESS)
         return status;
     gate_enter_own(meter);
     status = backend.cuCtxSetCurrent(primary);
     if (status == CUDA_SUCCESS)
-        status = fill_with_zeros(address, size);
+        status = map_and_fill(device, physical, address, size);
     meter_end_finished_batch(meter);
     meter_close(meter);
-    return status;
-}
-
-static CUresult clear(struct call *call, CUdevice device, CUcontext primary,
-                      CUmemGenericAllocationHandle physical, uint64_t size)
-{
-    CUdeviceptr address;
-    CUresult status = find_workbench(call, device, &address);
-    if (status == CUDA_SUCCESS)
-        status = device_map(device, physical, address, size);
-    if (status != CUDA_SUCCESS)
-        return status;
-    status = fill_in_turn(device, primary, address, size);
-    backend.cuMemUnmap(address, size);
     return status;
 }
 
