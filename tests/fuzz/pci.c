@@ -215,7 +215,7 @@ static void stop_agent(void)
 static void start_host(void)
 {
     struct error error;
-    world.host = pci_host_open(path, start_worker, NULL, &error);
+    world.host = pci_host_open(path, "vm", start_worker, NULL, &error);
     REQUIRE(world.host);
 }
 

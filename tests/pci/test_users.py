@@ -93,3 +93,17 @@ def test_a_file_that_vgpud_made_can_be_given_to_any_user(link):
     link.host.popen.terminate()
     link.host.popen.wait()
     assert b"user 4321 owns" in serve(link).stderr
+
+
+def test_a_file_that_was_vgpuds_own_is_replaced_for_a_tenant(link):
+    link.start_host(mebibytes=8)
+    link.host.popen.terminate()
+    link.host.popen.wait()
+    state = link.folder / "state"
+    vgpu.tenant(state, "add", "vm", "--listen", f"pci:{link.file}")
+    with link.file.open("rb") as old_vm:
+        options = ["--state", state, "--backend", "software", "--listen", f"unix:{link.folder}/s"]
+        link.start("vgpud", *options).wait_for("(?s)was another tenant's.*listening on pci:")
+        assert not os.path.samestat(os.fstat(old_vm.fileno()), link.file.stat())
+    link.start_agent()
+    link.assert_works()

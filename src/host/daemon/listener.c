@@ -123,7 +123,8 @@ static bool start_listening(struct listener *listener, struct account *account, 
 {
     const struct address *address = &listener->address;
     if (address->kind == ADDRESS_PCI) {
-        listener->pci = pci_host_open(address_path(address), worker_start, account, error);
+        listener->pci =
+            pci_host_open(address_path(address), account->key.tenant, worker_start, account, error);
         list_append(&pci_listeners, &listener->link);
         pci_tick_due = 0;
         return listener->pci;

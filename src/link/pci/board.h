@@ -71,6 +71,11 @@ struct slice_board {
 _Static_assert(sizeof(struct host_board) == 1024 && sizeof(struct slice_board) == 64,
                "a new layout needs a new PCI_LINK_VERSION");
 
+enum {
+    /* A board is torn only while its writer is in the middle of it. */
+    READ_ATTEMPTS = 3
+};
+
 /* Either kind of board, in private memory. */
 void board_seal(void *board, size_t size);
 bool board_is_whole(const void *board, size_t size);

@@ -18,6 +18,7 @@
  * user. Only root can set it.
  */
 #define ACCEPTED "trusted.vgpu.path"
+#define TENANT "trusted.vgpu.tenant"
 
 static bool was_accepted(int fd, const char *path)
 {
@@ -73,6 +74,15 @@ bool file_owner_check(int fd, const char *path, const struct stat *status, struc
     if (status->st_mode & S_IROTH && fchmod(fd, status->st_mode & (S_IRWXU | S_IRWXG)) < 0)
         return fail(error, "every user of this host may read it. Give it the mode 600 or 660.");
     mark_accepted(fd, path);
+    return true;
+}
+
+bool file_owner_mark(int fd, const char *tenant)
+{
+    char earlier[256] = "";
+    if (fgetxattr(fd, TENANT, earlier, sizeof earlier - 1) > 0)
+        return !strcmp(earlier, tenant);
+    fsetxattr(fd, TENANT, tenant, strlen(tenant), 0);
     return true;
 }
 

@@ -39,7 +39,7 @@ struct seat {
 };
 
 struct pci_host {
-    char path[PATH_MAX];
+    char path[PATH_MAX], tenant_name[256];
     struct host_file file;
     start_worker_fn *start;
     void *tenant;
@@ -281,7 +281,7 @@ static void follow_path(struct pci_host *host)
     presence_close(&host->presence);
     host_file_close(&host->file);
     struct error error;
-    if (!host_file_open(&host->file, host->path, &error)) {
+    if (!host_file_open(&host->file, host->path, host->tenant_name, &error)) {
         complain(host, error.text);
         return;
     }
@@ -319,8 +319,8 @@ uint64_t pci_host_tick(struct pci_host *host)
     return host->now < host->busy_until ? BUSY_TICK : IDLE_TICK;
 }
 
-struct pci_host *pci_host_open(const char *file, start_worker_fn *start, void *tenant,
-                               struct error *error)
+struct pci_host *pci_host_open(const char *file, const char *tenant_name, start_worker_fn *start,
+                               void *tenant, struct error *error)
 {
     struct pci_host *host = malloc(sizeof *host);
     if (!host) {
@@ -333,7 +333,8 @@ struct pci_host *pci_host_open(const char *file, start_worker_fn *start, void *t
                               .starts = START_THROTTLE,
                               .log = LOG_THROTTLE};
     snprintf(host->path, sizeof host->path, "%s", file);
-    if (host_file_open(&host->file, file, error)) {
+    snprintf(host->tenant_name, sizeof host->tenant_name, "%s", tenant_name);
+    if (host_file_open(&host->file, file, tenant_name, error)) {
         begin(host);
         if (publish(host))
             return host;

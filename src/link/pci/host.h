@@ -28,8 +28,8 @@ typedef pid_t start_worker_fn(void *tenant, int socket, const struct region *reg
 
 struct pci_host;
 
-struct pci_host *pci_host_open(const char *file, start_worker_fn *start, void *tenant,
-                               struct error *error);
+struct pci_host *pci_host_open(const char *file, const char *tenant_name, start_worker_fn *start,
+                               void *tenant, struct error *error);
 
 /* Answers the guest. Returns the nanoseconds until the next tick is due; an early one is harmless.
  */

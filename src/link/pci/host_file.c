@@ -121,13 +121,31 @@ static bool prepare(struct host_file *file, const char *path, struct error *erro
     return file->notice;
 }
 
-bool host_file_open(struct host_file *file, const char *path, struct error *error)
+static bool open_as_it_is(struct host_file *file, const char *path, struct error *error)
 {
     *file = (struct host_file){.fd = open_or_create(path)};
     if (file->fd < 0 ? explain_open_failure(error) : prepare(file, path, error))
         return true;
     host_file_close(file);
     return fail_context(error, "cannot serve pci:%.200s", path);
+}
+
+bool host_file_open(struct host_file *file, const char *path, const char *tenant,
+                    struct error *error)
+{
+    if (!open_as_it_is(file, path, error))
+        return false;
+    if (file_owner_mark(file->fd, tenant))
+        return true;
+    log_line("vgpud",
+             "pci:%s was another tenant's, and is replaced. If its VM runs, stop and start it.",
+             path);
+    bool retired = host_file_retire(file, path, error);
+    host_file_close(file);
+    if (!retired || !open_as_it_is(file, path, error))
+        return false;
+    file_owner_mark(file->fd, tenant);
+    return true;
 }
 
 void host_file_close(struct host_file *file)

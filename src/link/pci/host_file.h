@@ -19,8 +19,10 @@ struct host_file {
     struct death_notice *notice;
 };
 
-/* Creates the file if it is missing, and gives it a size if it is empty. */
-bool host_file_open(struct host_file *file, const char *path, struct error *error);
+/* Creates the file if it is missing, and gives it a size if it is empty. Retires another tenant's.
+ */
+bool host_file_open(struct host_file *file, const char *path, const char *tenant,
+                    struct error *error);
 void host_file_close(struct host_file *file);
 
 /* Whether the path now names another file, or this one with another size. */

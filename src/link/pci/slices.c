@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "channel/absence.h"
+#include "link/pci/claims.h"
 #include "link/pci/lending.h"
 #include "link/pci/ring_pump.h"
 
@@ -20,11 +21,6 @@
 #define SUSPICIOUS_SILENCE SECOND
 /* For the loans of a process that has ended to come back. */
 #define LOAN_PATIENCE (2 * SECOND)
-
-enum {
-    /* A board is torn only while its writer is in the middle of it. */
-    READ_ATTEMPTS = 3
-};
 
 static void note(struct throttle *log, const char *what, const char *why)
 {
@@ -117,47 +113,12 @@ int slices_socket(const struct slices *slices, unsigned index)
     return slice->state == SLICE_NOT_OURS ? -1 : slice->client.socket;
 }
 
-static struct slice_board *board_of(const struct slices *slices, unsigned index)
-{
-    return (struct slice_board *)(slices->device.boards + SLICE_BOARDS_OFFSET) + index;
-}
-
-/* A torn one comes as zeros. */
-static struct slice_board read_board(const struct slices *slices, unsigned index)
-{
-    struct slice_board board;
-    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        board_copy(&board, board_of(slices, index), sizeof board);
-        if (board_is_whole(&board, sizeof board))
-            return board;
-    }
-    return (struct slice_board){0};
-}
-
-static void write_board(const struct slices *slices, unsigned index, struct slice_board board)
-{
-    board_seal(&board, sizeof board);
-    if (slices->may_write)
-        board_copy(board_of(slices, index), &board, sizeof board);
-}
-
-/* Only while the board is locked. */
-static void post_wish(struct slices *slices, unsigned index, uint64_t wish)
-{
-    write_board(slices, index,
-                (struct slice_board){.epoch = slices->host.epoch,
-                                     .beat = slices->next_number++,
-                                     .wish = wish,
-                                     .locks = slices->device.locks,
-                                     .is_pumped = slices->slices[index].is_pumped});
-}
-
 void slices_release(struct slices *slices, unsigned index)
 {
     struct slice *slice = &slices->slices[index];
     if (slice->state == SLICE_NOT_OURS)
         return;
-    post_wish(slices, index, WISH_KEEP);
+    claims_post_wish(slices, index, WISH_KEEP);
     pci_device_unlock_board(&slices->device, index);
     close(slice->claim);
     if (slice->granted.fd != slice->claim)
@@ -175,25 +136,6 @@ unsigned slices_count_in(const struct slices *slices, unsigned state)
     return count;
 }
 
-static int claim(const struct slices *slices, unsigned index)
-{
-    return pci_device_claim(&slices->device, board_slice_offset(&slices->host, index),
-                            slices->host.slice_size);
-}
-
-static bool foreigner_has_gone(const struct slices *slices, unsigned index)
-{
-    return slices->foreigners[index].silence >= LONG_SILENCE;
-}
-
-/* No lock tells when such a slice's process has ended, so it stays its agent's for the epoch. */
-static bool is_foreign(const struct slices *slices, unsigned index)
-{
-    struct slice_board board = read_board(slices, index);
-    return board_is_foreign(&board, slices->device.locks) &&
-           (board.epoch == slices->host.epoch || !foreigner_has_gone(slices, index));
-}
-
 bool slices_pump_for(const struct slices *slices, const struct client *client)
 {
     return !client->is_trusted && !*slices->device.node;
@@ -204,10 +146,10 @@ bool slices_take(struct slices *slices, struct client client)
     slices->claim_error = 0;
     for (unsigned i = 0; i < slices->count && slices->host.epoch; i++) {
         if (slices->slices[i].state != SLICE_NOT_OURS || slices->host.states[i] == WORKER_RUNNING ||
-            slices->host.states[i] == WORKER_ENDING || is_foreign(slices, i) ||
+            slices->host.states[i] == WORKER_ENDING || claims_is_foreign(slices, i) ||
             !pci_device_lock_board(&slices->device, i))
             continue;
-        int fd = claim(slices, i);
+        int fd = claims_open(slices, i);
         if (fd < 0) {
             slices->claim_error = errno == EBUSY ? slices->claim_error : errno;
             pci_device_unlock_board(&slices->device, i);
@@ -340,47 +282,11 @@ static void mark_silence(struct slices *slices)
             channel_mark_silence(&slice->granted, slice->client.socket, is_silent);
 }
 
-static bool is_given_back(const struct slices *slices, unsigned index)
-{
-    struct slice_board board = read_board(slices, index);
-    return board.wish == WISH_CLEAR && board.epoch == slices->host.epoch;
-}
-
-/* Only its silence tells that such an agent has gone. Its worker is then ended, in its name. */
-static void watch_foreigner(struct slices *slices, unsigned index, uint64_t now)
-{
-    struct slice_board board = read_board(slices, index);
-    pulse_check(&slices->foreigners[index], board.beat, now);
-    if (foreigner_has_gone(slices, index) && board.wish >= FIRST_TICKET) {
-        board.wish = WISH_KEEP;
-        write_board(slices, index, board);
-    }
-}
-
-/* Any agent does this for any slice, since the one that granted it may be gone, or the whole boot.
- */
-static void disown_if_abandoned(struct slices *slices, unsigned index, uint64_t now)
-{
-    if (is_foreign(slices, index)) {
-        watch_foreigner(slices, index, now);
-        return;
-    }
-    slices->foreigners[index] = (struct pulse){0};
-    if (is_given_back(slices, index) || !pci_device_lock_board(&slices->device, index))
-        return;
-    int fd = claim(slices, index);
-    post_wish(slices, index, fd < 0 ? WISH_KEEP : WISH_CLEAR);
-    if (fd >= 0)
-        close(fd);
-    pci_device_unlock_board(&slices->device, index);
-}
-
 bool slices_are_settled(const struct slices *slices)
 {
     for (unsigned i = 0; i < slices->count; i++)
         if (slices->slices[i].state != SLICE_NOT_OURS ||
-            (!host_seems_down(slices) && !is_given_back(slices, i) &&
-             !foreigner_has_gone(slices, i)))
+            (!host_seems_down(slices) && !claims_needs_nothing(slices, i)))
             return false;
     return true;
 }
@@ -401,7 +307,7 @@ void slices_hear(struct slices *slices, unsigned index, uint64_t now)
 static bool loans_are_coming_back(const struct slices *slices)
 {
     for (unsigned i = 0; i < slices->count; i++)
-        if (is_given_back(slices, i) && lending_has_lent(&slices->device, &slices->host, i))
+        if (claims_is_given_back(slices, i) && lending_has_lent(&slices->device, &slices->host, i))
             return true;
     return false;
 }
@@ -480,7 +386,7 @@ void slices_listen(struct slices *slices, uint64_t now)
         else if (slices->slices[i].state == SLICE_GRANTED)
             watch_worker(slices, i);
         else
-            disown_if_abandoned(slices, i, now);
+            claims_disown_if_abandoned(slices, i, now);
     }
     for (unsigned i = 0; i < slices->count; i++)
         if (has_request(&slices->slices[i]))
@@ -491,5 +397,5 @@ void slices_publish(struct slices *slices)
 {
     for (unsigned i = 0; i < slices->count; i++)
         if (slices->slices[i].state != SLICE_NOT_OURS)
-            post_wish(slices, i, slices->slices[i].ticket);
+            claims_post_wish(slices, i, slices->slices[i].ticket);
 }

@@ -53,7 +53,7 @@ static pid_t start_worker(void *tenant, int socket, const struct region *region,
 
 struct pci_host *rig_open(const char *path, struct error *error)
 {
-    return pci_host_open(path, start_worker, &rig, error);
+    return pci_host_open(path, "vm", start_worker, &rig, error);
 }
 
 int rig_prepare(void **state)
