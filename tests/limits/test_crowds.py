@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.links.rig import OK, dial
+from tests.links.rig import OK, dial, wait_until, workers
 from tools import vgpu
 
 
@@ -21,6 +21,17 @@ def test_two_hundred_programs_wait_for_a_server_that_is_held_up(rig, scenario):
         daemon.popen.send_signal(signal.SIGCONT)
     assert f"waiting for {rig.local}" in warning
     assert [program.finish()[0] for program in crowd] == [[OK]] * 200
+
+
+def test_a_crowd_over_pci_waits_for_a_host_that_paces_its_starts(rig, scenario):
+    with (rig.folder / "region").open("wb") as region:
+        region.truncate(512 << 20)
+    daemon = rig.daemon("--listen", f"pci:{region.name}")
+    _, address = rig.agent({"server": f"pci:{region.name}"})
+    for _ in range(4):
+        crowd = [scenario(address, "init") for _ in range(24)]
+        assert [program.finish()[0] for program in crowd] == [[OK]] * 24
+        wait_until(lambda: not workers(daemon))
 
 
 def test_a_server_that_is_serving_others_is_waited_for_in_silence(rig):

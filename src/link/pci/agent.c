@@ -10,7 +10,7 @@
 
 #include "link/pci/slices.h"
 
-/* A program gives up by itself after 1.8 s, and would then not learn why. */
+/* For a free slice, or a host that seems down. Less than LEAST_PATIENCE, so that all learn why. */
 #define LONGEST_WAIT (1500 * MILLISECOND)
 /* Before a program is told that the device is unusable: vgpud may be repairing its header. */
 #define REPAIR_WAIT (150 * MILLISECOND)

@@ -248,6 +248,8 @@ static void tend(struct pci_host *host, unsigned index, uint64_t wish)
                !is_held(host, &host->seats[index], wish) &&
                throttle_allows(&host->starts, host->now)) {
         answer(host, index, wish);
+        /* Starting a crowd's workers takes long, and must not pass for silence. */
+        publish(host);
     }
 }
 

@@ -19,6 +19,8 @@
 
 /* The host's tick is far shorter. */
 #define SUSPICIOUS_SILENCE SECOND
+/* For a live host with many workers to start. The program must still be there to learn why not. */
+#define BUSY_HOST_GRACE (GRANT_PATIENCE * 2 / 3)
 /* For the loans of a process that has ended to come back. */
 #define LOAN_PATIENCE (2 * SECOND)
 
@@ -240,7 +242,8 @@ static void await_answer(struct slices *slices, unsigned index, uint64_t now)
 {
     const struct host_board *host = &slices->host;
     bool answered = host->tickets[index] == slices->slices[index].ticket;
-    if (!answered && now < slices->slices[index].client.deadline)
+    uint64_t grace = host_seems_down(slices) ? 0 : BUSY_HOST_GRACE;
+    if (!answered && now < slices->slices[index].client.deadline + grace)
         return;
     if (answered && host->states[index] == WORKER_RUNNING) {
         grant(slices, index);
