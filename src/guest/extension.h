@@ -61,6 +61,7 @@ struct extension {
     CUresult (*discard_module)(CUmodule module);
     /* As a kernel's setting reaches a function: one that was made in the function itself wins. */
     CUresult (*inherit_setting)(CUfunction function, unsigned setting, int value);
+    CUresult (*inherited_settings)(CUfunction function, int values[FUNCTION_SETTING_COUNT]);
 
     CUresult (*blas_create)(void **handle);
     CUresult (*blas_destroy)(void *handle);

@@ -46,6 +46,7 @@ struct parameter {
 /* One node of a captured graph. The cluster's size is a kernel's, as the driver gives it. */
 struct node_facts {
     uint32_t type, cluster[3];
+    int32_t cooperative, priority;
 };
 
 #define MOST_NODES_AT_ONCE 4096

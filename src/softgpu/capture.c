@@ -31,8 +31,9 @@ CUresult capture_add(struct stream *stream, struct command *command)
     uint32_t index = capture->graph->count;
     graph_drop_repeats(capture->graph, &stream->frontier);
     if (capture->invalid ||
-        !graph_append(capture->graph,
-                      (struct node){.command = command, .dependencies = stream->frontier})) {
+        !graph_append(capture->graph, (struct node){.command = command,
+                                                    .dependencies = stream->frontier,
+                                                    .priority = stream->priority})) {
         command_release(command);
         return capture->invalid ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
                                 : run_out_of_memory(capture);

@@ -145,10 +145,15 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID attr
 {
     if (!node || !value || ((const struct node *)node)->command->kind != COMMAND_KERNEL)
         return CUDA_ERROR_INVALID_VALUE;
-    if (attribute != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+    const struct node *kernel = (const struct node *)node;
+    if (attribute == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        value->cooperative = kernel->command->shape[0] != 0;
+    else if (attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY)
+        value->priority = kernel->priority;
+    else if (attribute == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) /* this device launches none */
+        value->clusterDim.x = value->clusterDim.y = value->clusterDim.z = 0;
+    else
         return CUDA_ERROR_NOT_SUPPORTED;
-    /* This device launches no clusters. */
-    value->clusterDim.x = value->clusterDim.y = value->clusterDim.z = 0;
     return CUDA_SUCCESS;
 }
 

@@ -18,6 +18,7 @@ void node_set_clear(struct node_set *set);
 struct node {
     struct command *command;
     struct node_set dependencies; /* all earlier in the graph, and each once */
+    int priority;                 /* of the stream that it was captured in */
     bool is_marked;               /* only within graph_drop_repeats */
 };
 

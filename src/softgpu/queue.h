@@ -8,6 +8,7 @@ struct stream {
     struct context *context;
     bool blocking; /* ordered against the legacy stream */
     bool closed;
+    int priority; /* a hint about who goes first, which only captured nodes show */
 
     struct command *head, *tail;            /* head stays queued while it runs */
     struct list busy_link, unfollowed_link; /* in the context's lists */

@@ -81,7 +81,7 @@ static void dispose_stream(void *stream)
     queue_close(stream);
 }
 
-static CUresult create(CUstream *handle, unsigned flags)
+static CUresult create(CUstream *handle, unsigned flags, int priority)
 {
     struct context *context;
     CUresult result = context_current(&context);
@@ -90,15 +90,16 @@ static CUresult create(CUstream *handle, unsigned flags)
     if (!handle || (flags & ~CU_STREAM_NON_BLOCKING))
         return CUDA_ERROR_INVALID_VALUE;
     struct stream *stream = queue_create(context, !(flags & CU_STREAM_NON_BLOCKING));
+    if (stream)
+        stream->priority = priority;
     *handle = stream ? handle_open(HANDLE_STREAM, context, stream, dispose_stream) : NULL;
     return *handle ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority)
 {
-    (void)priority; /* a hint about who goes first, and here no stream waits for a thread */
     driver_lock();
-    return driver_unlock(create(handle, flags));
+    return driver_unlock(create(handle, flags, priority));
 }
 
 CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)

@@ -150,6 +150,30 @@ static void a_launchs_event_does_not_complete_before_the_kernel_begins(void **st
     assert_ok(cudaEventDestroy(begun));
 }
 
+static void a_kernel_node_has_every_attribute_that_nodes_can_have(void **state)
+{
+    (void)state;
+    cudaStream_t urgent;
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    assert_ok(cudaStreamCreateWithPriority(&urgent, cudaStreamNonBlocking, -1));
+    assert_ok(cudaStreamBeginCapture(urgent, cudaStreamCaptureModeRelaxed));
+    assert_ok(cudaLaunchCooperativeKernel(add, (dim3){1, 1, 1}, (dim3){8, 1, 1},
+                                          (void *[]){&words, &(uint32_t){1}}, 0, urgent));
+    assert_ok(cudaStreamEndCapture(urgent, &graph));
+    assert_ok(cudaGraphGetNodes(graph, &node, &(size_t){1}));
+
+    cudaLaunchAttributeValue value;
+    assert_ok(cudaGraphKernelNodeGetAttribute(node, cudaLaunchAttributeCooperative, &value));
+    assert_int_equal(value.cooperative, 1);
+    assert_ok(cudaGraphKernelNodeGetAttribute(node, cudaLaunchAttributePriority, &value));
+    assert_int_equal(value.priority, -1);
+    for (int id = 0; id <= cudaLaunchAttributeNvlinkUtilCentricScheduling; id++)
+        observe(cuGraphKernelNodeGetAttribute(node, id, &(CUlaunchAttributeValue){0}));
+    assert_ok(cudaGraphDestroy(graph));
+    assert_ok(cudaStreamDestroy(urgent));
+}
+
 static CUresult load_with(CUmodule *module, CUjit_option option, void **value)
 {
     return cuModuleLoadDataEx(module, sample_ptx, 1, &option, value);
@@ -188,6 +212,7 @@ int main(void)
         RUNTIME_TEST(a_preference_for_cache_leaves_room_for_fewer_blocks),
         RUNTIME_TEST(a_launch_takes_attributes_that_a_plain_one_satisfies),
         RUNTIME_TEST(a_launchs_event_does_not_complete_before_the_kernel_begins),
+        RUNTIME_TEST(a_kernel_node_has_every_attribute_that_nodes_can_have),
         RUNTIME_TEST(the_compilers_options_are_checked_heeded_and_answered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

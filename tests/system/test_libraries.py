@@ -124,3 +124,32 @@ def test_it_names_and_describes_errors_as_nvidias_does(nvidias, stem, tmp_path):
     theirs = cache_dir() / nvidias
     ours = texts(GUEST / "libcuda.so.1", GUEST / theirs.name)
     assert ours == texts(library(tmp_path / "libcuda.so.1"), theirs)
+
+
+def with_nvml(code):
+    opening = "from ctypes import *\nnvml = CDLL('libnvidia-ml.so.1')\n"
+    return output(*vgpu.run_with(backend="software"), sys.executable, "-c", opening + code)
+
+
+def test_nvml_describes_errors_as_its_bindings_expect():
+    code = """
+nvml.nvmlErrorString.restype = c_char_p
+print(*(nvml.nvmlErrorString(code).decode() for code in (0, 3, 9, 15, 999, 500)), sep=",")
+"""
+    texts = "Success,Not Supported,Driver Not Loaded,GPU is lost,Unknown Error,Unknown Error\n"
+    assert with_nvml(code) == texts
+
+
+def test_nvml_finds_a_device_by_each_form_of_its_bus_id():
+    code = """
+first, found, info = c_void_p(), c_void_p(), (c_uint * 32)()
+assert not nvml.nvmlInit_v2() and not nvml.nvmlDeviceGetHandleByIndex_v2(0, byref(first))
+assert not nvml.nvmlDeviceGetPciInfo_v3(first, info)
+domain, bus, slot = info[4:7]
+short = f"{bus:x}:{slot:x}"
+for form in (f"{domain:x}:{short}.0", f"{domain:x}:{short}", f"{short}.0", "ff:fe:1d.0", "junk"):
+    found.value = 0
+    status = nvml.nvmlDeviceGetHandleByPciBusId_v2(form.encode(), byref(found))
+    print(status, found.value == first.value)
+"""
+    assert with_nvml(code).splitlines() == ["0 True"] * 3 + ["6 False", "2 False"]

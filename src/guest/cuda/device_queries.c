@@ -1,7 +1,7 @@
 /* Questions about devices, all answered from what the handshake brought. */
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "guest/bus_id.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
 
@@ -107,28 +107,14 @@ CUresult query_cuDeviceGetExecAffinitySupport(int *supported, CUexecAffinityType
     return status;
 }
 
-/* [DOMAIN:]BUS:DEVICE[.FUNCTION], in hexadecimal. */
 CUresult query_cuDeviceGetByPCIBusId(CUdevice *device, const char *text)
 {
-    if (!device || !text)
+    struct bus_id id;
+    if (!device || !text || !bus_id_parse(text, &id))
         return CUDA_ERROR_INVALID_VALUE;
-    long domain = 0, bus = -1, slot = -1;
-    char *end;
-    do {
-        domain = bus < 0 ? 0 : bus;
-        bus = slot;
-        slot = strtol(text, &end, 16);
-        text = end + 1;
-    } while (*end == ':');
-    if (bus < 0 || (*end && *end != '.'))
-        return CUDA_ERROR_INVALID_VALUE;
-    for (*device = 0; *device < devices_visible(); ++*device) {
-        const int32_t *attributes = device_find(*device)->attributes;
-        if (attributes[CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID] == domain &&
-            attributes[CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] == bus &&
-            attributes[CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID] == slot)
+    for (*device = 0; *device < devices_visible(); ++*device)
+        if (bus_id_names(id, device_find(*device)))
             return CUDA_SUCCESS;
-    }
     return CUDA_ERROR_INVALID_DEVICE;
 }
 

@@ -62,6 +62,17 @@ static CUresult inherit_setting(CUfunction function, unsigned setting, int value
     return status == CUDA_SUCCESS ? leave(function_inherit(function, setting, value)) : status;
 }
 
+static CUresult inherited_settings(CUfunction handle, int values[FUNCTION_SETTING_COUNT])
+{
+    CUresult status = enter_api();
+    if (status != CUDA_SUCCESS)
+        return status;
+    const struct function *function = object_find(handle, HANDLE_FUNCTION);
+    if (function)
+        memcpy(values, function->inherited, sizeof function->inherited);
+    return leave(function ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
+}
+
 static const struct extension table = {
     .trace_begin = trace_begin,
     .trace_end = trace_end,
@@ -76,6 +87,7 @@ static const struct extension table = {
     .need_context = primary_need_context,
     .discard_module = discard_module,
     .inherit_setting = inherit_setting,
+    .inherited_settings = inherited_settings,
     .blas_create = blas_create,
     .blas_destroy = blas_destroy,
     .blas_state = blas_state,

@@ -45,7 +45,10 @@ static CUresult instantiate(CUgraphExec *handle, const struct object *graph, uin
 CUresult api_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph_handle,
                                          unsigned long long flags)
 {
-    CUresult status = handle ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_VALUE;
+    struct context *context;
+    CUresult status = context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status = handle ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
     const struct object *graph;

@@ -12,6 +12,7 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/graph.h"
 #include "guest/cuda/launch.h"
+#include "guest/cuda/launch_attributes.h"
 #include "guest/cuda/memory.h"
 #include "guest/cuda/report.h"
 
@@ -36,7 +37,7 @@ struct node {
         CUDA_HOST_NODE_PARAMS host;
     };
     struct buffer arguments;
-    uint32_t cluster[3]; /* only the host's own libraries launch clusters */
+    struct node_facts captured; /* only the host's own libraries launch clusters */
 };
 
 static void release_node(struct object *object)
@@ -230,8 +231,7 @@ static CUresult fetch_some_nodes(struct graph *graph, uint64_t *known, uint64_t 
         return status;
     size_t given = reply.nodes.size / sizeof *facts;
     for (size_t i = 0; i < given; i++) {
-        struct node model = {.type = facts[i].type};
-        memcpy(model.cluster, facts[i].cluster, sizeof model.cluster);
+        struct node model = {.type = facts[i].type, .captured = facts[i]};
         if (!append_node(graph, &model))
             return CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -291,14 +291,20 @@ CUresult api_cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrI
     const struct node *node = object_find(handle, HANDLE_NODE);
     if (!node || !value || node->type != CU_GRAPH_NODE_TYPE_KERNEL)
         return CUDA_ERROR_INVALID_VALUE;
-    if (attribute != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
-        report_unsupported("reading any attribute of a kernel node but its cluster's size");
-        return CUDA_ERROR_NOT_SUPPORTED;
+    const struct node_facts *facts = &node->captured;
+    switch (attribute) {
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+        memcpy(&value->clusterDim, facts->cluster, sizeof value->clusterDim);
+        return CUDA_SUCCESS;
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+        value->cooperative = facts->cooperative;
+        return CUDA_SUCCESS;
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+        value->priority = facts->priority;
+        return CUDA_SUCCESS;
+    default:
+        return launch_attribute_default(attribute, value);
     }
-    value->clusterDim.x = node->cluster[0];
-    value->clusterDim.y = node->cluster[1];
-    value->clusterDim.z = node->cluster[2];
-    return CUDA_SUCCESS;
 }
 
 static CUresult queue_kernel(const struct node *node, CUstream stream)

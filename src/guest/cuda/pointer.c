@@ -133,6 +133,9 @@ CUresult api_cuPointerGetAttribute(void *output, CUpointer_attribute attribute, 
 CUresult api_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                    CUdeviceptr address)
 {
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
     struct pointer_facts facts;
     if (!value || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || !describe(address, &facts))
         return CUDA_ERROR_INVALID_VALUE;

@@ -104,9 +104,9 @@ cudaError_t api_cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, con
     cudaError_t status = attributes ? registry_function(kernel, &function) : cudaErrorInvalidValue;
     if (status == cudaErrorInvalidResourceHandle)
         status = from_driver(cuKernelGetFunction(&function, (CUkernel)kernel));
-    int values[CU_FUNC_ATTRIBUTE_MAX] = {0};
-    for (int i = 0; i < CU_FUNC_ATTRIBUTE_MAX && status == cudaSuccess; i++)
-        status = from_driver(cuFuncGetAttribute(&values[i], i, function));
+    int values[FUNCTION_SETTING_COUNT] = {0};
+    if (status == cudaSuccess)
+        status = from_driver(extension()->inherited_settings(function, values));
     if (status != cudaSuccess)
         return status;
     *attributes = (struct cudaFuncAttributes){

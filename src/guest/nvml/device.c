@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/uuid.h"
+#include "guest/bus_id.h"
 #include "guest/nvml/entry.h"
 
 const struct device_info *device_find(nvmlDevice_t handle, const void *output)
@@ -124,15 +125,12 @@ nvmlReturn_t api_nvmlDeviceGetCudaComputeCapability(nvmlDevice_t handle, int *ma
 
 nvmlReturn_t api_nvmlDeviceGetHandleByPciBusId_v2(const char *wanted, nvmlDevice_t *handle)
 {
-    if (!wanted || !handle)
+    struct bus_id id;
+    if (!wanted || !handle || !bus_id_parse(wanted, &id))
         return NVML_ERROR_INVALID_ARGUMENT;
-    for (unsigned i = 0; i < host()->device_count; i++) {
-        nvmlPciInfo_t pci;
-        if (api_nvmlDeviceGetHandleByIndex_v2(i, handle) == NVML_SUCCESS &&
-            api_nvmlDeviceGetPciInfo_v3(*handle, &pci) == NVML_SUCCESS &&
-            (!strcasecmp(wanted, pci.busId) || !strcasecmp(wanted, pci.busIdLegacy)))
-            return NVML_SUCCESS;
-    }
+    for (unsigned i = 0; i < host()->device_count; i++)
+        if (bus_id_names(id, &host()->devices[i]))
+            return api_nvmlDeviceGetHandleByIndex_v2(i, handle);
     return NVML_ERROR_NOT_FOUND;
 }
 

@@ -126,13 +126,20 @@ CUresult handle_graph_destroy(struct call *call, const struct graph_destroy_requ
 static CUresult describe_node(CUgraphNode node, struct node_facts *facts)
 {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-    CUkernelNodeAttrValue value = {0};
+    static const CUkernelNodeAttrID wanted[] = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                                CU_LAUNCH_ATTRIBUTE_PRIORITY};
+    CUkernelNodeAttrValue values[COUNT_OF(wanted)] = {0};
     CUresult status = backend.cuGraphNodeGetType(node, &type);
-    if (status == CUDA_SUCCESS && type == CU_GRAPH_NODE_TYPE_KERNEL)
-        status = backend.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                                       &value);
-    *facts =
-        (struct node_facts){type, {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z}};
+    for (size_t i = 0;
+         i < COUNT_OF(wanted) && type == CU_GRAPH_NODE_TYPE_KERNEL && status == CUDA_SUCCESS; i++)
+        status = backend.cuGraphKernelNodeGetAttribute(node, wanted[i], &values[i]);
+    *facts = (struct node_facts){
+        .type = type,
+        .cluster = {values[0].clusterDim.x, values[0].clusterDim.y, values[0].clusterDim.z},
+        .cooperative = values[1].cooperative,
+        .priority = values[2].priority,
+    };
     return status;
 }
 

@@ -4,6 +4,14 @@
 #include "base/blas_half.h"
 #include "buffers.h"
 #include "protocol/blas_routines.h"
+#include "streams.h"
+
+/* NVIDIA's trsv sets itself up for each new stream with a call that spoils others' captures. */
+static void avoid_other_captures(void)
+{
+    if (any_capture() && !is_capturing(used_stream()))
+        drop_step();
+}
 
 /* A row for a call that the driver may refuse. */
 #define ABSORBED(weight, function, ...)                        \
@@ -107,7 +115,7 @@ ABSORBED(RARE, cublasGetMatrixAsync, COUNT, COUNT, ELEMENT_SIZE, DOWN, stream())
 #define GER SIZES, CHECKED, RUN(0), RUN(1), MATRIX(2, UNCHECKED)
 #define SYMV FILL, dimension(), FRAGILE, MATRIX(0, UNCHECKED), RUN(1), FRAGILE, RUN(2)
 #define SYR FILL, dimension(), CHECKED, RUN(0), MATRIX(1, UNCHECKED)
-#define TRMV TRIANGLE, dimension(), MATRIX(0, UNCHECKED), RUN(1)
+#define TRMV TRIANGLE, (avoid_other_captures(), dimension()), MATRIX(0, UNCHECKED), RUN(1)
 #define PRODUCT OP, OP, SIZES, dimension()
 #define GEMM PRODUCT, CHECKED, MATRIX(0, IF_NULL), MATRIX(1, IF_NULL), CHECKED, MATRIX(2, IF_NULL)
 #define GEMM_BATCHED PRODUCT, FRAGILE, MATRICES(0), MATRICES(1), FRAGILE, MATRICES(2), \

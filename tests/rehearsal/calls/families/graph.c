@@ -173,7 +173,7 @@ static CUgraphExec launched(void)
     return handle(EXECUTABLE);
 }
 
-static void show_cluster(void *room)
+static void show_attribute(void *room)
 {
     const CUlaunchAttributeValue *attribute = room;
     say("%u,%u,%u", attribute->clusterDim.x, attribute->clusterDim.y, attribute->clusterDim.z);
@@ -182,6 +182,9 @@ static void show_cluster(void *room)
 static CUgraph instantiated(void)
 {
     CUgraph graph = handle(GRAPH);
+    /* A built graph's kernels are launched into a capture in the current context. */
+    if (graph && !picked(GRAPH)->detail && has_several_contexts())
+        topic("work-across-contexts");
     model()->detail = picked(GRAPH)->detail;
     return graph;
 }
@@ -199,8 +202,11 @@ static void show_update(void *info)
     say("%d", ((CUgraphExecUpdateResultInfo *)info)->result);
 }
 
-#define CLUSTER value(GOOD(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION), NEVER_BAD)
-#define OUT_ATTRIBUTE output_for(show_cluster, sizeof(CUlaunchAttributeValue))
+#define NODE_ATTRIBUTE                                                                 \
+    value(GOOD(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, \
+               CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP),                               \
+          BAD(CU_LAUNCH_ATTRIBUTE_IGNORE, 1000))
+#define OUT_ATTRIBUTE output_for(show_attribute, sizeof(CUlaunchAttributeValue))
 #define OUT_UPDATE output_for(show_update, sizeof(CUgraphExecUpdateResultInfo))
 #define INSTANTIATE_FLAGS                                   \
     flags(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | \
@@ -227,8 +233,8 @@ CALL(RARE, cuGraphAddDependencies, open_graph(), edge_start(), edge_end(), NULL,
 CALL(RARE, cudaGraphAddDependencies, open_graph(), edge_start(), edge_end(), NULL, said(1));
 CALL(RARE, cuGraphGetNodes, listed_graph(), out_nodes(), or_null(&list.count));
 CALL(RARE, cudaGraphGetNodes, listed_graph(), out_nodes(), or_null(&list.count));
-CALL(RARE, cuGraphKernelNodeGetAttribute, handle(NODE), CLUSTER, OUT_ATTRIBUTE);
-CALL(RARE, cudaGraphKernelNodeGetAttribute, handle(NODE), CLUSTER, OUT_ATTRIBUTE);
+CALL(RARE, cuGraphKernelNodeGetAttribute, handle(NODE), NODE_ATTRIBUTE, OUT_ATTRIBUTE);
+CALL(RARE, cudaGraphKernelNodeGetAttribute, handle(NODE), NODE_ATTRIBUTE, OUT_ATTRIBUTE);
 CALL(RARE, cuGraphNodeGetType, handle(NODE), OUT(CUgraphNodeType));
 CALL(RARE, cudaGraphNodeGetType, handle(NODE), OUT(enum cudaGraphNodeType));
 
