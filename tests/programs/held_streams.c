@@ -223,6 +223,37 @@ static void shared_memory_limit(void)
     CALL(cuFuncSetAttribute(add, limit, 0));
 }
 
+static void *synchronise_all(void *legacy_only)
+{
+    CALL(cuCtxSetCurrent(context));
+    CALL(legacy_only ? cuStreamSynchronize(NULL) : cuCtxSynchronize());
+    REQUIRE(released);
+    return NULL;
+}
+
+static void many_syncs(void)
+{
+    hold(new_stream(0), 1);
+    pthread_t threads[160];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_create(&threads[i], NULL, synchronise_all, i % 2 ? threads : NULL);
+    usleep(100000);
+    go_on_in(other);
+    released = true;
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void allocations(void)
+{
+    hold(held, PAST_THE_DRIVERS_QUEUE);
+    for (int i = 0; i < 70; i++) {
+        CALL(cuMemAlloc(&(CUdeviceptr){0}, MIB + 1));
+        capture_adding(held, 1);
+    }
+    go_on_in(other);
+}
+
 static atomic_uint uploads;
 
 static void *upload_much(void *unused)
@@ -279,6 +310,14 @@ static void relay(void)
         launch(meet, i % 2 ? held : other, words, min_u64(i + 1, 6));
 }
 
+static void *update(void *executable)
+{
+    CALL(cuCtxSetCurrent(context));
+    CUgraph graph = capture_adding(new_stream(CU_STREAM_NON_BLOCKING), 100);
+    CALL(cuGraphExecUpdate(executable, graph, &(CUgraphExecUpdateResultInfo){0}));
+    return NULL;
+}
+
 /* Under a low ceiling, the first kernel closes the gate for many seconds. */
 static void closed_gate(void)
 {
@@ -292,10 +331,15 @@ static void closed_gate(void)
     CALL(cuMemAlloc(&fresh, 2 * MIB));
     CALL(cuMemcpyHtoDAsync(fresh, &(unsigned){9}, 4, other));
     REQUIRE(read_word(other, fresh) == 9);
-    instantiate(capture_adding(held, 1));
+    CUgraphExec executable = instantiate(capture_adding(held, 10));
+    CALL(cuGraphLaunch(executable, held));
+    pthread_t thread;
+    pthread_create(&thread, NULL, update, executable);
+    usleep(50000);
     REQUIRE(cuEventQuery(event) == CUDA_ERROR_NOT_READY);
     REQUIRE(cuStreamQuery(held) == CUDA_ERROR_NOT_READY);
     puts("closed");
+    pthread_join(thread, NULL);
 }
 
 static void wait_for_input(void *unused)
@@ -367,6 +411,8 @@ static const struct {
     {"legacy-stream", legacy_stream},
     {"graphs", graphs},
     {"shared-memory-limit", shared_memory_limit},
+    {"many-syncs", many_syncs},
+    {"allocations", allocations},
     {"flood", flood},
     {"spin-for-launch", spin_for_launch},
     {"spin-for-copy", spin_for_copy},

@@ -21,6 +21,7 @@ COUNTS = {
     "legacy-stream": 3001,
     "graphs": 13121,
     "shared-memory-limit": 3001,
+    "many-syncs": 1,
     "spin-for-launch": 211,
     "spin-for-copy": 3007,
     "relay": 6,
@@ -75,7 +76,7 @@ def test_calls_that_need_no_turn_are_served_while_the_gate_is_closed(rig, start)
     program = start("a", "closed-gate")
     assert program.stdout.readline() == "closed\n"
     rig.tenant("set", "a", "--ceiling", "none")
-    assert finish(program) == ["1"]
+    assert finish(program) == ["11"]
 
 
 @pytest.mark.parametrize(

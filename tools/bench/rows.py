@@ -7,6 +7,7 @@ from functools import partial
 from tools.bench import sharing
 from tools.bench.figures import Figure, Result, Target, at_least, at_most
 from tools.bench.growth import growth
+from tools.bench.idle import turns_beside_idle_tenants
 from tools.bench.model import model_speed
 from tools.bench.stage import Stage, Way
 from tools.bench.start import start_with_tenants
@@ -224,6 +225,14 @@ SHARING = [
         "sharing-ceiling",
         "Work under a ceiling of 25%",
         partial(sharing.total_share, tenants=sharing.CAPPED),
+    ),
+    Row(
+        "sharing-idle",
+        "vgpud's CPU beside 500 idle tenants",
+        turns_beside_idle_tenants,
+        at_most(1.5),
+        "none",
+        slow=True,
     ),
 ]
 

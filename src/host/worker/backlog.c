@@ -20,7 +20,7 @@
 struct held {
     struct list link; /* in its stream, or among the syncs */
     uint64_t number;
-    uint64_t follows; /* the number of a held use of its last object, or 0 */
+    uint64_t follows; /* the number of a held change to its object, or 0 */
     struct hold *holds[MOST_LEADING_HANDLES];
     struct message message;
     uint8_t fields[];
@@ -29,10 +29,12 @@ struct held {
 /* The streams that have held commands. Each goes to the back when it has been served. */
 static struct list legacy_streams = {&legacy_streams, &legacy_streams};
 static struct list other_streams = {&other_streams, &other_streams};
-/* They wait for work in several streams, and hold up none. */
+/* Blocking calls that wait for held work, and are in no stream themselves. */
 static struct list syncs = {&syncs, &syncs};
 
 static uint64_t last_number, size;
+static uint64_t
+    updates; /* of executables. CUDA would not have their callers wait for the device. */
 static struct charge charge;
 
 bool backlog_is_empty(void)
@@ -89,18 +91,29 @@ static bool context_has_earlier(const struct context *context, uint64_t number)
     return false;
 }
 
-/* Later commands that name its last object may have to follow it. */
+/* Its object is the first that is no stream. Later commands that name it may have to follow. */
 static bool changes_object(uint16_t number)
 {
     return number == MESSAGE_EVENT_RECORD || number == MESSAGE_EXECUTABLE_LAUNCH ||
-           number == MESSAGE_BLAS_GEMM || number == MESSAGE_BLAS_ROUTINE;
+           number == MESSAGE_EXECUTABLE_UPDATE || number == MESSAGE_BLAS_GEMM ||
+           number == MESSAGE_BLAS_ROUTINE;
 }
 
 /* CUDA runs an executable's launches in order, whatever their streams. */
 static bool follows_object(uint16_t number)
 {
     return number == MESSAGE_STREAM_WAIT_EVENT || number == MESSAGE_EVENT_SYNCHRONIZE ||
-           number == MESSAGE_EXECUTABLE_LAUNCH;
+           number == MESSAGE_EXECUTABLE_LAUNCH || number == MESSAGE_EXECUTABLE_UPDATE;
+}
+
+static struct hold *object_of(const struct held *held)
+{
+    return held->holds[held->message.stream ? 1 : 0];
+}
+
+static bool object_is_ready(const struct held *held)
+{
+    return !held->follows || object_of(held)->last_served >= held->follows;
 }
 
 static bool is_changing(uint32_t id)
@@ -112,8 +125,7 @@ static bool is_changing(uint32_t id)
 static bool is_next(const struct stream *stream)
 {
     const struct held *held = first_in(stream);
-    return (!held->follows || held->holds[1]->last_served >= held->follows) &&
-           !follows_implicitly(stream, held->number);
+    return object_is_ready(held) && !follows_implicitly(stream, held->number);
 }
 
 /* The driver may wait for a running kernel, which may be waiting for a launch that is held here. */
@@ -124,7 +136,8 @@ static bool could_strand_a_kernel(void)
         for (struct list *link = streams->next; link != streams; link = link->next) {
             const struct stream *stream = stream_at(link);
             struct meter *meter = stream->object.context->meter;
-            if (is_next(stream) && !meter_read(meter, stream->lane).is_stalled &&
+            struct reading reading = meter_read(meter, stream->lane);
+            if (reading.has_company && !reading.is_stalled && is_next(stream) &&
                 meter_read(meter, NULL).front)
                 return true;
         }
@@ -167,6 +180,7 @@ enum standing backlog_standing(const struct message *message)
     const uint32_t *ids = message->handles;
     switch (message->number) {
     case MESSAGE_EVENT_SYNCHRONIZE:
+    case MESSAGE_EXECUTABLE_UPDATE:
         return is_changing(ids[0]) ? STANDING_BEHIND : STANDING_FREE;
     case MESSAGE_CONTEXT_SYNCHRONIZE:
         return context_has_earlier(handle_get(ids[0]), UINT64_MAX) ? STANDING_BEHIND
@@ -175,7 +189,6 @@ enum standing backlog_standing(const struct message *message)
         return is_changing(ids[0]) ? STANDING_NOT_READY : STANDING_FREE;
     case MESSAGE_EVENT_ELAPSED:
         return is_changing(ids[0]) || is_changing(ids[1]) ? STANDING_NOT_READY : STANDING_FREE;
-    case MESSAGE_EXECUTABLE_UPDATE:
     case MESSAGE_BLAS_VERDICT:
         return is_changing(ids[0]) ? STANDING_PRESSING : STANDING_FREE;
     case MESSAGE_CONTEXT_CLOSE:
@@ -244,14 +257,15 @@ void backlog_add(const struct message *message)
         session_end("out of memory for the commands that wait");
     *held = (struct held){.number = ++last_number, .message = *message};
     held->message.fields.data = memcpy(held->fields, message->fields.data, message->fields.size);
-    struct hold *last = NULL;
     for (size_t i = 0; i < MOST_LEADING_HANDLES && commands[message->number].handles[i]; i++)
-        if (!(last = held->holds[i] = handle_hold(message->handles[i])))
+        if (!(held->holds[i] = handle_hold(message->handles[i])))
             session_end("out of memory for the commands that wait");
-    if (last && follows_object(message->number))
-        held->follows = last->last_change;
-    if (last && changes_object(message->number))
-        last->last_change = held->number;
+    struct hold *object = object_of(held);
+    if (object && follows_object(message->number))
+        held->follows = object->last_change;
+    if (object && changes_object(message->number))
+        object->last_change = held->number;
+    updates += message->number == MESSAGE_EXECUTABLE_UPDATE;
     if (message->number == MESSAGE_EVENT_RECORD)
         event_forget_capture(message->handles[1]);
     size += size_of(held);
@@ -277,8 +291,10 @@ static bool offer(struct held *held, bool (*try_to_serve)(const struct message *
 
 static void drop(struct held *held)
 {
-    if (changes_object(held->message.number))
-        held->holds[1]->last_served = max_u64(held->holds[1]->last_served, held->number);
+    struct hold *object = object_of(held);
+    if (object && changes_object(held->message.number))
+        object->last_served = max_u64(object->last_served, held->number);
+    updates -= held->message.number == MESSAGE_EXECUTABLE_UPDATE;
     size -= size_of(held);
     for (size_t i = 0; i < MOST_LEADING_HANDLES && held->holds[i]; i++) {
         if (hold_will_destroy(held->holds[i])) {
@@ -326,29 +342,41 @@ static bool advance_streams(struct list *streams, bool (*try_to_serve)(const str
 static bool sync_may_go(const struct held *held)
 {
     const struct object *object = held->holds[0]->object;
-    if (object->type == HANDLE_EVENT)
-        return held->holds[0]->last_served >= held->follows;
+    if (object->type == HANDLE_EVENT || object->type == HANDLE_EXECUTABLE)
+        return object_is_ready(held);
     if (object->type == HANDLE_STREAM)
         return !follows_implicitly((const struct stream *)object, held->number);
     return !context_has_earlier(object->context, held->number);
 }
 
-bool backlog_advance(bool (*try_to_serve)(const struct message *message))
+static bool advance_syncs(bool (*try_to_serve)(const struct message *))
 {
-    gate_end_batch();
-    gate_begin_review();
-    streams_use_stand_ins(false);
-    bool any = advance_streams(&legacy_streams, try_to_serve);
-    any |= advance_streams(&other_streams, try_to_serve);
+    bool any = false;
+    const struct hold *stuck = NULL; /* its later syncs will fare no better */
     for (struct list *link = syncs.next, *next; link != &syncs; link = next) {
         next = link->next;
         struct held *held = (struct held *)link;
-        if (sync_may_go(held) && offer(held, try_to_serve)) {
-            list_remove(link);
-            drop(held);
-            any = true;
+        if (held->holds[0] == stuck)
+            continue;
+        if (!sync_may_go(held) || !offer(held, try_to_serve)) {
+            stuck = held->holds[0];
+            continue;
         }
+        list_remove(link);
+        drop(held);
+        any = true;
     }
+    return any;
+}
+
+bool backlog_advance(bool (*try_to_serve)(const struct message *message), bool is_pressed)
+{
+    gate_end_batch();
+    gate_begin_review(is_pressed || updates);
+    streams_use_stand_ins(false);
+    bool any = advance_streams(&legacy_streams, try_to_serve);
+    any |= advance_streams(&other_streams, try_to_serve);
+    any |= advance_syncs(try_to_serve);
     gate_end_review();
     streams_use_stand_ins(true);
     if (amount_due() < charge.size)

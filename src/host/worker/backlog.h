@@ -25,4 +25,4 @@ void backlog_add(const struct message *message);
 bool backlog_is_overflowing(void);
 
 /* Offers each command whose time has come, and drops those that are taken. True if any was. */
-bool backlog_advance(bool (*try_to_serve)(const struct message *message));
+bool backlog_advance(bool (*try_to_serve)(const struct message *message), bool is_pressed);

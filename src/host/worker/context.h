@@ -28,6 +28,7 @@ struct context {
     CUstream legacy_proxy;   /* NULL until it is needed */
     struct list unproxied;   /* blocking streams with work that the proxy does not yet follow */
     bool has_host_functions;
+    unsigned context_syncs, legacy_syncs; /* that are waiting; see event.c */
 
     /* graph.c */
     uint64_t captured_size; /* of the work in its open captures */

@@ -261,9 +261,7 @@ bool dispatch_review_backlog(void)
     if (began < next_review)
         return false;
     jobs_collect();
-    gate_set_pressed(is_pressing);
-    bool moved = backlog_advance(try_to_serve);
-    gate_set_pressed(false);
+    bool moved = backlog_advance(try_to_serve, is_pressing);
     if (is_pressing) {
         take_latest();
         moved |= !is_pressing;

@@ -3,9 +3,15 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
+#include "host/worker/gate.h"
 #include "host/worker/job.h"
 #include "host/worker/session.h"
 #include "host/worker/stream.h"
+
+/* Of each kind that waits outside the guest's streams, and so takes no places in their queues. */
+enum {
+    MOST_WIDE_SYNCS = 24
+};
 
 struct event {
     struct object object; /* the worker's own have no type */
@@ -19,6 +25,7 @@ struct event {
 struct wait {
     struct job job;
     struct event *event;
+    unsigned *count; /* of its kind, or NULL */
     bool has_data;
     struct bytes data;
 };
@@ -119,11 +126,15 @@ static void end_wait(struct job *job)
 
 static CUresult finish_wait(struct job *job, CUresult status)
 {
-    release_event(&((struct wait *)job)->event->object);
+    struct wait *wait = (struct wait *)job;
+    if (wait->count)
+        --*wait->count;
+    release_event(&wait->event->object);
     return status;
 }
 
-static CUresult start_wait(struct call *call, struct event *event, const struct bytes *data)
+static CUresult start_wait(struct call *call, struct event *event, const struct bytes *data,
+                           unsigned *count)
 {
     static const struct job_kind kind = {poll_wait, run_wait, finish_wait, end_wait};
     struct wait *wait = malloc(sizeof *wait);
@@ -131,6 +142,9 @@ static CUresult start_wait(struct call *call, struct event *event, const struct 
         return CUDA_ERROR_OUT_OF_MEMORY;
     event->holders++;
     wait->event = event;
+    wait->count = count;
+    if (count)
+        ++*count;
     wait->has_data = data;
     wait->data = data ? *data : (struct bytes){0};
     return job_start(&wait->job, &kind, call);
@@ -138,6 +152,13 @@ static CUresult start_wait(struct call *call, struct event *event, const struct 
 
 CUresult answer_when_done(struct call *call, CUstream stream, const struct bytes *data)
 {
+    struct context *context = call->context;
+    unsigned *count = stream == context->collector      ? &context->context_syncs
+                      : stream == context->legacy_proxy ? &context->legacy_syncs
+                                                        : NULL;
+    /* A host function may keep them all waiting, and the driver would then block the dispatcher. */
+    if (count && *count >= MOST_WIDE_SYNCS && context->has_host_functions)
+        return STATUS_MUST_WAIT;
     struct list *spare = list_pop(&call->context->spare_events);
     struct event *event = spare ? CONTAINER_OF(spare, struct event, spare) : NULL;
     CUresult status =
@@ -146,7 +167,7 @@ CUresult answer_when_done(struct call *call, CUstream stream, const struct bytes
         return status;
     status = backend.cuEventRecord(event->driver, stream);
     if (status == CUDA_SUCCESS)
-        status = start_wait(call, event, data);
+        status = start_wait(call, event, data, count);
     if (status != CUDA_SUCCESS)
         list_append(&call->context->spare_events, &event->spare);
     return status;
@@ -208,7 +229,7 @@ CUresult handle_event_record(struct call *call, const struct event_record_reques
 CUresult handle_event_synchronize(struct call *call,
                                   const struct event_synchronize_request *request)
 {
-    return start_wait(call, handle_get(request->event), NULL);
+    return start_wait(call, handle_get(request->event), NULL, NULL);
 }
 
 CUresult handle_event_query(struct call *call, const struct event_query_request *request)

@@ -17,7 +17,7 @@ void flush_kernel_output(const struct context *context);
 
 /*
  * Answers the call once the stream's work so far is done. Any bytes are read only then, and become
- * the reply's only field.
+ * the reply's only field. For the collector or the proxy, it may return STATUS_MUST_WAIT.
  */
 CUresult answer_when_done(struct call *call, CUstream stream, const struct bytes *data);
 

@@ -45,11 +45,6 @@ static struct exception {
 static bool pressed, has_asked, has_captured_wait;
 static uint64_t caught_up; /* the devices whose meters have, in this review */
 
-void gate_set_pressed(bool is_pressed)
-{
-    pressed = is_pressed;
-}
-
 static void mark(const struct stream *stream, bool may_wait)
 {
     meter_mark(stream->object.context->meter,
@@ -86,8 +81,9 @@ bool gate_needs_review(void)
     return has_asked;
 }
 
-void gate_begin_review(void)
+void gate_begin_review(bool is_pressed)
 {
+    pressed = is_pressed;
     has_asked = false;
     caught_up = 0;
     meters_begin_review();
@@ -97,6 +93,7 @@ void gate_end_review(void)
 {
     gate_end_batch();
     meters_end_review();
+    pressed = false;
 }
 
 static void catch_up_once(const struct context *context)

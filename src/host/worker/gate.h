@@ -24,9 +24,6 @@ void gate_note_wait(const struct stream *stream);
 /* After a graph's launch. */
 void gate_note_graph(void);
 
-/* While the guest can do nothing until its held commands are in, stalled streams take them too. */
-void gate_set_pressed(bool is_pressed);
-
 /*
  * Begins a batch for the worker's own work, which meter_end_finished_batch ends. It may sleep, and
  * leave another context current.
@@ -41,7 +38,9 @@ void gate_end_stale_batch(void);
 
 /* A look at all the held commands. One is needed once it has asked for a turn, to stop asking. */
 bool gate_needs_review(void);
-void gate_begin_review(void);
+
+/* If a call cannot return until its held commands are in, stalled streams take them too. */
+void gate_begin_review(bool is_pressed);
 void gate_end_review(void);
 
 /* Readable when refused work may have room, when a job has finished, or after the time. */

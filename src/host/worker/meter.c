@@ -386,6 +386,7 @@ struct reading meter_read(struct meter *meter, const struct lane *lane)
                               .launch_time = meter->launch_time,
                               .has_launched = meter->launched,
                               .own_time = meter->own_time,
+                              .has_company = lane && meter->in_flight > lane->launches,
                               .is_stalled = lane && is_stalled(meter, lane, now),
                               .is_blocked = lane && is_blocked(meter, lane, now)};
     if (!lane || *meter_gate(meter) != GATE_FREE) {

@@ -50,6 +50,7 @@ void lane_abandon(struct meter *meter, struct lane *lane);
 struct reading {
     unsigned in_flight;   /* launches; but for stalled lanes', unless the gate is free */
     uint64_t launch_time; /* what one has been taking */
+    bool has_company;     /* other lanes have launches in flight */
     bool is_stalled;      /* the lane has launches in flight, and does not move */
     bool is_blocked;      /* and they have not started */
     uint64_t front;       /* a number for the oldest batch that is running, or 0 */
