@@ -386,8 +386,13 @@ static void stopped_in_copy(void)
 
 static void endless_beside_host_function(void)
 {
+    CALL(cuStreamBeginCapture(held, CU_STREAM_CAPTURE_MODE_RELAXED));
     hold(held, 1);
+    CALL(cuGraphLaunch(instantiate(end_capture(held)), held));
+    hold(held, 1);
+    CALL(cuStreamBeginCapture(other, CU_STREAM_CAPTURE_MODE_RELAXED));
     launch(meet, other, words, 100);
+    CALL(cuGraphLaunch(instantiate(end_capture(other)), other));
     CALL(cuStreamSynchronize(other));
 }
 

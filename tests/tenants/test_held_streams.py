@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from tests.links.rig import OK, wait_until
+from tests.links.rig import OK, run, wait_until
 from tests.tenants.test_turns import addresses, report, start_load, totals  # noqa: F401
 from tools import vgpu
 from tools.project import build_dir
 
-MIB = 1 << 20
+MIB, UPLOAD = 1 << 20, 32 << 10
 TIMED_OUT = "status 702"
 COUNTS = {
     "launches": 20000,
@@ -61,11 +61,18 @@ def test_other_streams_go_on_and_every_order_holds(rig, addresses, scenario, sta
     assert finish(start("a", *COUNTS)) == [str(count) for count in COUNTS.values()]
 
 
+@pytest.mark.parametrize("server", ["tls", "pci"], indirect=True)
+def test_a_full_stream_slows_only_its_own_callers_on_any_link(server):
+    command = [*vgpu.run_with(server=server), build_dir() / "tests/held_streams", "events", "flood"]
+    first, taken, last = map(int, run(*command, input="\n").stdout.split())
+    assert (first, last) == (COUNTS["events"], 1) and 32 * MIB <= taken * UPLOAD <= 40 * MIB
+
+
 @pytest.mark.parametrize(("quota", "least", "most"), [("none", 32, 40), ("16M", 4, 12)])
 def test_what_is_held_back_is_bounded_and_charged(rig, start, quota, least, most):
     rig.tenant("set", "a", "--host-memory", quota)
     program = start("a", "flood")
-    taken = int(program.stdout.readline()) * 32 * 1024
+    taken = int(program.stdout.readline()) * UPLOAD
     assert least * MIB <= taken <= most * MIB
     assert taken - 11 * MIB <= rig.shown("a")["use"]["host_memory"] <= taken
     assert finish(program) == ["1"]

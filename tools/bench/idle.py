@@ -22,7 +22,8 @@ def cpu_nanoseconds(pid: int) -> int:
 def cpu_of_vgpud(stage: Stage, idle: int) -> Figure:
     folder = stage.folder()
     options = ["--backend", "software", "--listen", f"unix:{folder}/default.sock"]
-    command = [vgpu.program("vgpud"), "--state", state_with(folder, BUSY + idle), *options]
+    options += ["--state", str(state_with(folder, BUSY + idle))]
+    command = [str(vgpu.program("vgpud")), *options]
     with contextlib.ExitStack() as stack:
         daemon = stack.enter_context(background(command, folder / "log"))
         daemon.wait_for("listening on", TIMEOUT_SECONDS)

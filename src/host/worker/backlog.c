@@ -199,6 +199,7 @@ enum standing backlog_standing(const struct message *message)
     case MESSAGE_MODULE_GLOBAL:
     case MESSAGE_MODULE_UNLOAD:
     case MESSAGE_MEMORY_UNPIN:
+    case MESSAGE_LOAN_RETURN:
     case MESSAGE_ADDRESS_FREE:
     case MESSAGE_CONTEXT_SET_LIMIT:
         return could_strand_a_kernel() ? STANDING_PRESSING : STANDING_FREE;

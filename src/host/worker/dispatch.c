@@ -162,9 +162,7 @@ static bool try_to_serve(const struct message *message)
         session_refuse("the guest sent a malformed command");
     if (status == STATUS_MUST_WAIT)
         return false;
-    if (message->stream && message->number == MESSAGE_EXECUTABLE_LAUNCH)
-        gate_note_graph();
-    else if (message->stream && makes_stream_wait(message))
+    if (message->stream && makes_stream_wait(message))
         gate_note_wait(message->stream);
     if (!call.adopted)
         call_answer(&call, status);

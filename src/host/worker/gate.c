@@ -31,7 +31,6 @@ static struct {
     const struct stream *stream; /* NULL between batches */
     const _Atomic uint8_t *gate;
     uint8_t gate_was;
-    bool may_wait;
     unsigned launches, launches_seen, room;
 } batch;
 
@@ -42,7 +41,7 @@ static struct exception {
     uint64_t patience; /* with the next batch that runs long */
 } exceptions[MOST_DEVICES];
 
-static bool pressed, has_asked, has_captured_wait;
+static bool pressed, has_asked;
 static uint64_t caught_up; /* the devices whose meters have, in this review */
 
 static void mark(const struct stream *stream, bool may_wait)
@@ -59,7 +58,7 @@ void gate_end_batch(void)
     struct context *context = stream->object.context;
     context_enter(context);
     meter_end_batch(context->meter,
-                    (struct marking){stream->lane, stream->driver, batch.launches, batch.may_wait});
+                    (struct marking){stream->lane, stream->driver, batch.launches, false});
     batch.stream = NULL;
 }
 
@@ -144,15 +143,8 @@ bool gate_take_places(struct stream *stream, unsigned places)
 
 void gate_note_wait(const struct stream *stream)
 {
-    if (stream_is_capturing(stream))
-        has_captured_wait = true;
-    else
+    if (!stream_is_capturing(stream))
         mark(stream, true);
-}
-
-void gate_note_graph(void)
-{
-    batch.may_wait |= has_captured_wait;
 }
 
 /*
@@ -229,7 +221,6 @@ static bool begin_batch(struct stream *stream)
         mark(stream, false);
     batch.stream = stream;
     batch.gate = meter_gate(context->meter);
-    batch.may_wait = false;
     batch.launches = 1;
     batch.launches_seen = 0;
     return true;

@@ -21,9 +21,6 @@ bool gate_take_places(struct stream *stream, unsigned places);
 /* After work that may wait for the guest, or for another GPU. */
 void gate_note_wait(const struct stream *stream);
 
-/* After a graph's launch. */
-void gate_note_graph(void);
-
 /*
  * Begins a batch for the worker's own work, which meter_end_finished_batch ends. It may sleep, and
  * leave another context current.

@@ -504,7 +504,7 @@ static void add_mark(struct meter *meter, struct mark *mark, struct marking mark
                           .number = ++last_number,
                           .place = lane->marked,
                           .launches = marking.launches,
-                          .may_wait = marking.may_wait,
+                          .may_wait = marking.may_wait || is_noted,
                           .is_noted = is_noted};
     if (list_empty(&lane->marks)) {
         lane->since = clock_now();

@@ -99,7 +99,10 @@ void meter_mark(struct meter *meter, struct marking marking);
  */
 bool meter_has_waits(const struct meter *meter);
 
-/* Notes the open batch, if there is one. The second is true until every noted batch is done. */
+/*
+ * Notes that the open batch, if there is one, has a graph that waits for the guest. The second is
+ * true until every such batch is done.
+ */
 void meter_note_batch(struct meter *meter);
 bool meters_have_noted_batch(void);
 
