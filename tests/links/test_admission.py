@@ -1,11 +1,14 @@
 """Who gets in over a stream, and what the others are told."""
 
 import contextlib
+import os
 import random
 import re
+import shutil
 import socket
 import ssl
 import struct
+import sys
 import threading
 import time
 
@@ -14,6 +17,7 @@ import pytest
 from tests.links.rig import OK, assert_reaches, dial, refusal, run, wait_until, workers
 from tools import vgpu
 from tools.process import free_port
+from tools.project import build_dir
 
 MAGIC = b"vgpu-str"
 VERSION = 2
@@ -51,6 +55,28 @@ def test_a_key_works_only_at_its_tenants_addresses(rig, tls):
     assert_reaches(way)
     line = refusal(way | {"server": tls})
     assert 'no tenant "vm" at this address' in line and "vgpu tenant list" in line
+
+
+STAND_IN_RELAY = """#!{python}
+import os
+os.write(3, b"vm".ljust(128, b"\\0"))
+os.write(5, os.read(3, 96)[64:].hex().encode().ljust(1024, b"\\0"))
+"""
+
+
+def test_a_relay_gets_no_key_without_its_callers_proof(rig, tls):
+    secret = rig.add("vm", tls)["key"].read_text().strip().rpartition(":")[2]
+    host = rig.folder / "lib/vgpu/host"
+    shutil.copytree(build_dir() / "lib/vgpu/host", host, copy_function=os.symlink)
+    (host / "vgpu-relay").unlink()
+    (host / "vgpu-relay").write_text(STAND_IN_RELAY.format(python=sys.executable))
+    (host / "vgpu-relay").chmod(0o755)
+    (rig.folder / "bin").mkdir()
+    program, *options = rig.daemon_command()
+    daemon = rig.start([shutil.copy(program, rig.folder / "bin"), *options])
+    with dial(tls) as caller:
+        caller.sendall(b"\x16")
+        assert daemon.wait_for("refused ([0-9a-f]{64})")[1] != secret
 
 
 def has_ipv6():

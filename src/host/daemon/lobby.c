@@ -14,6 +14,7 @@
 #include "host/daemon/relays.h"
 #include "host/relay/launch.h"
 #include "link/pci/pace.h"
+#include "link/stream/key_proof.h"
 #include "link/stream/sockets.h"
 
 #define MOST_CALLERS 256
@@ -108,7 +109,7 @@ static void take_request(struct caller *caller)
 
 static bool answer_key(struct caller *caller)
 {
-    struct key asked;
+    struct key_proof asked;
     if (recv(caller->watch.fd, &asked, sizeof asked, MSG_DONTWAIT) != sizeof asked)
         return false;
     asked.tenant[sizeof asked.tenant - 1] = '\0';
@@ -116,6 +117,11 @@ static bool answer_key(struct caller *caller)
     if (!account)
         return false;
     caller->key = account->key;
+    /* Anyone can reach a relay. A made-up key fails the handshake just as a wrong one should. */
+    struct error ignored;
+    if (!key_proof_holds(&asked, &account->key) &&
+        !key_generate(asked.tenant, &caller->key, &ignored))
+        return false;
     return send(caller->watch.fd, &caller->key, sizeof caller->key, MSG_DONTWAIT) ==
            sizeof caller->key;
 }

@@ -2,10 +2,10 @@
  * How vgpud starts a relay, with the descriptors below:
  *   vgpu-relay tls|bare CALLER
  *
- * Over TLS, the relay first sends vgpud a struct key that holds only a tenant's name. vgpud fills
- * in the secret, or hangs up. Then the relay asks for a channel as a local program does, and gets
- * one of that tenant's. For an agent that only announces itself, it sends one byte in place of that
- * request, and vgpud hangs up.
+ * Over TLS, the relay first sends vgpud its caller's struct key_proof. vgpud answers with a struct
+ * key, or hangs up. Then the relay asks for a channel as a local program does, and gets one of that
+ * tenant's. For an agent that only announces itself, it sends one byte in place of that request,
+ * and vgpud hangs up.
  */
 #pragma once
 

@@ -14,9 +14,9 @@
 #include "link/stream/pump.h"
 #include "link/stream/tls.h"
 
-static bool ask_for_key(struct key *key)
+static bool ask_for_key(const struct key_proof *proof, struct key *key)
 {
-    return send(RELAY_DAEMON_FD, key, sizeof *key, 0) == sizeof *key &&
+    return send(RELAY_DAEMON_FD, proof, sizeof *proof, 0) == sizeof *proof &&
            recv(RELAY_DAEMON_FD, key, sizeof *key, MSG_WAITALL) == sizeof *key;
 }
 

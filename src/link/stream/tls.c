@@ -14,6 +14,7 @@
 
 struct handshake {
     struct key key;
+    struct key_proof proof;
     find_key_fn *find;
     bool found;
 };
@@ -41,6 +42,16 @@ static int offer_key(SSL *tls, const EVP_MD *hash, const unsigned char **identit
     return *session != NULL;
 }
 
+static void take_proof(int is_outgoing, int version, int kind, const void *message, size_t size,
+                       SSL *tls, void *unused)
+{
+    (void)version;
+    (void)unused;
+    struct handshake *handshake = SSL_get_app_data(tls);
+    if (!is_outgoing && kind == SSL3_RT_HANDSHAKE && !*handshake->key.tenant)
+        key_proof_take(message, size, &handshake->proof);
+}
+
 /* Runs again if the client has to repeat its hello, and then it must name the same tenant. */
 static int choose_key(SSL *tls, const unsigned char *identity, size_t size, SSL_SESSION **session)
 {
@@ -49,7 +60,8 @@ static int choose_key(SSL *tls, const unsigned char *identity, size_t size, SSL_
     *session = NULL;
     if (!*key->tenant && size && size < sizeof key->tenant && !memchr(identity, 0, size)) {
         memcpy(key->tenant, identity, size);
-        handshake->found = handshake->find(key);
+        memcpy(handshake->proof.tenant, identity, size);
+        handshake->found = handshake->find(&handshake->proof, key);
     }
     if (handshake->found && size == strlen(key->tenant) && !memcmp(identity, key->tenant, size))
         *session = session_for(tls, key);
@@ -81,6 +93,7 @@ static SSL_CTX *new_context(bool server)
     SSL_CTX_set_default_read_buffer_len(context, 64 * KIB);
     if (server) {
         SSL_CTX_set_num_tickets(context, 0);
+        SSL_CTX_set_msg_callback(context, take_proof);
         SSL_CTX_set_psk_find_session_callback(context, choose_key);
         SSL_CTX_set_tlsext_servername_callback(context, require_key);
     } else {
@@ -120,6 +133,7 @@ static bool shake_hands(struct connection *connection, struct handshake *handsha
         need = SSL_get_error(tls, SSL_do_handshake(tls));
     while ((need == SSL_ERROR_WANT_READ && patience_wait(patience, connection->fd, POLLIN)) ||
            (need == SSL_ERROR_WANT_WRITE && patience_wait(patience, connection->fd, POLLOUT)));
+    SSL_set_msg_callback(tls, NULL);
     SSL_set_app_data(tls, NULL);
     OPENSSL_cleanse(handshake->key.secret, sizeof handshake->key.secret);
 

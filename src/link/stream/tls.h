@@ -6,10 +6,10 @@
 #pragma once
 
 #include "link/stream/connection.h"
-#include "link/stream/key.h"
+#include "link/stream/key_proof.h"
 
-/* Fills in the secret of the tenant that the key names, or returns false. Called once at most. */
-typedef bool find_key_fn(struct key *key);
+/* Gets the key of the tenant that the proof names, or returns false. Called once at most. */
+typedef bool find_key_fn(const struct key_proof *proof, struct key *key);
 
 /* Loads OpenSSL's algorithms now, so that processes forked later need not. */
 void tls_preload(void);
