@@ -58,7 +58,7 @@ demo-vm: all setup-harness setup-vm ## the same in a QEMU guest, with the device
 bench: all setup-harness ## measure what vgpu costs (one row: ARGS=NAME; the docs' table: ARGS=--docs)
 	$(PYTHON) -m tools.bench $(ARGS)
 
-soak: all setup-harness ## 30 tenants for five minutes, under random kills (options: ARGS=--help)
+soak: all setup-harness ## 30 tenants for five minutes, under random kills and pauses (options: ARGS=--help)
 	$(PYTHON) -m tools.soak $(ARGS)
 
 bench-idle: all setup-harness setup-vm ## what an idle VM with a loaded model costs its host

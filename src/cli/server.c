@@ -7,6 +7,8 @@
 #include "cli/machine.h"
 
 #define RETRY_INTERVAL (250 * MILLISECOND)
+/* Time enough for an agent to give up on a host that takes its connection and does not answer. */
+#define AGENTS_PATIENCE (5 * SECOND)
 
 const char *server_default(void)
 {
@@ -48,14 +50,17 @@ bool server_answers(const char *socket, bool is_private, struct bus_address *bus
                     struct error *error)
 {
     bool may_come;
-    return ask(socket, is_private, is_private ? GRANT_PATIENCE : LEAST_PATIENCE, bus, &may_come,
-               error);
+    struct error sign;
+    uint64_t patience = is_private                ? GRANT_PATIENCE
+                        : machine_is_guest(&sign) ? AGENTS_PATIENCE
+                                                  : LEAST_PATIENCE;
+    return ask(socket, is_private, patience, bus, &may_come, error);
 }
 
 static bool keep_asking(const char *socket, bool is_private, bool through_refusals,
                         unsigned seconds, struct error *error)
 {
-    uint64_t deadline = clock_now() + seconds * SECOND;
+    uint64_t began = clock_now(), deadline = began + seconds * SECOND;
     struct bus_address bus;
     /* The first try is short, so that a wait is told at once. Later ones keep their place in line.
      */
@@ -66,10 +71,11 @@ static bool keep_asking(const char *socket, bool is_private, bool through_refusa
             return false;
         if (!said)
             log_line("vgpu", "waiting for the host, for up to %u s: %s", seconds, error->text);
-        if (clock_now() >= deadline)
+        bool agent_was_cut_short = is_private && !said && clock_now() - began >= LEAST_PATIENCE;
+        if (clock_now() >= deadline && !agent_was_cut_short)
             return fail_context(error, "gave up after %u s", seconds);
         usleep(RETRY_INTERVAL / MICROSECOND);
-        patience = deadline - min_u64(clock_now(), deadline);
+        patience = max_u64(deadline - min_u64(clock_now(), deadline), AGENTS_PATIENCE);
     }
     return true;
 }

@@ -174,24 +174,23 @@ def test_a_new_boot_ends_its_machines_old_programs_and_no_others(rig, tls, scena
 
 
 def give_up_quickly():
-    """In this namespace, TCP alone would end a connection after 1.4 s without an answer."""
-    Path("/proc/sys/net/ipv4/tcp_retries2").write_text("2")
+    """In this namespace, TCP alone would end a connection after 0.6 s without an answer."""
+    Path("/proc/sys/net/ipv4/tcp_retries2").write_text("1")
 
 
-def test_a_program_outlives_a_network_that_drops_its_packets(rig, scenario):
+def test_tcp_does_not_give_up_on_a_network_that_drops_packets(rig, scenario):
     way = rig.add("vm", "tls://0.0.0.0:7443") | {"server": f"tls://{HOST}:7443"}
     with two_machines(lambda: give_up_quickly() or rig.daemon()) as daemon:
         give_up_quickly()
         stream = start_stream(scenario, daemon, start_agent(rig, daemon, way, "vm"), "decode")
         configure(f"neighbour replace {HOST} lladdr 02:00:00:00:00:01 dev guest")
         stream.go_on()
-        assert "has stopped answering" in stream.await_line()
-        time.sleep(0.5)
+        time.sleep(1.1)
         configure(f"neighbour delete {HOST} dev guest")
-        assert stream.program.finish() == ([OK, OK], [])
+        assert stream.program.finish()[0] == [OK, OK]
 
 
-def test_an_agent_that_was_too_slow_for_the_host_calls_again(rig, scenario):
+def test_an_agent_waits_for_a_busy_host_and_calls_again_if_it_hangs_up(rig, scenario):
     daemon = rig.daemon()
     middle = rig.folder / "middle"
     middle.symlink_to("default.sock")
@@ -199,6 +198,8 @@ def test_an_agent_that_was_too_slow_for_the_host_calls_again(rig, scenario):
 
     def hang_up(listener):
         with listener.accept()[0]:
+            # Longer than it waits for a host that does not even take the connection.
+            time.sleep(1.6)
             middle.unlink()
             middle.symlink_to("default.sock")
 

@@ -1,1 +1,1 @@
-"""Many tenants on one vgpud, whose programs and workers are killed at random."""
+"""Many tenants on one vgpud, whose programs and workers are killed and paused at random."""

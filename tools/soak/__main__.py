@@ -1,4 +1,4 @@
-"""Runs many tenants while their programs and workers are killed at random, and checks the rest."""
+"""Runs many tenants while their programs and workers are killed and paused, and checks the rest."""
 
 import argparse
 import contextlib
@@ -8,8 +8,9 @@ import time
 from pathlib import Path
 
 from tools.project import HarnessError, build_dir, progress, run_main
-from tools.soak.crowd import PATIENCE_SECONDS, TOO_SLOW, Crowd
+from tools.soak.crowd import PATIENCE_SECONDS, Crowd
 from tools.soak.host import MIB, Holdings, Host, open_host
+from tools.soak.pauses import Pauses
 
 MOST_RESIDENT = 64 * MIB
 # The C library keeps some of what vgpud frees.
@@ -24,11 +25,20 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--pause", type=int, default=200, help="ms between a program's rounds (200)"
     )
+    parser.add_argument(
+        "--stop-every",
+        type=float,
+        default=4,
+        metavar="SECONDS",
+        help="between pauses of a tenant or the host, on average, or 0 for none (4)",
+    )
     parser.add_argument("--seed", type=int, default=random.getrandbits(32))
     parser.add_argument("--logs", type=Path, default=build_dir() / "soak", metavar="DIR")
     arguments = parser.parse_args()
-    if min(arguments.seconds, arguments.tenants, arguments.kills) <= 0 or arguments.pause < 0:
-        parser.error("--seconds, --tenants and --kills must be positive, and --pause not negative")
+    if min(arguments.seconds, arguments.tenants, arguments.kills) <= 0:
+        parser.error("--seconds, --tenants and --kills must be positive")
+    if min(arguments.pause, arguments.stop_every) < 0:
+        parser.error("--pause and --stop-every must not be negative")
     return arguments
 
 
@@ -52,16 +62,18 @@ def await_rest(host: Host, start: Holdings) -> None:
         time.sleep(0.2)
 
 
-def churn(crowd: Crowd, seconds: float, kills: float) -> None:
+def churn(crowd: Crowd, pauses: Pauses, seconds: float, kills: float) -> None:
     for number, tenant in enumerate(crowd.host.servers):
         for _ in range(1 + (number % 3 == 0)):
             crowd.start(tenant)
             time.sleep(0.02)
     end = time.monotonic() + seconds
-    while time.monotonic() < end:
+    while time.monotonic() < end or not pauses.have_reached_the_host():
         crowd.strike()
+        pauses.tick()
         time.sleep(crowd.chance.uniform(0, 2 / kills))
         crowd.check_survivors()
+    pauses.close()
     crowd.finish(crowd.running)
 
 
@@ -73,22 +85,22 @@ def main() -> int:
     with (
         open_host(arguments.tenants, arguments.logs) as host,
         contextlib.closing(Crowd(host, chance, arguments.pause)) as crowd,
+        contextlib.closing(Pauses(crowd, arguments.stop_every)) as pauses,
     ):
         start, heap = settled_holdings(host), host.memory("RssAnon")
-        churn(crowd, arguments.seconds, arguments.kills)
+        churn(crowd, pauses, arguments.seconds, arguments.kills)
         await_rest(host, start)
         growth, peak = host.memory("RssAnon") - heap, host.memory("VmHWM")
         quarantined = [tenant["name"] for tenant in host.listing() if tenant["quarantine"]]
 
     print("programs:", ", ".join(f"{count} {fate}" for fate, count in crowd.endings.items()))
+    print("pauses:", ", ".join(f"{count} of {what}" for what, count in pauses.counts.items()))
     print(f"rounds: {crowd.rounds}, all correct")
     held = dataclasses.asdict(start).items()
     print("before and after:", ", ".join(f"{name.replace('_', ' ')} {n}" for name, n in held))
     print(f"vgpud: {peak / MIB:.1f} MiB at most, and its heap grew by {growth // 1024} KiB")
-    if crowd.endings[TOO_SLOW] > crowd.endings.total() / 4:
-        raise HarnessError("many programs timed out. Is this machine overloaded?")
     if quarantined:
-        raise HarnessError(f"kills were taken for faults, and quarantined {quarantined}")
+        raise HarnessError(f"kills or pauses were taken for faults, and quarantined {quarantined}")
     if peak > MOST_RESIDENT or growth > MOST_GROWTH:
         raise HarnessError(
             f"vgpud may hold {MOST_RESIDENT // MIB} MiB, and grow by {MOST_GROWTH // MIB} MiB"

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import os
 import random
+import re
 import signal
 import subprocess
 import tempfile
@@ -23,9 +24,6 @@ ENDINGS: dict[str, list[int]] = {
     "meant to be running": [],
 }
 PATIENCE_SECONDS = 60
-# cuInit gives up after 2 s, and a link after 3 s of silence. A busy machine can cause either.
-TOO_SLOW = "timed out"
-SILENCE_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -41,14 +39,9 @@ class Program:
     def last_words(self) -> str:
         return self.output().lstrip(".").strip()
 
-    def gave_up_connecting(self) -> bool:
-        # A PCI agent refuses new programs after one second without a sign of vgpud.
-        output = self.output()
-        return "connecting failed" in output and (" in time" in output or "is stuck" in output)
-
     def rounds(self) -> int:
-        output = self.output()
-        return len(output) - len(output.lstrip("."))
+        # The library's lines may come between the dots.
+        return re.sub(r"vgpu: .*", "", self.output()).count(".")
 
 
 class Crowd:
@@ -57,18 +50,7 @@ class Crowd:
         self.running: list[Program] = []
         self.endings: collections.Counter[str] = collections.Counter()
         self.rounds = 0
-        self.starvation = collections.deque([(time.monotonic(), host.seconds_starved())])
-
-    def starved_lately(self) -> float:
-        now = time.monotonic()
-        self.starvation.append((now, self.host.seconds_starved()))
-        while self.starvation[1][0] < now - 2 * SILENCE_SECONDS:
-            self.starvation.popleft()
-        return self.starvation[-1][1] - self.starvation[0][1]
-
-    def timed_out(self, program: Program) -> bool:
-        linked = program.tenant in self.host.agents
-        return program.gave_up_connecting() or (linked and self.starved_lately() >= SILENCE_SECONDS)
+        self.paused: set[str] = set()  # tenants
 
     def start(self, tenant: str) -> None:
         environment = os.environ | {
@@ -91,10 +73,7 @@ class Crowd:
             status: int | None = program.popen.wait(PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             status = None
-        unexpected = status not in ENDINGS[fate]
-        if unexpected and status == CALL_FAILED and self.timed_out(program):
-            fate = TOO_SLOW
-        elif unexpected:
+        if status not in ENDINGS[fate]:
             ending = "hangs" if status is None else f"ended with status {status}"
             raise HarnessError(
                 f"a program of {program.tenant} ({fate}) {ending}: {program.last_words()}"
@@ -116,9 +95,22 @@ class Crowd:
         for program in list(programs):
             self.judge(program, "left alone")
 
+    def awake(self) -> list[Program]:
+        return [program for program in self.running if program.tenant not in self.paused]
+
+    def await_first_rounds(self) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        for program in self.awake():
+            while not program.rounds() and program.popen.poll() is None:
+                if time.monotonic() > deadline:
+                    raise HarnessError(f"a new program of {program.tenant} hangs")
+                time.sleep(0.01)
+
     def strike(self) -> None:
         """Ends one program, at whatever point it has reached, and starts another in its place."""
-        program = self.chance.choice(self.running)
+        if not (awake := self.awake()):
+            return
+        program = self.chance.choice(awake)
         fate = self.chance.choice(["killed", "killed", "lost its worker", "lost its worker", ""])
         worker = self.host.workers().get(program.popen.pid) if fate == "lost its worker" else None
         if worker:
@@ -133,7 +125,6 @@ class Crowd:
         self.start(program.tenant)
 
     def check_survivors(self) -> None:
-        self.starved_lately()
         for program in [each for each in self.running if each.popen.poll() is not None]:
             self.judge(program, "meant to be running")
             self.start(program.tenant)

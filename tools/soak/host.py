@@ -25,7 +25,7 @@ SETTINGS = (
     "--pool 0,1 --call-rate 2000",
 )
 # And one in so many arrives by each of these links, through an agent.
-LINKS = {7: "tls", 11: "pci"}
+LINKS = {7: "tls", 11: "pci", 13: "stream"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Host:
     state: Path
     daemon: Process
     servers: dict[str, str]  # where each tenant's programs connect
+    links: dict[str, str]
     agents: dict[str, Process]
 
     def tenant(self, *words: str) -> str:
@@ -64,14 +65,6 @@ class Host:
         status = Path(f"/proc/{self.daemon.popen.pid}/status").read_text()
         return int(re.findall(rf"^{field}:\s*(\d+) kB", status, re.MULTILINE)[0]) * 1024
 
-    def seconds_starved(self) -> float:
-        """How long vgpud and the agents have waited for a processor, or 0 if Linux does not say."""
-        waited = 0
-        for process in (self.daemon, *self.agents.values()):
-            with contextlib.suppress(OSError):
-                waited += int(Path(f"/proc/{process.popen.pid}/schedstat").read_text().split()[1])
-        return waited / 1e9
-
     def holdings(self) -> Holdings:
         uses = [tenant["use"] for tenant in self.listing()]
         folder = Path(f"/proc/{self.daemon.popen.pid}")
@@ -89,12 +82,17 @@ def add_tenant(host: Host, number: int, logs: Path, stack: contextlib.ExitStack)
     name = f"tenant{number:02}"
     local = host.servers[name] = f"unix:{host.state}/{name}.sock"
     link = next((kind for every, kind in LINKS.items() if number % every == every - 1), None)
-    address = local
-    if link:
-        address = f"tls://127.0.0.1:{free_port()}" if link == "tls" else f"pci:{host.state}/{name}"
+    address = {
+        None: local,
+        "tls": f"tls://127.0.0.1:{free_port()}",
+        "pci": f"pci:{host.state}/{name}",
+        # What a hypervisor makes of a guest's vsock.
+        "stream": f"unix:{host.state}/{name}.vsock",
+    }[link]
     # No kill is a fault, and one that was taken for a fault would end the tenant's other programs.
     settings = ["--faults", "1", *SETTINGS[number % len(SETTINGS)].split()]
     host.tenant("add", name, "--listen", address, *settings)
+    host.links[name] = link or "unix"
     if not link:
         return
     agent = [vgpu.program("vgpu"), "agent", "--server", address, "--listen", local]
@@ -123,7 +121,7 @@ def open_host(tenants: int, logs: Path) -> Iterator[Host]:
         environment = os.environ | {"VGPU_SOFTWARE_DEVICES": str(GPUS)}
         daemon = stack.enter_context(background(command, logs / "vgpud.log", environment))
         daemon.wait_for("listening on")
-        host = Host(state, daemon, {}, {})
+        host = Host(state, daemon, {}, {}, {})
         for number in range(tenants):
             add_tenant(host, number, logs, stack)
         yield host

@@ -12,8 +12,11 @@
 #include "link/stream/sockets.h"
 #include "link/stream/tls.h"
 
-/* Less than a program waits, so that it always learns the cause. */
-#define ANSWER_TIME (1400 * MILLISECOND)
+/* A program learns this soon that its host is not there. */
+#define CONNECT_TIME (1400 * MILLISECOND)
+/* A host that has taken the connection is up, and hangs up sooner than this if it is too busy. */
+#define ANSWER_TIME (4 * SECOND)
+#define MOST_SLOW_TRIES 20
 /* After this, the addresses that were found last time will do. */
 #define QUICK_LOOKUP (100 * MILLISECOND)
 #define LONGEST_LOOKUP (60 * SECOND)
@@ -102,25 +105,34 @@ static bool host_answers_others(void)
     return seen_answers != before;
 }
 
+static struct patience patience_of(uint64_t length)
+{
+    return (struct patience){.length = length, .peer_is_at_work = host_answers_others};
+}
+
 /*
  * The host hangs up on a caller that is slow, as it is if either machine is paused or crowded just
- * then. That is worth another try, and more for as long as others get through.
+ * then. A hang-up that comes at once is worth one more try, and more while others get through.
  */
-static bool dial(const struct key *key, const struct ip_addresses *ips, struct patience *patience,
+static bool dial(const struct key *key, const struct ip_addresses *ips, struct patience *to_connect,
                  struct connection *connection, struct error *error)
 {
     for (unsigned tries = 1;; tries++) {
         uint64_t answers = shared->answers;
-        *connection = (struct connection){.fd = stream_connect(server, ips, patience, error)};
-        if (greet(key, STREAM_FOR_PROGRAM, patience, connection, error))
+        struct patience to_answer = patience_of(ANSWER_TIME);
+        *connection = (struct connection){.fd = stream_connect(server, ips, to_connect, error)};
+        if (greet(key, STREAM_FOR_PROGRAM, &to_answer, connection, error))
             return true;
         if (connection->end == CONNECTION_OPEN)
             return false;
         connection_close(connection);
+        *to_connect = patience_of(CONNECT_TIME);
+        if (tries == 1 || (to_answer.used > ANSWER_TIME / 2 && tries < MOST_SLOW_TRIES))
+            continue;
         do
-            patience_wait_up_to(patience, REDIAL_AFTER, -1, 0);
-        while (tries > 1 && answers == shared->answers && patience_left(patience));
-        if (!patience_left(patience))
+            patience_wait_up_to(to_connect, REDIAL_AFTER, -1, 0);
+        while (answers == shared->answers && patience_left(to_connect));
+        if (answers == shared->answers)
             return false;
     }
 }
@@ -128,7 +140,7 @@ static bool dial(const struct key *key, const struct ip_addresses *ips, struct p
 bool dial_for_program(const struct key *key, struct connection *connection, struct error *error)
 {
     seen_answers = shared->answers;
-    struct patience patience = {.length = ANSWER_TIME, .peer_is_at_work = host_answers_others};
+    struct patience patience = patience_of(CONNECT_TIME);
     struct ip_addresses ips;
     return (find_host(&patience, &ips, error) && dial(key, &ips, &patience, connection, error)) ||
            fail_context(error, "cannot reach %s", server->text);

@@ -11,10 +11,7 @@
 /* Once, before any fork. The address must outlive the agent. */
 bool dialer_init(const struct address *server, struct error *error);
 
-/*
- * Connects a program's stream, up to the end of the greeting. It gives up in less time than a
- * program waits, unless the host is answering others.
- */
+/* Connects a program's stream, up to the end of the greeting. It waits for a host that is busy. */
 bool dial_for_program(const struct key *key, struct connection *connection, struct error *error);
 
 /* After a program has been refused: lets a slow look-up end, for the sake of the next program. */
