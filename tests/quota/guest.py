@@ -164,6 +164,12 @@ def set_bytes(address, value, size=4):
     ctypes.memset(address, value, size)
 
 
+def is_shared(address):
+    with open("/proc/self/maps") as maps:
+        spans = [line.split()[0].split("-") for line in maps if " rw-s " in line]
+    return any(int(start, 16) <= address < int(end, 16) for start, end in spans)
+
+
 def start_thread():
     thread = threading.Thread(target=threading.Event().wait, daemon=True)
     thread.start()

@@ -1,9 +1,24 @@
 #include "guest/cuda/mappings.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+
+/* The kernel's struct procmap_query, which the headers of supported systems lack. */
+struct query {
+    uint64_t size, flags, address;
+    uint64_t start, end, access, page_size, offset, inode;
+    uint64_t unused[4];
+};
+
+#define QUERY_MAPPING _IOWR('f', 17, struct query)
+
+enum {
+    QUERY_SHARED = 0x08, /* the bits below it are those of PROT_READ and the like */
+    QUERY_OR_NEXT = 0x10,
+};
 
 /* "START-END rwxp OFFSET DEVICE INODE NAME" */
 static struct mapping parse(const char *line)
@@ -18,28 +33,25 @@ static struct mapping parse(const char *line)
     return mapping;
 }
 
-bool mappings_read(struct buffer *mappings)
+static void read_list(struct mappings *mappings)
 {
-    /* Those of "self" are empty once the first thread has ended. */
-    FILE *file = fopen("/proc/thread-self/maps", "re");
-    if (!file)
-        return false;
     char *line = NULL;
     bool has_room = true;
-    for (size_t capacity = 0; has_room && getline(&line, &capacity, file) > 0;) {
+    for (size_t capacity = 0; has_room && getline(&line, &capacity, mappings->file) > 0;) {
         struct mapping mapping = parse(line);
-        has_room = buffer_append(mappings, &mapping, sizeof mapping);
+        has_room = buffer_append(&mappings->list, &mapping, sizeof mapping);
     }
-    bool is_whole = has_room && feof(file);
+    if (!has_room || !feof(mappings->file))
+        mappings->failure = ENOMEM;
     free(line);
-    fclose(file);
-    return is_whole;
 }
 
-const struct mapping *mappings_next(const struct buffer *mappings, uint64_t address)
+static bool search_list(struct mappings *mappings, uint64_t address, struct mapping *found)
 {
-    const struct mapping *all = (const struct mapping *)mappings->data;
-    size_t count = mappings->size / sizeof *all, low = 0;
+    if (!mappings->list.size)
+        read_list(mappings);
+    const struct mapping *all = (const struct mapping *)mappings->list.data;
+    size_t count = mappings->list.size / sizeof *all, low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
         if (all[middle].end <= address)
@@ -47,7 +59,36 @@ const struct mapping *mappings_next(const struct buffer *mappings, uint64_t addr
         else
             high = middle;
     }
-    return low < count ? &all[low] : NULL;
+    if (low < count)
+        *found = all[low];
+    return low < count;
+}
+
+bool mappings_next(struct mappings *mappings, uint64_t address, struct mapping *found)
+{
+    /* Those of "self" are empty once the first thread has ended. */
+    if (!mappings->file && !(mappings->file = fopen("/proc/thread-self/maps", "re")))
+        mappings->failure = errno;
+    if (!mappings->file || mappings->failure)
+        return false;
+    struct query query = {.size = sizeof query, .flags = QUERY_OR_NEXT, .address = address};
+    if (mappings->is_listed || ioctl(fileno(mappings->file), QUERY_MAPPING, &query) < 0) {
+        mappings->is_listed = true;
+        return search_list(mappings, address, found);
+    }
+    *found = (struct mapping){query.start, query.end, (int)(query.access % QUERY_SHARED),
+                              query.access & QUERY_SHARED, query.inode};
+    return true;
+}
+
+bool mappings_close(struct mappings *mappings, struct error *error)
+{
+    if (mappings->file)
+        fclose(mappings->file);
+    buffer_free(&mappings->list);
+    return !mappings->failure ||
+           fail(error, "the program cannot read its mappings (%s). Check /proc, and its limits",
+                strerror(mappings->failure));
 }
 
 bool mappings_have_pinned_pages(void)

@@ -135,7 +135,7 @@ bool pinned_describe(uint64_t address, struct pointer_facts *facts)
 static const struct pin *find_suspect(const char *explanation, bool *is_certain)
 {
     const unsigned unreachable = PIN_PRIVATE | PIN_REGISTERED;
-    const char *at = strstr(explanation, "at address 0x");
+    const char *at = strstr(explanation, "address 0x");
     at = at ? at : strstr(explanation, "bytes at 0x");
     *is_certain = at;
     const struct pin *pin =
@@ -152,12 +152,13 @@ bool pinned_explain_fault(const char *explanation, struct error *cause)
     const struct pin *pin = find_suspect(explanation, &is_certain);
     if (pin) {
         const char *obstacle = pin->obstacle ? pin->obstacle : arena_obstacle();
-        fail(cause, "It %s %s host memory, which kernels cannot reach because %s",
+        fail(cause, "It %s %s host memory, which kernels cannot reach because %s%s",
              is_certain ? "touched" : "may have touched",
              pin->kind == PIN_PRIVATE ? "pinned" : "registered",
              obstacle ? obstacle
                       : "it has another address on this link. Use the one that "
-                        "cudaHostGetDevicePointer gives");
+                        "cudaHostGetDevicePointer gives",
+             is_certain ? "" : ". If it uses no such memory, the fault is its own");
     }
     moves_unlock();
     return pin;

@@ -33,6 +33,6 @@ bool pinned_explain_fault(const char *explanation, struct error *cause);
 
 CUresult pinned_free_managed(uint64_t address);
 
-/* The first comes before the worker closes the context, and the second after. */
+/* The first comes before the worker closes the context, and the second after. NULL means all. */
 void pinned_unregister_all(const struct context *context);
 void pinned_forget_context(const struct context *context);

@@ -3,6 +3,7 @@
 #include "guest/cuda/call.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/pinned.h"
 
 static struct context *primaries[MOST_DEVICES];
 
@@ -64,7 +65,10 @@ CUresult query_cuDevicePrimaryCtxReset_v2(CUdevice device)
     context->primary_flags = 0;
     context_set_flags(context, 0);
     status = calls_fault() == CUDA_SUCCESS ? context_close(context) : calls_fault();
-    return calls_leave_faulted_device() ? CUDA_SUCCESS : status;
+    if (!calls_leave_faulted_device())
+        return status;
+    pinned_unregister_all(NULL);
+    return CUDA_SUCCESS;
 }
 
 static CUresult set_flags(CUdevice device, unsigned flags, bool may_be_active)

@@ -1,6 +1,5 @@
 #include "guest/cuda/remap.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,6 +13,7 @@
 /* A run of the program's pages that has a place in the arena. */
 struct piece {
     struct range range;
+    struct list link; /* among the unused ones */
     struct block *block;
     uint64_t place;
     unsigned users;
@@ -37,6 +37,7 @@ struct remap {
 };
 
 static struct range_map pieces;
+static struct list unused = {&unused, &unused};
 
 static struct piece *next_piece(const struct piece *piece)
 {
@@ -44,33 +45,27 @@ static struct piece *next_piece(const struct piece *piece)
                                           piece ? piece->range.start + piece->range.size : 0);
 }
 
-static bool read_mappings(struct buffer *mappings, struct error *error)
-{
-    return mappings_read(mappings) ||
-           fail(error, "the program cannot read its mappings (%s). Mount /proc", strerror(errno));
-}
-
 /* The program may have unmapped a piece, or mapped something else there. */
-static bool is_in_arena(const struct buffer *mappings, const struct mapping *mapping,
+static bool is_in_arena(struct mappings *mappings, const struct mapping *mapping,
                         const struct piece *piece)
 {
-    const struct mapping *arena = mappings_next(mappings, piece->place);
-    return mapping->is_shared && arena && mapping->inode == arena->inode;
+    struct mapping arena;
+    return mapping->is_shared && mappings_next(mappings, piece->place, &arena) &&
+           mapping->inode == arena.inode;
 }
 
 /* The next part of a piece that lies in one mapping. Start with a zeroed move. */
-static const struct mapping *next_part(const struct buffer *mappings, const struct piece *piece,
-                                       struct move *move)
+static bool next_part(struct mappings *mappings, const struct piece *piece, struct mapping *mapping,
+                      struct move *move)
 {
     uint64_t from = max_u64(piece->range.start, move->address + move->size);
     uint64_t end = piece->range.start + piece->range.size;
-    const struct mapping *mapping = mappings_next(mappings, from);
-    if (!mapping || max_u64(from, mapping->start) >= end)
-        return NULL;
+    if (from >= end || !mappings_next(mappings, from, mapping) || mapping->start >= end)
+        return false;
     *move =
         (struct move){.address = max_u64(from, mapping->start), .protection = mapping->protection};
     move->size = min_u64(mapping->end, end) - move->address;
-    return mapping;
+    return true;
 }
 
 static uint64_t place_of(const struct piece *piece, const struct move *move)
@@ -78,18 +73,18 @@ static uint64_t place_of(const struct piece *piece, const struct move *move)
     return piece->place + (move->address - piece->range.start);
 }
 
-static bool plan_in(const struct buffer *mappings, const struct piece *piece, struct buffer *moves,
+static bool plan_in(struct mappings *mappings, const struct piece *piece, struct buffer *moves,
                     struct error *error)
 {
     uint64_t covered = 0;
     struct move move = {0};
-    for (const struct mapping *mapping;
-         (mapping = next_part(mappings, piece, &move)) && mapping->protection & PROT_READ;) {
+    for (struct mapping mapping;
+         next_part(mappings, piece, &mapping, &move) && mapping.protection & PROT_READ;) {
         move.size = arena_run_size(place_of(piece, &move), move.size);
         covered += move.size;
-        if (is_in_arena(mappings, mapping, piece))
+        if (is_in_arena(mappings, &mapping, piece))
             continue;
-        if (mapping->is_shared)
+        if (mapping.is_shared)
             return fail(error, "it is a shared mapping, whose pages cannot move without leaving "
                                "its other users. Use private memory, or cudaHostAlloc");
         move.pages = arena_map_again(place_of(piece, &move), move.size);
@@ -102,12 +97,12 @@ static bool plan_in(const struct buffer *mappings, const struct piece *piece, st
            fail(error, "part of it is not mapped, or cannot be read. Check its address and size");
 }
 
-static bool plan_out(const struct buffer *mappings, const struct piece *piece, uint8_t *record,
+static bool plan_out(struct mappings *mappings, const struct piece *piece, uint8_t *record,
                      struct buffer *moves, struct error *error)
 {
     struct move move = {0};
-    for (const struct mapping *mapping; (mapping = next_part(mappings, piece, &move));) {
-        if (!is_in_arena(mappings, mapping, piece))
+    for (struct mapping mapping; next_part(mappings, piece, &mapping, &move);) {
+        if (!is_in_arena(mappings, &mapping, piece))
             continue;
         move.pages = moves_new_pages(move.size);
         move.bytes = place_of(piece, &move);
@@ -120,31 +115,30 @@ static bool plan_out(const struct buffer *mappings, const struct piece *piece, u
 
 static bool move_in(const struct remap *remap, struct error *error)
 {
-    struct buffer mappings = {0}, moves = {0};
+    struct mappings mappings = {0};
+    struct buffer moves = {0};
     moves_lock();
-    bool ok = read_mappings(&mappings, error);
+    bool ok = true;
     for (enum part part = FIRST; ok && part < PARTS; part++)
         ok = !remap->pieces[part] || plan_in(&mappings, remap->pieces[part], &moves, error);
-    ok = ok && moves_make(&moves, error);
+    ok = mappings_close(&mappings, error) && ok && moves_make(&moves, error);
     moves_unlock();
     moves_free(&moves);
-    buffer_free(&mappings);
     return ok;
 }
 
 static bool move_unused_out(void)
 {
-    struct buffer mappings = {0}, moves = {0};
+    struct mappings mappings = {0};
+    struct buffer moves = {0};
     struct error error;
     moves_lock();
     bool ok = true;
-    for (struct piece *piece = NULL; ok && (piece = next_piece(piece));)
-        ok = piece->users || ((mappings.size || read_mappings(&mappings, &error)) &&
-                              plan_out(&mappings, piece, NULL, &moves, &error));
-    ok = ok && moves_make(&moves, &error);
+    FOR_EACH (struct piece, piece, &unused)
+        ok = ok && plan_out(&mappings, piece, NULL, &moves, &error);
+    ok = mappings_close(&mappings, &error) && ok && moves_make(&moves, &error);
     moves_unlock();
     moves_free(&moves);
-    buffer_free(&mappings);
     return ok;
 }
 
@@ -152,10 +146,8 @@ static void drop_unused_pieces(void)
 {
     if (!move_unused_out())
         return;
-    for (struct piece *piece = next_piece(NULL), *next; piece; piece = next) {
-        next = next_piece(piece);
-        if (piece->users)
-            continue;
+    for (struct list *link; (link = list_pop(&unused));) {
+        struct piece *piece = CONTAINER_OF(link, struct piece, link);
         moves_lock();
         range_map_remove(&pieces, &piece->range);
         moves_unlock();
@@ -184,12 +176,14 @@ static const char *take_piece(struct remap *remap, enum part part, uint64_t star
                                 .block = block,
                                 .place = block->range.start,
                                 .is_edge = is_edge};
+        list_init(&piece->link);
         block->users += !is_edge;
         piece->place += !is_edge && remap->pieces[FIRST] ? CHANNEL_PAGE : 0;
         moves_lock();
         range_map_insert(&pieces, &piece->range);
         moves_unlock();
     }
+    list_remove(&piece->link);
     piece->users++;
     remap->pieces[part] = piece;
     return NULL;
@@ -287,8 +281,8 @@ CUresult remap_close(struct remap *remap)
     if (remap->view && (!remap->is_pinned || show_edges(remap, false)))
         arena_give_back(remap->view);
     for (enum part part = FIRST; part < PARTS; part++)
-        if (remap->pieces[part])
-            remap->pieces[part]->users--;
+        if (remap->pieces[part] && !--remap->pieces[part]->users)
+            list_append(&unused, &remap->pieces[part]->link);
     free(remap);
     drop_unused_pieces();
     return status;
@@ -296,49 +290,46 @@ CUresult remap_close(struct remap *remap)
 
 bool remap_withdraw_edges(struct error *error)
 {
-    struct buffer mappings = {0}, moves = {0};
+    struct mappings mappings = {0};
+    struct buffer moves = {0};
     bool ok = true;
     for (struct piece *piece = NULL; ok && (piece = next_piece(piece));)
-        ok = !piece->is_edge || ((mappings.size || read_mappings(&mappings, error)) &&
-                                 plan_out(&mappings, piece, piece->when_withdrawn, &moves, error));
+        ok = !piece->is_edge || plan_out(&mappings, piece, piece->when_withdrawn, &moves, error);
     moves_hold_up_work(moves.size);
-    ok = ok && moves_make(&moves, error);
+    ok = mappings_close(&mappings, error) && ok && moves_make(&moves, error);
     FOR_EACH_MOVE (move, &moves)
         ((struct piece *)range_map_at(&pieces, move->address))->is_withdrawn = !move->pages;
     moves_free(&moves);
-    buffer_free(&mappings);
     return ok;
 }
 
 bool remap_restore_edges(struct error *error)
 {
-    struct buffer mappings = {0}, moves = {0};
+    struct mappings mappings = {0};
+    struct buffer moves = {0};
     bool ok = true;
     for (struct piece *piece = NULL; ok && (piece = next_piece(piece));) {
-        ok = !piece->is_withdrawn || !piece->users ||
-             ((mappings.size || read_mappings(&mappings, error)) &&
-              plan_in(&mappings, piece, &moves, error));
+        ok = !piece->is_withdrawn || !piece->users || plan_in(&mappings, piece, &moves, error);
         piece->is_withdrawn = false;
     }
-    ok = ok && moves_make(&moves, error);
+    ok = mappings_close(&mappings, error) && ok && moves_make(&moves, error);
     moves_hold_up_work(false);
     moves_free(&moves);
-    buffer_free(&mappings);
     return ok;
 }
 
 bool remap_plan_copies(struct buffer *moves, struct error *error)
 {
-    struct buffer mappings = {0};
-    bool ok = !pieces.root || read_mappings(&mappings, error);
+    struct mappings mappings = {0};
+    bool ok = true;
     for (struct piece *piece = NULL; ok && (piece = next_piece(piece));)
         ok = plan_out(&mappings, piece, NULL, moves, error);
-    buffer_free(&mappings);
-    return ok;
+    return mappings_close(&mappings, error) && ok;
 }
 
 void remap_forget_all(void)
 {
     pieces = (struct range_map){0};
+    list_init(&unused);
     moves_hold_up_work(false);
 }
