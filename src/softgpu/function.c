@@ -149,8 +149,10 @@ static uint64_t carved_out(int percent, uint64_t block_bytes)
 int function_resident_blocks(const struct function *function, uint64_t threads,
                              uint64_t dynamic_shared_bytes)
 {
-    if (threads > function->info->max_threads ||
-        dynamic_shared_bytes > (uint64_t)function->max_dynamic_shared_bytes)
+    /* NVIDIA's driver heeds a limit that was raised, and not one that was lowered. */
+    uint64_t most = max_u64(function->max_dynamic_shared_bytes,
+                            DEFAULT_BLOCK_SHARED_BYTES - function->info->static_shared_bytes);
+    if (threads > function->info->max_threads || dynamic_shared_bytes > most)
         return 0;
     uint64_t shared_bytes =
         function->info->static_shared_bytes + dynamic_shared_bytes + RESERVED_BLOCK_SHARED_BYTES;

@@ -21,6 +21,8 @@ static const struct {
     [CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = {2048, SIZE_MAX},
     [CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = {64, 128},
     [CU_LIMIT_PERSISTING_L2_CACHE_SIZE] = {0, 0},
+    [CU_LIMIT_SHMEM_SIZE] = {MAX_BLOCK_SHARED_BYTES, 0},
+    [CU_LIMIT_CIG_ENABLED] = {0, 0},
 };
 
 void limits_reset(struct context *context)
@@ -81,6 +83,8 @@ static CUresult set_limit(CUlimit limit, size_t value)
     CUresult result = find_limit(limit, &kept);
     if (result)
         return result;
+    if (limit == CU_LIMIT_SHMEM_SIZE || limit == CU_LIMIT_CIG_ENABLED)
+        return CUDA_ERROR_NOT_PERMITTED;
     if (value > known[limit].most)
         return refuse(CUDA_ERROR_INVALID_VALUE, "limit %d can be at most %zu, not %zu", limit,
                       known[limit].most, value);

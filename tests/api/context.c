@@ -84,6 +84,15 @@ static void a_limit_reads_back_as_set(void **state)
     assert_int_equal(stack, 4096);
 }
 
+static void the_limit_on_shared_memory_can_only_be_read(void **state)
+{
+    (void)state;
+    size_t bytes;
+    assert_ok(cuCtxGetLimit(&bytes, CU_LIMIT_SHMEM_SIZE));
+    assert_int_equal(bytes, device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
+    assert_int_equal(cuCtxSetLimit(CU_LIMIT_SHMEM_SIZE, bytes), CUDA_ERROR_NOT_PERMITTED);
+}
+
 static void a_librarys_kernel_launches_in_place_of_a_function(void **state)
 {
     (void)state;
@@ -199,6 +208,7 @@ int main(void)
         RUNTIME_TEST(a_stack_of_contexts_has_no_fixed_depth),
         RUNTIME_TEST(the_first_form_of_a_push_takes_only_a_context_that_is_on_no_stack),
         RUNTIME_TEST(a_limit_reads_back_as_set),
+        RUNTIME_TEST(the_limit_on_shared_memory_can_only_be_read),
         RUNTIME_TEST(a_librarys_kernel_launches_in_place_of_a_function),
         RUNTIME_TEST(a_look_up_gives_the_signature_of_the_version_asked_for),
         RUNTIME_TEST(a_per_thread_look_up_takes_null_for_the_threads_stream),

@@ -109,6 +109,14 @@ static void a_preference_for_cache_leaves_room_for_fewer_blocks(void **state)
     assert_int_equal(resident_blocks(), unlimited);
 }
 
+static void occupancy_takes_no_notice_of_a_lowered_limit(void **state)
+{
+    (void)state;
+    int before = resident_blocks();
+    assert_ok(cudaFuncSetAttribute(add, cudaFuncAttributeMaxDynamicSharedMemorySize, 1000));
+    assert_int_equal(resident_blocks(), before);
+}
+
 static cudaError_t launch_with(cudaLaunchAttribute attribute)
 {
     cudaLaunchConfig_t config = {{1, 1, 1}, {8, 1, 1}, 0, stream, &attribute, 1};
@@ -210,6 +218,7 @@ int main(void)
         cmocka_unit_test(what_the_runtime_sets_in_a_kernel_outlasts_a_reset),
         RUNTIME_TEST(the_runtime_takes_a_librarys_kernel),
         RUNTIME_TEST(a_preference_for_cache_leaves_room_for_fewer_blocks),
+        RUNTIME_TEST(occupancy_takes_no_notice_of_a_lowered_limit),
         RUNTIME_TEST(a_launch_takes_attributes_that_a_plain_one_satisfies),
         RUNTIME_TEST(a_launchs_event_does_not_complete_before_the_kernel_begins),
         RUNTIME_TEST(a_kernel_node_has_every_attribute_that_nodes_can_have),

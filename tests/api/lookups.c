@@ -56,12 +56,20 @@ static void the_driver_and_the_runtime_describe_an_error_alike(void **state)
     }
 }
 
+static void an_unknown_table_is_an_invalid_value(void **state)
+{
+    (void)state;
+    const void *table;
+    assert_int_equal(cuGetExportTable(&table, &(CUuuid){{1}}), CUDA_ERROR_INVALID_VALUE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_runtime_starts_the_driver_whose_function_it_gives),
         cmocka_unit_test(per_thread_variants_begin_with_cuda_7),
         cmocka_unit_test(the_driver_and_the_runtime_describe_an_error_alike),
+        cmocka_unit_test(an_unknown_table_is_an_invalid_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

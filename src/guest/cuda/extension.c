@@ -107,6 +107,5 @@ CUresult bare_cuGetExportTable(const void **exported, const CUuuid *id)
     *exported = is_extension_id(id) ? &table : NULL;
     if (*exported)
         return CUDA_SUCCESS;
-    private_table_explain_refusal(id);
-    return CUDA_ERROR_NOT_SUPPORTED;
+    return private_table_refuse(id);
 }

@@ -14,7 +14,7 @@ static bool is_the_runtimes(const CUuuid *id)
                    sizeof *id);
 }
 
-void private_table_explain_refusal(const CUuuid *id)
+CUresult private_table_refuse(const CUuuid *id)
 {
     /* An id is a constant of whatever asks for it. */
     Dl_info found;
@@ -31,4 +31,7 @@ void private_table_explain_refusal(const CUuuid *id)
         report("%s has NVIDIA's runtime linked statically, which " NEEDS_TABLE ". Rebuild it with "
                "\"nvcc -cudart shared\", or start an unstripped program with \"vgpu run\".",
                asker);
+    else
+        return CUDA_ERROR_INVALID_VALUE;
+    return CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -4,4 +4,4 @@
 #include <cuda.h>
 
 /* Silent unless the asker is known to fail without the table. NVRTC, for one, goes on. */
-void private_table_explain_refusal(const CUuuid *id);
+CUresult private_table_refuse(const CUuuid *id);
