@@ -184,19 +184,20 @@ static void *launch_and_sync(void *counter)
 static void sync_in_many_threads(void)
 {
     unsigned count = THREADS * scale;
-    pthread_t *threads = calloc(count, sizeof *threads);
-    uint32_t **counters = calloc(count, sizeof *counters);
-    require(threads && counters, "allocating a list");
+    struct {
+        pthread_t id;
+        uint32_t *counter;
+    } *threads = calloc(count, sizeof *threads);
+    require(threads, "allocating a list");
     MUST(pthread_barrier_init(&all_started, NULL, count));
     for (unsigned i = 0; i < count; i++) {
-        counters[i] = new_counter();
-        MUST(pthread_create(&threads[i], NULL, launch_and_sync, counters[i]));
+        threads[i].counter = new_counter();
+        MUST(pthread_create(&threads[i].id, NULL, launch_and_sync, threads[i].counter));
     }
     for (unsigned i = 0; i < count; i++)
-        MUST(pthread_join(threads[i], NULL));
+        MUST(pthread_join(threads[i].id, NULL));
     for (unsigned i = 0; i < count; i++)
-        finish_counter(counters[i], SYNCS);
-    free(counters);
+        finish_counter(threads[i].counter, SYNCS);
     free(threads);
 }
 

@@ -134,7 +134,9 @@ static void make_call(size_t kind)
         MUST(cuMemFree(memory));
         return;
     default:
-        MUST(cuMemsetD8Async(sink, 0, 1, held));
+        for (int i = 0; i < 100; i++)
+            MUST(cuMemsetD8Async(sink, 0, 1, held));
+        MUST(cuStreamSynchronize(held));
     }
 }
 
