@@ -73,6 +73,36 @@ static void allocate(void)
     free(blocks);
 }
 
+/*
+ * Half of the first blocks are freed: some become idle, and the rest stay pending in a stream that
+ * is never synchronised. None of them can serve the larger ones that follow.
+ */
+static void allocate_from_pool(void)
+{
+    size_t count = (size_t)ALLOCATIONS * scale;
+    void **blocks = calloc(count, sizeof *blocks);
+    require(blocks, "allocating a list");
+    cudaStream_t streams[2];
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        MUST(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking));
+    for (size_t i = 0; i < count; i++)
+        MUST(cudaMallocAsync(&blocks[i], 256, streams[i / 2 % 2]));
+    for (size_t i = 0; i < count; i += 2)
+        MUST(cudaFreeAsync(blocks[i], streams[i / 2 % 2]));
+    for (size_t i = 0; i < count; i += 2) {
+        MUST(cudaStreamSynchronize(streams[0]));
+        MUST(cudaMallocAsync(&blocks[i], 1024, streams[0]));
+    }
+    note_private_memory();
+    MUST(cudaDeviceSynchronize());
+    for (size_t i = 0; i < count; i++)
+        MUST(cudaFreeAsync(blocks[i], streams[0]));
+    MUST(cudaDeviceSynchronize());
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        MUST(cudaStreamDestroy(streams[i]));
+    free(blocks);
+}
+
 static char *module_text(unsigned kernels)
 {
     char *text;
@@ -213,6 +243,11 @@ static void measure_allocations(const char *name)
     time_job(name, allocate);
 }
 
+static void measure_pool_allocations(const char *name)
+{
+    time_job(name, allocate_from_pool);
+}
+
 static void measure_kernels(const char *name)
 {
     time_job(name, launch_each_kernel);
@@ -249,9 +284,13 @@ static void measure_private_memory(const char *name)
 int main(int argc, char **argv)
 {
     static const struct measurement all[] = {
-        {"allocations", measure_allocations},         {"kernels", measure_kernels},
-        {"graph-nodes", measure_graph_nodes},         {"bytes", measure_bytes},
-        {"waiting-threads", measure_waiting_threads}, {"private-memory", measure_private_memory},
+        {"allocations", measure_allocations},
+        {"pool-allocations", measure_pool_allocations},
+        {"kernels", measure_kernels},
+        {"graph-nodes", measure_graph_nodes},
+        {"bytes", measure_bytes},
+        {"waiting-threads", measure_waiting_threads},
+        {"private-memory", measure_private_memory},
     };
     return measure_main(argc, argv, all, COUNT_OF(all));
 }

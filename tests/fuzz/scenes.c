@@ -155,6 +155,10 @@ static void mappings(void)
     CALL(cuMemAddressFree(address, 2 * size));
     CALL(cuMemAllocAsync(&address, 64, stream));
     CALL(cuMemFreeAsync(address, stream));
+    CALL(cuStreamSynchronize(stream));
+    CALL(cuMemAllocAsync(&address, 64, stream));
+    CALL(cuMemcpyHtoD(address, counting, 64));
+    CALL(cuMemFree(address));
 }
 
 static void add(CUfunction function, uint32_t amount)

@@ -127,10 +127,10 @@ def test_the_guests_environment_changes_nothing(host):
 def test_memory_comes_back(host, ending):
     host.start("--memory", "64M")
     guest, sibling = host.guest(), host.guest()
-    for take, _ in WAYS.values():
-        if take is not WAYS["virtual"][0]:
+    for way, (take, _) in WAYS.items():
+        if ending == "killed" or way not in ("virtual", "pool"):
             assert take(guest, 8 * MIB) != FULL
-    assert sibling.cuda_memory()[1] < 30
+    assert sibling.cuda_memory()[1] < 40
     if ending == "killed":
         guest.popen.kill()
         wait_until(lambda: sibling.cuda_memory() == (64, 64))
@@ -178,3 +178,29 @@ def test_a_printf_buffer_counts_as_host_memory_until_a_reset(host):
     assert second.call("cuCtxSetLimit", PRINTF, 300 * MIB) == FULL
     assert first.call("cuDevicePrimaryCtxReset_v2", 0) is None
     assert second.call("cuCtxSetLimit", PRINTF, 300 * MIB) is None
+
+
+def test_pool_memory_that_outlives_its_context_still_counts(host):
+    host.start("--memory", "64M")
+    guest, sibling = host.guest(), host.guest()
+    address = guest.get("cuMemAllocAsync", 40 * MIB, 0)
+    assert guest.call("cuDevicePrimaryCtxReset_v2", 0) is None
+    assert sibling.allocate(40 * MIB) == FULL
+    guest.open_context()
+    free_async(guest, address)
+    assert sibling.allocate(40 * MIB) != FULL
+
+
+def test_a_pools_idle_memory_gives_way_without_a_word(host, subtests):
+    host.start("--memory", "64M")
+    guest = host.guest()
+    for way in "plain", "virtual", "pool":
+        with subtests.test(way):
+            take, give_back = WAYS[way]
+            guest.call("cuMemFreeAsync", guest.get("cuMemAllocAsync", 30 * MIB, 0), 0)
+            while guest.call("cuStreamQuery", 0):
+                pass
+            taken = take(guest, 50 * MIB)
+            assert taken != FULL
+            give_back(guest, taken)
+    assert guest.finish() == []

@@ -164,7 +164,14 @@ GROWTH = [
         at_most(10),
         "a tenth",
     )
-    for job in ("allocations", "kernels", "graph-nodes", "waiting-threads", "bytes")
+    for job in (
+        "allocations",
+        "pool-allocations",
+        "kernels",
+        "graph-nodes",
+        "waiting-threads",
+        "bytes",
+    )
     for cost in ("time", "memory")
 ] + [
     timed(

@@ -3,7 +3,8 @@ vgpu_guest_library(vgpu-cuda API cuda SONAME libcuda.so.1
   addresses.c blas.c bulk.c call.c capture.c context.c context_settings.c copy.c copy_calls.c
   device.c device_queries.c digest.c entry_points.c errors.c event.c extension.c fill.c function.c graph.c
   graph_nodes.c handles.c image.c launch.c library.c loans.c memory.c module.c occupancy.c order.c pinned.c
-  pointer.c pool.c primary.c private_tables.c
+  pointer.c pool.c pool_allocation.c pool_frees.c pool_memory.c pool_pieces.c
+  primary.c private_tables.c
   compiler_options.c launch_attributes.c
   arena.c fork.c freeze.c mappings.c moves.c pin.c registered.c
   remap.c report.c room.c session.c sleepers.c stream.c task.c trace.c virtual_memory.c)

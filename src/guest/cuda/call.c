@@ -26,6 +26,7 @@ enum {
 static pthread_mutex_t tickets_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct range_map tickets;
 static uint32_t last_tag;
+static bool expects_refusal;
 static bool disconnected;
 
 /* One thread at a time is the reader. The others sleep until it has their news or steps down. */
@@ -188,7 +189,8 @@ static bool take_reply(uint32_t tag, struct reader *reader)
     read_fixed(reader, &status, sizeof status);
     if (status != CUDA_SUCCESS) {
         struct bytes explanation = read_bytes(reader);
-        note_failure(status, explanation);
+        if (status != CUDA_ERROR_OUT_OF_MEMORY || !ticket->expects_refusal)
+            note_failure(status, explanation);
         if (explanation.size)
             memcpy(ticket->cause.text, explanation.data,
                    min_u64(explanation.size, sizeof ticket->cause.text - 1));
@@ -405,9 +407,16 @@ CUresult call_queue(const struct writer *message)
     return with_queued_failure(remote_ping(&(struct ping_request){0}));
 }
 
+void calls_expect_refusal(void)
+{
+    expects_refusal = true;
+}
+
 uint32_t ticket_issue(struct ticket *ticket, bool (*decode)(struct reader *, void *), void *reply)
 {
     *ticket = (struct ticket){.by_tag.size = 1, .decode = decode, .reply = reply};
+    ticket->expects_refusal = expects_refusal;
+    expects_refusal = false;
     pthread_mutex_lock(&tickets_lock);
     /* The tags wrap round, perhaps during one long wait. */
     while (range_map_at(&tickets, ++last_tag))

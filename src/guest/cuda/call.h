@@ -17,6 +17,7 @@ struct ticket {
     struct range by_tag;
     uint32_t tag;
     atomic_bool done;
+    bool expects_refusal;
     CUresult status;
     bool (*decode)(struct reader *reader, void *reply);
     void *reply;
@@ -27,6 +28,9 @@ CUresult call_queue(const struct writer *message);
 
 uint32_t ticket_issue(struct ticket *ticket, bool (*decode)(struct reader *, void *), void *reply);
 void call_start(const struct writer *message, struct ticket *ticket);
+
+/* If the next blocking call runs out of memory, nothing is printed: its caller has another way. */
+void calls_expect_refusal(void);
 
 /* Waits with the lock held, for a call that the worker answers at once. */
 CUresult call_finish(struct ticket *ticket);

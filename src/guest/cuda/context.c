@@ -177,6 +177,7 @@ CUresult context_close(struct context *context)
     if (status != CUDA_SUCCESS || !context->opening)
         return status;
     captures_abandon(context, NULL);
+    pools_leave_context(context);
     pinned_unregister_all(context);
     status = remote_context_close(&(struct context_close_request){context->object.id});
     if (status != CUDA_SUCCESS)
@@ -185,7 +186,6 @@ CUresult context_close(struct context *context)
     context->cache_config = CU_FUNC_CACHE_PREFER_NONE;
     objects_destroy_all(context);
     memory_forget_context(context);
-    pools_forget_context(context);
     pinned_forget_context(context);
     tasks_forget_context(context);
     return CUDA_SUCCESS;
@@ -254,7 +254,7 @@ CUresult api_cuCtxSynchronize_v2(CUcontext handle)
     if (status != CUDA_SUCCESS)
         return status;
     status = context_drain(context);
-    pools_release_excess();
+    pools_release_excess(NULL);
     return with_queued_failure(status);
 }
 

@@ -143,6 +143,8 @@ CUresult api_cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned 
     status = order_submit(stream_handle, WORK_OBSERVABLE, &stream);
     if (status != CUDA_SUCCESS)
         return status;
+    if (!stream->capture)
+        order_note_wait(stream, (struct awaited){event->stream, event->place});
     return remote_stream_wait_event(
         &(struct stream_wait_event_request){stream->object.id, event->object.id});
 }
@@ -156,6 +158,21 @@ static CUresult find_for_waiting(CUevent handle, struct event *copy)
     return event->capture ? capture_refuse_event(event->capture, true) : CUDA_SUCCESS;
 }
 
+static CUresult ask_worker(const struct event *event, bool wait)
+{
+    CUresult status;
+    if (wait) {
+        struct ticket ticket;
+        start_event_synchronize(&ticket, &(struct event_synchronize_request){event->object.id});
+        status = call_finish_unlocked(&ticket);
+    } else {
+        status = remote_event_query(&(struct event_query_request){event->object.id});
+    }
+    if (status == CUDA_SUCCESS)
+        note_completion(event);
+    return status;
+}
+
 static CUresult wait_or_query(CUevent handle, bool wait)
 {
     struct event event;
@@ -164,18 +181,10 @@ static CUresult wait_or_query(CUevent handle, bool wait)
         status = capture_check_unsafe_call();
     if (status != CUDA_SUCCESS)
         return status;
-    if (is_complete(&event))
-        return with_queued_failure(CUDA_SUCCESS);
-    if (wait) {
-        struct ticket ticket;
-        start_event_synchronize(&ticket, &(struct event_synchronize_request){event.object.id});
-        status = call_finish_unlocked(&ticket);
-    } else {
-        status = remote_event_query(&(struct event_query_request){event.object.id});
-    }
-    if (status == CUDA_SUCCESS)
-        note_completion(&event);
-    pools_release_excess();
+    if (!is_complete(&event))
+        status = ask_worker(&event, wait);
+    if (wait)
+        pools_release_excess(event.stream);
     return with_queued_failure(status);
 }
 

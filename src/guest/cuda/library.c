@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "guest/cuda/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/function.h"
@@ -14,11 +15,13 @@ struct library {
     struct tuning tuning;
     struct buffer modules; /* of handles, which go stale when their contexts close */
     struct list kernels;
+    struct range_map kernels_by_name; /* by its hash. Names that collide take the next keys. */
 };
 
 struct kernel {
     struct object object;
     struct list link;
+    struct range key;
     CUlibrary library;
     struct buffer settings; /* for its function in each context of their devices */
     char name[];
@@ -207,15 +210,18 @@ static void release_kernel(struct object *object)
 
 static struct kernel *need_kernel(struct library *library, const char *name)
 {
-    for (struct list *link = library->kernels.next; link != &library->kernels; link = link->next)
-        if (!strcmp(CONTAINER_OF(link, struct kernel, link)->name, name))
-            return CONTAINER_OF(link, struct kernel, link);
+    uint64_t key = hash_text(name) >> 1;
+    for (struct range *held; (held = range_map_at(&library->kernels_by_name, key)); key++)
+        if (!strcmp(CONTAINER_OF(held, struct kernel, key)->name, name))
+            return CONTAINER_OF(held, struct kernel, key);
     struct kernel *kernel = object_create(HANDLE_KERNEL, sizeof *kernel + strlen(name) + 1, NULL);
     if (kernel) {
         kernel->object.release = release_kernel;
         kernel->library = library->object.handle;
         memcpy(kernel->name, name, strlen(name) + 1);
         list_append(&library->kernels, &kernel->link);
+        kernel->key = (struct range){.start = key, .size = 1};
+        range_map_insert(&library->kernels_by_name, &kernel->key);
     }
     return kernel;
 }

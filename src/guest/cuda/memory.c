@@ -9,6 +9,8 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/pinned.h"
 #include "guest/cuda/pool.h"
+#include "guest/cuda/pool_allocation.h"
+#include "guest/cuda/pool_memory.h"
 #include "guest/cuda/virtual_memory.h"
 
 enum {
@@ -67,15 +69,16 @@ bool memory_describe(uint64_t address, struct pointer_facts *facts)
     struct span *span = memory_span_around(address);
     if (span && span->kind == SPAN_RESERVATION)
         return virtual_memory_describe(address, &span->range, facts);
+    const struct pool *pool = span && span->piece ? span->piece->pool : NULL;
     if (span)
         *facts = (struct pointer_facts){
             .type = CU_MEMORYTYPE_DEVICE,
-            .context = span->kind == SPAN_ALLOCATION && span->owner ? NULL : span->context,
-            .device = span->context->ordinal,
+            .context = span->context,
+            .device = pool ? pool->device : span->context->ordinal,
             .start = span->range.start,
             .size = span->range.size,
             .on_device = address,
-            .pool = span->kind == SPAN_ALLOCATION ? span->owner : NULL,
+            .pool = pool ? pool->object.handle : NULL,
             .traits = &span->traits,
         };
     return span;
@@ -91,6 +94,7 @@ CUresult memory_add_span(struct span model)
     if (!span)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *span = model;
+    list_init(&span->link);
     range_map_insert(&spans, &span->range);
     return CUDA_SUCCESS;
 }
@@ -103,37 +107,38 @@ struct span *memory_span_at(uint64_t address, enum span_kind kind)
 
 void memory_remove_span(struct span *span)
 {
-    pool_note_release(span->owner, span->range.size, span->spare);
+    list_remove(&span->link);
     range_map_remove(&spans, &span->range);
     free(span);
 }
 
-static void forget(const void *context_or_module)
+void memory_forget_variables(struct list *variables)
 {
-    uint64_t address = 0;
-    for (struct span *span; (span = (struct span *)range_map_next(&spans, address));) {
-        address = span->range.start + span->range.size;
-        if (span->context == context_or_module || span->owner == context_or_module)
-            memory_remove_span(span);
-    }
-}
-
-void memory_forget_variables(const void *module)
-{
-    forget(module);
+    for (struct list *link; (link = list_pop(variables));)
+        memory_remove_span(CONTAINER_OF(link, struct span, link));
 }
 
 void memory_forget_context(const struct context *context)
 {
-    forget(context);
+    uint64_t address = 0;
+    for (struct span *span; (span = (struct span *)range_map_next(&spans, address));) {
+        address = span->range.start + span->range.size;
+        if (span->context == context)
+            memory_remove_span(span);
+    }
 }
 
 CUresult memory_allocate(struct span *span)
 {
     uint32_t context = span->context->object.id;
+    struct memory_allocate_request request = {context, span->range.size};
     struct memory_allocate_reply reply;
-    CUresult status = remote_memory_allocate(
-        &(struct memory_allocate_request){context, span->range.size}, &reply);
+    bool may_retry = pools_offer_memory();
+    CUresult status = remote_memory_allocate(&request, &reply);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && may_retry) {
+        pools_release_unused();
+        status = remote_memory_allocate(&request, &reply);
+    }
     if (status != CUDA_SUCCESS)
         return status;
     span->range.start = reply.address;
@@ -176,12 +181,14 @@ CUresult api_cuMemFree_v2(CUdeviceptr address)
     struct span *span = memory_span_at(address, SPAN_ALLOCATION);
     if (!span)
         return pinned_free_managed(address);
+    if (span->piece)
+        return pool_free_now(span);
     /* Programs count on a free to wait for the work that uses the memory. */
     status = context_drain(span->context);
     if (status != CUDA_SUCCESS)
         return status;
     span = memory_span_at(address, SPAN_ALLOCATION);
-    if (!span)
+    if (!span || span->piece)
         return CUDA_ERROR_INVALID_VALUE;
     struct memory_free_request request = {span->context->object.id, address};
     memory_remove_span(span);

@@ -20,9 +20,9 @@ struct buffer_traits {
 struct span {
     struct range range;
     enum span_kind kind;
-    struct context *context; /* NULL for a reservation */
-    const void *owner;       /* the handle of a variable's module, or of an allocation's pool */
-    uint64_t spare;          /* of a pool's block, behind what the program asked for */
+    struct context *context; /* NULL for a reservation, and for a pool's memory */
+    struct piece *piece;     /* only of a pool's memory */
+    struct list link;        /* a variable's, in its module */
     struct buffer_traits traits;
 };
 
@@ -70,5 +70,6 @@ struct span *memory_span_around(uint64_t address);
 struct span *memory_span_at(uint64_t address, enum span_kind kind);
 void memory_remove_span(struct span *span);
 
-void memory_forget_variables(const void *module);
+/* Takes a list of their spans. */
+void memory_forget_variables(struct list *variables);
 void memory_forget_context(const struct context *context);

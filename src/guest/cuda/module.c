@@ -11,7 +11,7 @@
 static void release_module(struct object *object)
 {
     functions_destroy((struct module *)object);
-    memory_forget_variables(object->handle);
+    memory_forget_variables(&((struct module *)object)->variables);
 }
 
 CUresult module_load(struct context *context, const void *image, uint64_t limit,
@@ -23,6 +23,7 @@ CUresult module_load(struct context *context, const void *image, uint64_t limit,
     struct module *module = object_create(HANDLE_MODULE, sizeof *module, NULL);
     if (!module)
         return CUDA_ERROR_OUT_OF_MEMORY;
+    list_init(&module->variables);
     struct ticket ticket;
     struct module_load_request request = {.context = context->object.id,
                                           .module = module->object.id};
@@ -111,6 +112,16 @@ CUresult api_cuModuleUnload(CUmodule handle)
     return status == CUDA_SUCCESS ? module_discard(handle) : status;
 }
 
+static CUresult add_variable(struct module *module, uint64_t address, uint64_t size)
+{
+    CUresult status = memory_add_span((struct span){.range = {.start = address, .size = size},
+                                                    .kind = SPAN_VARIABLE,
+                                                    .context = module->object.context});
+    if (status == CUDA_SUCCESS)
+        list_append(&module->variables, &memory_span_around(address)->link);
+    return status;
+}
+
 CUresult api_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule handle,
                                   const char *name)
 {
@@ -123,11 +134,7 @@ CUresult api_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule h
     CUresult status = remote_module_global(
         &(struct module_global_request){module->id, {name, strlen(name)}}, &reply);
     if (status == CUDA_SUCCESS && reply.size && !memory_span_at(reply.address, SPAN_VARIABLE))
-        status =
-            memory_add_span((struct span){.range = {.start = reply.address, .size = reply.size},
-                                          .kind = SPAN_VARIABLE,
-                                          .context = module->context,
-                                          .owner = handle});
+        status = add_variable(object_find(handle, HANDLE_MODULE), reply.address, reply.size);
     if (status == CUDA_SUCCESS && address)
         *address = reply.address;
     if (status == CUDA_SUCCESS && size)

@@ -8,6 +8,7 @@
 struct module {
     struct object object;
     struct range_map functions; /* by a hash of the name */
+    struct list variables;      /* the spans of those that were asked for */
     bool is_in_library;
 };
 

@@ -6,6 +6,7 @@
 #include "guest/cuda/session.h"
 
 static uint64_t latest;
+static struct context *last_to_elide;
 
 bool order_is_settled(const struct stream *stream, uint64_t place)
 {
@@ -81,6 +82,40 @@ void order_settle(struct stream *stream, uint64_t place)
         context->legacy_stream->settled = max_u64(context->legacy_stream->settled, place);
 }
 
+void order_note_wait(struct stream *stream, struct awaited awaited)
+{
+    memmove(stream->awaited + 1, stream->awaited, sizeof stream->awaited - sizeof awaited);
+    stream->awaited[0] = awaited;
+}
+
+bool order_follows(const struct stream *stream, const void *leader, uint64_t place)
+{
+    for (size_t i = 0; i < COUNT_OF(stream->awaited); i++)
+        if (stream->awaited[i].stream == leader && stream->awaited[i].place >= place)
+            return true;
+    const struct stream *other = object_find(leader, HANDLE_STREAM);
+    return other && other->object.context == stream->object.context &&
+           (stream_is_legacy(stream) ? stream_is_blocking(other)
+                                     : stream_is_blocking(stream) && stream_is_legacy(other));
+}
+
+/* Work in a new stream follows every barrier, and nothing else. */
+void order_finish_elided(void)
+{
+    struct context *context = last_to_elide;
+    struct object *stream =
+        context && context->opening ? object_create(HANDLE_STREAM, sizeof *stream, context) : NULL;
+    if (!stream)
+        return;
+    last_to_elide = NULL;
+    remote_stream_create(
+        &(struct stream_create_request){context->object.id, stream->id, CU_STREAM_NON_BLOCKING, 0});
+    remote_stream_mark(&(struct stream_mark_request){stream->id});
+    remote_stream_synchronize(&(struct stream_synchronize_request){stream->id});
+    remote_stream_destroy(&(struct stream_destroy_request){stream->id});
+    object_destroy(stream);
+}
+
 void order_forget(struct stream *stream)
 {
     struct context *context = stream->object.context;
@@ -108,6 +143,7 @@ CUresult order_synchronize(struct stream *stream)
     uint64_t target = sync_target(stream);
     CUresult status;
     if (may_elide_sync(stream)) {
+        last_to_elide = stream->object.context;
         status = remote_stream_barrier(&(struct stream_barrier_request){stream->object.id});
     } else {
         const void *handle = stream->object.handle;

@@ -1,139 +1,142 @@
 #include "guest/cuda/pool.h"
 
-#include <stdlib.h>
-
-#include "generated/remote.h"
 #include "guest/cuda/capture.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/memory.h"
-#include "guest/cuda/order.h"
+#include "guest/cuda/pool_frees.h"
 #include "guest/cuda/report.h"
 
-struct pool {
-    struct object object;
-    CUdevice device;
-    uint64_t used, idle;
-    uint64_t attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
-};
-
-struct block {
-    struct list link;
-    const void *pool;
-    struct context *context;
-    uint64_t address, size;
-    const void *stream; /* which freed it, at this place */
-    uint64_t place;
-};
-
-static struct list blocks = {&blocks, &blocks};
+static struct list pools = {&pools, &pools}, busy_pools = {&busy_pools, &busy_pools};
 static CUmemoryPool defaults[MOST_DEVICES], chosen[MOST_DEVICES];
 
-static void account(const void *handle, int64_t used, int64_t idle)
+struct pool *pool_find(CUmemoryPool handle)
 {
     struct pool *pool = object_find(handle, HANDLE_POOL);
-    if (!pool)
+    return pool && !pool->is_destroyed ? pool : NULL;
+}
+
+struct pool *pool_for_plain_memory(void)
+{
+    static struct pool pool;
+    if (!pool.link.next) {
+        pool_init(&pool, CU_DEVICE_INVALID);
+        list_append(&pools, &pool.link);
+    }
+    return &pool;
+}
+
+void pool_note_activity(struct pool *pool)
+{
+    if (list_empty(&pool->busy_link))
+        list_append(&busy_pools, &pool->busy_link);
+}
+
+void pool_release_excess(struct pool *pool)
+{
+    pool_shrink_to(pool,
+                   pool->is_destroyed ? 0 : pool->attributes[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]);
+    if (!list_empty(&pool->frees))
         return;
-    uint64_t *attributes = pool->attributes;
-    attributes[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] = pool->used += used;
-    attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT] = pool->used + (pool->idle += idle);
-    attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH] =
-        max_u64(attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH], pool->used);
-    attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH] =
-        max_u64(attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH], pool->used + pool->idle);
-}
-
-void pool_note_release(const void *pool, uint64_t size, uint64_t spare)
-{
-    account(pool, -(int64_t)size, -(int64_t)spare);
-}
-
-static void drop(struct block *block)
-{
-    account(block->pool, 0, -(int64_t)block->size);
-    list_remove(&block->link);
-    free(block);
-}
-
-static bool is_reached(const struct block *block)
-{
-    const struct stream *stream = object_find(block->stream, HANDLE_STREAM);
-    return block->place <= block->context->settled ||
-           (stream && order_is_settled(stream, block->place));
-}
-
-/* From one pool down to the size to keep, or from all (NULL) down to that or their thresholds. */
-static void release(const void *only, const uint64_t *keep)
-{
-    for (struct list *link = blocks.next, *next; link != &blocks; link = next) {
-        struct block *block = (struct block *)link;
-        next = link->next;
-        const struct pool *pool = object_find(block->pool, HANDLE_POOL);
-        bool excess =
-            !pool || pool->used + pool->idle >
-                         (keep ? *keep : pool->attributes[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]);
-        if (!excess || (only && block->pool != only) || !is_reached(block))
-            continue;
-        remote_memory_free(
-            &(struct memory_free_request){block->context->object.id, block->address});
-        drop(block);
+    list_remove(&pool->busy_link);
+    if (pool->is_destroyed && !pool_reserved(pool)) {
+        list_remove(&pool->link);
+        object_destroy(&pool->object);
     }
 }
 
-void pools_release_excess(void)
+void pools_release_excess(const void *stream)
 {
-    release(NULL, NULL);
-}
-
-void pools_forget_context(const struct context *context)
-{
-    for (struct list *link = blocks.next, *next; link != &blocks; link = next) {
+    for (struct list *link = busy_pools.next, *next; link != &busy_pools; link = next) {
         next = link->next;
-        if (((struct block *)link)->context == context)
-            drop((struct block *)link);
+        struct pool *pool = CONTAINER_OF(link, struct pool, busy_link);
+        frees_collect(pool, stream);
+        pool_release_excess(pool);
     }
 }
 
-static CUresult create(CUdevice device, CUmemoryPool *handle)
+void pools_leave_context(const struct context *context)
 {
-    struct pool *pool = object_create(HANDLE_POOL, sizeof *pool, NULL);
+    for (struct list *link = busy_pools.next; link != &busy_pools; link = link->next)
+        frees_collect_context(CONTAINER_OF(link, struct pool, busy_link), context);
+    pools_release_excess(NULL);
+}
+
+void pools_release_unused(void)
+{
+    FOR_EACH (struct pool, pool, &pools) {
+        frees_collect_all(pool, true);
+        pool_shrink_to(pool, 0);
+    }
+}
+
+bool pools_offer_memory(void)
+{
+    if (!list_empty(&pools))
+        calls_expect_refusal();
+    return !list_empty(&pools);
+}
+
+struct frees *pools_find_frees(CUdevice device)
+{
+    FOR_EACH (struct pool, pool, &pools)
+        if ((pool->device == device || pool->device == CU_DEVICE_INVALID) && frees_of(pool, NULL))
+            return frees_of(pool, NULL);
+    return NULL;
+}
+
+static CUresult create(CUdevice device, uint64_t cap, CUmemoryPool *handle)
+{
+    struct pool *pool =
+        cap <= session.window_size ? object_create(HANDLE_POOL, sizeof *pool, NULL) : NULL;
     if (!pool)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    pool->device = device;
-    for (int i = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES;
-         i < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; i++)
-        pool->attributes[i] = 1;
+    pool_init(pool, device);
+    pool->cap = align_up(cap, POOL_STEP);
+    list_append(&pools, &pool->link);
     *handle = pool->object.handle;
     return CUDA_SUCCESS;
 }
 
 CUresult api_cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *properties)
 {
+    static const CUmemPoolProps blank;
     CUresult status = capture_check_unsafe_call();
     if (status != CUDA_SUCCESS)
         return status;
-    if (!handle || !properties || properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
-        !location_is_known(&properties->location))
+    if (!handle || !properties || !location_is_known(&properties->location) ||
+        (properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED &&
+         properties->allocType != CU_MEM_ALLOCATION_TYPE_MANAGED) ||
+        memcmp(properties->reserved, blank.reserved, sizeof blank.reserved) != 0)
         return CUDA_ERROR_INVALID_VALUE;
-    if (properties->handleTypes || properties->maxSize ||
+    if (properties->handleTypes || properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
         properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
-        report_unsupported("a memory pool that is exportable, capped or on the host");
+        report_unsupported("a memory pool that is exportable, managed or on the host");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    return device_find(properties->location.id) ? create(properties->location.id, handle)
-                                                : CUDA_ERROR_INVALID_VALUE;
+    CUdevice device = properties->location.id;
+    return device_find(device) ? create(device, properties->maxSize, handle)
+                               : CUDA_ERROR_INVALID_VALUE;
+}
+
+/* For the calls that another thread's capture forbids. */
+static CUresult find_to_use(CUmemoryPool handle, struct pool **pool)
+{
+    CUresult status = capture_check_unsafe_call();
+    *pool = pool_find(handle);
+    return status == CUDA_SUCCESS && !*pool ? CUDA_ERROR_INVALID_VALUE : status;
 }
 
 CUresult api_cuMemPoolDestroy(CUmemoryPool handle)
 {
-    CUresult status = capture_check_unsafe_call();
+    struct pool *pool;
+    CUresult status = find_to_use(handle, &pool);
     if (status != CUDA_SUCCESS)
         return status;
-    struct pool *pool = object_find(handle, HANDLE_POOL);
-    if (!pool || handle == defaults[pool->device])
+    if (handle == defaults[pool->device])
         return CUDA_ERROR_INVALID_VALUE;
-    object_destroy(&pool->object);
-    pools_release_excess();
+    pool->is_destroyed = true;
+    frees_collect_all(pool, false);
+    pool_release_excess(pool);
     return CUDA_SUCCESS;
 }
 
@@ -141,7 +144,7 @@ CUresult api_cuDeviceGetDefaultMemPool(CUmemoryPool *handle, CUdevice device)
 {
     if (!handle || !device_find(device))
         return handle ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_INVALID_VALUE;
-    CUresult status = defaults[device] ? CUDA_SUCCESS : create(device, &defaults[device]);
+    CUresult status = defaults[device] ? CUDA_SUCCESS : create(device, 0, &defaults[device]);
     *handle = defaults[device];
     return status;
 }
@@ -150,18 +153,18 @@ CUresult api_cuDeviceGetMemPool(CUmemoryPool *handle, CUdevice device)
 {
     CUresult status = device_find(device) ? api_cuDeviceGetDefaultMemPool(handle, device)
                                           : CUDA_ERROR_INVALID_VALUE;
-    if (status == CUDA_SUCCESS && object_find(chosen[device], HANDLE_POOL))
+    if (status == CUDA_SUCCESS && pool_find(chosen[device]))
         *handle = chosen[device];
     return status;
 }
 
 CUresult api_cuDeviceSetMemPool(CUdevice device, CUmemoryPool handle)
 {
-    CUresult status = capture_check_unsafe_call();
+    struct pool *pool;
+    CUresult status = find_to_use(handle, &pool);
     if (status != CUDA_SUCCESS)
         return status;
-    const struct pool *pool = object_find(handle, HANDLE_POOL);
-    if (!pool || pool->device != device)
+    if (pool->device != device)
         return CUDA_ERROR_INVALID_VALUE;
     chosen[device] = handle;
     return CUDA_SUCCESS;
@@ -169,169 +172,101 @@ CUresult api_cuDeviceSetMemPool(CUdevice device, CUmemoryPool handle)
 
 CUresult api_cuMemPoolTrimTo(CUmemoryPool handle, size_t keep)
 {
-    CUresult status = capture_check_unsafe_call();
+    struct pool *pool;
+    CUresult status = find_to_use(handle, &pool);
     if (status != CUDA_SUCCESS)
         return status;
-    if (!object_find(handle, HANDLE_POOL))
-        return CUDA_ERROR_INVALID_VALUE;
-    release(handle, &keep);
+    frees_collect_all(pool, false);
+    pool_trim_to(pool, keep);
     return CUDA_SUCCESS;
 }
 
-/* The reuse policies are ints and the rest 64 bits. NULL for a bad pool, attribute or value. */
-static uint64_t *find_attribute(CUmemoryPool handle, CUmemPool_attribute attribute,
-                                const void *value, size_t *size)
+static bool is_policy(CUmemPool_attribute attribute)
 {
-    struct pool *pool = object_find(handle, HANDLE_POOL);
-    *size = attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? sizeof(int) : sizeof(uint64_t);
-    bool valid = pool && value && attribute && (size_t)attribute < COUNT_OF(pool->attributes);
-    return valid ? &pool->attributes[attribute] : NULL;
+    return attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+}
+
+static CUresult find_attribute(CUmemoryPool handle, CUmemPool_attribute attribute,
+                               const void *value, struct pool **pool)
+{
+    CUresult status = find_to_use(handle, pool);
+    bool is_valid = value && attribute && (size_t)attribute < COUNT_OF((*pool)->attributes);
+    return status == CUDA_SUCCESS && !is_valid ? CUDA_ERROR_INVALID_VALUE : status;
+}
+
+static size_t size_of(CUmemPool_attribute attribute)
+{
+    return is_policy(attribute) ? sizeof(int) : sizeof(uint64_t);
 }
 
 CUresult api_cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value)
 {
-    CUresult status = capture_check_unsafe_call();
-    if (status != CUDA_SUCCESS)
-        return status;
-    size_t size;
-    const uint64_t *held = find_attribute(handle, attribute, value, &size);
-    if (!held)
-        return CUDA_ERROR_INVALID_VALUE;
-    memcpy(value, held, size);
-    return CUDA_SUCCESS;
+    struct pool *pool;
+    CUresult status = find_attribute(handle, attribute, value, &pool);
+    if (status == CUDA_SUCCESS)
+        memcpy(value, &pool->attributes[attribute], size_of(attribute));
+    return status;
 }
 
 CUresult api_cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value)
 {
-    CUresult status = capture_check_unsafe_call();
+    struct pool *pool;
+    CUresult status = find_attribute(handle, attribute, value, &pool);
     if (status != CUDA_SUCCESS)
         return status;
-    size_t size;
-    uint64_t *held = find_attribute(handle, attribute, value, &size);
-    if (!held)
-        return CUDA_ERROR_INVALID_VALUE;
     uint64_t wanted = 0;
-    memcpy(&wanted, value, size);
-    /* The high-water marks can only be reset, and the current figures not even that. */
+    memcpy(&wanted, value, size_of(attribute));
+    /* A high watermark can only be reset, to its current figure, and that not even so. */
     bool is_mark = attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH ||
                    attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH;
     if (attribute > CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && (!is_mark || wanted))
         return CUDA_ERROR_INVALID_VALUE;
-    *held = wanted;
+    pool->attributes[attribute] = is_policy(attribute) ? wanted != 0 : wanted;
+    if (is_mark)
+        pool_count(pool, attribute - 1, 0);
+    pool_note_activity(pool);
     return CUDA_SUCCESS;
 }
 
-static CUresult find_stream(CUstream handle, struct stream **stream)
+/* There is no peer access, so only a pool's own device reaches it. */
+static CUresult check_access(const struct pool *pool, const CUmemAccessDesc *access)
 {
-    CUresult status = stream_find_capturable(handle, stream);
-    if (status != CUDA_SUCCESS)
-        return status;
-    if (!(*stream)->capture)
-        return capture_check_unsafe_call();
-    report_unsupported("stream-ordered allocation inside a graph");
-    return CUDA_ERROR_NOT_SUPPORTED;
+    if (access->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
+        access->flags == CU_MEM_ACCESS_FLAGS_PROT_READ)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (!device_find(access->location.id))
+        return CUDA_ERROR_INVALID_DEVICE;
+    if (access->location.id != pool->device)
+        return access->flags ? CUDA_ERROR_PEER_ACCESS_UNSUPPORTED : CUDA_SUCCESS;
+    if (access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+        return CUDA_SUCCESS;
+    return access->flags ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_DEVICE;
 }
 
-static struct block *find_reusable(const void *pool, const struct stream *stream, uint64_t size)
+CUresult api_cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc *accesses, size_t count)
 {
-    for (struct list *link = blocks.previous; link != &blocks; link = link->previous) {
-        struct block *block = (struct block *)link;
-        if (block->pool == pool && block->context == stream->object.context &&
-            block->size >= size && block->size / 2 <= size &&
-            (block->stream == stream->object.handle || is_reached(block)))
-            return block;
-    }
-    return NULL;
-}
-
-static CUresult allocate_anew(struct context *context, struct span *span)
-{
-    CUresult status = memory_allocate(span);
-    if (status != CUDA_ERROR_OUT_OF_MEMORY || list_empty(&blocks))
-        return status;
-    status = context_drain(context);
-    release(NULL, &(uint64_t){0});
-    return status == CUDA_SUCCESS ? memory_allocate(span) : status;
-}
-
-CUresult api_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool handle,
-                                     CUstream stream_handle)
-{
-    const struct pool *pool = object_find(handle, HANDLE_POOL);
-    struct stream *stream;
-    CUresult status =
-        address && pool ? find_stream(stream_handle, &stream) : CUDA_ERROR_INVALID_VALUE;
-    if (status != CUDA_SUCCESS)
-        return status;
-    struct context *context = stream->object.context;
-    if (pool->device != context->ordinal)
+    struct pool *pool;
+    CUresult status = find_to_use(handle, &pool);
+    if (status == CUDA_SUCCESS && !accesses)
         return CUDA_ERROR_INVALID_VALUE;
-    *address = 0;
-    if (!size)
-        return CUDA_SUCCESS;
+    for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++)
+        status = check_access(pool, &accesses[i]);
+    return status;
+}
 
-    struct span span = {
-        .range.size = size, .kind = SPAN_ALLOCATION, .context = context, .owner = handle};
-    struct block *block = find_reusable(handle, stream, size);
-    if (block) {
-        span.range.start = block->address;
-        span.spare = block->size - size;
-        status = memory_add_span(span);
-    } else {
-        status = allocate_anew(context, &span);
-    }
+CUresult api_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool handle,
+                                CUmemLocation *location)
+{
+    struct pool *pool;
+    CUresult status = find_to_use(handle, &pool);
     if (status != CUDA_SUCCESS)
         return status;
-    if (block)
-        drop(block);
-    account(handle, (int64_t)size, (int64_t)span.spare);
-    *address = span.range.start;
+    if (!flags || !location || !location->type || location->type > CU_MEM_LOCATION_TYPE_HOST_NUMA)
+        return CUDA_ERROR_INVALID_VALUE;
+    bool is_device = location->type == CU_MEM_LOCATION_TYPE_DEVICE;
+    if (is_device && !device_find(location->id))
+        return CUDA_ERROR_INVALID_VALUE;
+    *flags = is_device && location->id == pool->device ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+                                                       : CU_MEM_ACCESS_FLAGS_PROT_NONE;
     return CUDA_SUCCESS;
-}
-
-CUresult api_cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle)
-{
-    struct stream *stream;
-    CUmemoryPool pool;
-    CUresult status = stream_find(handle, &stream);
-    if (status == CUDA_SUCCESS)
-        status = api_cuDeviceGetMemPool(&pool, stream->object.context->ordinal);
-    return status == CUDA_SUCCESS ? api_cuMemAllocFromPoolAsync(address, size, pool, handle)
-                                  : status;
-}
-
-/* A block's places are those of its own context, so another's stream is simply waited for. */
-static CUresult free_after(CUdeviceptr address, CUstream handle)
-{
-    CUresult status = stream_wait(handle);
-    return status == CUDA_SUCCESS ? api_cuMemFree_v2(address) : status;
-}
-
-CUresult api_cuMemFreeAsync(CUdeviceptr address, CUstream handle)
-{
-    if (!address)
-        return CUDA_SUCCESS;
-    struct span *span = memory_span_at(address, SPAN_ALLOCATION);
-    struct stream *stream;
-    CUresult status = span ? find_stream(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
-    if (status == CUDA_SUCCESS && stream->object.context != span->context)
-        return free_after(address, handle);
-    /* Observable, so that a sync truly waits for whatever was still using the block. */
-    if (status == CUDA_SUCCESS)
-        status = order_submit(handle, WORK_OBSERVABLE, &stream);
-    if (status != CUDA_SUCCESS)
-        return status;
-    struct block *block = malloc(sizeof *block);
-    if (!block)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *block = (struct block){.pool = span->owner,
-                            .context = span->context,
-                            .address = address,
-                            .size = span->range.size + span->spare,
-                            .stream = stream->object.handle,
-                            .place = stream->submitted};
-    list_append(&blocks, &block->link);
-    memory_remove_span(span);
-    account(block->pool, 0, (int64_t)block->size);
-    return remote_stream_mark(&(struct stream_mark_request){stream->object.id});
 }

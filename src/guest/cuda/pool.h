@@ -1,15 +1,36 @@
 /*
- * Stream-ordered allocation. A pool owns the blocks that were freed into it, and hands one out
- * again to the stream that freed it, or to any stream once that free has been reached.
+ * Memory pools. They belong to their devices, so they and their memory outlive any context.
+ * pool_allocation.c has the calls that allocate from them.
  */
 #pragma once
 
 #include "guest/cuda/context.h"
 
-/* After a sync: gives back the finished blocks that pools hold beyond their thresholds. */
-void pools_release_excess(void);
+struct pool;
 
-/* A block from a pool, which may be gone, has been freed for good. */
-void pool_note_release(const void *pool, uint64_t size, uint64_t spare);
+/* NULL for a bad handle, or one that the program has destroyed. */
+struct pool *pool_find(CUmemoryPool handle);
 
-void pools_forget_context(const struct context *context);
+/* Never allocated from. A plain allocation that is freed in stream order waits in it. */
+struct pool *pool_for_plain_memory(void);
+
+/* The pool may have memory to give back at the next sync. */
+void pool_note_activity(struct pool *pool);
+
+/* Gives back what the pool holds beyond its threshold. One that was destroyed may then be gone. */
+void pool_release_excess(struct pool *pool);
+
+/* The same for all, after a sync of this stream, or of more (NULL). */
+void pools_release_excess(const void *stream);
+
+/* After the context has finished its work, and before the worker closes it. */
+void pools_leave_context(const struct context *context);
+
+/* Gives back all that no work can still be using, when memory has run out. */
+void pools_release_unused(void);
+
+/* Before a call that takes memory. If true, a refusal is silent: release, and try again. */
+bool pools_offer_memory(void);
+
+/* Some frees that would leave more memory once they are reached, or NULL. */
+struct frees *pools_find_frees(CUdevice device);

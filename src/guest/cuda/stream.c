@@ -194,8 +194,9 @@ static CUresult find_for_waiting(CUstream handle, struct stream **stream)
 
 static CUresult synchronize(struct stream *stream)
 {
+    const void *handle = stream->object.handle;
     CUresult status = order_synchronize(stream);
-    pools_release_excess();
+    pools_release_excess(handle);
     return status;
 }
 

@@ -12,6 +12,12 @@ struct stream {
     /* Places in the order of submission; see order.h. */
     uint64_t submitted, observable, settled;
     struct list link; /* among its context's busy blocking streams */
+
+    /* The records of the last few events that it has waited for, the latest first. */
+    struct awaited {
+        const void *stream;
+        uint64_t place;
+    } awaited[4];
 };
 
 /* Accepts the null, legacy and per-thread handles too. */

@@ -6,6 +6,7 @@
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory.h"
+#include "guest/cuda/pool.h"
 #include "guest/cuda/report.h"
 
 struct physical {
@@ -130,8 +131,13 @@ CUresult api_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     if (!physical)
         return CUDA_ERROR_OUT_OF_MEMORY;
     physical->device = kind->location.id;
-    status = remote_physical_create(
-        &(struct physical_create_request){physical->object.id, device->host_ordinal, size});
+    struct physical_create_request request = {physical->object.id, device->host_ordinal, size};
+    bool may_retry = pools_offer_memory();
+    status = remote_physical_create(&request);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && may_retry) {
+        pools_release_unused();
+        status = remote_physical_create(&request);
+    }
     *handle = (uintptr_t)object_keep_if(&physical->object, status);
     return status;
 }

@@ -68,8 +68,12 @@ cudaError_t query_cudaGetDeviceFlags(unsigned *flags)
     return from_driver(status);
 }
 
+/* With a context of the program's own, neither that nor the primary one is the runtime's to end. */
 cudaError_t query_cudaDeviceReset(void)
 {
+    unsigned version;
+    if (cuCtxGetApiVersion(NULL, &version) == CUDA_SUCCESS && has_own_context())
+        return cudaSuccess;
     return from_driver(cuDevicePrimaryCtxReset(current_device()));
 }
 

@@ -47,6 +47,19 @@ cudaError_t query_cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAt
     return from_driver(cuMemPoolSetAttribute(pool, (CUmemPool_attribute)attribute, value));
 }
 
+cudaError_t query_cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessDesc *accesses,
+                                       size_t count)
+{
+    return from_driver(cuMemPoolSetAccess(pool, (const CUmemAccessDesc *)accesses, count));
+}
+
+cudaError_t query_cudaMemPoolGetAccess(enum cudaMemAccessFlags *flags, cudaMemPool_t pool,
+                                       struct cudaMemLocation *location)
+{
+    return from_driver(
+        cuMemPoolGetAccess((CUmemAccess_flags *)flags, pool, (CUmemLocation *)location));
+}
+
 cudaError_t query_cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device)
 {
     return from_driver(cuDeviceGetDefaultMemPool(pool, device));

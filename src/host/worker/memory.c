@@ -13,10 +13,10 @@ enum {
     ALLOCATION_ALIGNMENT = 512
 };
 
-/* One mapping: a large allocation, or a slab that small ones share. */
+/* One mapping: a large allocation, a slab that small ones share, or a chunk of a pool. */
 struct block {
     struct area area;
-    struct context *context;
+    struct context *context; /* NULL for a pool's, which the guest divides */
     struct range_map allocations;
     struct list link; /* in the context's open slabs, while it may have room */
     struct charge charge;
@@ -35,25 +35,25 @@ static CUresult back_with_memory(struct call *call, const struct range *range, C
     return status;
 }
 
-static CUresult create_block(struct call *call, uint64_t size, struct block **created)
+static CUresult create_block(struct call *call, CUdevice device, uint64_t granularity,
+                             uint64_t size, struct block **created)
 {
-    struct context *context = call->context;
     struct block *block = malloc(sizeof *block);
     if (!block)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *block = (struct block){
-        .area = {.range.size = align_up(size, context->granularity), .kind = AREA_BLOCK},
-        .context = context,
-        .charge = {CHARGE_CREATED, context->device, 0},
-        .is_slab = size <= context->granularity / 2,
+        .area = {.range.size = align_up(size, granularity), .kind = AREA_BLOCK},
+        .context = call->context,
+        .charge = {CHARGE_CREATED, device, 0},
+        .is_slab = call->context && size <= granularity / 2,
     };
     list_init(&block->link);
     CUresult status = CUDA_ERROR_OUT_OF_MEMORY;
-    if (window_place(&block->area, context->granularity, 0)) {
-        overhead_refresh(context->device);
+    if (window_place(&block->area, granularity, 0)) {
+        overhead_refresh(device);
         status = charge_set(call, &block->charge, block->area.range.size);
         if (status == CUDA_SUCCESS)
-            status = back_with_memory(call, &block->area.range, context->device);
+            status = back_with_memory(call, &block->area.range, device);
         if (status != CUDA_SUCCESS)
             window_remove(&block->area);
     }
@@ -113,7 +113,8 @@ CUresult handle_memory_allocate(struct call *call, const struct memory_allocate_
     allocation->size = size;
     if (!place_in_slab(call->context, allocation)) {
         struct block *block;
-        CUresult status = create_block(call, size, &block);
+        CUresult status =
+            create_block(call, call->context->device, call->context->granularity, size, &block);
         if (status != CUDA_SUCCESS) {
             free(allocation);
             return status;
@@ -136,6 +137,29 @@ CUresult handle_memory_free(struct call *call, const struct memory_free_request 
         return destroy_block(block);
     open_slab(block);
     return CUDA_SUCCESS;
+}
+
+CUresult handle_pool_grow(struct call *call, const struct pool_grow_request *request,
+                          struct pool_grow_reply *reply)
+{
+    CUdevice device;
+    uint64_t granularity;
+    struct block *block;
+    CUresult status = device_get(request->device, &device);
+    if (status == CUDA_SUCCESS)
+        status = device_granularity(device, &granularity);
+    if (status == CUDA_SUCCESS)
+        status = create_block(call, device, granularity, request->size, &block);
+    if (status == CUDA_SUCCESS)
+        *reply = (struct pool_grow_reply){block->area.range.start, block->area.range.size};
+    return status;
+}
+
+CUresult handle_pool_shrink(struct call *call, const struct pool_shrink_request *request)
+{
+    (void)call;
+    struct block *block = (struct block *)window_find(request->address, 1, AREA_BLOCK);
+    return block && !block->context ? destroy_block(block) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult handle_memory_info(struct call *call, const struct memory_info_request *request,

@@ -2,6 +2,8 @@
 
 #include "host/worker/backend.h"
 
+#define USUAL_ALIGNMENT (2 * MIB)
+
 static CUdeviceptr base;
 static uint64_t length;
 static struct range_map areas;
@@ -21,6 +23,19 @@ bool window_contains(uint64_t address, uint64_t size)
     return range_within(address, size, base, length);
 }
 
+/* Wide alignment leaves gaps that are large enough but of no use, and the search skips these. */
+static bool place_with_slack(struct range *range, uint64_t alignment)
+{
+    struct range padded = {.size = range->size + alignment};
+    if (!range->size || padded.size < alignment ||
+        !range_map_place(&areas, &padded, base, length, alignment))
+        return false;
+    range_map_remove(&areas, &padded);
+    range->start = padded.start;
+    range_map_insert(&areas, range);
+    return true;
+}
+
 bool window_place(struct area *area, uint64_t alignment, uint64_t hint)
 {
     struct range *range = &area->range;
@@ -30,7 +45,8 @@ bool window_place(struct area *area, uint64_t alignment, uint64_t hint)
         range_map_insert(&areas, range);
         return true;
     }
-    return range_map_place(&areas, range, base, length, alignment);
+    return (alignment > USUAL_ALIGNMENT && place_with_slack(range, alignment)) ||
+           range_map_place(&areas, range, base, length, alignment);
 }
 
 void window_remove(struct area *area)

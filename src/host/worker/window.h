@@ -21,7 +21,7 @@ CUresult window_claim(uint64_t hint, uint64_t size, uint64_t *address);
 
 bool window_contains(uint64_t address, uint64_t size);
 
-/* Finds room for the area's size: at the hint if that is free, else as low as possible. */
+/* Finds room for the area's size: at the hint if that is free, else low in the window. */
 bool window_place(struct area *area, uint64_t alignment, uint64_t hint);
 void window_remove(struct area *area);
 

@@ -102,8 +102,6 @@ static void ends(CUcontext context)
     changes_context();
     if (any_capture())
         drop_step();
-    if (object_after(NULL, POOLED))
-        topic("pools-across-a-reset");
     on_success(forget_contents, context);
 }
 

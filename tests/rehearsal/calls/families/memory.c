@@ -49,10 +49,8 @@ static void show_pool_use(void *unused)
 static void *freed_on_device(void)
 {
     void *start = freed(DEVICE | POOLED | MANAGED);
-    if (picked(POOLED)->kind) {
-        topic("plain-frees-of-pool-memory");
+    if (picked(POOLED)->kind)
         on_success(show_pool_use, NULL);
-    }
     return start;
 }
 

@@ -21,7 +21,45 @@ static void *properties(void)
     drawn->allocType = value(GOOD(CU_MEM_ALLOCATION_TYPE_PINNED), BAD(0, 100));
     drawn->location.type = value(GOOD(CU_MEM_LOCATION_TYPE_DEVICE), BAD(0, 100));
     drawn->location.id = device();
+    drawn->maxSize = value(GOOD(0, 1 << 30), BAD(HUGE_SIZE));
     return or_null(drawn);
+}
+
+static void *place(void)
+{
+    CUmemLocation *drawn = scratch(sizeof *drawn);
+    drawn->type = value(GOOD(CU_MEM_LOCATION_TYPE_DEVICE, CU_MEM_LOCATION_TYPE_HOST), BAD(0, 100));
+    drawn->id = device();
+    return drawn;
+}
+
+static void *access_right(void)
+{
+    CUmemAccessDesc *drawn = scratch(sizeof *drawn);
+    drawn->location = *(CUmemLocation *)place();
+    drawn->flags = value(GOOD(CU_MEM_ACCESS_FLAGS_PROT_READWRITE), BAD(0, 1, 2));
+    return drawn;
+}
+
+/* NVIDIA's driver looks for NULL here with some locations, and crashes with others. */
+static void *out_rights(void)
+{
+    void *room = output(SHOWN, sizeof(CUmemAccess_flags));
+    if (!room)
+        drop_step();
+    return room;
+}
+
+/* NVIDIA's driver corrupts its heap if the last block of a destroyed pool is freed later. */
+static void *destroyed(void)
+{
+    void *pool = ending(POOL), *owner;
+    for (struct object *each = NULL; (each = object_after(each, POOLED));)
+        if (!cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+                                   (CUdeviceptr)each->value) &&
+            owner == pool)
+            drop_step();
+    return pool;
 }
 
 static CUstream allocating_stream(void)
@@ -79,14 +117,18 @@ CALL(USUAL, cudaFreeAsync, freed(), allocating_stream());
 
 CALL(RARE, cuMemPoolCreate, made(POOL), properties());
 CALL(RARE, cudaMemPoolCreate, made(POOL), properties());
-CALL(RARE, cuMemPoolDestroy, ending(POOL));
-CALL(RARE, cudaMemPoolDestroy, ending(POOL));
+CALL(RARE, cuMemPoolDestroy, destroyed());
+CALL(RARE, cudaMemPoolDestroy, destroyed());
 CALL(RARE, cuMemPoolTrimTo, handle(POOL), KEPT);
 CALL(RARE, cudaMemPoolTrimTo, handle(POOL), KEPT);
 CALL(USUAL, cuMemPoolGetAttribute, handle(POOL), ATTRIBUTE, out_attribute());
 CALL(USUAL, cudaMemPoolGetAttribute, handle(POOL), ATTRIBUTE, out_attribute());
 CALL(RARE, cuMemPoolSetAttribute, handle(POOL), ATTRIBUTE, SETTING);
 CALL(RARE, cudaMemPoolSetAttribute, handle(POOL), ATTRIBUTE, SETTING);
+CALL(RARE, cuMemPoolSetAccess, handle(POOL), access_right(), 1);
+CALL(RARE, cudaMemPoolSetAccess, handle(POOL), access_right(), 1);
+CALL(RARE, cuMemPoolGetAccess, out_rights(), handle(POOL), or_null(place()));
+CALL(RARE, cudaMemPoolGetAccess, out_rights(), handle(POOL), or_null(place()));
 
 CALL(RARE, cuDeviceGetDefaultMemPool, found(POOL, 0), device());
 CALL(RARE, cudaDeviceGetDefaultMemPool, found(POOL, 0), device());
