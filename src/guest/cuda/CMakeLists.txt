@@ -11,3 +11,7 @@ vgpu_guest_library(vgpu-cuda API cuda SONAME libcuda.so.1
 target_link_libraries(vgpu-cuda PRIVATE vgpu_channel)
 # Binding a function late can take a lock that a stopped thread holds (freeze.h).
 target_link_options(vgpu-cuda PRIVATE "LINKER:-z,now")
+# A sanitizer's locks too, and it would object to the neighbours of the program's object on a page.
+if(VGPU_SANITIZE)
+  set_source_files_properties(freeze.c moves.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()

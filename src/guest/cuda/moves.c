@@ -40,7 +40,7 @@ static void copy_unwatched(void *target, uint64_t source, uint64_t size)
     __asm__ volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(size) : : "memory");
 }
 
-__attribute__((no_sanitize("address", "thread"))) static void take_changes(const struct move *move)
+static void take_changes(const struct move *move)
 {
     const uint8_t *bytes = (const uint8_t *)move->bytes;
     for (uint64_t i = 0; i < move->size; i++)
