@@ -28,6 +28,7 @@ CUresult pin_create(enum pin_kind kind, uint64_t size, unsigned flags, struct pi
         return CUDA_ERROR_OUT_OF_MEMORY;
     **pin = (struct pin){
         .range.size = extent, .size = size, .context = context, .kind = kind, .flags = flags};
+    (*pin)->traits.always_synchronizes = kind == PIN_MANAGED;
     return CUDA_SUCCESS;
 }
 

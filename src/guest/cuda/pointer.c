@@ -27,7 +27,7 @@ static uint64_t buffer_id(const struct pointer_facts *facts)
 
 static bool always_synchronizes(const struct pointer_facts *facts)
 {
-    return facts->is_managed || (facts->traits && facts->traits->always_synchronizes);
+    return facts->traits && facts->traits->always_synchronizes;
 }
 
 bool pointer_always_synchronizes(uint64_t address, const struct context *context)
