@@ -60,6 +60,22 @@ static void the_first_form_of_a_push_takes_only_a_context_that_is_on_no_stack(vo
     assert_ok(cuCtxDestroy(created));
 }
 
+static void the_first_form_of_a_pop_leaves_a_primary_context_that_others_hold(void **state)
+{
+    (void)state;
+    CUresult (*pop)(CUcontext *) = dlsym(RTLD_DEFAULT, "cuCtxPopCurrent");
+    CUcontext primary, current;
+    assert_ok(cuDevicePrimaryCtxRetain(&primary, 0));
+    assert_ok(pop(NULL));
+    assert_ok(cuCtxGetCurrent(&current));
+    assert_ptr_equal(current, primary);
+    assert_ok(cuDevicePrimaryCtxRelease(0));
+    assert_ok(pop(NULL));
+    assert_ok(cuCtxGetCurrent(&current));
+    assert_null(current);
+    assert_ok(cuCtxPushCurrent(primary));
+}
+
 static void the_first_form_of_a_reset_releases_the_context(void **state)
 {
     (void)state;
@@ -207,6 +223,7 @@ int main(void)
         RUNTIME_TEST(a_created_context_is_current_until_it_takes_its_memory_along),
         RUNTIME_TEST(a_stack_of_contexts_has_no_fixed_depth),
         RUNTIME_TEST(the_first_form_of_a_push_takes_only_a_context_that_is_on_no_stack),
+        RUNTIME_TEST(the_first_form_of_a_pop_leaves_a_primary_context_that_others_hold),
         RUNTIME_TEST(a_limit_reads_back_as_set),
         RUNTIME_TEST(the_limit_on_shared_memory_can_only_be_read),
         RUNTIME_TEST(a_librarys_kernel_launches_in_place_of_a_function),

@@ -328,7 +328,9 @@ CUresult query_cuCtxPushCurrent(CUcontext handle)
 
 CUresult query_cuCtxPopCurrent(CUcontext *handle)
 {
-    /* This form leaves the runtime's context where it is. */
-    bool is_the_runtimes = context_top() && context_top()->held_by_runtime;
-    return is_the_runtimes ? CUDA_SUCCESS : query_cuCtxPopCurrent_v2(handle);
+    /* This form leaves a primary context where it is, unless that has exactly one holder. */
+    const struct context *context = context_top();
+    bool stays = context && context->is_primary &&
+                 (!context->opening || context->references + context->held_by_runtime != 1);
+    return stays ? CUDA_SUCCESS : query_cuCtxPopCurrent_v2(handle);
 }

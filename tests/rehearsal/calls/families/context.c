@@ -92,6 +92,19 @@ CUcontext *popped_context(void)
     return out_handle(CONTEXT);
 }
 
+/* The first form counts a primary context's holders, and NVIDIA's cuBLAS may be one of them. */
+CUcontext *context_popped_by_first_form(void)
+{
+    CUcontext current;
+    MUST(cuCtxGetCurrent(&current));
+    bool is_own = false;
+    for (const struct object *each = NULL; (each = object_after(each, CONTEXT));)
+        is_own |= each->value == current && !each->borrowed;
+    if (current && !is_own && !retained)
+        drop_step();
+    return popped_context();
+}
+
 static void forget_contents(void *context)
 {
     objects_forget_context(context);

@@ -18,6 +18,7 @@ unsigned context_flags(void);
 CUcontext *new_context(void);
 CUcontext pushed_context(void);
 CUcontext *popped_context(void);
+CUcontext *context_popped_by_first_form(void);
 CUcontext ending_context(void);
 
 /* The device whose primary context is released, or reset. */

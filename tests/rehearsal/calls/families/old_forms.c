@@ -11,7 +11,7 @@ CALL(RARE, cuCtxCreate_v2, new_context(), context_flags(), device());
 CALL(RARE, cuCtxCreate_v3, new_context(), NULL, 0, context_flags(), device());
 CALL(RARE, cuCtxDestroy, ending_context());
 CALL(RARE, cuCtxPushCurrent, pushed_context());
-CALL(RARE, cuCtxPopCurrent, popped_context());
+CALL(RARE, cuCtxPopCurrent, context_popped_by_first_form());
 CALL(RARE, cuDevicePrimaryCtxRelease, released_device());
 CALL(RARE, cuDevicePrimaryCtxReset, reset_and_released_device());
 CALL(RARE, cuDevicePrimaryCtxSetFlags, device(), context_flags());
