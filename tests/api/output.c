@@ -304,9 +304,7 @@ static void past_the_buffer_the_oldest_lines_are_lost(void **state)
 {
     (void)state;
     start_with_buffer(MEBIBYTE);
-    struct recording errors = record(STDERR_FILENO);
     int found = count_lines(100000, 100, cudaDeviceSynchronize);
-    stop_recording(&errors);
     assert_computed(found > 1000 && found < 100000, true);
 }
 

@@ -150,13 +150,16 @@ static void managed_and_pinned_memory_can_be_freed_in_a_stream(void **state)
 {
     (void)state;
     void *managed, *locked;
-    assert_ok(cudaMallocManaged(&managed, 4, cudaMemAttachGlobal));
     assert_ok(cudaMallocHost(&locked, 4));
-    assert_ok(cudaFreeAsync(managed, stream));
     assert_ok(cudaFreeAsync(locked, stream));
     assert_ok(cudaStreamSynchronize(stream));
-    assert_fails(cudaFree(managed), cudaErrorInvalidValue);
     assert_fails(cudaFreeHost(locked), cudaErrorInvalidValue);
+    if (!device_attribute(cudaDevAttrManagedMemory))
+        return;
+    assert_ok(cudaMallocManaged(&managed, 4, cudaMemAttachGlobal));
+    assert_ok(cudaFreeAsync(managed, stream));
+    assert_ok(cudaStreamSynchronize(stream));
+    assert_fails(cudaFree(managed), cudaErrorInvalidValue);
 }
 
 static void a_sync_releases_memory_and_a_query_does_not(void **state)
