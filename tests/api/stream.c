@@ -208,6 +208,9 @@ static void an_event_for_other_processes_works_in_this_one(void **state)
     assert_ok(cudaEventCreateWithFlags(&shared, cudaEventInterprocess | cudaEventDisableTiming));
     assert_ok(cudaEventRecord(shared, stream));
     assert_ok(cudaEventSynchronize(shared));
+    assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    assert_fails(cudaEventRecord(shared, stream), cudaErrorStreamCaptureUnsupported);
+    assert_ok(cudaGraphExecDestroy(finish_capture(stream)));
     assert_ok(cudaEventDestroy(shared));
 }
 

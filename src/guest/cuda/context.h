@@ -41,7 +41,7 @@ CUresult context_close(struct context *context);
 bool context_flags_are_valid(unsigned flags);
 
 /* Whether it maps host memory was settled when it was made. */
-void context_set_flags(struct context *context, unsigned flags);
+CUresult context_set_flags(struct context *context, unsigned flags);
 
 /* This thread's context, open or not, or NULL. */
 struct context *context_top(void);

@@ -46,9 +46,7 @@ CUresult query_cuCtxSetFlags(unsigned flags)
     struct context *context;
     CUresult status =
         context_flags_are_valid(flags) ? context_current(&context) : CUDA_ERROR_INVALID_VALUE;
-    if (status == CUDA_SUCCESS)
-        context_set_flags(context, flags);
-    return status;
+    return status == CUDA_SUCCESS ? context_set_flags(context, flags) : status;
 }
 
 CUresult query_cuCtxGetCacheConfig(CUfunc_cache *config)

@@ -52,10 +52,11 @@ CUresult api_cuEventCreate(CUevent *handle, unsigned flags)
     struct event *event = object_create(HANDLE_EVENT, sizeof *event, context);
     if (!event)
         return CUDA_ERROR_OUT_OF_MEMORY;
+    event->flags = flags;
     /* Sharing one takes another call, which is not supported. */
-    event->flags = flags & ~CU_EVENT_INTERPROCESS;
+    flags &= ~CU_EVENT_INTERPROCESS;
     status = remote_event_create(
-        &(struct event_create_request){context->object.id, event->object.id, event->flags});
+        &(struct event_create_request){context->object.id, event->object.id, flags});
     *handle = object_keep_if(&event->object, status);
     return status;
 }
@@ -85,6 +86,8 @@ CUresult api_cuEventRecord(CUevent handle, CUstream stream_handle)
         return status;
     if (stream->object.context != event->object.context)
         return CUDA_ERROR_INVALID_HANDLE;
+    if (stream->capture && event->flags & CU_EVENT_INTERPROCESS)
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     event->stream = stream->object.handle;
     event->place = stream->submitted;
     event->capture = capture_id(stream);
@@ -135,6 +138,8 @@ CUresult api_cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned 
         return CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         status = stream_find_capturable(stream_handle, &stream);
+    if (status == CUDA_SUCCESS && stream->capture && event->flags & CU_EVENT_INTERPROCESS)
+        return capture_check_stream_wait(stream);
     if (status != CUDA_SUCCESS || !event->stream)
         return status;
     status = capture_join(stream, event->capture);
@@ -200,9 +205,11 @@ CUresult api_cuEventQuery(CUevent handle)
 
 static CUresult check_timed(const struct event *event)
 {
-    if (!event || !event->stream || event->flags & CU_EVENT_DISABLE_TIMING)
+    if (!event || !event->stream)
         return CUDA_ERROR_INVALID_HANDLE;
-    return event->capture ? capture_refuse_event(event->capture, false) : CUDA_SUCCESS;
+    if (event->capture)
+        return capture_refuse_event(event->capture, false);
+    return event->flags & CU_EVENT_DISABLE_TIMING ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
 }
 
 CUresult api_cuEventElapsedTime_v2(float *milliseconds, CUevent start_handle, CUevent end_handle)

@@ -82,6 +82,8 @@ CUstream launch_stream(void)
     MUST(cuCtxGetCurrent(&current));
     if (own && own != current)
         topic("work-across-contexts");
+    if (picked(FUNCTION)->context && picked(FUNCTION)->context != current)
+        already_wrong();
     return drawn;
 }
 
