@@ -30,7 +30,7 @@ static const char usage[] =
     "                  (default VGPU_SERVER, then " DEFAULT_SERVER ")\n"
     "  --key FILE      for TLS: the output of \"vgpu tenant key NAME\" on the host\n"
     "  --backend NAME  start a private server for this command: nvidia, software or null.\n"
-    "                  auto picks one, but in a guest leaves the command with its host\n"
+    "                  auto is nvidia on a host with a GPU, and otherwise has no effect\n"
     "  --timeout SECONDS\n"
     "                  how long to wait for a host that is not there (default 30)\n"
     "  --trace FILE    log every CUDA, cuBLAS and NVML call\n"
@@ -89,7 +89,8 @@ static struct run_options parse(int argc, char **argv)
     bool is_auto = options.backend && !strcmp(options.backend, "auto");
     if (is_auto)
         options.backend = NULL;
-    if (!options.server && !options.backend && (!is_auto || machine_is_guest(&error)))
+    bool has_own_gpu = is_auto && machine_has_nvidia() && !machine_is_guest(&error);
+    if (!options.server && !options.backend && !has_own_gpu)
         options.server = server_default();
 
     struct address address = {.kind = ADDRESS_UNIX};

@@ -97,6 +97,12 @@ def test_a_guest_whose_agent_is_down_gets_no_private_device(machine, kind, tmp_p
     assert run(*guest, VGPU, "smi").returncode == 1
 
 
+def test_a_named_server_gets_no_stand_in(machine, tmp_path):
+    named = os.environ | {"VGPU_SERVER": f"unix:{tmp_path}/down"}
+    result = run(*machine(), *HASTY, "--backend", "auto", "echo", "ran", env=named)
+    assert (result.returncode, result.stdout) == (125, "")
+
+
 def test_a_guest_may_name_a_backend(machine):
     guest = machine(GUESTS["settings"][0])
     assert run(*guest, *HASTY, "--backend", "null", "echo", "ran").stdout == "ran\n"
