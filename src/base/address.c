@@ -164,6 +164,26 @@ static bool is_list(const char *text)
     return false;
 }
 
+/* Each would be a legal path, but is far more likely a slip. */
+static bool is_likely_path(const char *path, struct error *error)
+{
+    static const struct {
+        const char *pattern, *cause;
+    } slips[] = {
+        {"@*", "abstract sockets are not supported. Give a file's path."},
+        {"unix:*", "it has two prefixes. Remove one."},
+        {"pci:*", "it has two prefixes. Remove one."},
+        {"*[,; ]*://*", "it holds several addresses. Give one."},
+        {"*[,;]", "it ends in a separator. Remove that."},
+        {"* #*", "it ends in a comment. Remove that."},
+        {"*,size=*", "an address takes no options. A file that exists keeps its own size."},
+    };
+    for (size_t i = 0; i < COUNT_OF(slips); i++)
+        if (!fnmatch(slips[i].pattern, path, 0))
+            return fail(error, "%s", slips[i].cause);
+    return true;
+}
+
 static bool parse_typed(const char *typed, struct address *address, struct error *error)
 {
     char copy[PATH_MAX], path[PATH_MAX];
@@ -179,7 +199,8 @@ static bool parse_typed(const char *typed, struct address *address, struct error
                            "a --listen for each.");
     if (!has_path(address))
         return parse_rest(rest, address, error);
-    return path_as_typed(rest, path, error) && parse_rest(path, address, error);
+    return is_likely_path(rest, error) && path_as_typed(rest, path, error) &&
+           parse_rest(path, address, error);
 }
 
 static bool blame(const char *text, struct error *error)

@@ -98,8 +98,8 @@ def test_a_guest_whose_agent_is_down_gets_no_private_device(machine, kind, tmp_p
 
 
 def test_a_named_server_gets_no_stand_in(machine, tmp_path):
-    named = os.environ | {"VGPU_SERVER": f"unix:{tmp_path}/down"}
-    result = run(*machine(), *HASTY, "--backend", "auto", "echo", "ran", env=named)
+    named = machine(f"export VGPU_SERVER=unix:{tmp_path}/down")
+    result = run(*named, *HASTY, "--backend", "auto", "echo", "ran")
     assert (result.returncode, result.stdout) == (125, "")
 
 

@@ -37,11 +37,12 @@ bool admission_allows(const struct account *account, uint64_t *gpus, struct erro
                     "programs, or on the host run \"vgpu tenant set %s --processes N\".",
                     name, account->limits.processes, name);
     if (is_at_host_memory_limit(account))
-        return fail(
-            error,
-            "the tenant %s is at its limit of %s of host memory, with its workers' own. End "
-            "one of its programs, or on the host run \"vgpu tenant set %s --host-memory "
-            "SIZE\".",
-            name, size_format(account->limits.host_memory).text, name);
+        return fail(error,
+                    "the tenant %s is at its limit of %s of host memory: with its workers' own, it "
+                    "holds %s. End "
+                    "one of its programs, or on the host run \"vgpu tenant set %s --host-memory "
+                    "SIZE\".",
+                    name, size_format(account->limits.host_memory).text,
+                    size_format(worker_ram_of_account(account)).text, name);
     return placement_choose(account, gpus, error) || fail_context(error, "the tenant %s", name);
 }

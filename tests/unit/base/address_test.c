@@ -92,6 +92,12 @@ static void a_mistake_is_told_the_right_form(void **state)
         {"tls://a:1;tls://b:1", "several"},
         {"unix:~other/a", "expanded"},
         {"unix:$HOME/a", "expanded"},
+        {"unix:@a", "abstract"},
+        {"unix:unix:/a", "two prefixes"},
+        {"unix:/a,", "separator"},
+        {"unix:/a # b", "comment"},
+        {"unix:/a,tcp://b:1", "several"},
+        {"pci:/a,size=512M", "no options"},
         {"unix:/a\302\233b", "control character"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
