@@ -2,18 +2,13 @@
 
 #include <stdlib.h>
 
-static struct binding *bindings;
-static size_t capacity;
+struct binding *bindings;
+size_t binding_count;
 static struct list holds = {&holds, &holds};
-
-bool handle_is(uint32_t id, enum handle_type type)
-{
-    return id < capacity && bindings[id].object && bindings[id].object->type == type;
-}
 
 bool handle_prepare(uint32_t id)
 {
-    if (id < capacity)
+    if (id < binding_count)
         return !bindings[id].object;
     if (id >= MOST_HANDLES)
         return false;
@@ -21,9 +16,9 @@ bool handle_prepare(uint32_t id)
     struct binding *table = realloc(bindings, grown * sizeof *bindings);
     if (!table)
         return false;
-    memset(table + capacity, 0, (grown - capacity) * sizeof *bindings);
+    memset(table + binding_count, 0, (grown - binding_count) * sizeof *bindings);
     bindings = table;
-    capacity = grown;
+    binding_count = grown;
     return true;
 }
 
@@ -31,11 +26,6 @@ void handle_bind(struct object *object, struct object identity)
 {
     *object = identity;
     bindings[object->id].object = object;
-}
-
-void *handle_get(uint32_t id)
-{
-    return bindings[id].object;
 }
 
 bool handle_belongs_to(uint32_t id, const struct context *context)
@@ -55,7 +45,7 @@ void handle_destroy(uint32_t id)
 
 void handles_destroy_all(const struct context *context, enum handle_type type)
 {
-    for (uint32_t id = 0; id < capacity; id++)
+    for (uint32_t id = 0; id < binding_count; id++)
         if (handle_is(id, type) && bindings[id].object->context == context)
             handle_destroy(id);
 }

@@ -14,14 +14,30 @@ struct object {
     void (*destroy)(struct object *object); /* frees it, with its context current */
 };
 
-bool handle_is(uint32_t id, enum handle_type type);
+struct binding {
+    struct object *object;
+    struct hold *hold;
+};
+
+/* By id. They are here only so that the look-ups, of which a launch makes many, are inlined. */
+extern struct binding *bindings;
+extern size_t binding_count;
+
+static inline bool handle_is(uint32_t id, enum handle_type type)
+{
+    return id < binding_count && bindings[id].object && bindings[id].object->type == type;
+}
 
 /* Whether the id is free, making room for it so that handle_bind cannot fail. */
 bool handle_prepare(uint32_t id);
 void handle_bind(struct object *object, struct object identity);
 
 /* For an id that the dispatcher has checked. */
-void *handle_get(uint32_t id);
+static inline void *handle_get(uint32_t id)
+{
+    return bindings[id].object;
+}
+
 bool handle_belongs_to(uint32_t id, const struct context *context);
 void handle_destroy(uint32_t id);
 
@@ -50,11 +66,6 @@ bool handles_are_held(const struct context *context);
 /* If it will, the object's context must be current. */
 bool hold_will_destroy(const struct hold *hold);
 void hold_release(struct hold *hold);
-
-struct binding {
-    struct object *object;
-    struct hold *hold;
-};
 
 /* Gives a held object its old id for the length of one command, and returns what had that. */
 struct binding handle_lend(struct hold *hold);
