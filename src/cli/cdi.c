@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/paths.h"
 #include "cli/environment.h"
 #include "cli/machine.h"
 
@@ -82,22 +83,29 @@ static json_t *read_only_mount(const char *source, const char *target)
                      "bind", "ro", "nosuid", "nodev");
 }
 
+/* A program that looked for a GPU before vgpud was there would stay on the CPU. */
+static json_t *wait_for_host(const char *command, const struct address *socket)
+{
+    return json_pack("{ss ss s[ssss]}", "hookName", "createRuntime", "path", command, "args",
+                     "vgpu", "wait", "--server", socket->text);
+}
+
 bool cdi_print(const char *tenant, const struct address *socket, struct error *error)
 {
     if (!isalnum((unsigned char)tenant[strlen(tenant) - 1]))
         return fail(error, "a CDI device's name must end in a letter or digit. Use a tenant whose "
                            "name does.");
-    char libraries[PATH_MAX], folder[PATH_MAX];
-    if (!environment_guest_folder(libraries, error))
+    char libraries[PATH_MAX], folder[PATH_MAX], command[PATH_MAX];
+    if (!environment_guest_folder(libraries, error) || !path_beside_program("vgpu", command, error))
         return false;
     char *preload = environment_preload_list(libraries, CONTAINER_LIBRARIES, error);
     if (!preload)
         return false;
     folder_of(socket, folder);
-    json_t *edits =
-        json_pack("{s[s+ s+] s[oo]}", "env", "VGPU_SERVER=unix:" SOCKET_MOUNT "/", name_of(socket),
-                  "LD_PRELOAD=", preload, "mounts", read_only_mount(folder, SOCKET_MOUNT),
-                  read_only_mount(libraries, CONTAINER_LIBRARIES));
+    json_t *edits = json_pack(
+        "{s[s+ s+] s[oo] s[o]}", "env", "VGPU_SERVER=unix:" SOCKET_MOUNT "/", name_of(socket),
+        "LD_PRELOAD=", preload, "mounts", read_only_mount(folder, SOCKET_MOUNT),
+        read_only_mount(libraries, CONTAINER_LIBRARIES), "hooks", wait_for_host(command, socket));
     free(preload);
     /* The oldest version in which a device's name may start with a digit. */
     json_t *spec = json_pack("{ss ss s[{ss so}]}", "cdiVersion", "0.5.0", "kind", KIND, "devices",

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.install.support import SQUARES, SUM_OF_SQUARES, run, succeed
+from tests.links.rig import wait_until
 from tools import vgpu
 from tools.process import background
 from tools.project import build_dir
@@ -79,6 +81,15 @@ def podman_run(folder, spec):
     return [*private, *podman, "run", *options]
 
 
+def is_awaited(socket):
+    waiting = f"vgpu\0wait\0--server\0unix:{socket}\0".encode()
+    for command in Path("/proc").glob("*/cmdline"):
+        with contextlib.suppress(OSError):
+            if command.read_bytes() == waiting:
+                return True
+    return False
+
+
 def test_a_container_runs_a_kernel_before_and_after_vgpud_restarts(on_debian, folder):
     for name in ("1st", "other"):
         add_tenant(folder, name, folder / f"containers/{name}/{name}.sock")
@@ -97,6 +108,21 @@ def test_a_container_runs_a_kernel_before_and_after_vgpud_restarts(on_debian, fo
     assert output.startswith(f"{SUM_OF_SQUARES}/run/vgpu:\n1st.sock\n\n")
     assert "other" not in output
     assert (folder / "containers").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_container_that_starts_before_vgpud_waits_for_it(on_debian, folder):
+    socket = folder / "containers/web/vgpu.sock"
+    add_tenant(folder, "web", socket)
+    (folder / "containers").mkdir(0o700)
+    socket.parent.mkdir()
+    spec = folder / "vgpu.json"
+    spec.write_text(manage(folder, "config", "cdi", "web").stdout)
+    command = [*podman_run(folder, spec), "--device=vgpu.local/tenant=web"]
+    command += ["--rootfs", container_root(folder / "root"), f"/bin/{SQUARES.name}"]
+    with background(command, folder / "container.log") as container:
+        wait_until(lambda: container.status() is not None or is_awaited(socket))
+        with daemon(folder):
+            container.wait_for(re.escape(SUM_OF_SQUARES))
 
 
 def test_a_socket_in_a_folder_that_others_can_enter_is_not_opened_up(folder):
