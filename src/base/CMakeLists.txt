@@ -1,7 +1,7 @@
 add_library(vgpu_base STATIC
   address.c buffer.c command_line.c descriptors.c error.c fatbin.c histogram.c namespaces.c
   paths.c quantity.c range_map.c remove_tree.c resident.c rows.c settings.c settings_file.c signals.c switches.c
-  text.c thread.c uuid.c visible.c)
+  text.c thread.c unix_socket.c uuid.c visible.c)
 target_link_libraries(vgpu_base PUBLIC Threads::Threads)
 
 pkg_check_modules(UNPACKERS REQUIRED IMPORTED_TARGET libzstd liblz4)

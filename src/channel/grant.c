@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/address.h"
+#include "base/unix_socket.h"
 #include "channel/absence.h"
 
 #define GRANT_MAGIC UINT64_C(0x3168632d75706776) /* "vgpu-ch1", which also fixes the layout */

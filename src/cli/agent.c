@@ -9,6 +9,7 @@
 #include "base/descriptors.h"
 #include "base/settings_file.h"
 #include "base/signals.h"
+#include "base/unix_socket.h"
 #include "cli/commands.h"
 #include "cli/key_option.h"
 #include "cli/machine.h"

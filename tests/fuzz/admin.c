@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/unix_socket.h"
 #include "cli/top/report.h"
 #include "cli/top/table.h"
 #include "fuzz.h"

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/list.h"
+#include "base/unix_socket.h"
 #include "host/daemon/loop.h"
 #include "host/daemon/reading.h"
 #include "host/daemon/roster.h"

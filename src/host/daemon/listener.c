@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/unix_socket.h"
 #include "host/daemon/container_socket.h"
 #include "host/daemon/lobby.h"
 #include "link/pci/host.h"

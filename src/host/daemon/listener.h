@@ -7,6 +7,7 @@
 
 #include "base/address.h"
 #include "base/list.h"
+#include "base/unix_socket.h"
 #include "host/daemon/loop.h"
 #include "host/daemon/workers.h"
 

@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/paths.h"
+#include "base/unix_socket.h"
 
 #define ADMIN_TIMEOUT (10 * SECOND)
 

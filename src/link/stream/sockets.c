@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "base/unix_socket.h"
 #include "channel/absence.h"
 
 static void set_option(int fd, int level, int name, int value)
