@@ -283,6 +283,28 @@ static void a_sync_of_the_legacy_stream_waits_for_a_destroyed_stream(void **stat
     assert_int_equal(calls, 1);
 }
 
+static void a_legacy_wait_for_a_finished_event_still_parts_blocking_streams(void **state)
+{
+    (void)state;
+    cudaStream_t first, second;
+    cudaEvent_t finished;
+    assert_ok(cudaStreamCreate(&first));
+    assert_ok(cudaStreamCreate(&second));
+    assert_ok(cudaEventCreate(&finished));
+    assert_ok(cudaEventRecord(finished, second));
+    assert_ok(cudaEventSynchronize(finished));
+    hold(first);
+    assert_ok(cudaStreamWaitEvent(cudaStreamLegacy, finished, 0));
+    launch_add(words, 0, 1, 1, second);
+    stall(NULL);
+    cudaError_t behind = cudaStreamQuery(second);
+    gate_open(&gate);
+    assert_int_equal(behind, cudaErrorNotReady);
+    assert_ok(cudaStreamDestroy(first));
+    assert_ok(cudaStreamDestroy(second));
+    assert_ok(cudaEventDestroy(finished));
+}
+
 static void a_host_function_holds_up_those_of_its_own_device_alone(void **state)
 {
     (void)state;
@@ -321,6 +343,7 @@ int main(void)
         RUNTIME_TEST(a_sync_of_the_device_holds_up_only_its_thread),
         RUNTIME_TEST(unloading_a_module_holds_up_only_its_thread),
         RUNTIME_TEST(a_sync_of_the_legacy_stream_waits_for_a_destroyed_stream),
+        RUNTIME_TEST(a_legacy_wait_for_a_finished_event_still_parts_blocking_streams),
         RUNTIME_TEST(a_host_function_holds_up_those_of_its_own_device_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -143,7 +143,9 @@ CUresult api_cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned 
     if (status != CUDA_SUCCESS || !event->stream)
         return status;
     status = capture_join(stream, event->capture);
-    if (status != CUDA_SUCCESS || (!event->capture && is_complete(event)))
+    /* Any work in the legacy stream, even a needless wait, orders the streams that block on it. */
+    if (status != CUDA_SUCCESS ||
+        (!event->capture && is_complete(event) && !stream_is_legacy(stream)))
         return status;
     status = order_submit(stream_handle, WORK_OBSERVABLE, &stream);
     if (status != CUDA_SUCCESS)
