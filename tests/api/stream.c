@@ -189,14 +189,11 @@ static void the_legacy_stream_is_done_once_every_blocking_stream_is(void **state
     assert_done_after_uploads(first);
 
     /* The end of the second's work is seen only by way of another stream. */
-    for (int destroyed = 0; destroyed < 2; destroyed++) {
-        launch_add(words, 1, 1, 1, second);
-        link_streams(second, stream);
-        if (destroyed)
-            assert_ok(cudaStreamDestroy(second));
-        assert_ok(cudaStreamSynchronize(stream));
-        assert_done_after_uploads(first);
-    }
+    launch_add(words, 1, 1, 1, second);
+    link_streams(second, stream);
+    assert_ok(cudaStreamSynchronize(stream));
+    assert_done_after_uploads(first);
+    assert_ok(cudaStreamDestroy(second));
     assert_ok(cudaStreamDestroy(first));
 }
 

@@ -119,7 +119,9 @@ int streams_settle(void)
         hold_picked();
         return 0;
     }
-    return cuStreamSynchronize(used);
+    CUresult status = cuStreamSynchronize(used);
+    /* On NVIDIA's driver, a destroyed stream may keep the legacy one busy for a moment. */
+    return status || cuStreamIsCapturing(NULL, &state) ? status : cuStreamSynchronize(NULL);
 }
 
 static bool report_capture(CUstream stream, const char *name)
