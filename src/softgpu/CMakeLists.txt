@@ -12,9 +12,9 @@ file(CONFIGURE OUTPUT result_names.inc CONTENT "${results}")
 
 add_library(vgpu_softgpu OBJECT
   address_map.c attributes.c capture.c command.c console.c context.c cooperative.c copy.c device.c
-  driver.c event.c function.c graph.c handle.c image.c launch.c limits.c log.c memory.c memset.c
-  module.c nvml.c pinned.c pool.c queue.c reservation.c stream.c stream_memory.c usage.c
-  virtual_memory.c
+  driver.c event.c function.c graph.c graph_edit.c handle.c image.c launch.c limits.c log.c memory.c
+  memset.c module.c nvml.c pinned.c pool.c queue.c reservation.c stream.c stream_memory.c
+  usage.c virtual_memory.c
   blas/blas.c blas/element.c blas/extensions.c blas/gemm.c blas/level1.c blas/level2.c blas/level3.c
   blas/openblas.c blas/product.c blas/routine.c blas/typed_gemm.c)
 target_include_directories(vgpu_softgpu PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

@@ -189,7 +189,7 @@ static CUresult check_joined(const struct capture *capture)
         return CUDA_ERROR_OUT_OF_MEMORY;
     mark(followed, &capture->origin->frontier);
     for (uint32_t i = 0; i < graph->count; i++)
-        mark(followed, &graph->nodes[i].dependencies);
+        mark(followed, &graph->nodes[i]->dependencies);
     bool joined = true;
     for (uint32_t i = 0; i < graph->count; i++)
         joined &= followed[i];

@@ -61,9 +61,11 @@ void graph_release(void *object)
     if (--graph->references)
         return;
     for (uint32_t i = 0; i < graph->count; i++) {
-        command_release(graph->nodes[i].command);
-        node_set_clear(&graph->nodes[i].dependencies);
+        command_release(graph->nodes[i]->command);
+        node_set_clear(&graph->nodes[i]->dependencies);
+        free(graph->nodes[i]);
     }
+    free(graph->order);
     free(graph->nodes);
     free(graph);
 }
@@ -72,13 +74,19 @@ bool graph_append(struct graph *graph, struct node node)
 {
     if (graph->count == graph->capacity) {
         uint32_t capacity = graph->capacity * 2 + 16;
-        struct node *grown = realloc(graph->nodes, capacity * sizeof *grown);
+        struct node **grown = realloc(graph->nodes, capacity * sizeof(struct node *));
         if (!grown)
             return false;
         graph->nodes = grown;
         graph->capacity = capacity;
     }
-    graph->nodes[graph->count++] = node;
+    struct node *kept = malloc(sizeof *kept);
+    if (!kept)
+        return false;
+    *kept = node;
+    kept->graph = graph;
+    kept->index = graph->count;
+    graph->nodes[graph->count++] = kept;
     graph->calls_host |= node.command->calls_host;
     return true;
 }
@@ -87,14 +95,14 @@ void graph_drop_repeats(struct graph *graph, struct node_set *set)
 {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < set->count; i++) {
-        struct node *node = &graph->nodes[set->nodes[i]];
+        struct node *node = graph->nodes[set->nodes[i]];
         if (!node->is_marked)
             set->nodes[kept++] = set->nodes[i];
         node->is_marked = true;
     }
     set->count = kept;
     for (uint32_t i = 0; i < kept; i++)
-        graph->nodes[set->nodes[i]].is_marked = false;
+        graph->nodes[set->nodes[i]]->is_marked = false;
 }
 
 CUresult cuGraphDestroy(CUgraph handle)
@@ -102,7 +110,7 @@ CUresult cuGraphDestroy(CUgraph handle)
     return context_destroy_object(HANDLE_GRAPH, handle);
 }
 
-/* A node's handle is its address, which is fixed once the capture has ended. */
+/* A node's handle is its address. */
 static CUresult list_nodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
 {
     struct graph *graph;
@@ -112,7 +120,7 @@ static CUresult list_nodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
     if (!count || (nodes && !*count))
         return CUDA_ERROR_INVALID_VALUE;
     for (size_t i = 0; nodes && i < *count; i++)
-        nodes[i] = i < graph->count ? (CUgraphNode)&graph->nodes[i] : NULL;
+        nodes[i] = i < graph->count ? (CUgraphNode)graph->nodes[i] : NULL;
     *count = nodes ? min_u64(*count, graph->count) : graph->count;
     return CUDA_SUCCESS;
 }
@@ -178,6 +186,8 @@ static CUresult instantiate(CUgraphExec *handle, CUgraph graph_handle, unsigned 
     struct graph *graph = handle_find(HANDLE_GRAPH, context, graph_handle);
     if (!handle || !graph || (flags & ~harmless))
         return CUDA_ERROR_INVALID_VALUE;
+    if ((result = graph_settle_order(graph)))
+        return result;
 
     struct executable *executable = calloc(1, sizeof *executable);
     if (!executable)
@@ -218,7 +228,7 @@ static CUgraphExecUpdateResult compare_graphs(const struct graph *old, const str
         return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
     CUgraphExecUpdateResult result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
     for (uint32_t i = 0; i < old->count && !result; i++)
-        result = compare_nodes(&old->nodes[i], &new->nodes[i]);
+        result = compare_nodes(old->nodes[i], new->nodes[i]);
     return result;
 }
 
@@ -229,6 +239,8 @@ static CUresult update(CUgraphExec handle, CUgraph graph_handle, CUgraphExecUpda
     CUresult result = context_object(HANDLE_GRAPH_EXEC, handle, (void **)&executable);
     if (!result)
         result = context_object(HANDLE_GRAPH, graph_handle, (void **)&graph);
+    if (!result)
+        result = graph_settle_order(graph);
     if (result)
         return result;
     *outcome = compare_graphs(executable->graph, graph);
@@ -249,12 +261,12 @@ CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateR
     return driver_unlock(update(handle, graph, &info->result));
 }
 
-/* The order of capture satisfies every dependency, and takes no lock between kernels. */
+/* One order satisfies every dependency, and takes no lock between kernels. */
 static void run_graph(const struct command *command, struct context *context)
 {
     const struct graph *graph = ((const struct graph_launch *)command)->graph;
     for (uint32_t i = 0; i < graph->count && !context->stopped; i++) {
-        const struct command *node = graph->nodes[i].command;
+        const struct command *node = graph->nodes[graph->order ? graph->order[i] : i]->command;
         if (command_has_effect(node))
             command_run(node, context);
     }

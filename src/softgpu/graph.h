@@ -1,5 +1,5 @@
 /*
- * Captured commands and their dependencies. A graph never changes once its capture has ended, so
+ * Captured commands and their dependencies. A graph never changes once it has an executable, so
  * its handle, executable graphs and launches in flight all share it by counted references.
  */
 #pragma once
@@ -17,15 +17,18 @@ void node_set_clear(struct node_set *set);
 
 struct node {
     struct command *command;
-    struct node_set dependencies; /* all earlier in the graph, and each once */
-    int priority;                 /* of the stream that it was captured in */
-    bool is_marked;               /* only within graph_drop_repeats */
+    struct node_set dependencies; /* each once; all earlier in the graph, unless it is edited */
+    struct graph *graph;
+    uint32_t index;
+    int priority;   /* of the stream that it was captured in */
+    bool is_marked; /* only within graph_drop_repeats */
 };
 
 struct graph {
-    struct node *nodes;
+    struct node **nodes;
     uint32_t count, capacity;
-    bool calls_host;
+    uint32_t *order; /* in which an edited one runs */
+    bool calls_host, is_edited;
     unsigned references;
 };
 
@@ -37,3 +40,6 @@ bool graph_append(struct graph *graph, struct node node);
 
 /* Keeps the first of each of the graph's nodes in the set. */
 void graph_drop_repeats(struct graph *graph, struct node_set *set);
+
+/* Before it may run. It fails for a cycle. */
+CUresult graph_settle_order(struct graph *graph);

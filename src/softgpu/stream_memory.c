@@ -72,31 +72,41 @@ static CUresult take_step(const CUstreamBatchMemOpParams *given, struct device *
     return CUDA_SUCCESS;
 }
 
-static CUresult submit_batch(CUstream handle, unsigned count, const CUstreamBatchMemOpParams *steps,
-                             unsigned flags)
+CUresult stream_memory_command(struct device *device, const CUDA_BATCH_MEM_OP_NODE_PARAMS *given,
+                               struct command **command)
 {
-    struct stream *stream;
-    CUresult result = stream_find(handle, &stream);
-    if (result)
-        return result;
-    if (flags || count > LARGEST_BATCH || (count && !steps))
+    unsigned count = given->count;
+    if (given->flags || count > LARGEST_BATCH || (count && !given->paramArray))
         return CUDA_ERROR_INVALID_VALUE;
     struct batch *batch =
         command_create(COMMAND_WORDS, sizeof *batch + count * sizeof *batch->steps, run_batch);
     if (!batch)
         return CUDA_ERROR_OUT_OF_MEMORY;
     batch->count = count;
+    CUresult result = CUDA_SUCCESS;
     for (unsigned i = 0; i < count && !result; i++)
-        result = take_step(&steps[i], stream->context->device, &batch->steps[i]);
-    if (!result)
-        return stream_submit(stream, &batch->command);
-    command_release(&batch->command);
+        result = take_step(&given->paramArray[i], device, &batch->steps[i]);
+    if (result)
+        command_release(&batch->command);
+    else
+        *command = &batch->command;
     return result;
+}
+
+static CUresult submit_batch(CUstream handle, const CUDA_BATCH_MEM_OP_NODE_PARAMS *given)
+{
+    struct stream *stream;
+    struct command *command;
+    CUresult result = stream_find(handle, &stream);
+    if (!result)
+        result = stream_memory_command(stream->context->device, given, &command);
+    return result ? result : stream_submit(stream, command);
 }
 
 CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams *steps,
                             unsigned flags)
 {
+    CUDA_BATCH_MEM_OP_NODE_PARAMS given = {.count = count, .paramArray = steps, .flags = flags};
     driver_lock();
-    return driver_unlock(submit_batch(stream, count, steps, flags));
+    return driver_unlock(submit_batch(stream, &given));
 }

@@ -396,6 +396,111 @@ static void endless_beside_host_function(void)
     CALL(cuStreamSynchronize(other));
 }
 
+/* A stream's host function holds up those of all the others. */
+static void hold_all_host_functions(void)
+{
+    hold(new_stream(CU_STREAM_NON_BLOCKING), 0);
+    usleep(20000);
+}
+
+static CUgraph capture_meeting(unsigned value)
+{
+    CALL(cuStreamBeginCapture(held, CU_STREAM_CAPTURE_MODE_RELAXED));
+    launch(meet, held, words, value);
+    hold(held, 0);
+    return end_capture(held);
+}
+
+static void endless_in_graph(void)
+{
+    CUgraphExec executable = instantiate(capture_meeting(0));
+    CALL(cuGraphExecUpdate(executable, capture_meeting(100), &(CUgraphExecUpdateResultInfo){0}));
+    hold_all_host_functions();
+    CALL(cuGraphLaunch(executable, held));
+    CALL(cuGraphExecDestroy(executable));
+    CALL(cuStreamSynchronize(held));
+}
+
+/* The first passes the kernel and waits. The second, of the same graph, stays in that kernel. */
+static void endless_in_twin(void)
+{
+    CUgraph graph = capture_meeting(100);
+    CUgraphExec first = instantiate(graph), second = instantiate(graph);
+    launch(add, held, words, 100);
+    CALL(cuGraphLaunch(first, held));
+    while (read_word(other, words) != 101)
+        usleep(1000);
+    CALL(cuMemsetD32Async(words, 0, 1, other));
+    CALL(cuGraphLaunch(second, other));
+    CALL(cuStreamSynchronize(other));
+}
+
+/* Quick launches come first, so that the last two would fit in one batch. */
+static void endless_before_graph(void)
+{
+    CUgraphExec executable = instantiate(capture_meeting(0));
+    for (int i = 0; i < 50; i++)
+        go_on_in(held);
+    hold_all_host_functions();
+    launch(meet, held, words, 100);
+    CALL(cuGraphLaunch(executable, held));
+    CALL(cuStreamSynchronize(held));
+}
+
+/* The host function is captured between the two kernels of the other branch. */
+static void launch_branches(CUhostFn function, unsigned meeting)
+{
+    CALL(cuStreamBeginCapture(held, CU_STREAM_CAPTURE_MODE_RELAXED));
+    count(held, 1);
+    CALL(cuStreamWaitEvent(other, record(held), 0));
+    launch(meet, other, words, meeting);
+    CALL(cuLaunchHostFunc(held, function, NULL));
+    count(other, 1);
+    CALL(cuStreamWaitEvent(held, record(other), 0));
+    count(held, 1);
+    CUgraph graph = end_capture(held);
+    CALL(cuGraphLaunch(instantiate(graph), held));
+    size_t nodes;
+    CALL(cuGraphGetNodes(graph, NULL, &nodes));
+    REQUIRE(nodes == 5);
+}
+
+static void endless_in_branch(void)
+{
+    hold_all_host_functions();
+    launch_branches(await_release, 100);
+    CALL(cuStreamSynchronize(held));
+}
+
+static void branch_host_function(void)
+{
+    launch_branches(wait_for_input, 0);
+}
+
+/* A driver has fewer queues than this has branches, so some stand behind the one that waits. */
+static void many_branches(void)
+{
+    CALL(cuStreamBeginCapture(held, CU_STREAM_CAPTURE_MODE_RELAXED));
+    CUevent fork = record(held);
+    for (int i = 0; i < 40; i++) {
+        CUstream branch = new_stream(CU_STREAM_NON_BLOCKING);
+        CALL(cuStreamWaitEvent(branch, fork, 0));
+        count(branch, 1);
+        if (i % 2)
+            CALL(cuLaunchHostFunc(branch, i == 5 ? wait_for_input : do_nothing, NULL));
+        count(branch, 1);
+        CALL(cuStreamWaitEvent(held, record(branch), 0));
+    }
+    CALL(cuGraphLaunch(instantiate(end_capture(held)), held));
+}
+
+static void graph_behind_host_function(void)
+{
+    CALL(cuLaunchHostFunc(new_stream(CU_STREAM_NON_BLOCKING), wait_for_input, NULL));
+    usleep(20000);
+    launch_branches(do_nothing, 0);
+}
+
 /* The kernel lasts until there is input. */
 static void long_kernel(void)
 {
@@ -427,6 +532,13 @@ static const struct {
     {"graph-host-function", graph_host_function},
     {"stopped-in-copy", stopped_in_copy},
     {"endless-beside-host-function", endless_beside_host_function},
+    {"endless-in-graph", endless_in_graph},
+    {"endless-in-twin", endless_in_twin},
+    {"endless-before-graph", endless_before_graph},
+    {"endless-in-branch", endless_in_branch},
+    {"branch-host-function", branch_host_function},
+    {"many-branches", many_branches},
+    {"graph-behind-host-function", graph_behind_host_function},
     {"long-kernel", long_kernel},
 };
 

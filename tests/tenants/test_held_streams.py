@@ -87,7 +87,15 @@ def test_calls_that_need_no_turn_are_served_while_the_gate_is_closed(rig, start)
 
 
 @pytest.mark.parametrize(
-    ("step", "count"), [("host-function", 103), ("graph-host-function", 3), ("stopped-in-copy", 42)]
+    ("step", "count"),
+    [
+        ("host-function", 103),
+        ("graph-host-function", 3),
+        ("branch-host-function", 4),
+        ("many-branches", 80),
+        ("graph-behind-host-function", 4),
+        ("stopped-in-copy", 42),
+    ],
 )
 def test_waiting_for_the_guest_is_neither_timed_nor_charged(rig, addresses, start, step, count):  # noqa: F811
     rig.tenant("set", "a", "--kernel-time", "400ms")
@@ -102,10 +110,20 @@ def test_waiting_for_the_guest_is_neither_timed_nor_charged(rig, addresses, star
     assert finish(program) == [str(count)]
 
 
-def test_a_host_function_hides_no_kernel_of_another_stream(rig, start):
+@pytest.mark.parametrize(
+    "place", ["beside-host-function", "in-graph", "in-twin", "in-branch", "before-graph"]
+)
+def test_a_host_function_hides_no_kernel(rig, start, place):
     rig.tenant("set", "a", "--kernel-time", "200ms")
-    assert finish(start("a", "endless-beside-host-function"))[0] == TIMED_OUT
+    assert finish(start("a", f"endless-{place}"))[0] == TIMED_OUT
     wait_until(lambda: report(rig, "a")["faults"]["timeout"] == 1)
+
+
+def test_a_graphs_kernel_is_charged_while_a_host_function_waits(rig, addresses, start):  # noqa: F811
+    rig.tenant("set", "a", "--kernel-time", "none")
+    start_load(rig, addresses["b"], size=200)
+    start("a", "endless-in-graph")
+    wait_until(lambda: totals(rig, "a")["device_seconds"] > 0.3)
 
 
 def test_the_watchdog_does_not_count_while_the_worker_is_stopped(rig, start):

@@ -40,7 +40,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuLaunchKernel) X(cuLaunchCooperativeKernel) \
     X(cuGraphInstantiateWithFlags) X(cuGraphExecUpdate_v2) X(cuGraphLaunch) X(cuGraphDestroy) \
     X(cuGraphExecDestroy) X(cuGraphGetNodes) X(cuGraphNodeGetType) \
-    X(cuGraphKernelNodeGetAttribute)
+    X(cuGraphKernelNodeGetAttribute) X(cuGraphClone) X(cuGraphNodeGetDependencies_v2) \
+    X(cuGraphAddDependencies_v2) X(cuGraphAddBatchMemOpNode)
 
 #define NVML_FUNCTIONS(X) \
     X(nvmlInit_v2) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetHandleByUUID) \

@@ -229,9 +229,8 @@ CUresult dock_stop(struct dock *dock, const struct transfer *transfer, CUstream 
     return CUDA_SUCCESS;
 }
 
-void courier_expect_graph(struct meter *meter)
+void courier_expect_graph(void)
 {
-    meter_note_batch(meter);
     pthread_mutex_lock(&lock);
     announce_and_unlock();
 }

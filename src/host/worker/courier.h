@@ -42,6 +42,5 @@ void dock_close(struct dock *dock);
 /* Makes the stream wait there until the transfer is made. */
 CUresult dock_stop(struct dock *dock, const struct transfer *transfer, CUstream stream);
 
-/* Within its batch, before the launch of a graph that may stop at docks. */
-struct meter;
-void courier_expect_graph(struct meter *meter);
+/* After meter_note_batch, before the launch of a graph that may stop at docks. */
+void courier_expect_graph(void);

@@ -247,6 +247,14 @@ CUresult gate_enter(uint32_t id, CUstream *driver)
     return status == CUDA_SUCCESS ? stream_for_work(id, driver) : status;
 }
 
+CUresult gate_enter_alone(uint32_t id, CUstream *driver)
+{
+    batch.room = 0;
+    CUresult status = gate_enter(id, driver);
+    batch.room = 0;
+    return status;
+}
+
 int gate_doorbell(uint64_t within)
 {
     static int all = -1, timer;

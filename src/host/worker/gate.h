@@ -15,6 +15,9 @@
  */
 CUresult gate_enter(uint32_t stream, CUstream *driver);
 
+/* gate_enter, for a launch that shares its batch with no other. */
+CUresult gate_enter_alone(uint32_t stream, CUstream *driver);
+
 /* Takes places in the stream's queue, unless the driver might then block the dispatcher. */
 bool gate_take_places(struct stream *stream, unsigned places);
 

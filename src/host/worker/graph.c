@@ -184,10 +184,10 @@ CUresult handle_graph_instantiate(struct call *call,
     const struct graph *graph = handle_get(request->graph);
     CUresult status = charge_set(call, &executable->charge, graph->charge.size);
     if (status == CUDA_SUCCESS)
-        status = task_hold_create(graph->tasks, &executable->tasks);
+        status = task_hold_create(call, graph->tasks, graph->driver, &executable->tasks);
     if (status == CUDA_SUCCESS)
-        status =
-            backend.cuGraphInstantiateWithFlags(&executable->driver, graph->driver, request->flags);
+        status = backend.cuGraphInstantiateWithFlags(
+            &executable->driver, task_hold_graph(executable->tasks, graph->driver), request->flags);
     /* Programs instantiate between tokens, so only a quota is worth a call to NVML. */
     if (status == CUDA_SUCCESS && quota_is_set() &&
         (status = overhead_admit(call, call->context->device, 0)) != CUDA_SUCCESS)
@@ -213,9 +213,10 @@ CUresult handle_executable_update(struct call *call,
     struct executable *executable = handle_get(request->executable);
     const struct graph *graph = handle_get(request->graph);
     struct task_hold *tasks;
-    CUresult status = task_hold_create(graph->tasks, &tasks);
+    CUresult status = task_hold_create(call, graph->tasks, graph->driver, &tasks);
     if (status == CUDA_SUCCESS)
-        status = backend.cuGraphExecUpdate_v2(executable->driver, graph->driver, &info);
+        status = backend.cuGraphExecUpdate_v2(executable->driver,
+                                              task_hold_graph(tasks, graph->driver), &info);
     task_hold_retire(status == CUDA_SUCCESS ? executable->tasks : tasks);
     if (status == CUDA_SUCCESS)
         executable->tasks = tasks;
@@ -231,10 +232,11 @@ CUresult handle_executable_launch(struct call *call,
     if (!handle_belongs_to(request->executable, call->context))
         return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream;
-    CUresult status = gate_enter(request->stream, &stream);
+    const struct executable *executable = handle_get(request->executable);
+    CUresult status = executable->tasks ? gate_enter_alone(request->stream, &stream)
+                                        : gate_enter(request->stream, &stream);
     if (status != CUDA_SUCCESS)
         return status;
-    const struct executable *executable = handle_get(request->executable);
     return task_hold_launch(executable->tasks, executable->driver, stream);
 }
 

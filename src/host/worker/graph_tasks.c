@@ -5,6 +5,8 @@
 #include "base/buffer.h"
 #include "generated/messages.h"
 #include "host/worker/graph.h"
+#include "host/worker/graph_flags.h"
+#include "host/worker/meter.h"
 #include "host/worker/outbox.h"
 
 struct task_set {
@@ -19,6 +21,7 @@ struct task_hold {
     struct task_set *set;
     CUevent last_launch; /* an executable's launches run one after another */
     bool has_lost_track;
+    struct graph_flags flags;
 };
 
 CUresult task_set_begin(struct stream *origin)
@@ -109,7 +112,8 @@ void task_set_release(struct task_set *set)
     free(set);
 }
 
-CUresult task_hold_create(struct task_set *set, struct task_hold **created)
+CUresult task_hold_create(struct call *call, struct task_set *set, CUgraph graph,
+                          struct task_hold **created)
 {
     *created = NULL;
     if (!set)
@@ -117,6 +121,9 @@ CUresult task_hold_create(struct task_set *set, struct task_hold **created)
     struct task_hold *hold = calloc(1, sizeof *hold);
     CUresult status = hold ? backend.cuEventCreate(&hold->last_launch, CU_EVENT_DISABLE_TIMING)
                            : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status == CUDA_SUCCESS &&
+        (status = graph_flags_open(&hold->flags, call, graph)) != CUDA_SUCCESS)
+        backend.cuEventDestroy_v2(hold->last_launch);
     if (status != CUDA_SUCCESS) {
         free(hold);
         return status;
@@ -127,10 +134,17 @@ CUresult task_hold_create(struct task_set *set, struct task_hold **created)
     return CUDA_SUCCESS;
 }
 
+CUgraph task_hold_graph(const struct task_hold *hold, CUgraph graph)
+{
+    return hold && hold->flags.graph ? hold->flags.graph : graph;
+}
+
 CUresult task_hold_launch(struct task_hold *hold, CUgraphExec executable, CUstream stream)
 {
-    if (hold)
-        courier_expect_graph(hold->set->context->meter);
+    if (hold && hold->flags.graph) {
+        meter_note_batch(hold->set->context->meter, &hold->flags);
+        courier_expect_graph();
+    }
     CUresult status = backend.cuGraphLaunch(executable, stream);
     if (hold && status == CUDA_SUCCESS)
         hold->has_lost_track = backend.cuEventRecord(hold->last_launch, stream) != CUDA_SUCCESS;
@@ -139,6 +153,8 @@ CUresult task_hold_launch(struct task_hold *hold, CUgraphExec executable, CUstre
 
 static void free_hold(struct task_hold *hold)
 {
+    meter_forget_flags(hold->set->context->meter, &hold->flags);
+    graph_flags_close(&hold->flags, hold->set->context);
     backend.cuEventDestroy_v2(hold->last_launch);
     task_set_release(hold->set);
     free(hold);

@@ -29,7 +29,13 @@ void task_set_release(struct task_set *set);
 /* An executable's hold on a set, or NULL for none. */
 struct task_hold;
 
-CUresult task_hold_create(struct task_set *set, struct task_hold **hold);
+CUresult task_hold_create(struct call *call, struct task_set *set, CUgraph graph,
+                          struct task_hold **hold);
+
+/* What the executable is to be made from, in that graph's place (graph_flags.h). */
+CUgraph task_hold_graph(const struct task_hold *hold, CUgraph graph);
+
+/* In a batch of its own, if there is a hold. */
 CUresult task_hold_launch(struct task_hold *hold, CUgraphExec executable, CUstream stream);
 
 /* It lasts until its last launch has ended. */

@@ -9,6 +9,7 @@
 #include "host/launch.h"
 #include "host/worker/books.h"
 #include "host/worker/console.h"
+#include "host/worker/graph_flags.h"
 #include "host/worker/session.h"
 #include "host/worker/utilisation.h"
 #include "protocol/terms.h"
@@ -28,8 +29,9 @@ struct mark {
     CUevent event;
     uint64_t number, place;
     unsigned launches;
-    bool may_wait, is_noted;
-    uint64_t timed; /* by the watchdog */
+    bool may_wait;
+    const struct graph_flags *flags; /* if it follows a graph that waits for the guest */
+    uint64_t timed;                  /* by the watchdog */
 };
 
 struct meter {
@@ -41,7 +43,8 @@ struct meter {
     const struct list *awaited; /* the lane on whose oldest mark the thread sleeps */
     unsigned in_flight, batch_room, abandoned;
     atomic_uint waits; /* marks that may wait */
-    bool in_batch, batch_is_noted, held_up, is_wanted;
+    const struct graph_flags *batch_flags;
+    bool in_batch, held_up, is_wanted;
     bool has_thread, sampling;
     uint8_t demand;
     uint64_t launched; /* since it was opened */
@@ -88,11 +91,11 @@ static struct mark *oldest_in(const struct lane *lane)
     return (struct mark *)lane->marks.next;
 }
 
-/* A graph does not say which of its nodes it has reached, so it may be the one that waits. */
+/* A graph may wait in a task of its own, or for its task to have a turn after any other. */
 static bool is_running(const struct lane *lane)
 {
     const struct mark *mark = oldest_in(lane);
-    return mark->launches && !(mark->may_wait && guest_waits);
+    return mark->launches && (!mark->flags || !guest_waits || graph_flags_any_raised(mark->flags));
 }
 
 static struct lane *oldest_lane(const struct meter *meter, bool must_run)
@@ -157,7 +160,7 @@ static void retire_oldest(struct meter *meter, struct lane *lane)
     lane->launches -= mark->launches;
     meter->in_flight -= mark->launches;
     meter->waits -= mark->may_wait;
-    noted_batches -= mark->is_noted;
+    noted_batches -= mark->flags != NULL;
     list_append(&meter->spare, &mark->link);
     if (meter->held_up)
         eventfd_write(doorbell, 1);
@@ -495,7 +498,8 @@ static struct mark *record_mark(struct meter *meter, CUstream stream)
     return mark;
 }
 
-static void add_mark(struct meter *meter, struct mark *mark, struct marking marking, bool is_noted)
+static void add_mark(struct meter *meter, struct mark *mark, struct marking marking,
+                     const struct graph_flags *flags)
 {
     static uint64_t last_number;
     struct lane *lane = marking.lane;
@@ -504,8 +508,8 @@ static void add_mark(struct meter *meter, struct mark *mark, struct marking mark
                           .number = ++last_number,
                           .place = lane->marked,
                           .launches = marking.launches,
-                          .may_wait = marking.may_wait || is_noted,
-                          .is_noted = is_noted};
+                          .may_wait = marking.may_wait || flags,
+                          .flags = flags};
     if (list_empty(&lane->marks)) {
         lane->since = clock_now();
         list_append(&meter->lanes, &lane->link);
@@ -522,7 +526,7 @@ void meter_mark(struct meter *meter, struct marking marking)
     struct mark *mark = record_mark(meter, marking.stream);
     pthread_mutex_lock(&lock);
     if (mark)
-        add_mark(meter, mark, marking, false);
+        add_mark(meter, mark, marking, NULL);
     pthread_mutex_unlock(&lock);
 }
 
@@ -534,10 +538,11 @@ void meter_end_batch(struct meter *meter, struct marking marking)
     if (was_drained)
         meter->last_progress = meter->last_busy = meter->counted_until = clock_now();
     if (mark)
-        add_mark(meter, mark, marking, meter->batch_is_noted);
+        add_mark(meter, mark, marking, meter->batch_flags);
     else
-        noted_batches -= meter->batch_is_noted;
-    meter->in_batch = meter->batch_is_noted = false;
+        noted_batches -= meter->batch_flags != NULL;
+    meter->in_batch = false;
+    meter->batch_flags = NULL;
     bool must_wake = (was_drained || meter->waits) && !meter->sampling;
     pthread_mutex_unlock(&lock);
     if (must_wake)
@@ -549,13 +554,26 @@ bool meter_has_waits(const struct meter *meter)
     return meter->waits;
 }
 
-void meter_note_batch(struct meter *meter)
+void meter_note_batch(struct meter *meter, const struct graph_flags *flags)
 {
     pthread_mutex_lock(&lock);
-    if (meter->in_batch && !meter->batch_is_noted) {
-        meter->batch_is_noted = true;
+    if (meter->in_batch && !meter->batch_flags) {
+        meter->batch_flags = flags;
         noted_batches++;
     }
+    pthread_mutex_unlock(&lock);
+}
+
+void meter_forget_flags(struct meter *meter, const struct graph_flags *flags)
+{
+    static const struct graph_flags none;
+    pthread_mutex_lock(&lock);
+    if (meter->batch_flags == flags)
+        meter->batch_flags = &none;
+    FOR_EACH (struct lane, lane, &meter->lanes)
+        FOR_EACH (struct mark, mark, &lane->marks)
+            if (mark->flags == flags)
+                mark->flags = &none;
     pthread_mutex_unlock(&lock);
 }
 

@@ -27,6 +27,7 @@ enum {
     BYTES_PER_PLACE = 4096,
 };
 
+struct graph_flags;
 struct meter;
 
 /* One stream's work in flight. */
@@ -100,11 +101,14 @@ void meter_mark(struct meter *meter, struct marking marking);
 bool meter_has_waits(const struct meter *meter);
 
 /*
- * Notes that the open batch, if there is one, has a graph that waits for the guest. The second is
+ * Notes that the open batch, if there is one, is one graph that waits for the guest. The second is
  * true until every such batch is done.
  */
-void meter_note_batch(struct meter *meter);
+void meter_note_batch(struct meter *meter, const struct graph_flags *flags);
 bool meters_have_noted_batch(void);
+
+/* Before they are closed. */
+void meter_forget_flags(struct meter *meter, const struct graph_flags *flags);
 
 /* Ends a batch whose work is known to be over. */
 void meter_end_finished_batch(struct meter *meter);
