@@ -1,9 +1,12 @@
 /* A program's own memory, registered so that kernels reach it. */
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -239,6 +242,96 @@ static void another_thread_sleeps_on(void **state)
     munmap(pages, PAGE);
 }
 
+enum {
+    TIMEOUT_MS = 100
+};
+
+static atomic_int time_outs, wrong_waits;
+
+static double milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static void count_wait(bool has_timed_out, double *start)
+{
+    /* A socket's timeout is counted in the kernel's ticks. */
+    wrong_waits += !has_timed_out || milliseconds() - *start < TIMEOUT_MS - 10;
+    *start = milliseconds();
+    time_outs++;
+}
+
+static void *wait_in_four_ways(void *unused)
+{
+    int set = epoll_create1(0), ends[2];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    struct timeval limit = {.tv_usec = TIMEOUT_MS * 1000};
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    sigset_t none;
+    sigemptyset(&none);
+    struct epoll_event got;
+    double start = milliseconds();
+    for (int i = 0; i < 2; i++)
+        count_wait(epoll_wait(set, &got, 1, TIMEOUT_MS) == 0, &start);
+    count_wait(read(ends[0], &got, 1) < 0 && errno == EAGAIN, &start);
+    struct timespec same = {.tv_nsec = limit.tv_usec * 1000};
+    count_wait(sigtimedwait(&none, NULL, &same) < 0 && errno == EAGAIN, &start);
+    close(set);
+    close(ends[0]);
+    close(ends[1]);
+    return unused;
+}
+
+static void timeouts_of_another_thread_come_and_are_never_early(void **state)
+{
+    (void)state;
+    void *pages = new_pages(PAGE);
+    pthread_t waiter;
+    assert_ok(pthread_create(&waiter, NULL, wait_in_four_ways, NULL));
+    for (int round = 0; round < 2000 && time_outs < 4; round++) {
+        register_mapped(pages, PAGE);
+        assert_ok(cudaHostUnregister(pages));
+        usleep(5000);
+    }
+    int meanwhile = time_outs;
+    pthread_join(waiter, NULL);
+    assert_int_equal(meanwhile, 4);
+    assert_int_equal(wrong_waits, 0);
+    munmap(pages, PAGE);
+}
+
+static int count_mappings_within(const void *memory, size_t size)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    int count = 0;
+    for (char line[4096], *rest; fgets(line, sizeof line, maps);)
+        count += strtoull(line, &rest, 16) < (uintptr_t)memory + size &&
+                 strtoull(rest + 1, NULL, 16) > (uintptr_t)memory;
+    fclose(maps);
+    return count;
+}
+
+static void a_mapping_is_whole_again_afterwards(void **state)
+{
+    (void)state;
+    const int kinds[] = {0, MAP_NORESERVE, MAP_STACK};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        uint8_t *pages =
+            mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | kinds[i], -1, 0);
+        pages[0] = 1;
+        for (size_t at = 24; at < SIZE / 2; at += 5 * PAGE) {
+            register_mapped(pages + at, 3 * PAGE);
+            pages[at] = 2;
+            assert_ok(cudaHostUnregister(pages + at));
+            assert_int_equal(pages[at], 2);
+        }
+        assert_int_equal(count_mappings_within(pages, SIZE), 1);
+        munmap(pages, SIZE);
+    }
+}
+
 static void asking_for_the_address_spoils_no_capture(void **state)
 {
     (void)state;
@@ -334,6 +427,174 @@ static void no_write_is_lost_at_a_fork(void **state)
     munmap(pages, SIZE);
 }
 
+static atomic_bool stops_forking;
+static atomic_int forks, failed_forks;
+
+static void *keep_forking(void *unused)
+{
+    for (int status = 0; !stops_forking; forks++) {
+        pid_t child = fork();
+        if (!child)
+            _exit(0);
+        failed_forks += waitpid(child, &status, 0) != child || status;
+    }
+    return unused;
+}
+
+/* The flag is polled, since a CUDA call could wait for the fork. */
+static void what_kernels_write_is_seen_while_another_thread_forks(void **state)
+{
+    (void)state;
+    volatile uint32_t *data = calloc(1, 4), *flag;
+    assert_ok(cudaMallocHost((void **)&flag, 4));
+    *flag = 0;
+    register_mapped((void *)data, 4);
+    uint32_t *on_device = device_address((void *)data), stale = 0;
+    pthread_t forker;
+    assert_ok(pthread_create(&forker, NULL, keep_forking, NULL));
+    for (uint32_t round = 1; on_device && kernels_run() && forks < 300; round++) {
+        launch_add(on_device, 1, 1, 1, stream);
+        launch_add((uint32_t *)flag, 1, 1, 1, stream);
+        while (*flag != round)
+            usleep(20);
+        stale += *data != round;
+    }
+    stops_forking = true;
+    pthread_join(forker, NULL);
+    assert_int_equal(stale, 0);
+    assert_int_equal(failed_forks, 0);
+    assert_ok(cudaHostUnregister((void *)data));
+    assert_ok(cudaFreeHost((void *)flag));
+    free((void *)data);
+}
+
+/* Another library, whose fork handlers are older than CUDA's. */
+static struct {
+    pthread_mutex_t lock;
+    atomic_bool is_preparing;
+    uint32_t *forks; /* if set, counted before the fork and again in the child */
+} library = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void prepare_library(void)
+{
+    library.is_preparing = true;
+    pthread_mutex_lock(&library.lock);
+    library.is_preparing = false;
+    if (library.forks)
+        ++*library.forks;
+}
+
+static void resume_library(void)
+{
+    pthread_mutex_unlock(&library.lock);
+}
+
+static void resume_library_in_child(void)
+{
+    if (library.forks)
+        ++*library.forks;
+    resume_library();
+}
+
+static void start_library(void)
+{
+    pthread_atfork(prepare_library, resume_library, resume_library_in_child);
+}
+
+__attribute__((section(".preinit_array"), used)) static void (*const first)(void) = start_library;
+
+static int read_library(void)
+{
+    return (int)*library.forks;
+}
+
+static void older_fork_handlers_use_registered_memory(void **state)
+{
+    (void)state;
+    uint32_t *pages = new_pages(SIZE);
+    register_mapped(pages + 1, SIZE / 2);
+    for (size_t at = 1; at < 2 * PAGE_WORDS; at += PAGE_WORDS) {
+        library.forks = pages + at;
+        int in_child = in_child_process(read_library);
+        library.forks = NULL;
+        assert_int_equal(in_child, 2);
+        assert_int_equal(pages[at], 1);
+        assert_shared(pages + at);
+    }
+    assert_ok(cudaHostUnregister(pages + 1));
+    munmap(pages, SIZE);
+}
+
+static void *fork_once(void *status)
+{
+    pid_t child = fork();
+    if (!child)
+        _exit(0);
+    waitpid(child, status, 0);
+    return NULL;
+}
+
+static void start_fork_that_waits(pthread_t *forker, int *status)
+{
+    alarm(30);
+    pthread_mutex_lock(&library.lock);
+    assert_ok(pthread_create(forker, NULL, fork_once, status));
+    while (!library.is_preparing)
+        usleep(100);
+}
+
+static void let_fork_go_on(pthread_t forker)
+{
+    pthread_mutex_unlock(&library.lock);
+    pthread_join(forker, NULL);
+    alarm(0);
+}
+
+static void calls_go_on_while_a_fork_waits_for_their_thread(void **state)
+{
+    (void)state;
+    uint32_t *on_heap = malloc(8), *more;
+    register_mapped(on_heap, 8);
+    pthread_t forker;
+    int status = -1;
+    start_fork_that_waits(&forker, &status);
+    assert_shared(on_heap);
+    assert_ok(cudaMallocHost((void **)&more, 4));
+    assert_ok(cudaFreeHost(more));
+    let_fork_go_on(forker);
+    assert_int_equal(status, 0);
+    assert_ok(cudaHostUnregister(on_heap));
+    free(on_heap);
+}
+
+/* The registration may be refused. The pages that are given up are reused before the fork. */
+static void registrations_change_while_a_fork_waits_for_their_thread(void **state)
+{
+    (void)state;
+    uint32_t *pages = new_pages(PAGE), *others = new_pages(PAGE);
+    register_mapped(pages, PAGE);
+    pthread_t forker;
+    int status = -1;
+    start_fork_that_waits(&forker, &status);
+    assert_ok(cudaHostUnregister(pages));
+    assert_ptr_equal(
+        mmap(pages, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+        pages);
+    *pages = 5;
+    if (cudaHostRegister(others, PAGE, cudaHostRegisterMapped) != cudaSuccess) {
+        assert_int_equal(cudaGetLastError(), cudaErrorNotSupported);
+        assert_ok(cudaHostRegister(others, PAGE, 0));
+    }
+    let_fork_go_on(forker);
+    assert_int_equal(status, 0);
+    assert_int_equal(*pages, 5);
+    assert_child_has_a_copy(pages);
+    assert_shared(others);
+    assert_ok(cudaHostUnregister(others));
+    munmap(pages, PAGE);
+    munmap(others, PAGE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -344,10 +605,16 @@ int main(void)
         RUNTIME_TEST(its_attributes_give_the_device_address_of_plain_registered_memory),
         RUNTIME_TEST(no_write_of_another_thread_is_lost),
         RUNTIME_TEST(another_thread_sleeps_on),
+        RUNTIME_TEST(timeouts_of_another_thread_come_and_are_never_early),
+        RUNTIME_TEST(a_mapping_is_whole_again_afterwards),
         RUNTIME_TEST(asking_for_the_address_spoils_no_capture),
         RUNTIME_TEST(asking_for_the_address_waits_for_no_work_and_misses_none),
         RUNTIME_TEST(a_forked_child_has_a_copy_and_its_parent_still_shares),
         RUNTIME_TEST(no_write_is_lost_at_a_fork),
+        RUNTIME_TEST(what_kernels_write_is_seen_while_another_thread_forks),
+        RUNTIME_TEST(older_fork_handlers_use_registered_memory),
+        RUNTIME_TEST(calls_go_on_while_a_fork_waits_for_their_thread),
+        RUNTIME_TEST(registrations_change_while_a_fork_waits_for_their_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

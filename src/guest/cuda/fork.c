@@ -10,53 +10,50 @@
 #include "guest/cuda/pin.h"
 #include "guest/cuda/remap.h"
 #include "guest/cuda/report.h"
+#include "guest/cuda/swaps.h"
 
+/* Of pinned memory, for the child to put in place. */
 static struct buffer copies;
 
-/*
- * An edge may hold the stack or malloc's own data, which change until the fork itself, and which
- * the child uses before any handler runs. So edges are private meanwhile, and the kernel copies
- * them.
- */
+/* Other libraries' handlers may follow, and wait for threads that call CUDA, so those go on. */
 static void before_fork(void)
 {
     struct error error;
+    struct buffer moved = {0};
+    moves_begin_fork();
     moves_lock();
-    bool is_whole = remap_withdraw_edges(&error);
-    is_whole &= remap_plan_copies(&copies, &error);
-    is_whole &= pins_plan_copies(&copies, &error);
+    bool is_whole = pins_plan_copies(&copies, &error);
+    FOR_EACH_MOVE (copy, &copies)
+        arena_copy_out(copy->pages, copy->place, copy->size);
+    is_whole &= remap_list_moved(&moved, &error);
+    moves_unlock();
+    is_whole &= swaps_prepare(&moved, &error);
+    buffer_free(&moved);
     if (!is_whole)
         report("a forked child may lack pinned or registered memory, because %s.", error.text);
-    FOR_EACH_MOVE (copy, &copies)
-        arena_copy_out(copy->pages, copy->bytes, copy->size);
 }
 
 static void in_parent(void)
 {
     int fork_errno = errno;
-    struct error error;
+    swaps_finish_in_parent();
     moves_free(&copies);
-    bool is_shared_again = remap_restore_edges(&error);
-    moves_unlock();
-    if (!is_shared_again) {
-        fail_context(&error, "after a fork, kernels no longer share its registered memory");
-        calls_disconnect(error.text);
-    }
+    moves_let_in_forks();
     errno = fork_errno;
 }
 
 static void in_child(void)
 {
+    swaps_finish_in_child();
     FOR_EACH_MOVE (copy, &copies)
         move_into_place(copy);
     moves_free(&copies);
     remap_forget_all();
     pins_forget_all();
-    moves_reset_lock();
+    moves_reset_locks();
 }
 
-/* Early, so that the copy follows the program's own handlers, and is there for those in the child.
- */
+/* Early, so that pinned memory is copied after the program's handlers, and is there for them. */
 __attribute__((constructor)) static void watch_for_forks(void)
 {
     pthread_atfork(before_fork, in_parent, in_child);

@@ -1,19 +1,21 @@
 #include "guest/cuda/moves.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
-#include <string.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "guest/cuda/freeze.h"
 
-/* The program's own fork handlers may call CUDA. */
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static atomic_bool is_work_held_up;
+#define FORK_STEP (100 * MILLISECOND)
+#define FORK_PATIENCE (3 * SECOND)
 
-static bool lacks_memory(struct error *error)
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool moves_lack_memory(struct error *error)
 {
     return fail(error, "the program cannot map more memory. Raise its limits, or vm.max_map_count");
 }
@@ -24,37 +26,76 @@ void *moves_new_pages(uint64_t size)
                 0);
 }
 
+static long reserve(uint64_t address, uint64_t size)
+{
+    return syscall(SYS_mmap, address, size, PROT_NONE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0), -1L, 0L);
+}
+
+uint64_t moves_new_parking(uint64_t size)
+{
+    long address = reserve(0, size);
+    return address < 0 ? 0 : (uint64_t)address;
+}
+
 bool moves_add(struct buffer *moves, struct move move, struct error *error)
 {
     if (move.pages == MAP_FAILED)
-        return lacks_memory(error);
+        return moves_lack_memory(error);
     if (buffer_append(moves, &move, sizeof move))
         return true;
-    munmap(move.pages, move.size);
-    return lacks_memory(error);
+    if (move.pages)
+        munmap(move.pages, move.size);
+    return moves_lack_memory(error);
 }
 
-/* A sanitizer's memcpy would object to the neighbours of the program's object. */
-static void copy_unwatched(void *target, uint64_t source, uint64_t size)
+void moves_copy(uint64_t target, uint64_t source, uint64_t size)
 {
     __asm__ volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(size) : : "memory");
 }
 
-static void take_changes(const struct move *move)
+static bool relocate(uint64_t from, uint64_t to, uint64_t size)
 {
-    const uint8_t *bytes = (const uint8_t *)move->bytes;
-    for (uint64_t i = 0; i < move->size; i++)
-        if (bytes[i] != move->earlier[i])
-            ((volatile uint8_t *)move->pages)[i] = bytes[i];
+    return syscall(SYS_mremap, from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) >= 0;
 }
 
 bool move_into_place(struct move *move)
 {
     if (syscall(SYS_mprotect, move->pages, move->size, move->protection) < 0 ||
-        syscall(SYS_mremap, move->pages, move->size, move->size, MREMAP_MAYMOVE | MREMAP_FIXED,
-                move->address) < 0)
+        !relocate((uintptr_t)move->pages, move->address, move->size))
         return false;
     move->pages = NULL;
+    return true;
+}
+
+/* These two take a copy of the move, which may itself lie in the pages. */
+static bool move_to_arena(struct move move)
+{
+    moves_copy((uintptr_t)move.pages, move.address, move.size);
+    if (syscall(SYS_mprotect, move.pages, move.size, move.protection) < 0)
+        return false;
+    bool is_parked = relocate(move.address, move.parking, move.size);
+    bool is_made = relocate((uintptr_t)move.pages, move.address, move.size);
+    if (is_parked && (is_made || !relocate(move.parking, move.address, move.size)))
+        syscall(SYS_madvise, move.parking, move.size, MADV_DONTNEED);
+    else
+        reserve(move.parking, move.size);
+    return is_made;
+}
+
+static bool move_back(struct move move)
+{
+    const int writable = PROT_READ | PROT_WRITE;
+    /* What was parked as several mappings may not move as one. */
+    bool is_made = syscall(SYS_mprotect, move.parking, move.size, writable) == 0 &&
+                   relocate(move.parking, move.address, move.size);
+    if (is_made)
+        reserve(move.parking, move.size);
+    else if (syscall(SYS_mmap, move.address, move.size, writable,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1L, 0L) < 0)
+        return false;
+    moves_copy(move.address, move.place, move.size);
+    syscall(SYS_mprotect, move.address, move.size, move.protection);
     return true;
 }
 
@@ -62,25 +103,49 @@ static void make_all(void *argument)
 {
     const struct buffer *moves = argument;
     FOR_EACH_MOVE (move, moves) {
-        if (move->earlier)
-            take_changes(move);
-        else
-            copy_unwatched(move->pages, move->bytes, move->size);
-        if (move->record)
-            copy_unwatched(move->record, (uintptr_t)move->pages, move->size);
-        if (!move_into_place(move))
+        if (!(move->pages ? move_to_arena(*move) : move_back(*move)))
             return;
+        move->is_made = true;
+        move->pages = NULL;
     }
+}
+
+/* In steps, so that the time for which the fork copies, or stops this thread, counts as one. */
+bool moves_keep_out_forks(uint64_t patience)
+{
+    for (uint64_t waited = 0; waited < patience; waited += FORK_STEP) {
+        moves_lock();
+        moves_unlock();
+        struct timespec limit;
+        clock_gettime(CLOCK_REALTIME, &limit);
+        uint64_t nanoseconds = limit.tv_nsec + FORK_STEP;
+        limit.tv_sec += (time_t)(nanoseconds / SECOND);
+        limit.tv_nsec = (long)(nanoseconds % SECOND);
+        if (pthread_mutex_timedlock(&fork_lock, &limit) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool moves_make(struct buffer *moves, struct error *error)
 {
-    if (moves->size && !freeze_and_run(make_all, moves, error))
-        return false;
+    if (!moves->size)
+        return true;
+    /* A signal's handler may fork, and would wait for this very thread. */
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    bool ok = moves_keep_out_forks(FORK_PATIENCE) ||
+              fail(error, "its pages cannot move during a fork, and one does not end. Register it "
+                          "without holding a lock that a pthread_atfork handler takes");
+    if (ok) {
+        ok = freeze_and_run(make_all, moves, error);
+        moves_let_in_forks();
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     FOR_EACH_MOVE (move, moves)
-        if (move->pages)
-            return lacks_memory(error);
-    return true;
+        ok = ok && (move->is_made || moves_lack_memory(error));
+    return ok;
 }
 
 void moves_free(struct buffer *moves)
@@ -101,20 +166,18 @@ void moves_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
-void moves_reset_lock(void)
+void moves_begin_fork(void)
+{
+    pthread_mutex_lock(&fork_lock);
+}
+
+void moves_let_in_forks(void)
+{
+    pthread_mutex_unlock(&fork_lock);
+}
+
+void moves_reset_locks(void)
 {
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-}
-
-void moves_hold_up_work(bool holds)
-{
-    is_work_held_up = holds;
-}
-
-void moves_await_fork(void)
-{
-    if (!is_work_held_up)
-        return;
-    moves_lock();
-    moves_unlock();
+    fork_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "guest/cuda/addresses.h"
 #include "guest/cuda/arena.h"
 #include "guest/cuda/capture.h"
@@ -34,9 +35,13 @@ CUresult pin_create(enum pin_kind kind, uint64_t size, unsigned flags, struct pi
 
 void pin_add(struct pin *pin)
 {
+    /* A fork that has made its copies has none of this. */
+    bool keeps_out_forks = pin->block && moves_keep_out_forks(500 * MILLISECOND);
     moves_lock();
     range_map_insert(&pins, &pin->range);
     moves_unlock();
+    if (keeps_out_forks)
+        moves_let_in_forks();
 }
 
 void pin_remove(struct pin *pin)
@@ -85,7 +90,7 @@ bool pins_plan_copies(struct buffer *moves, struct error *error)
                             .size = pin->range.size,
                             .protection = PROT_READ | PROT_WRITE,
                             .pages = moves_new_pages(pin->range.size),
-                            .bytes = pin->range.start};
+                            .place = pin->range.start};
         if (!moves_add(moves, move, error))
             return false;
     }

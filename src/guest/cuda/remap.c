@@ -15,10 +15,9 @@ struct piece {
     struct range range;
     struct list link; /* among the unused ones */
     struct block *block;
-    uint64_t place;
+    uint64_t place, parking;
     unsigned users;
-    bool is_edge, is_withdrawn;
-    uint8_t when_withdrawn[]; /* an edge's bytes */
+    bool is_edge;
 };
 
 enum part {
@@ -65,12 +64,10 @@ static bool next_part(struct mappings *mappings, const struct piece *piece, stru
     *move =
         (struct move){.address = max_u64(from, mapping->start), .protection = mapping->protection};
     move->size = min_u64(mapping->end, end) - move->address;
+    move->place = piece->place + (move->address - piece->range.start);
+    move->parking = piece->parking + (move->address - piece->range.start);
+    move->size = arena_run_size(move->place, move->size);
     return true;
-}
-
-static uint64_t place_of(const struct piece *piece, const struct move *move)
-{
-    return piece->place + (move->address - piece->range.start);
 }
 
 static bool plan_in(struct mappings *mappings, const struct piece *piece, struct buffer *moves,
@@ -80,16 +77,13 @@ static bool plan_in(struct mappings *mappings, const struct piece *piece, struct
     struct move move = {0};
     for (struct mapping mapping;
          next_part(mappings, piece, &mapping, &move) && mapping.protection & PROT_READ;) {
-        move.size = arena_run_size(place_of(piece, &move), move.size);
         covered += move.size;
         if (is_in_arena(mappings, &mapping, piece))
             continue;
         if (mapping.is_shared)
             return fail(error, "it is a shared mapping, whose pages cannot move without leaving "
                                "its other users. Use private memory, or cudaHostAlloc");
-        move.pages = arena_map_again(place_of(piece, &move), move.size);
-        move.bytes = move.address;
-        move.earlier = piece->is_withdrawn ? piece->when_withdrawn : NULL;
+        move.pages = arena_map_again(move.place, move.size);
         if (!moves_add(moves, move, error))
             return false;
     }
@@ -97,19 +91,13 @@ static bool plan_in(struct mappings *mappings, const struct piece *piece, struct
            fail(error, "part of it is not mapped, or cannot be read. Check its address and size");
 }
 
-static bool plan_out(struct mappings *mappings, const struct piece *piece, uint8_t *record,
-                     struct buffer *moves, struct error *error)
+static bool plan_out(struct mappings *mappings, const struct piece *piece, struct buffer *moves,
+                     struct error *error)
 {
     struct move move = {0};
-    for (struct mapping mapping; next_part(mappings, piece, &mapping, &move);) {
-        if (!is_in_arena(mappings, &mapping, piece))
-            continue;
-        move.pages = moves_new_pages(move.size);
-        move.bytes = place_of(piece, &move);
-        move.record = record;
-        if (!moves_add(moves, move, error))
+    for (struct mapping mapping; next_part(mappings, piece, &mapping, &move);)
+        if (is_in_arena(mappings, &mapping, piece) && !moves_add(moves, move, error))
             return false;
-    }
     return true;
 }
 
@@ -117,12 +105,10 @@ static bool move_in(const struct remap *remap, struct error *error)
 {
     struct mappings mappings = {0};
     struct buffer moves = {0};
-    moves_lock();
     bool ok = true;
     for (enum part part = FIRST; ok && part < PARTS; part++)
         ok = !remap->pieces[part] || plan_in(&mappings, remap->pieces[part], &moves, error);
     ok = mappings_close(&mappings, error) && ok && moves_make(&moves, error);
-    moves_unlock();
     moves_free(&moves);
     return ok;
 }
@@ -132,12 +118,10 @@ static bool move_unused_out(void)
     struct mappings mappings = {0};
     struct buffer moves = {0};
     struct error error;
-    moves_lock();
     bool ok = true;
     FOR_EACH (struct piece, piece, &unused)
-        ok = ok && plan_out(&mappings, piece, NULL, &moves, &error);
+        ok = ok && plan_out(&mappings, piece, &moves, &error);
     ok = mappings_close(&mappings, &error) && ok && moves_make(&moves, &error);
-    moves_unlock();
     moves_free(&moves);
     return ok;
 }
@@ -154,6 +138,7 @@ static void drop_unused_pieces(void)
         /* The worker leaves these pages alone, as it cannot know whether they have moved. */
         madvise((void *)piece->place, piece->range.size, MADV_REMOVE);
         arena_give_back(piece->block);
+        munmap((void *)piece->parking, piece->range.size);
         free(piece);
     }
 }
@@ -166,15 +151,20 @@ static const char *take_piece(struct remap *remap, enum part part, uint64_t star
     if (piece && !(is_edge && piece->is_edge))
         return "its pages could not move back after an earlier registration. Use cudaHostAlloc";
     if (!piece) {
-        piece = malloc(sizeof *piece + (is_edge ? CHANNEL_PAGE : 0));
+        uint64_t parking = moves_new_parking(size);
+        if (!parking)
+            return "the program cannot map more memory. Raise its limits, or vm.max_map_count";
+        piece = malloc(sizeof *piece);
         struct block *block = is_edge && piece ? arena_take(CHANNEL_PAGE) : remap->view;
         if (!piece || !block) {
+            munmap((void *)parking, size);
             free(piece);
             return arena_why_full();
         }
         *piece = (struct piece){.range = {.start = start, .size = size},
                                 .block = block,
                                 .place = block->range.start,
+                                .parking = parking,
                                 .is_edge = is_edge};
         list_init(&piece->link);
         block->users += !is_edge;
@@ -288,42 +278,12 @@ CUresult remap_close(struct remap *remap)
     return status;
 }
 
-bool remap_withdraw_edges(struct error *error)
-{
-    struct mappings mappings = {0};
-    struct buffer moves = {0};
-    bool ok = true;
-    for (struct piece *piece = NULL; ok && (piece = next_piece(piece));)
-        ok = !piece->is_edge || plan_out(&mappings, piece, piece->when_withdrawn, &moves, error);
-    moves_hold_up_work(moves.size);
-    ok = mappings_close(&mappings, error) && ok && moves_make(&moves, error);
-    FOR_EACH_MOVE (move, &moves)
-        ((struct piece *)range_map_at(&pieces, move->address))->is_withdrawn = !move->pages;
-    moves_free(&moves);
-    return ok;
-}
-
-bool remap_restore_edges(struct error *error)
-{
-    struct mappings mappings = {0};
-    struct buffer moves = {0};
-    bool ok = true;
-    for (struct piece *piece = NULL; ok && (piece = next_piece(piece));) {
-        ok = !piece->is_withdrawn || !piece->users || plan_in(&mappings, piece, &moves, error);
-        piece->is_withdrawn = false;
-    }
-    ok = mappings_close(&mappings, error) && ok && moves_make(&moves, error);
-    moves_hold_up_work(false);
-    moves_free(&moves);
-    return ok;
-}
-
-bool remap_plan_copies(struct buffer *moves, struct error *error)
+bool remap_list_moved(struct buffer *moves, struct error *error)
 {
     struct mappings mappings = {0};
     bool ok = true;
     for (struct piece *piece = NULL; ok && (piece = next_piece(piece));)
-        ok = plan_out(&mappings, piece, NULL, moves, error);
+        ok = plan_out(&mappings, piece, moves, error);
     return mappings_close(&mappings, error) && ok;
 }
 
@@ -331,5 +291,4 @@ void remap_forget_all(void)
 {
     pieces = (struct range_map){0};
     list_init(&unused);
-    moves_hold_up_work(false);
 }

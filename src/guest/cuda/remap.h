@@ -22,10 +22,6 @@ uint64_t remap_device_address(const struct remap *remap);
 /* Pages that cannot move back stay in the arena, unharmed, until a later call can move them. */
 CUresult remap_close(struct remap *remap);
 
-/* For fork.c, under the lock of moves.h. The first makes the edges private, the second shared. */
-bool remap_withdraw_edges(struct error *error);
-bool remap_restore_edges(struct error *error);
-
-/* Adds a move out of the arena for all that is in it, without making any. */
-bool remap_plan_copies(struct buffer *moves, struct error *error);
+/* For fork.c, under moves_lock. Adds a move back for all that is in the arena, and makes none. */
+bool remap_list_moved(struct buffer *moves, struct error *error);
 void remap_forget_all(void);

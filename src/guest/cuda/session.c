@@ -9,7 +9,6 @@
 #include "guest/cuda/addresses.h"
 #include "guest/cuda/device.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/moves.h"
 #include "guest/cuda/report.h"
 #include "guest/cuda/task.h"
 
@@ -27,13 +26,11 @@ static atomic_bool initialised;
 void session_lock(void)
 {
     pthread_mutex_lock(&lock);
-    moves_await_fork();
 }
 
 void session_unlock(void)
 {
     pthread_mutex_unlock(&lock);
-    moves_await_fork();
 }
 
 void session_wait(pthread_cond_t *condition)

@@ -9,7 +9,6 @@
 #include "generated/remote.h"
 #include "guest/cancellation.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/moves.h"
 #include "guest/cuda/order.h"
 #include "guest/cuda/report.h"
 
@@ -131,7 +130,6 @@ static void send_answer(const struct resume_request *resume)
     struct writer writer;
     write_header(&writer, MESSAGE_RESUME, 0);
     encode_resume_request(&writer, resume);
-    moves_await_fork();
     pthread_mutex_lock(&sending);
     frame_send(&session.channel, &session.channel.urgent, writer.head, writer.size,
                writer.tail.data, writer.tail.size);
@@ -194,7 +192,6 @@ static void answer(struct runner *runner, const struct run_task_request *request
 {
     struct task task;
     struct resume_request resume = {request->question, {scratch, request->size}};
-    moves_await_fork();
     calls_follow_this_thread();
     pthread_rwlock_rdlock(&memory_lock);
     bool taken = take_step(request->task, false, request->offset, request->size, &task);

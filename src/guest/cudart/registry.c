@@ -37,6 +37,7 @@ struct symbol {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list fatbins = {&fatbins, &fatbins};
 static struct range_map symbols;
+static bool is_abandoned;
 
 static void take_lock(void)
 {
@@ -48,10 +49,22 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* A forked child unregisters as it exits, so it must not inherit the lock held. */
+/* What another thread was changing at a fork cannot be trusted, even to unregister it at exit. */
+static void recover_in_child(void)
+{
+    if (pthread_mutex_trylock(&lock)) {
+        is_abandoned = true;
+        list_init(&fatbins);
+        symbols = (struct range_map){0};
+    }
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+/* A fork that held the lock could wait, in another library's handler, for a thread that launches.
+ */
 static void guard_forks(void)
 {
-    pthread_atfork(take_lock, drop_lock, drop_lock);
+    pthread_atfork(NULL, NULL, recover_in_child);
 }
 
 void **bare___cudaRegisterFatBinary(void *wrapper)
@@ -126,7 +139,7 @@ static void free_bindings(struct binding *binding, bool are_modules)
 void bare___cudaUnregisterFatBinary(void **handle)
 {
     struct fatbin *fatbin = (struct fatbin *)handle;
-    if (!fatbin)
+    if (!fatbin || is_abandoned)
         return;
     take_lock();
     list_remove(&fatbin->link);

@@ -1,0 +1,11 @@
+/* Stopping a thread makes a few calls fail, such as epoll_wait, where it starts the others again.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+/* Changes a stopped thread's registers so that its call goes on. False if there is no need. */
+bool interruption_hide(pid_t thread, struct user_regs_struct *registers, uint64_t now);
