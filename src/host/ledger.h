@@ -66,6 +66,7 @@ struct ledger_entry {
     _Atomic uint64_t contexts; /* the set of GPUs on which it has one */
     _Atomic uint64_t host_memory;
     _Atomic uint64_t pinned_memory; /* the part of that which lies in the channel's arena */
+    _Atomic uint64_t held_memory;   /* and the part that is commands which wait in the worker */
     _Atomic uint64_t memory[MOST_GPUS];
     _Atomic uint64_t context_memory[MOST_GPUS]; /* besides that; the tenant's largest is free */
 

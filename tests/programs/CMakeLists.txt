@@ -12,7 +12,7 @@ set_target_properties(soak_guest PROPERTIES
 
 # Holds up its own streams, in many ways.
 add_executable(held_streams held_streams.c)
-target_link_libraries(held_streams PRIVATE vgpu-cuda cuda_headers)
+target_link_libraries(held_streams PRIVATE vgpu-cuda vgpu-cublas13 cuda_headers)
 set_target_properties(held_streams PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 

@@ -1,4 +1,5 @@
 /* Holds up its own streams in the ways that its arguments name, and prints a count after each. */
+#include <cublas_v2.h>
 #include <cuda.h>
 #include <pthread.h>
 #include <signal.h>
@@ -29,6 +30,7 @@ static const char kernels[] =
     "}\n";
 
 enum {
+    NEARLY_THE_DRIVERS_QUEUE = 900,
     PAST_THE_DRIVERS_QUEUE = 3000,
     SHARED_BYTES = 60000,
 };
@@ -211,6 +213,63 @@ static void graphs(void)
     CALL(cuGraphExecDestroy(destroyed));
     go_on_in(other);
     REQUIRE(read_word(other, words) == 0);
+}
+
+/* Each launch does the work that it had when it was made, and a refused update changes nothing. */
+static void updates(void)
+{
+    CUgraphExec executable = instantiate(capture_adding(held, 0));
+    CALL(cuStreamBeginCapture(held, CU_STREAM_CAPTURE_MODE_RELAXED));
+    count(held, 2);
+    CUgraph misfit = end_capture(held);
+    CUgraphExecUpdateResultInfo info;
+    hold(held, PAST_THE_DRIVERS_QUEUE);
+    for (unsigned i = 1; i <= 200; i++) {
+        CUgraph graphs[] = {capture_adding(other, 1000000), capture_adding(other, i)};
+        for (size_t j = 0; j < COUNT_OF(graphs); j++) {
+            CALL(cuGraphExecUpdate(executable, graphs[j], &info));
+            CALL(cuGraphDestroy(graphs[j]));
+        }
+        REQUIRE(cuGraphExecUpdate(executable, misfit, &info) ==
+                CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+        REQUIRE(info.result == CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED);
+        CALL(cuGraphLaunch(executable, held));
+        CALL(cuGraphLaunch(executable, i % 2 ? held : other));
+    }
+    CALL(cuGraphExecUpdate(executable, capture_adding(other, 1000000), &info));
+    CALL(cuGraphExecDestroy(executable));
+}
+
+/* The worker gives the driver another graph in place of one that has a host function. */
+static void updates_with_host_function(void)
+{
+    CUgraphExec executable = NULL;
+    hold(held, PAST_THE_DRIVERS_QUEUE);
+    for (unsigned i = 1; i <= 10; i++) {
+        CALL(cuStreamBeginCapture(other, CU_STREAM_CAPTURE_MODE_RELAXED));
+        launch(add, other, words, i);
+        CALL(cuLaunchHostFunc(other, do_nothing, NULL));
+        CUgraph graph = end_capture(other);
+        if (!executable)
+            executable = instantiate(graph);
+        CALL(cuGraphExecUpdate(executable, graph, &(CUgraphExecUpdateResultInfo){0}));
+        CALL(cuGraphDestroy(graph));
+        CALL(cuGraphLaunch(executable, held));
+    }
+}
+
+/* Only the host can say whether this product is sound, once all that is before it is in. */
+static void doubtful_product(void)
+{
+    cublasHandle_t blas;
+    REQUIRE(!cublasCreate(&blas) && !cublasSetStream(blas, held));
+    CUgraphExec executable = instantiate(capture_adding(held, 1));
+    hold(held, NEARLY_THE_DRIVERS_QUEUE - 100);
+    for (int i = 0; i < 100; i++)
+        CALL(cuGraphLaunch(executable, held));
+    float *matrix = (float *)(words + 4096), one = 1;
+    REQUIRE(cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 4, 4, 4, &one, matrix, 1, matrix, 4, &one,
+                        matrix, 4) == CUBLAS_STATUS_INVALID_VALUE);
 }
 
 static void shared_memory_limit(void)
@@ -520,6 +579,9 @@ static const struct {
     {"events", events},
     {"legacy-stream", legacy_stream},
     {"graphs", graphs},
+    {"updates", updates},
+    {"updates-with-host-function", updates_with_host_function},
+    {"doubtful-product", doubtful_product},
     {"shared-memory-limit", shared_memory_limit},
     {"many-syncs", many_syncs},
     {"allocations", allocations},

@@ -20,12 +20,16 @@ def test_other_streams_go_on_beside_more_than_the_driver_would_queue(host):  # n
         "events",
         "legacy-stream",
         "graphs",
+        "updates",
+        "updates-with-host-function",
+        "doubtful-product",
         "many-syncs",
         "allocations",
     ]
     result = run(*vgpu.run_with(server=host.local), build_dir() / "tests/held_streams", *steps)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
-    assert len(result.stdout.splitlines()) == len(steps)
+    # cuBLAS prints a line of its own about the product.
+    assert sum(line.isdigit() for line in result.stdout.splitlines()) == len(steps)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from tools import vgpu
 from tools.project import build_dir
 
 MIB, UPLOAD = 1 << 20, 32 << 10
+IN_THE_DRIVER = 4 * MIB
 TIMED_OUT = "status 702"
 COUNTS = {
     "launches": 20000,
@@ -20,6 +21,9 @@ COUNTS = {
     "events": 3000,
     "legacy-stream": 3001,
     "graphs": 13121,
+    "updates": 43200,
+    "updates-with-host-function": 3055,
+    "doubtful-product": 900,
     "shared-memory-limit": 3001,
     "many-syncs": 1,
     "spin-for-launch": 211,
@@ -68,14 +72,25 @@ def test_a_full_stream_slows_only_its_own_callers_on_any_link(server):
     assert (first, last) == (COUNTS["events"], 1) and 32 * MIB <= taken * UPLOAD <= 40 * MIB
 
 
-@pytest.mark.parametrize(("quota", "least", "most"), [("none", 32, 40), ("16M", 4, 12)])
+@pytest.mark.parametrize(("quota", "least", "most"), [("none", 32, 37), ("16M", 4, 9)])
 def test_what_is_held_back_is_bounded_and_charged(rig, start, quota, least, most):
     rig.tenant("set", "a", "--host-memory", quota)
     program = start("a", "flood")
     taken = int(program.stdout.readline()) * UPLOAD
     assert least * MIB <= taken <= most * MIB
-    assert taken - 11 * MIB <= rig.shown("a")["use"]["host_memory"] <= taken
+    assert taken - IN_THE_DRIVER <= rig.shown("a")["use"]["host_memory"] <= taken
     assert finish(program) == ["1"]
+
+
+def test_many_programs_share_one_bound_on_what_is_held_back(rig, start):
+    rig.tenant("set", "a", "--host-memory", "128M")
+    programs = [start("a", "flood") for _ in range(6)]
+    taken = sum(int(program.stdout.readline()) * UPLOAD for program in programs)
+    charged = rig.shown("a")["use"]["host_memory"]
+    assert 32 * MIB <= charged <= (32 + len(programs)) * MIB
+    assert taken <= charged + len(programs) * IN_THE_DRIVER
+    assert finish(start("a", "doubtful-product")) == ["900"]
+    assert [finish(program) for program in programs] == [["1"]] * len(programs)
 
 
 def test_calls_that_need_no_turn_are_served_while_the_gate_is_closed(rig, start):

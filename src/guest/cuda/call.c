@@ -17,6 +17,7 @@
 #define WORKER_GONE "its worker has ended, or the way to it is cut"
 /* What a program may queue between two looks for the notice that a stream is full. */
 #define MOST_UNHEEDING (64 * KIB)
+#define MOST_UNANSWERED (HELD_ALLOWANCE / 2)
 
 /* With this many asleep, a reply is too far off to spin for. */
 enum {
@@ -393,6 +394,9 @@ static CUresult send_command(const struct writer *message)
     return fault;
 }
 
+/* What the worker might have to keep of the commands since the last one that it must answer. */
+static size_t unanswered;
+
 CUresult call_queue(const struct writer *message)
 {
     CUresult status = send_command(message);
@@ -402,8 +406,12 @@ CUresult call_queue(const struct writer *message)
         unheeding = 0;
         read_without_waiting();
     }
-    if (status != CUDA_SUCCESS || shortcut_is_on(SHORTCUT_QUEUE))
+    unanswered += HELD_COMMAND_COST + message->size + message->tail.size;
+    if (status != CUDA_SUCCESS)
         return status;
+    /* A notice of a full stream comes before the reply, however much the link can buffer. */
+    if (shortcut_is_on(SHORTCUT_QUEUE))
+        return unanswered > MOST_UNANSWERED ? remote_ping(&(struct ping_request){0}) : status;
     return with_queued_failure(remote_ping(&(struct ping_request){0}));
 }
 
@@ -432,6 +440,7 @@ uint32_t ticket_issue(struct ticket *ticket, bool (*decode)(struct reader *, voi
 
 void call_start(const struct writer *message, struct ticket *ticket)
 {
+    unanswered = 0;
     CUresult status = send_command(message);
     if (status != CUDA_SUCCESS && take_ticket(ticket->tag))
         complete(ticket, status);

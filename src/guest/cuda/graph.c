@@ -83,13 +83,9 @@ CUresult api_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph_handle,
     CUgraph temporary;
     struct executable_update_reply reply;
     CUresult status = find_captured(graph_handle, &graph, &temporary);
-    if (status == CUDA_SUCCESS) {
-        /* It follows the executable's launches, which may be waiting for a turn. */
-        struct ticket ticket;
-        start_executable_update(
-            &ticket, &(struct executable_update_request){executable->id, graph->id}, &reply);
-        status = call_finish_unlocked(&ticket);
-    }
+    if (status == CUDA_SUCCESS)
+        status = remote_executable_update(
+            &(struct executable_update_request){executable->id, graph->id}, &reply);
     if (temporary)
         api_cuGraphDestroy(temporary);
     *info = (CUgraphExecUpdateResultInfo){

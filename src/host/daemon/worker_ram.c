@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/resident.h"
 #include "channel/channel.h"
+#include "protocol/terms.h"
 
 /* Many times what measuring one takes, so that a crowd's arrival keeps vgpud's cost linear. */
 #define FRESH_FOR_EACH_WORKER MILLISECOND
@@ -28,7 +29,8 @@ static uint64_t measure(const struct worker *worker)
     uint64_t pinned = worker->entry->pinned_memory;
     uint64_t held = resident.own + min_u64(less(resident.shared, pinned), MOST_SHARED);
     uint64_t uncharged = less(held, less(worker->entry->host_memory, pinned));
-    return max_u64(uncharged, least_ram) + (worker->relay ? resident_read(worker->relay).own : 0);
+    return max_u64(uncharged, least_ram) + HELD_ALLOWANCE +
+           (worker->relay ? resident_read(worker->relay).own : 0);
 }
 
 uint64_t worker_ram_of_account(const struct account *account)

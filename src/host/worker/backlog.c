@@ -9,11 +9,17 @@
 #include "host/worker/meter.h"
 #include "host/worker/outbox.h"
 #include "host/worker/session.h"
+#include "protocol/terms.h"
 
-/* Past these, or the tenant's quota, the guest is asked to wait before it adds to a stream. */
+/*
+ * Past these, the guest is asked to wait before it adds to a stream. Under a quota, the first is a
+ * quarter of that at most, and so is what all of the tenant's workers hold together.
+ */
 #define MOST_FOR_STREAM (32 * MIB)
 #define MOST_IN_ALL (128 * MIB)
-/* What it may have sent before it hears that. This much is not charged. */
+/* More launches than a driver would queue. Whatever the tenant's other programs hold, these fit. */
+#define ALWAYS_GRANTED (HELD_ALLOWANCE / 4)
+/* For all of a tenant's workers together. Many threads or streams may each add a little more. */
 #define SLACK (8 * MIB)
 #define STEP (64 * KIB)
 
@@ -26,16 +32,20 @@ struct held {
     uint8_t fields[];
 };
 
+_Static_assert(sizeof(struct held) <= HELD_COMMAND_COST, "the guest must not count too little");
+
 /* The streams that have held commands. Each goes to the back when it has been served. */
 static struct list legacy_streams = {&legacy_streams, &legacy_streams};
 static struct list other_streams = {&other_streams, &other_streams};
 /* Blocking calls that wait for held work, and are in no stream themselves. */
 static struct list syncs = {&syncs, &syncs};
 
+/* A guest asks for a verdict straight after the call. These are compared, and never followed. */
+static const struct stream *latest_blas_stream, *awaiting_verdict;
+
 static uint64_t last_number, size;
-static uint64_t
-    updates; /* of executables. CUDA would not have their callers wait for the device. */
-static struct charge charge;
+static struct charge charge = {.kind = CHARGE_HELD};
+static uint64_t granted; /* the part of that which was within the bounds */
 
 bool backlog_is_empty(void)
 {
@@ -95,15 +105,14 @@ static bool context_has_earlier(const struct context *context, uint64_t number)
 static bool changes_object(uint16_t number)
 {
     return number == MESSAGE_EVENT_RECORD || number == MESSAGE_EXECUTABLE_LAUNCH ||
-           number == MESSAGE_EXECUTABLE_UPDATE || number == MESSAGE_BLAS_GEMM ||
-           number == MESSAGE_BLAS_ROUTINE;
+           number == MESSAGE_BLAS_GEMM || number == MESSAGE_BLAS_ROUTINE;
 }
 
 /* CUDA runs an executable's launches in order, whatever their streams. */
 static bool follows_object(uint16_t number)
 {
     return number == MESSAGE_STREAM_WAIT_EVENT || number == MESSAGE_EVENT_SYNCHRONIZE ||
-           number == MESSAGE_EXECUTABLE_LAUNCH || number == MESSAGE_EXECUTABLE_UPDATE;
+           number == MESSAGE_EXECUTABLE_LAUNCH;
 }
 
 static struct hold *object_of(const struct held *held)
@@ -173,6 +182,7 @@ static enum standing standing_in_stream(const struct message *message)
 
 enum standing backlog_standing(const struct message *message)
 {
+    awaiting_verdict = message->number == MESSAGE_BLAS_VERDICT ? latest_blas_stream : NULL;
     if (message->stream)
         return standing_in_stream(message);
     if (!message->is_sound)
@@ -180,7 +190,6 @@ enum standing backlog_standing(const struct message *message)
     const uint32_t *ids = message->handles;
     switch (message->number) {
     case MESSAGE_EVENT_SYNCHRONIZE:
-    case MESSAGE_EXECUTABLE_UPDATE:
         return is_changing(ids[0]) ? STANDING_BEHIND : STANDING_FREE;
     case MESSAGE_CONTEXT_SYNCHRONIZE:
         return context_has_earlier(handle_get(ids[0]), UINT64_MAX) ? STANDING_BEHIND
@@ -210,7 +219,7 @@ enum standing backlog_standing(const struct message *message)
 
 static uint64_t amount_due(void)
 {
-    return align_up(size - min_u64(size, SLACK), 16 * STEP);
+    return size / STEP * STEP;
 }
 
 /* So that the tenant's other needs still fit. */
@@ -222,7 +231,22 @@ static uint64_t within_quota(uint64_t bound)
 
 bool backlog_is_overflowing(void)
 {
-    return size > charge.size + 2 * SLACK;
+    return size > granted + HELD_ALLOWANCE &&
+           (size > granted + SLACK || quota_host_overdraft() > SLACK);
+}
+
+/* What has arrived cannot be refused, so it is charged even if it does not fit. */
+static void charge_growth(void)
+{
+    uint64_t due = amount_due();
+    if (due <= charge.size)
+        return;
+    uint64_t tenants = quota_held() + due - charge.size;
+    if (due <= MOST_IN_ALL && within_quota(tenants) == tenants &&
+        charge_set(NULL, &charge, due) == CUDA_SUCCESS)
+        granted = due;
+    else
+        charge_force(&charge, due);
 }
 
 static uint64_t size_of(const struct held *held)
@@ -239,9 +263,8 @@ static void add_to_stream(struct stream *stream, struct held *held)
     stream->held_size += size_of(held);
     if (before / STEP == stream->held_size / STEP)
         return;
-    if (amount_due() <= within_quota(MOST_IN_ALL))
-        charge_set(NULL, &charge, amount_due());
-    if (stream->held_size <= within_quota(MOST_FOR_STREAM) && charge.size >= amount_due())
+    if (stream->held_size <= within_quota(MOST_FOR_STREAM) &&
+        amount_due() <= granted + ALWAYS_GRANTED)
         return;
     struct writer notice;
     write_header(&notice, MESSAGE_STREAM_IS_FULL, 0);
@@ -266,10 +289,12 @@ void backlog_add(const struct message *message)
         held->follows = object->last_change;
     if (object && changes_object(message->number))
         object->last_change = held->number;
-    updates += message->number == MESSAGE_EXECUTABLE_UPDATE;
     if (message->number == MESSAGE_EVENT_RECORD)
         event_forget_capture(message->handles[1]);
+    if (message->number == MESSAGE_BLAS_GEMM || message->number == MESSAGE_BLAS_ROUTINE)
+        latest_blas_stream = message->stream;
     size += size_of(held);
+    charge_growth();
     if (message->stream &&
         !(message->number == MESSAGE_STREAM_SYNCHRONIZE && is_legacy(message->stream)))
         add_to_stream(message->stream, held);
@@ -295,7 +320,6 @@ static void drop(struct held *held)
     struct hold *object = object_of(held);
     if (object && changes_object(held->message.number))
         object->last_served = max_u64(object->last_served, held->number);
-    updates -= held->message.number == MESSAGE_EXECUTABLE_UPDATE;
     size -= size_of(held);
     for (size_t i = 0; i < MOST_LEADING_HANDLES && held->holds[i]; i++) {
         if (hold_will_destroy(held->holds[i])) {
@@ -343,7 +367,7 @@ static bool advance_streams(struct list *streams, bool (*try_to_serve)(const str
 static bool sync_may_go(const struct held *held)
 {
     const struct object *object = held->holds[0]->object;
-    if (object->type == HANDLE_EVENT || object->type == HANDLE_EXECUTABLE)
+    if (object->type == HANDLE_EVENT)
         return object_is_ready(held);
     if (object->type == HANDLE_STREAM)
         return !follows_implicitly((const struct stream *)object, held->number);
@@ -373,7 +397,7 @@ static bool advance_syncs(bool (*try_to_serve)(const struct message *))
 bool backlog_advance(bool (*try_to_serve)(const struct message *message), bool is_pressed)
 {
     gate_end_batch();
-    gate_begin_review(is_pressed || updates);
+    gate_begin_review(is_pressed, is_pressed ? awaiting_verdict : NULL);
     streams_use_stand_ins(false);
     bool any = advance_streams(&legacy_streams, try_to_serve);
     any |= advance_streams(&other_streams, try_to_serve);
@@ -382,6 +406,7 @@ bool backlog_advance(bool (*try_to_serve)(const struct message *message), bool i
     streams_use_stand_ins(true);
     if (amount_due() < charge.size)
         charge_force(&charge, amount_due());
+    granted = min_u64(granted, charge.size);
     return any;
 }
 

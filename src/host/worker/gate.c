@@ -42,6 +42,7 @@ static struct exception {
 } exceptions[MOST_DEVICES];
 
 static bool pressed, has_asked;
+static const struct stream *urgent;
 static uint64_t caught_up; /* the devices whose meters have, in this review */
 
 static void mark(const struct stream *stream, bool may_wait)
@@ -80,8 +81,9 @@ bool gate_needs_review(void)
     return has_asked;
 }
 
-void gate_begin_review(bool is_pressed)
+void gate_begin_review(bool is_pressed, const struct stream *awaited)
 {
+    urgent = awaited;
     pressed = is_pressed;
     has_asked = false;
     caught_up = 0;
@@ -93,6 +95,7 @@ void gate_end_review(void)
     gate_end_batch();
     meters_end_review();
     pressed = false;
+    urgent = NULL;
 }
 
 static void catch_up_once(const struct context *context)
@@ -103,13 +106,18 @@ static void catch_up_once(const struct context *context)
     caught_up |= bit;
 }
 
-static bool is_full(const struct lane *lane)
+static bool is_full(const struct stream *stream, unsigned places)
 {
-    return lane->submitted - lane->finished >= QUEUE_PLACES;
+    uint64_t queued = stream->lane->submitted - stream->lane->finished;
+    if (queued < QUEUE_PLACES)
+        return false;
+    bool fits =
+        stream == urgent || (places < PLACES_PER_SIGNAL && queued + places <= QUIET_QUEUE_PLACES);
+    return !fits || !meter_has_waits(stream->object.context->meter);
 }
 
 /* Marks come at every half of the queue at least, so a full one has some to wait for. */
-static bool make_room(struct stream *stream)
+static bool make_room(struct stream *stream, unsigned places)
 {
     struct context *context = stream->object.context;
     gate_end_batch();
@@ -117,13 +125,13 @@ static bool make_room(struct stream *stream)
     const struct lane *lane = stream->lane;
     if (lane->submitted - lane->marked >= QUEUE_PLACES / 2)
         mark(stream, false);
-    if (is_full(lane) && list_empty(&stream->held))
+    if (is_full(stream, places) && list_empty(&stream->held))
         meter_catch_up(context->meter);
-    else if (is_full(lane))
+    else if (is_full(stream, places))
         catch_up_once(context);
-    if (is_full(lane))
+    if (is_full(stream, places))
         meter_wait(context->meter, false);
-    return !is_full(lane);
+    return !is_full(stream, places);
 }
 
 bool gate_take_places(struct stream *stream, unsigned places)
@@ -134,7 +142,8 @@ bool gate_take_places(struct stream *stream, unsigned places)
     if (!places || (context->captures && context_enter(context) == CUDA_SUCCESS &&
                     stream_is_capturing(stream)))
         return true;
-    if ((is_full(lane) || lane->submitted - lane->marked >= QUEUE_PLACES / 2) && !make_room(stream))
+    if ((is_full(stream, places) || lane->submitted - lane->marked >= QUEUE_PLACES / 2) &&
+        !make_room(stream, places))
         return false;
     stream->places_taken = places;
     lane->submitted += places;

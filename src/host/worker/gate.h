@@ -39,8 +39,11 @@ void gate_end_stale_batch(void);
 /* A look at all the held commands. One is needed once it has asked for a turn, to stop asking. */
 bool gate_needs_review(void);
 
-/* If a call cannot return until its held commands are in, stalled streams take them too. */
-void gate_begin_review(bool is_pressed);
+/*
+ * If a call cannot return until its held commands are in, stalled streams take them too. If it adds
+ * to a stream that may be waiting for the guest, the driver alone says when that one is full.
+ */
+void gate_begin_review(bool is_pressed, const struct stream *awaited);
 void gate_end_review(void);
 
 /* Readable when refused work may have room, when a job has finished, or after the time. */

@@ -16,13 +16,26 @@ struct graph {
     CUgraph driver;
     struct task_set *tasks;
     struct charge charge;
+    uint64_t holders; /* the handle table, executables and their updates */
 };
 
 struct executable {
     struct object object;
     CUgraphExec driver;
+    uint64_t flags;
     struct task_hold *tasks;
     struct charge charge;
+    struct graph *latest; /* the last that the guest has given it */
+    struct list updates;
+    uint64_t launches;
+    CUresult failure; /* of an update that the guest was told had worked */
+};
+
+/* One that the guest has had its answer to, and that waits for launches in the backlog. */
+struct update {
+    struct list link;
+    struct graph *graph;
+    uint64_t after; /* this many of the executable's launches */
 };
 
 static CUgraph graph_driver(uint32_t id)
@@ -75,8 +88,16 @@ static uint64_t take_captured_size(struct context *context)
     return size;
 }
 
-static void destroy_graph(struct object *object)
+static struct graph *keep_graph(struct graph *graph)
 {
+    graph->holders++;
+    return graph;
+}
+
+static void release_graph(struct object *object)
+{
+    if (--((struct graph *)object)->holders)
+        return;
     backend.cuGraphDestroy(((struct graph *)object)->driver);
     task_set_release(((struct graph *)object)->tasks);
     charge_force(&((struct graph *)object)->charge, 0);
@@ -111,8 +132,9 @@ CUresult handle_capture_end(struct call *call, const struct capture_end_request 
     graph->driver = driver;
     graph->tasks = tasks;
     graph->charge = charge;
+    graph->holders = 1;
     handle_bind(&graph->object,
-                (struct object){HANDLE_GRAPH, request->graph, call->context, destroy_graph});
+                (struct object){HANDLE_GRAPH, request->graph, call->context, release_graph});
     return CUDA_SUCCESS;
 }
 
@@ -167,12 +189,22 @@ CUresult handle_graph_nodes(struct call *call, const struct graph_nodes_request 
     return status;
 }
 
+static void free_update(struct update *update)
+{
+    release_graph(&update->graph->object);
+    free(update);
+}
+
 static void destroy_executable(struct object *object)
 {
-    backend.cuGraphExecDestroy(((struct executable *)object)->driver);
-    task_hold_retire(((struct executable *)object)->tasks);
-    charge_force(&((struct executable *)object)->charge, 0);
-    free(object);
+    struct executable *executable = (struct executable *)object;
+    backend.cuGraphExecDestroy(executable->driver);
+    task_hold_retire(executable->tasks);
+    charge_force(&executable->charge, 0);
+    for (struct list *link; (link = list_pop(&executable->updates));)
+        free_update((struct update *)link);
+    release_graph(&executable->latest->object);
+    free(executable);
 }
 
 CUresult handle_graph_instantiate(struct call *call,
@@ -181,7 +213,7 @@ CUresult handle_graph_instantiate(struct call *call,
     struct executable *executable = calloc(1, sizeof *executable);
     if (!executable)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    const struct graph *graph = handle_get(request->graph);
+    struct graph *graph = handle_get(request->graph);
     CUresult status = charge_set(call, &executable->charge, graph->charge.size);
     if (status == CUDA_SUCCESS)
         status = task_hold_create(call, graph->tasks, graph->driver, &executable->tasks);
@@ -198,8 +230,54 @@ CUresult handle_graph_instantiate(struct call *call,
         free(executable);
         return status;
     }
+    executable->flags = request->flags;
+    executable->latest = keep_graph(graph);
+    list_init(&executable->updates);
     handle_bind(&executable->object, (struct object){HANDLE_EXECUTABLE, request->executable,
                                                      call->context, destroy_executable});
+    return CUDA_SUCCESS;
+}
+
+static CUresult update_now(struct call *call, struct executable *executable,
+                           const struct graph *graph, CUgraphExecUpdateResultInfo *info)
+{
+    struct task_hold *tasks;
+    CUresult status = task_hold_create(call, graph->tasks, graph->driver, &tasks);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuGraphExecUpdate_v2(executable->driver,
+                                              task_hold_graph(tasks, graph->driver), info);
+    task_hold_retire(status == CUDA_SUCCESS ? executable->tasks : tasks);
+    if (status == CUDA_SUCCESS) {
+        executable->tasks = tasks;
+        executable->failure = CUDA_SUCCESS;
+    }
+    return status;
+}
+
+/* Held launches need the old work, and may be waiting for the caller. A twin gives the answer. */
+static CUresult update_later(struct executable *executable, struct graph *graph,
+                             uint64_t held_launches, CUgraphExecUpdateResultInfo *info)
+{
+    CUgraphExec twin;
+    CUresult status =
+        backend.cuGraphInstantiateWithFlags(&twin, executable->latest->driver, executable->flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = backend.cuGraphExecUpdate_v2(twin, graph->driver, info);
+    backend.cuGraphExecDestroy(twin);
+    if (status != CUDA_SUCCESS)
+        return status;
+    uint64_t after = executable->launches + held_launches;
+    struct update *update = (struct update *)executable->updates.previous;
+    /* One that no launch would see gives up its place. */
+    if (!list_empty(&executable->updates) && update->after == after)
+        release_graph(&update->graph->object);
+    else if ((update = malloc(sizeof *update)))
+        list_append(&executable->updates, &update->link);
+    else
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    update->graph = keep_graph(graph);
+    update->after = after;
     return CUDA_SUCCESS;
 }
 
@@ -211,33 +289,52 @@ CUresult handle_executable_update(struct call *call,
         return CUDA_ERROR_INVALID_HANDLE;
     CUgraphExecUpdateResultInfo info = {0};
     struct executable *executable = handle_get(request->executable);
-    const struct graph *graph = handle_get(request->graph);
-    struct task_hold *tasks;
-    CUresult status = task_hold_create(call, graph->tasks, graph->driver, &tasks);
-    if (status == CUDA_SUCCESS)
-        status = backend.cuGraphExecUpdate_v2(executable->driver,
-                                              task_hold_graph(tasks, graph->driver), &info);
-    task_hold_retire(status == CUDA_SUCCESS ? executable->tasks : tasks);
-    if (status == CUDA_SUCCESS)
-        executable->tasks = tasks;
+    struct graph *graph = handle_get(request->graph);
+    /* Of the commands that name it, only launches are ever held. */
+    const struct hold *hold = handle_held(request->executable);
+    CUresult status = hold ? update_later(executable, graph, hold->count, &info)
+                           : update_now(call, executable, graph, &info);
+    if (status == CUDA_SUCCESS) {
+        struct graph *replaced = executable->latest;
+        executable->latest = keep_graph(graph);
+        release_graph(&replaced->object);
+    }
     if (status != CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
         return status;
     reply->outcome = info.result ? info.result : CU_GRAPH_EXEC_UPDATE_ERROR;
     return CUDA_SUCCESS;
 }
 
+static void count_launch(struct call *call, struct executable *executable)
+{
+    executable->launches++;
+    if (list_empty(&executable->updates) ||
+        ((struct update *)executable->updates.next)->after > executable->launches)
+        return;
+    struct update *update = (struct update *)list_pop(&executable->updates);
+    gate_end_batch();
+    executable->failure = context_enter(executable->object.context);
+    if (executable->failure == CUDA_SUCCESS)
+        executable->failure =
+            update_now(call, executable, update->graph, &(CUgraphExecUpdateResultInfo){0});
+    free_update(update);
+}
+
 CUresult handle_executable_launch(struct call *call,
                                   const struct executable_launch_request *request)
 {
-    if (!handle_belongs_to(request->executable, call->context))
-        return CUDA_ERROR_INVALID_HANDLE;
-    CUstream stream;
-    const struct executable *executable = handle_get(request->executable);
-    CUresult status = executable->tasks ? gate_enter_alone(request->stream, &stream)
-                                        : gate_enter(request->stream, &stream);
-    if (status != CUDA_SUCCESS)
-        return status;
-    return task_hold_launch(executable->tasks, executable->driver, stream);
+    struct executable *executable = handle_get(request->executable);
+    CUstream stream = NULL;
+    CUresult status = executable->object.context == call->context ? executable->failure
+                                                                  : CUDA_ERROR_INVALID_HANDLE;
+    if (status == CUDA_SUCCESS)
+        status = executable->tasks ? gate_enter_alone(request->stream, &stream)
+                                   : gate_enter(request->stream, &stream);
+    if (status == CUDA_SUCCESS)
+        status = task_hold_launch(executable->tasks, executable->driver, stream);
+    if (status != STATUS_MUST_WAIT)
+        count_launch(call, executable);
+    return status;
 }
 
 CUresult handle_executable_destroy(struct call *call,

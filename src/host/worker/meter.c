@@ -29,6 +29,7 @@ struct mark {
     CUevent event;
     uint64_t number, place;
     unsigned launches;
+    bool is_light; /* its event cannot be slept on, and so takes no place in the driver's queue */
     bool may_wait;
     const struct graph_flags *flags; /* if it follows a graph that waits for the guest */
     uint64_t timed;                  /* by the watchdog */
@@ -39,7 +40,8 @@ struct meter {
     CUcontext primary;
     pthread_cond_t wake;
 
-    struct list lanes, spare;   /* only lanes that have marks */
+    struct list lanes;          /* only those that have marks */
+    struct list spare[2];       /* marks, by whether they are light */
     const struct list *awaited; /* the lane on whose oldest mark the thread sleeps */
     unsigned in_flight, batch_room, abandoned;
     atomic_uint waits; /* marks that may wait */
@@ -161,7 +163,7 @@ static void retire_oldest(struct meter *meter, struct lane *lane)
     meter->in_flight -= mark->launches;
     meter->waits -= mark->may_wait;
     noted_batches -= mark->flags != NULL;
-    list_append(&meter->spare, &mark->link);
+    list_append(&meter->spare[mark->is_light], &mark->link);
     if (meter->held_up)
         eventfd_write(doorbell, 1);
     meter->held_up = false;
@@ -171,14 +173,15 @@ static void retire_oldest(struct meter *meter, struct lane *lane)
 static uint64_t sweep_lane(struct meter *meter, struct lane *lane)
 {
     uint64_t began = oldest_in(lane)->launches ? lane->since : meter->last_sweep;
-    uint64_t finished = lane->finished, last = ((struct mark *)lane->marks.previous)->place;
+    const struct list *last = lane->marks.previous, *retired = NULL;
     unsigned launches = 0;
-    while (lane->finished != last && is_reached(oldest_in(lane), false)) {
+    while (retired != last && is_reached(oldest_in(lane), false)) {
+        retired = lane->marks.next;
         launches += oldest_in(lane)->launches;
         retire_oldest(meter, lane);
     }
     began = launches ? max_u64(began, lane->since) : UINT64_MAX;
-    if (lane->finished != finished)
+    if (retired)
         lane->since = clock_now();
     return began;
 }
@@ -226,7 +229,7 @@ static void await_oldest(struct meter *meter)
     pthread_mutex_lock(&lock);
     pthread_mutex_unlock(&sweeping);
     const struct lane *lane = meter->waits ? NULL : oldest_lane(meter, false);
-    if (lane) {
+    if (lane && !oldest_in(lane)->is_light) {
         meter->awaited = &lane->link;
         is_reached(oldest_in(lane), true);
         meter->awaited = NULL;
@@ -283,7 +286,7 @@ static void follow_once(struct meter *meter)
     bool has_work = must_follow(meter), is_active = meter->demand & DEMAND_ACTIVE;
     if (gate == GATE_FREE && (has_work ? !meter->held_up : is_active))
         sample(meter);
-    else if (has_work && meter->waits)
+    else if (has_work && (meter->waits || oldest_in(oldest_lane(meter, false))->is_light))
         poll_lanes(meter);
     else if (has_work)
         await_oldest(meter);
@@ -311,7 +314,8 @@ static bool start(struct meter *meter, unsigned gpu, CUcontext primary)
 {
     *meter = (struct meter){.gpu = gpu, .primary = primary, .launch_time = 10 * MILLISECOND};
     list_init(&meter->lanes);
-    list_init(&meter->spare);
+    list_init(&meter->spare[false]);
+    list_init(&meter->spare[true]);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -342,8 +346,9 @@ void meter_close(struct meter *meter)
         pthread_cond_signal(&meter->wake);
         while (meter->has_thread)
             pthread_cond_wait(&any_change, &lock);
-        for (struct mark *mark; (mark = (struct mark *)list_pop(&meter->spare)); free(mark))
-            backend.cuEventDestroy_v2(mark->event);
+        for (size_t i = 0; i < COUNT_OF(meter->spare); i++)
+            for (struct mark *mark; (mark = (struct mark *)list_pop(&meter->spare[i])); free(mark))
+                backend.cuEventDestroy_v2(mark->event);
         publish(meter, 0, meter->demand);
         pthread_cond_destroy(&meter->wake);
     }
@@ -464,17 +469,19 @@ bool meter_begin_batch(struct meter *meter, unsigned room, bool heed_gate)
     return begun;
 }
 
-static struct mark *take_mark(struct meter *meter)
+static struct mark *take_mark(struct meter *meter, bool is_light)
 {
     pthread_mutex_lock(&lock);
-    struct mark *mark = (struct mark *)list_pop(&meter->spare);
+    struct mark *mark = (struct mark *)list_pop(&meter->spare[is_light]);
     pthread_mutex_unlock(&lock);
     if (mark)
         return mark;
     mark = malloc(sizeof *mark);
-    if (mark && backend.cuEventCreate(&mark->event, CU_EVENT_DISABLE_TIMING |
-                                                        CU_EVENT_BLOCKING_SYNC) == CUDA_SUCCESS)
+    unsigned flags = CU_EVENT_DISABLE_TIMING | (is_light ? 0 : CU_EVENT_BLOCKING_SYNC);
+    if (mark && backend.cuEventCreate(&mark->event, flags) == CUDA_SUCCESS) {
+        mark->is_light = is_light;
         return mark;
+    }
     free(mark);
     return NULL;
 }
@@ -487,9 +494,11 @@ static bool nothing_runs(CUresult status)
 }
 
 /* NULL only if nothing runs any more. */
-static struct mark *record_mark(struct meter *meter, CUstream stream)
+static struct mark *record_mark(struct meter *meter, struct marking marking)
 {
-    struct mark *mark = take_mark(meter);
+    CUstream stream = marking.stream;
+    uint64_t queued = marking.lane->submitted - marking.lane->finished;
+    struct mark *mark = take_mark(meter, meter->waits && queued >= 2 * PLACES_PER_SIGNAL);
     CUresult status =
         mark ? backend.cuEventRecord(mark->event, stream) : backend.cuStreamQuery(stream);
     /* Work that no mark follows would escape the scheduler and the watchdog. */
@@ -503,11 +512,12 @@ static void add_mark(struct meter *meter, struct mark *mark, struct marking mark
 {
     static uint64_t last_number;
     struct lane *lane = marking.lane;
-    lane->marked = lane->submitted += PLACES_PER_SIGNAL;
+    lane->marked = lane->submitted += mark->is_light ? 0 : PLACES_PER_SIGNAL;
     *mark = (struct mark){.event = mark->event,
                           .number = ++last_number,
                           .place = lane->marked,
                           .launches = marking.launches,
+                          .is_light = mark->is_light,
                           .may_wait = marking.may_wait || flags,
                           .flags = flags};
     if (list_empty(&lane->marks)) {
@@ -523,7 +533,7 @@ static void add_mark(struct meter *meter, struct mark *mark, struct marking mark
 
 void meter_mark(struct meter *meter, struct marking marking)
 {
-    struct mark *mark = record_mark(meter, marking.stream);
+    struct mark *mark = record_mark(meter, marking);
     pthread_mutex_lock(&lock);
     if (mark)
         add_mark(meter, mark, marking, NULL);
@@ -532,7 +542,7 @@ void meter_mark(struct meter *meter, struct marking marking)
 
 void meter_end_batch(struct meter *meter, struct marking marking)
 {
-    struct mark *mark = record_mark(meter, marking.stream);
+    struct mark *mark = record_mark(meter, marking);
     pthread_mutex_lock(&lock);
     bool was_drained = !meter->in_flight;
     if (was_drained)

@@ -23,6 +23,8 @@
  */
 enum {
     QUEUE_PLACES = 640,
+    /* For commands that give no signal, while streams may wait. Nor do marks give one then. */
+    QUIET_QUEUE_PLACES = 1000,
     PLACES_PER_SIGNAL = 14,
     BYTES_PER_PLACE = 4096,
 };

@@ -20,7 +20,7 @@ static uint64_t created[MOST_GPUS];
 
 static bool is_on_host(enum charge_kind kind)
 {
-    return kind == CHARGE_HOST || kind == CHARGE_PINNED;
+    return kind == CHARGE_HOST || kind == CHARGE_PINNED || kind == CHARGE_HELD;
 }
 
 static _Atomic uint64_t *own_figure(const struct charge *charge)
@@ -43,6 +43,20 @@ static uint64_t host_use(void)
     for (uint32_t i = 0; i < books.rules->entries; i++)
         used += books.ledger->entries[i].host_memory;
     return used;
+}
+
+uint64_t quota_held(void)
+{
+    uint64_t held = 0;
+    for (uint32_t i = 0; i < books.rules->entries; i++)
+        held += books.ledger->entries[i].held_memory;
+    return held;
+}
+
+uint64_t quota_host_overdraft(void)
+{
+    uint64_t quota = books.rules->host_memory;
+    return quota ? max_u64(host_use(), quota) - quota : 0;
 }
 
 /* As it would be if this worker's context were of this size. */
@@ -83,6 +97,8 @@ void charge_force(struct charge *charge, uint64_t size)
     *own_figure(charge) += change;
     if (charge->kind == CHARGE_PINNED)
         books.own->pinned_memory += change;
+    if (charge->kind == CHARGE_HELD)
+        books.own->held_memory += change;
     if (charge->kind == CHARGE_CREATED)
         created[charge->device] += change;
     charge->size = size;

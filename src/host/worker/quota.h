@@ -10,6 +10,7 @@
 enum charge_kind {
     CHARGE_HOST,
     CHARGE_PINNED,  /* host memory in the arena */
+    CHARGE_HELD,    /* host memory in the backlog */
     CHARGE_CREATED, /* device memory from cuMemCreate */
     CHARGE_CONTEXT, /* a bare context. The tenant's largest on a device is free. */
     CHARGE_DEVICE,  /* all else that counts as device memory */
@@ -32,6 +33,12 @@ void charge_force(struct charge *charge, uint64_t size);
 CUresult quota_refuse(struct call *call, enum charge_kind kind);
 
 bool quota_is_set(void);
+
+/* The sum of the tenant's CHARGE_HELD charges. */
+uint64_t quota_held(void);
+
+/* How far forced charges have taken the tenant past its quota of host memory. */
+uint64_t quota_host_overdraft(void);
 
 /* Between these, no other worker of a tenant that has a quota creates a context. */
 void quota_lock_contexts(void);
