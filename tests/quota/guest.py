@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import signal
 import sys
 import threading
 from ctypes import byref, c_int, c_uint, c_uint64
@@ -168,6 +169,10 @@ def is_shared(address):
     with open("/proc/self/maps") as maps:
         spans = [line.split()[0].split("-") for line in maps if " rw-s " in line]
     return any(int(start, 16) <= address < int(end, 16) for start, end in spans)
+
+
+def block_signal(number):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [number])
 
 
 def start_thread():

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -127,3 +128,19 @@ def test_under_a_debugger_pages_stay_where_they_are_and_keep_their_bytes(host):
         libc.waitpid(thread, None, 0)
     (line,) = guest.finish()
     assert "debugger" in line
+
+
+@pytest.mark.parametrize("threads", [0, 1])
+def test_a_debugger_that_comes_later_leaves_a_child_its_copy(host, threads):
+    host.start()
+    guest = host.guest()
+    own = guest.new_pages(4096) + 8
+    guest.set_bytes(own, 1)
+    assert guest.call("cuMemHostRegister_v2", own, 8, MAPPED) is None
+    guest.block_signal(int(signal.SIGCHLD))  # or it would wait for the debugger
+    for _ in range(threads):
+        guest.start_thread()
+    assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, guest.popen.pid, None, None) == 0
+    assert guest.fork_and_compare(own) == (1, 2)
+    assert guest.peek(guest.get("cuMemHostGetDevicePointer_v2", own, 0)) == [2]
+    assert ["may lack" in line for line in guest.finish()] == [True] * threads
