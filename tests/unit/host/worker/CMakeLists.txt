@@ -11,6 +11,9 @@ vgpu_raw_guest_test(limits vgpu_unpack)
 vgpu_raw_guest_test(evasion)
 
 vgpu_unit_test(worker_meter SOURCES meter_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/meter.c"
+  "${PROJECT_SOURCE_DIR}/src/host/worker/meter_lanes.c"
+  "${PROJECT_SOURCE_DIR}/src/host/worker/meter_thread.c"
+  "${PROJECT_SOURCE_DIR}/src/host/worker/meter_timing.c"
   "${PROJECT_SOURCE_DIR}/src/host/worker/utilisation.c" LIBRARIES vgpu_channel vgpu_protocol)
 target_link_options(worker_meter PRIVATE LINKER:--wrap=clock_gettime)
 
