@@ -1,5 +1,6 @@
-/* Copies of captured graphs, their edges, and nodes and edges that are added afterwards. */
+/* Copies of captured graphs, their edges, and the changes that can be made to them. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "softgpu/graph.h"
 #include "softgpu/log.h"
@@ -88,17 +89,28 @@ static CUresult depend(struct graph *graph, struct node_set *set, CUgraphNode ha
     return node_set_add(set, &earlier->index, 1) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static CUresult add_edges(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
-                          const CUgraphEdgeData *data, size_t count)
+static CUresult stop_depending(struct graph *graph, struct node_set *set, CUgraphNode earlier)
 {
-    if (data)
-        return refuse(CUDA_ERROR_NOT_SUPPORTED, "this device's graphs have only plain edges");
+    for (uint32_t i = 0; i < set->count; i++) {
+        if ((CUgraphNode)graph->nodes[set->nodes[i]] != earlier)
+            continue;
+        memmove(&set->nodes[i], &set->nodes[i + 1], (--set->count - i) * sizeof *set->nodes);
+        return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult change_edges(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
+                             const CUgraphEdgeData *data, size_t count, __typeof__(depend) *change)
+{
     struct graph *graph;
     CUresult result =
         !count || (from && to) ? begin_edit(handle, &graph) : CUDA_ERROR_INVALID_VALUE;
     for (size_t i = 0; i < count && !result; i++) {
+        if (data && (data[i].type || data[i].from_port || data[i].to_port))
+            return refuse(CUDA_ERROR_NOT_SUPPORTED, "this device's graphs have only plain edges");
         struct node *later = (struct node *)to[i];
-        result = is_in(graph, later) ? depend(graph, &later->dependencies, from[i])
+        result = is_in(graph, later) ? change(graph, &later->dependencies, from[i])
                                      : CUDA_ERROR_INVALID_VALUE;
     }
     return result;
@@ -108,7 +120,14 @@ CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CU
                                 const CUgraphEdgeData *data, size_t count)
 {
     driver_lock();
-    return driver_unlock(add_edges(graph, from, to, data, count));
+    return driver_unlock(change_edges(graph, from, to, data, count, depend));
+}
+
+CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *data, size_t count)
+{
+    driver_lock();
+    return driver_unlock(change_edges(graph, from, to, data, count, stop_depending));
 }
 
 static CUresult add_batch(CUgraphNode *added, CUgraph handle, const CUgraphNode *dependencies,

@@ -133,6 +133,16 @@ static void a_refused_update_leaves_the_graph_as_it_was(void **state)
     run_graph(executable);
     assert_int_equal(device_word(words), by_kernel(1));
     assert_ok(cudaGraphExecDestroy(executable));
+
+    begin();
+    launch_add(words, 1, 1, 1, stream);
+    launch_add(words, 1, 1, 1, stream);
+    executable = finish_capture(stream);
+    begin();
+    launch_add(words, 1, 1, 1, stream);
+    assert_ok(cudaLaunchHostFunc(stream, stall, NULL));
+    assert_int_equal(update(executable), cudaGraphExecUpdateErrorNodeTypeChanged);
+    assert_ok(cudaGraphExecDestroy(executable));
 }
 
 static void a_built_graph_follows_its_edges_and_not_its_order_of_making(void **state)

@@ -41,7 +41,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuGraphInstantiateWithFlags) X(cuGraphExecUpdate_v2) X(cuGraphLaunch) X(cuGraphDestroy) \
     X(cuGraphExecDestroy) X(cuGraphGetNodes) X(cuGraphNodeGetType) \
     X(cuGraphKernelNodeGetAttribute) X(cuGraphClone) X(cuGraphNodeGetDependencies_v2) \
-    X(cuGraphAddDependencies_v2) X(cuGraphAddBatchMemOpNode)
+    X(cuGraphAddDependencies_v2) X(cuGraphRemoveDependencies_v2) X(cuGraphAddBatchMemOpNode)
 
 #define NVML_FUNCTIONS(X) \
     X(nvmlInit_v2) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetHandleByUUID) \

@@ -254,9 +254,8 @@ static CUresult update_now(struct call *call, struct executable *executable,
     return status;
 }
 
-/* Held launches need the old work, and may be waiting for the caller. A twin gives the answer. */
-static CUresult update_later(struct executable *executable, struct graph *graph,
-                             uint64_t held_launches, CUgraphExecUpdateResultInfo *info)
+static CUresult update_twin(const struct executable *executable, const struct graph *graph,
+                            CUgraphExecUpdateResultInfo *info)
 {
     CUgraphExec twin;
     CUresult status =
@@ -265,6 +264,14 @@ static CUresult update_later(struct executable *executable, struct graph *graph,
         return status;
     status = backend.cuGraphExecUpdate_v2(twin, graph->driver, info);
     backend.cuGraphExecDestroy(twin);
+    return status;
+}
+
+/* Held launches need the old work, and may be waiting for the caller. A twin gives the answer. */
+static CUresult update_later(struct executable *executable, struct graph *graph,
+                             uint64_t held_launches, CUgraphExecUpdateResultInfo *info)
+{
+    CUresult status = update_twin(executable, graph, info);
     if (status != CUDA_SUCCESS)
         return status;
     uint64_t after = executable->launches + held_launches;
@@ -301,6 +308,9 @@ CUresult handle_executable_update(struct call *call,
     }
     if (status != CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
         return status;
+    /* The reason must be about the guest's nodes, and not those that write flags. */
+    if (!hold && (executable->tasks || graph->tasks))
+        update_twin(executable, graph, &info);
     reply->outcome = info.result ? info.result : CU_GRAPH_EXEC_UPDATE_ERROR;
     return CUDA_SUCCESS;
 }

@@ -8,6 +8,7 @@ struct node {
     CUgraphNode driver;
     bool waits;
     CUgraphNode *earlier;
+    CUgraphEdgeData *edges;
     size_t earlier_count, later_count;
     struct node *later, *next; /* one that depends on it; the next in its run */
     bool has_previous;
@@ -71,11 +72,10 @@ static CUresult read_dependencies(const struct outline *outline, struct node *no
     if (status != CUDA_SUCCESS || !count)
         return status;
     node->earlier = calloc(count, sizeof(CUgraphNode));
-    CUgraphEdgeData *edges = calloc(count, sizeof *edges);
-    status = node->earlier && edges
-                 ? backend.cuGraphNodeGetDependencies_v2(node->driver, node->earlier, edges, &count)
-                 : CUDA_ERROR_OUT_OF_MEMORY;
-    free(edges);
+    node->edges = calloc(count, sizeof *node->edges);
+    status = node->earlier && node->edges ? backend.cuGraphNodeGetDependencies_v2(
+                                                node->driver, node->earlier, node->edges, &count)
+                                          : CUDA_ERROR_OUT_OF_MEMORY;
     while (status == CUDA_SUCCESS && node->earlier_count < count) {
         struct node *earlier = find_node(outline, node->earlier[node->earlier_count++]);
         earlier->later = node;
@@ -140,27 +140,28 @@ static const struct node *last_of_run(const struct node *node)
     return node;
 }
 
-/* What follows a run follows its lowering too, or the driver might put a wait before that. */
-static CUresult add_raisings(struct outline *outline, const struct editor *editor)
+/*
+ * The old edges go, or the driver would see forks, and might put a flag's write in another of its
+ * queues, behind a wait.
+ */
+static CUresult reconnect(const struct outline *outline, const struct editor *editor,
+                          struct node *node)
 {
     CUresult status = CUDA_SUCCESS;
-    for (size_t i = 0; i < outline->count && status == CUDA_SUCCESS; i++) {
-        const struct node *node = &outline->nodes[i];
-        CUgraphNode *earlier = node->earlier, raising;
-        for (size_t j = 0; j < node->earlier_count && status == CUDA_SUCCESS; j++) {
-            CUgraphNode lowering = find_node(outline, earlier[j])->lowering;
-            earlier[j] = lowering ? lowering : earlier[j];
-            if (lowering && node->waits)
-                status = add_edge(editor, lowering, node->driver);
-        }
-        if (node->waits || node->has_previous)
-            continue;
-        status =
-            add_write(editor, last_of_run(node)->flag, 1, earlier, node->earlier_count, &raising);
-        if (status == CUDA_SUCCESS)
-            status = add_edge(editor, raising, node->driver);
+    for (size_t i = 0; i < node->earlier_count && status == CUDA_SUCCESS; i++) {
+        CUgraphNode *earlier = &node->earlier[i], lowering = find_node(outline, *earlier)->lowering;
+        status = backend.cuGraphRemoveDependencies_v2(editor->graph, earlier, &node->driver,
+                                                      &node->edges[i], 1);
+        *earlier = lowering ? lowering : *earlier;
+        if (status == CUDA_SUCCESS && node->waits)
+            status = add_edge(editor, *earlier, node->driver);
     }
-    return status;
+    if (status != CUDA_SUCCESS || node->waits)
+        return status;
+    CUgraphNode raising;
+    status =
+        add_write(editor, last_of_run(node)->flag, 1, node->earlier, node->earlier_count, &raising);
+    return status == CUDA_SUCCESS ? add_edge(editor, raising, node->driver) : status;
 }
 
 static CUresult add_flags(struct graph_flags *flags, struct call *call, struct outline *outline)
@@ -176,7 +177,10 @@ static CUresult add_flags(struct graph_flags *flags, struct call *call, struct o
     flags->count = outline->runs;
     struct editor editor = {flags->graph, call->context->driver, flags->words};
     status = add_lowerings(outline, &editor);
-    return status == CUDA_SUCCESS ? add_raisings(outline, &editor) : status;
+    for (size_t i = 0; i < outline->count && status == CUDA_SUCCESS; i++)
+        if (!outline->nodes[i].has_previous)
+            status = reconnect(outline, &editor, &outline->nodes[i]);
+    return status;
 }
 
 CUresult graph_flags_open(struct graph_flags *flags, struct call *call, CUgraph original)
@@ -192,8 +196,10 @@ CUresult graph_flags_open(struct graph_flags *flags, struct call *call, CUgraph 
         status = add_flags(flags, call, &outline);
     if (status != CUDA_SUCCESS || !outline.waits)
         graph_flags_close(flags, call->context);
-    for (size_t i = 0; i < outline.count; i++)
+    for (size_t i = 0; i < outline.count; i++) {
         free(outline.nodes[i].earlier);
+        free(outline.nodes[i].edges);
+    }
     free(outline.nodes);
     free(outline.by_handle);
     return status;
