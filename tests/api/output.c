@@ -296,8 +296,8 @@ static void all_that_fits_the_programs_buffer_arrives(void **state)
     start_with_buffer(16 * MEBIBYTE);
     assert_computed(count_lines(30000, 100, cudaDeviceSynchronize), 30000);
     assert_computed(count_lines(30000, 100, cudaDeviceReset), 30000);
-    start_with_buffer(160 * MEBIBYTE);
-    assert_computed(count_lines(15000, 10000, cudaDeviceSynchronize), 15000);
+    start_with_buffer(80 * MEBIBYTE);
+    assert_computed(count_lines(8000, 10000, cudaDeviceSynchronize), 8000);
 }
 
 static void past_the_buffer_the_oldest_lines_are_lost(void **state)

@@ -188,7 +188,7 @@ def test_pool_memory_that_outlives_its_context_still_counts(host):
     assert sibling.allocate(40 * MIB) == FULL
     guest.open_context()
     free_async(guest, address)
-    assert sibling.allocate(40 * MIB) != FULL
+    wait_until(lambda: sibling.allocate(40 * MIB) != FULL)
 
 
 def test_a_pools_idle_memory_gives_way_without_a_word(host, subtests):

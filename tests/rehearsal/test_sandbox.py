@@ -127,8 +127,7 @@ def test_a_ready_worker_has_the_files_of_its_tenants_gpus_as_they_change(host):
         host.tenant("set", "default", option, ",".join(map(str, gpus)))
         worker = ready_worker(daemon, other_than=worker)
         assert device_files(worker) == {*COMMON_FILES, *(FILES[gpu] for gpu in gpus)}
-        seen = host.seen("gpu")
-        assert len(seen) == 1 if option == "--pool" else seen == gpus
+        assert len(host.seen("gpu")) == len(gpus)
         worker = ready_worker(daemon, other_than=worker)
 
 

@@ -219,8 +219,10 @@ static bool find_file(struct transaction *transaction, const struct state *state
         flock(folder, LOCK_EX);
     bool found = find_in(transaction, state, folder, purpose);
     /* A trace for has_had_database. To open and close it would drop vgpud's lock on it. */
+    char lock[PATH_MAX];
+    snprintf(lock, sizeof lock, "%s/" STATE_LOCK_FILE, state->path);
     if (found && purpose != TO_READ)
-        mknodat(folder, STATE_LOCK_FILE, S_IFREG | 0600, 0);
+        mknod(lock, S_IFREG | 0600, 0);
     close(folder);
     return found;
 }
