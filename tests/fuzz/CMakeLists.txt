@@ -2,7 +2,7 @@ add_custom_target(fuzzers)
 add_library(fuzz_support OBJECT fuzz.c)
 
 # vgpu_fuzzer(NAME RUNS n ...) builds fuzz_NAME from NAME.c, with a test that tries n inputs.
-#   PARTS_OF  a program or library whose objects it takes, apart from main.c's
+#   PARTS_OF  a program or library whose objects it takes, apart from main.c's and cancellation.c's
 #   WRAP      functions that it stands in for
 # Without libFuzzer it is only compiled, which keeps it in step and lets clang-tidy see it.
 function(vgpu_fuzzer name)
@@ -22,7 +22,8 @@ function(vgpu_fuzzer name)
         endif()
         target_link_libraries(${target} PRIVATE ${library})
       endforeach()
-      target_sources(${target} PRIVATE "$<FILTER:$<TARGET_OBJECTS:${ARG_PARTS_OF}>,EXCLUDE,/main.c>")
+      target_sources(${target} PRIVATE
+        "$<FILTER:$<TARGET_OBJECTS:${ARG_PARTS_OF}>,EXCLUDE,/(main|cancellation).c>")
     endif()
     list(TRANSFORM ARG_WRAP PREPEND "LINKER:--wrap=")
     target_link_options(${target} PRIVATE -fsanitize=fuzzer ${ARG_WRAP})

@@ -15,6 +15,7 @@ function(vgpu_stand_in target scope soname)
     DEPENDS "${stand_in}.c"
     VERBATIM)
   target_sources(${target} PRIVATE "${stand_in}")
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_DEPENDS "${stand_in}")
   target_link_options(${target} ${scope}
     "LINKER:SHELL:--push-state --no-as-needed \"${stand_in}\" --pop-state")
 endfunction()

@@ -10,3 +10,6 @@ set_target_properties(vgpu-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${VGPU_HO
 # The name under which it waits for a guest, so that ps tells the two apart.
 add_custom_command(TARGET vgpu-worker POST_BUILD
   COMMAND "${CMAKE_COMMAND}" -E create_symlink vgpu-worker "${VGPU_HOST_DIR}/vgpu-ready")
+if(VGPU_SANITIZE MATCHES thread)
+  set_source_files_properties(clearing.c PROPERTIES COMPILE_DEFINITIONS VGPU_THREAD_SANITIZER)
+endif()

@@ -8,9 +8,14 @@
 #include "host/worker/meter.h"
 #include "protocol/terms.h"
 
-/* Nearly all of a process's addresses. */
+/* Nearly all of a process's addresses, but for those that ThreadSanitizer keeps for itself. */
+#ifdef VGPU_THREAD_SANITIZER
+#define LOWEST_WORKBENCH (64 * GIB)
+#define HIGHEST_WORKBENCH (256 * GIB)
+#else
 #define LOWEST_WORKBENCH (1024 * GIB)
 #define HIGHEST_WORKBENCH (126 * LOWEST_WORKBENCH)
+#endif
 #define WORKBENCH_ALIGNMENT (32 * MIB)
 
 enum {
