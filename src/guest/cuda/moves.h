@@ -19,7 +19,7 @@ struct move {
 
 #define FOR_EACH_MOVE(item, moves)                            \
     for (struct move * (item) = (struct move *)(moves)->data; \
-         (uint8_t *)(item) < (moves)->data + (moves)->size; (item)++)
+         (item) && (uint8_t *)(item) < (moves)->data + (moves)->size; (item)++)
 
 /* Sets the error, and returns false. */
 bool moves_lack_memory(struct error *error);

@@ -12,6 +12,14 @@
 #include "host/worker/session.h"
 #include "protocol/terms.h"
 
+/* In case a search was slow only because the thread lost its core. */
+#define LONGEST_REST (5 * MILLISECOND)
+
+enum {
+    LIKELY_DOCKS = 16,
+    REST_PER_SEARCH = 8, /* times as long as it took */
+};
+
 enum flag {
     FLAG_DOWN,
     FLAG_RAISED,
@@ -60,11 +68,13 @@ static void carry(struct transfer transfer, uint8_t *memory)
 /* The dock goes to the back of its list, so that a busy one keeps no other waiting. */
 static struct transfer take_transfer(struct dock *dock)
 {
-    list_remove(&dock->link);
     if (dock->is_replayed) {
-        list_append(&graph_docks, &dock->link);
+        /* The whole ring turns, since a graph's next dock is most likely the next that was made. */
+        list_remove(&graph_docks);
+        list_append(dock->link.next, &graph_docks);
         return dock->replayed;
     }
+    list_remove(&dock->link);
     struct stop *stop = (struct stop *)list_pop(&dock->stops);
     struct transfer transfer = stop->transfer;
     free(stop);
@@ -89,15 +99,35 @@ static void serve(struct dock *dock)
     pthread_cond_signal(&served);
 }
 
-static bool serve_one_of(const struct list *docks)
+static struct dock *find_raised(const struct list *docks, size_t most)
 {
     FOR_EACH (struct dock, dock, docks) {
-        if (*dock->flag == FLAG_RAISED) {
-            serve(dock);
-            return true;
-        }
+        if (*dock->flag == FLAG_RAISED)
+            return dock;
+        if (!--most)
+            break;
     }
-    return false;
+    return NULL;
+}
+
+/* To look at every dock before each stop would take a long graph the square of its length. */
+static struct dock *find_raised_in_graphs(void)
+{
+    static uint64_t search_due;
+    struct dock *dock = find_raised(&graph_docks, LIKELY_DOCKS);
+    uint64_t began = clock_now();
+    if (dock || began < search_due)
+        return dock;
+    dock = find_raised(&graph_docks, SIZE_MAX);
+    search_due = began + min_u64((clock_now() - began) * REST_PER_SEARCH, LONGEST_REST);
+    return dock;
+}
+
+static bool serve_if_found(struct dock *dock)
+{
+    if (dock)
+        serve(dock);
+    return dock;
 }
 
 static void pause_between_looks(struct backoff *backoff)
@@ -117,8 +147,8 @@ static void *watch_docks(void *unused)
     pthread_mutex_lock(&lock);
     for (;;) {
         bool graphs_run = meters_have_noted_batch();
-        bool progress = serve_one_of(&stream_docks);
-        progress |= graphs_run && serve_one_of(&graph_docks);
+        bool progress = serve_if_found(find_raised(&stream_docks, SIZE_MAX));
+        progress |= graphs_run && serve_if_found(find_raised_in_graphs());
         if (progress || has_news) {
             has_news = false;
             backoff_restart(&backoff);
