@@ -29,6 +29,13 @@ enum channel_flag {
 /* Bounds a process's shared pinned memory, and costs only the pages that are used. */
 #define CHANNEL_SPARSE_REGION (64 * GIB)
 
+/*
+ * What a worker may hold of a program's commands beyond its tenant's bounds: enough for the guest
+ * to hear that it must wait. Each command counts for its bytes, and so many more.
+ */
+#define HELD_ALLOWANCE MIB
+#define HELD_COMMAND_COST 96
+
 struct region {
     int fd;
     uint64_t offset, size;

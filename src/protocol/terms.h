@@ -123,10 +123,3 @@ static inline bool status_is_fatal(CUresult status)
                             CU_JIT_MAX_THREADS_PER_BLOCK, CU_JIT_OVERRIDE_DIRECTIVE_VALUES,        \
                             CU_JIT_CACHE_MODE})
 #define TUNING_OPTION_COUNT COUNT_OF(TUNING_OPTIONS)
-
-/*
- * What a worker may hold of a program's commands beyond its tenant's bounds: enough for the guest
- * to hear that it must wait. Each command counts for its bytes, and so many more.
- */
-#define HELD_ALLOWANCE MIB
-#define HELD_COMMAND_COST 96

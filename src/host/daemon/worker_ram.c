@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/resident.h"
 #include "channel/channel.h"
-#include "protocol/terms.h"
 
 /* Many times what measuring one takes, so that a crowd's arrival keeps vgpud's cost linear. */
 #define FRESH_FOR_EACH_WORKER MILLISECOND
