@@ -157,7 +157,7 @@ static void mappings(void)
     CALL(cuMemFreeAsync(address, stream));
     CALL(cuStreamSynchronize(stream));
     CALL(cuMemAllocAsync(&address, 64, stream));
-    CALL(cuMemcpyHtoD(address, counting, 64));
+    CALL(cuMemcpyHtoD(address, counting, sizeof counting));
     CALL(cuMemFree(address));
 }
 
