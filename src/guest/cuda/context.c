@@ -98,7 +98,7 @@ bool context_flags_are_valid(unsigned flags)
 CUresult context_set_flags(struct context *context, unsigned flags)
 {
     bool starts_synchronizing = context->opening && flags & ~context->flags & CU_CTX_SYNC_MEMOPS;
-    CUresult status = starts_synchronizing ? capture_check_unsafe_call() : CUDA_SUCCESS;
+    CUresult status = starts_synchronizing ? capture_check_context_wait(context) : CUDA_SUCCESS;
     if (status != CUDA_SUCCESS)
         flags &= ~CU_CTX_SYNC_MEMOPS;
     context->flags = (context->flags & CU_CTX_MAP_HOST) | (flags & ~CU_CTX_MAP_HOST);
