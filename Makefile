@@ -40,7 +40,7 @@ setup-rehearse: setup-build
 
 configure: setup-build
 	@cmake --preset $(PRESET) -DVGPU_CUDA_ROOT="$(abspath $(VGPU_CACHE))/cuda13/nvidia/cu13" \
-		$(if $(WERROR),-DVGPU_WERROR=$(WERROR)) >/dev/null
+		-DPython3_EXECUTABLE="$(abspath $(VENV))/python" $(if $(WERROR),-DVGPU_WERROR=$(WERROR)) >/dev/null
 	@ln -sf $(BUILD)/compile_commands.json compile_commands.json
 
 install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
@@ -120,7 +120,7 @@ test-llamacpp: all setup-harness setup-check ## slow: build the newest llama.cpp
 	JOBS=$(JOBS) $(PYTHON) -m tools.llamacpp.newest
 	$(PYTHON) -m pytest tests/llamacpp/slow_*.py $(if $(T),-k '$(T)')
 
-lint-text: setup-harness setup-check
+lint-text: setup-build setup-harness setup-check
 	@echo clang-format
 	@"$(VENV)/clang-format" --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m ruff format --check

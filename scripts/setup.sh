@@ -2,7 +2,7 @@
 # Installs what is missing for the named steps. A step is marked done only once it is complete, so
 # it is always safe to run this again.
 #
-#   build    the compiler, the libraries and NVIDIA's pinned CUDA toolkit
+#   build    the compiler, the libraries, the generators' packages and NVIDIA's pinned CUDA toolkit
 #   sanitize clang, with its sanitizers and libFuzzer
 #   harness  the Python packages that tools/ needs
 #   check    the linters and the test runner
@@ -151,7 +151,7 @@ flock -n 9 || { say "waiting for another set-up in $cache"; flock 9; }
 apt_install "${packages[@]}"
 for step in "$@"; do
   case $step in
-    build) install_cuda cuda13 550; install_cuda cuda12 45 ;;
+    build) venv_install build; install_cuda cuda13 550; install_cuda cuda12 45 ;;
     harness | check) venv_install "$step" ;;
   esac
 done
