@@ -48,7 +48,7 @@ add_executable(play_scene play_scene.c)
 target_link_libraries(play_scene PRIVATE scenes vgpu-cuda)
 set_target_properties(play_scene PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
-vgpu_fuzzer(fatbin RUNS 20000 SOURCES "${PROJECT_SOURCE_DIR}/src/softgpu/image.c"
+vgpu_fuzzer(fatbin RUNS 20000 SOURCES "${PROJECT_SOURCE_DIR}/src/softgpu/driver/code/image.c"
   LIBRARIES vgpu_unpack)
 vgpu_fuzzer(ptx RUNS 3000 LIBRARIES vgpu_ptx)
 vgpu_fuzzer(handshake RUNS 10000 LIBRARIES vgpu_link_stream)

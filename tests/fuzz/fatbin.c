@@ -8,7 +8,7 @@
 #include <zstd.h>
 
 #include "fuzz.h"
-#include "softgpu/image.h"
+#include "softgpu/driver/code/image.h"
 
 enum {
     ENTRY_HEADER_SIZE = 64,

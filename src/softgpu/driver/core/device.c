@@ -1,0 +1,145 @@
+#include "softgpu/driver/core/device.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/visible.h"
+#include "softgpu/driver/core/driver.h"
+#include "softgpu/driver/core/log.h"
+#include "softgpu/driver/core/usage.h"
+#include "softgpu/driver/core/variant.h"
+
+struct device devices[MOST_SOFTWARE_DEVICES];
+int device_count;
+
+static uint32_t visible[MOST_SOFTWARE_DEVICES];
+static int visible_count;
+
+static unsigned count_cores(void)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
+        return (unsigned)CPU_COUNT(&cores);
+    return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+bool devices_set_up(struct error *error)
+{
+    if (device_count)
+        return true;
+    uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    struct software_settings settings = {align_up(host / 2, 2 * MIB) / MIB, 1};
+    if (!settings_for_software(&settings, error))
+        return false;
+    device_count = (int)settings.devices;
+    for (int i = 0; i < device_count; i++) {
+        struct device *device = &devices[i];
+        device->ordinal = i;
+        memcpy(device->uuid.bytes, variant.uuid, sizeof variant.uuid);
+        device->uuid.bytes[15] = (char)i;
+        device->pci_bus = (unsigned)i + 1;
+        device->multiprocessors = count_cores();
+        device->memory_size = settings.mebibytes * MIB;
+    }
+    usage_publish();
+    return true;
+}
+
+CUresult devices_choose_visible(void)
+{
+    const uint8_t *uuids[MOST_SOFTWARE_DEVICES];
+    for (int i = 0; i < device_count; i++)
+        uuids[i] = (const uint8_t *)devices[i].uuid.bytes;
+    visible_count =
+        visible_devices(getenv("CUDA_VISIBLE_DEVICES"), uuids, (unsigned)device_count, visible);
+    if (visible_count < 0)
+        return refuse(CUDA_ERROR_INVALID_DEVICE, "CUDA_VISIBLE_DEVICES names a device twice");
+    return visible_count ? CUDA_SUCCESS
+                         : refuse(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES hides every device");
+}
+
+CUresult device_find(CUdevice ordinal, struct device **device)
+{
+    CUresult result = driver_ready();
+    if (result)
+        return result;
+    if (ordinal < 0 || ordinal >= visible_count)
+        return CUDA_ERROR_INVALID_DEVICE;
+    *device = &devices[visible[ordinal]];
+    return CUDA_SUCCESS;
+}
+
+CUresult device_charge(struct device *device, uint64_t size)
+{
+    uint64_t used = device->memory_used;
+    do {
+        if (size > device->memory_size - used)
+            return refuse(CUDA_ERROR_OUT_OF_MEMORY,
+                          "cannot allocate %" PRIu64 " bytes: the device has %" PRIu64
+                          " free. VGPU_SOFTWARE_MEMORY_MIB on the host sets its size",
+                          size, device->memory_size - used);
+    } while (!atomic_compare_exchange_weak(&device->memory_used, &used, used + size));
+    usage_note_memory(device, (int64_t)size);
+    return CUDA_SUCCESS;
+}
+
+void device_refund(struct device *device, uint64_t size)
+{
+    device->memory_used -= size;
+    usage_note_memory(device, -(int64_t)size);
+}
+
+static CUresult find_for_query(CUdevice ordinal, const void *answer, struct device **device)
+{
+    CUresult result = device_find(ordinal, device);
+    return result || answer ? result : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    struct device *device;
+    CUresult result = find_for_query(0, count, &device);
+    if (!result)
+        *count = visible_count;
+    return result;
+}
+
+CUresult cuDeviceGet(CUdevice *handle, int ordinal)
+{
+    struct device *device;
+    CUresult result = find_for_query(ordinal, handle, &device);
+    if (!result)
+        *handle = ordinal;
+    return result;
+}
+
+CUresult cuDeviceGetName(char *name, int length, CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = find_for_query(ordinal, length > 0 ? name : NULL, &device);
+    if (!result)
+        snprintf(name, (size_t)length, "%s", variant.name);
+    return result;
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = find_for_query(ordinal, uuid, &device);
+    if (!result)
+        *uuid = device->uuid;
+    return result;
+}
+
+CUresult cuDeviceTotalMem(size_t *size, CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = find_for_query(ordinal, size, &device);
+    if (!result)
+        *size = device->memory_size;
+    return result;
+}

@@ -1,0 +1,50 @@
+/* The devices, their limits and their memory accounts. They live as long as the process. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "softgpu/driver/core/api.h"
+
+enum {
+    DEVICE_ARCH = 90,
+    DEVICE_PCI_ID = 0x233110de, /* device, then vendor: an H100 PCIe */
+    WARP_SIZE = 32,
+    MAX_BLOCK_THREADS = 1024,
+    MAX_BLOCK_DEPTH = 64,
+    MAX_GRID_WIDTH = INT32_MAX,
+    MAX_GRID_HEIGHT = 65535, /* and depth */
+    MAX_PITCH = INT32_MAX,
+    DEFAULT_BLOCK_SHARED_BYTES = 48 * 1024,
+    MAX_BLOCK_SHARED_BYTES = 227 * 1024,
+    RESERVED_BLOCK_SHARED_BYTES = 1024,
+    MULTIPROCESSOR_SHARED_BYTES = 228 * 1024,
+    MULTIPROCESSOR_THREADS = 2048,
+    MULTIPROCESSOR_BLOCKS = 32,
+    MULTIPROCESSOR_REGISTERS = 65536,
+};
+
+struct device {
+    int ordinal; /* among all devices, visible or not */
+    CUuuid uuid;
+    unsigned pci_bus;
+    unsigned multiprocessors;
+    uint64_t memory_size;
+    _Atomic uint64_t memory_used;
+};
+
+/* All of them, as NVML sees them. */
+extern struct device devices[MOST_SOFTWARE_DEVICES];
+extern int device_count;
+
+/* Reads the host's size and the settings, on the first call that succeeds. */
+bool devices_set_up(struct error *error);
+
+/* Lets CUDA_VISIBLE_DEVICES choose and number the devices that the driver shows. */
+CUresult devices_choose_visible(void);
+
+/* These need no lock. */
+CUresult device_find(CUdevice ordinal, struct device **device);
+CUresult device_charge(struct device *device, uint64_t size);
+void device_refund(struct device *device, uint64_t size);

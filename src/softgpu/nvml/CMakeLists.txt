@@ -1,0 +1,1 @@
+vgpu_softgpu_part(nvml nvml.c)

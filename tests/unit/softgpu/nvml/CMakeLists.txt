@@ -1,0 +1,1 @@
+vgpu_unit_test(softgpu_usage SOURCES usage_test.c LIBRARIES softgpu_fixture vgpu-software)
