@@ -12,7 +12,8 @@
  */
 #pragma once
 
-#include "host/tenants/gpus.h"
+#include "base/error.h"
+#include "host/gpus.h"
 
 enum {
     WORKER_SOCKET_FD = 3,

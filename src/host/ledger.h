@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/histogram.h"
-#include "host/gpu_identity.h"
+#include "host/gpus.h"
 
 enum {
     MOST_GPUS = 64,

@@ -5,11 +5,7 @@
 
 #include "base/error.h"
 #include "base/uuid.h"
-#include "host/gpu_identity.h"
-
-enum {
-    MOST_CHOSEN_GPUS = 64
-};
+#include "host/gpus.h"
 
 #define ALL_GPUS "all"
 
@@ -23,29 +19,10 @@ struct gpu_choice {
 bool gpu_choice_parse(const char *text, bool is_pool, struct gpu_choice *choice,
                       struct error *error);
 
-enum {
-    NO_DEVICE_FILE = -1
-};
-
-/* One of CUDA's devices: a whole GPU, or a MIG device, which is a part of one. */
-struct host_gpu {
-    struct gpu_identity identity;
-    uint64_t memory;
-    int minor;           /* N in /dev/nvidiaN, which is not the ordinal; or NO_DEVICE_FILE */
-    int capabilities[2]; /* likewise in /dev/nvidia-caps/nvidia-capN, for a MIG device's instances
-                          */
-};
-
 /* A tenant's, for its first GPU, its second, and so on. */
 struct gpu_identities {
     size_t count;
     struct gpu_identity at[MOST_CHOSEN_GPUS];
-};
-
-/* By ordinal. */
-struct host_gpus {
-    unsigned count;
-    struct host_gpu at[MOST_CHOSEN_GPUS];
 };
 
 /* Gives a bit for each ordinal. Fails unless each entry names one of the host's GPUs. */

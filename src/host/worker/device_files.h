@@ -1,7 +1,7 @@
 /* Finds which of the files in /dev are a device's own, for the sandboxes of later workers. */
 #pragma once
 
-#include "host/tenants/gpus.h"
+#include "host/gpus.h"
 #include "host/worker/backend.h"
 
 /* Fills in whether it is a MIG device, and the numbers of its files. */
