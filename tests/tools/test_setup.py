@@ -20,7 +20,7 @@ case "$*" in
     [ -z "$target" ] || for wheel in $(sed -n '/^nvidia/{s/-/_/g;s/==/-/p}' "$list"); do
       mkdir -p "$target/$wheel.dist-info"
     done
-    [ -z "$INTERRUPT" ] ;;
+    [ "${list##*/}" != "$INTERRUPT" ] ;;
 esac
 """
 
@@ -55,12 +55,21 @@ def set_up(path, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("step", ["build", "harness", "check"])
 def test_an_interrupted_step_is_redone_and_a_finished_one_is_silent(set_up, step):
-    assert set_up(step, INTERRUPT="yes")[0] != 0
+    assert set_up(step, INTERRUPT=f"{step}-requirements.txt")[0] != 0
     status, _, [pip, *more] = set_up(step)
     assert status == 0
-    assert ("--target" if step == "build" else "--ignore-installed") in pip
-    assert len(more) == (step == "build"), "CUDA 12 follows 13"
+    assert "--ignore-installed" in pip and pip.endswith(f"{step}-requirements.txt")
+    assert len(more) == (2 if step == "build" else 0), "the build step also fetches both CUDAs"
     assert set_up(step) == (0, "", [])
+
+
+def test_an_interrupted_download_of_cuda_is_redone(set_up):
+    assert set_up("build", INTERRUPT="cuda13-requirements.txt")[0] != 0
+    status, _, calls = set_up("build")
+    assert status == 0
+    assert [call.split("/")[-1] for call in calls] == [
+        f"cuda{n}-requirements.txt" for n in (13, 12)
+    ]
 
 
 def test_only_the_steps_missing_packages_are_installed(set_up):
