@@ -10,7 +10,7 @@ export VGPU_BUILD := $(CURDIR)/$(BUILD)
 
 VENV := $(VGPU_CACHE)/venv/bin
 PYTHON := "$(VENV)/python"
-CTEST := ctest --output-on-failure --no-tests=error
+CTEST := $(PYTHON) -m tools.skips.ctest --output-on-failure --no-tests=error
 sources = $(shell find $(1) -type f \( $(foreach name,$(2),-name '$(name)' -o) -false \))
 C_FILES = $(call sources,bench src tests tools,*.c *.h *.cu *.cuh)
 SHELL_FILES = .ci/run $(call sources,packaging scripts src tests tools,*.sh)

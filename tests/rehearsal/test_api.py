@@ -5,18 +5,11 @@ import functools
 import pytest
 
 from tests.rehearsal.api_programs import PROGRAMS, differences, outcomes, run
-from tools import known_differences
-from tools.project import build_dir
+from tools import known_differences, skips
+from tools.project import ROOT, build_dir
 
-# The only tests that may skip: their statuses come from a kernel that faults.
 NEED_A_KERNEL = {
-    "api_cooperative/a_fault_ends_the_blocks_that_wait",
-    "api_fault/a_failed_assertion_is_sticky",
-    "api_fault/a_fault_fails_the_next_download_and_cancels_host_functions",
-    "api_fault/a_misaligned_address_is_sticky",
-    "api_fault/a_reset_after_a_fault_succeeds_and_leaves_no_device",
-    "api_fault/a_trap_is_a_sticky_launch_failure",
-    "api_fault/an_illegal_address_is_sticky",
+    test for entry in skips.read(ROOT) if entry.when == "rehearsal" for test in entry.tests
 }
 
 
