@@ -5,11 +5,14 @@ tree=@TREE@
 
 case "$1" in configure | abort-upgrade | abort-remove | abort-deconfigure) ;; *) exit 0 ;; esac
 
-# The services' drop-ins may be an older version's.
+# The links and the services' drop-ins may be an older version's, which had fewer libraries.
 if [ -z "$DPKG_ROOT" ] && grep -qsF "	$tree/lib/vgpu/guest/" /etc/vgpu-installed; then
   sed -n 's,^drop-in	.*/\([^/]*\)\.d/.*,\1,p' /etc/vgpu-installed | while read -r service; do
     "$tree/bin/vgpu" install --service "$service" >/dev/null || true
   done
+  if grep -q '^for-all	' /etc/vgpu-installed; then
+    "$tree/bin/vgpu" install >/dev/null || true
+  fi
 fi
 
 if command -v deb-systemd-helper >/dev/null; then

@@ -10,7 +10,7 @@ driver_folders=(
 # Only vgpu's and the check's own programs get this. The host's tools keep their own libraries.
 library_path=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$HERE/lib
 native_extras=
-cublas=
+declare -A missing_libraries=() # what to install, by the name that programs link
 
 # Those in use come first: the active one, and then each whose programs are on PATH.
 python_prefixes() {
@@ -26,16 +26,16 @@ python_prefixes() {
   done
 }
 
-cublas_folders() {
+library_folders() {
   local prefix sites site
   printf '%s\n' "${CUDA_HOME:-/usr/local/cuda}/lib64" /usr/local/cuda*/lib64 /opt/cuda/lib64
   IFS=: read -ra sites <<<"${PYTHONPATH-}"
   for site in "${sites[@]}"; do
-    printf '%s\n' "$site"/nvidia/{cu13,cublas}/lib
+    printf '%s\n' "$site"/nvidia/*/lib
   done
   while read -r prefix; do
     [[ $prefix && -d $prefix/lib ]] || continue
-    printf '%s\n' "$prefix"/lib{,64}/python3*/{site,dist}-packages/nvidia/{cu13,cublas}/lib "$prefix/lib"
+    printf '%s\n' "$prefix"/lib{,64}/python3*/{site,dist}-packages/nvidia/*/lib "$prefix/lib"
   done < <(python_prefixes)
 }
 
@@ -66,16 +66,24 @@ find_driver() {
   headline "driver:  $(readlink -f "$found")"
 }
 
-find_cublas() {
-  local folders
-  mapfile -t folders < <(cublas_folders)
-  if find_library libcublas.so.13 "${folders[@]}"; then
-    cublas=$found
-  elif find_library libcublas.so.12 "${folders[@]}"; then
-    # vgpud takes either. The programs are linked against 13, and reach 12 through this.
-    cublas=$found native_extras=:$HERE/lib/on-cublas12
-  fi
-  headline "cuBLAS:  ${cublas:-none in the path of the loader, the CUDA toolkit or the folders of pip}"
+# Each line of the list has a library's title, and then its names, the newest first.
+find_described_libraries() {
+  local folders words name
+  mapfile -t folders < <(library_folders)
+  while read -ra words; do
+    for name in "${words[@]:1}"; do
+      find_library "$name" "${folders[@]}" && break
+      found=
+    done
+    if [[ ! $found ]]; then
+      missing_libraries[${words[1]}]=${words[0]}
+    elif [[ $name != "${words[1]}" ]]; then
+      # vgpud takes any. The programs are linked against the newest, and reach it through this.
+      native_extras+=:$HERE/lib/on-$name
+    fi
+    headline "$(printf '%-8s' "${words[0]}:")" \
+      "${found:-none in the path of the loader, the CUDA toolkit or the folders of pip}"
+  done <"$HERE/parts/libraries.txt"
 }
 
 require_libraries() {
@@ -93,7 +101,7 @@ examine_host() {
   headline "host:    $(uname -sr), $(nproc) cores, as uid $EUID"
   kernels_run || headline "This is a rehearsal. No kernel runs, and the figures mean nothing."
   find_driver
-  find_cublas
+  find_described_libraries
   require_libraries
   if ! { run first-kernel natively "$HERE/programs/occupant" time 1 &&
     has_printed first-kernel '^cudaSuccess$'; }; then
@@ -104,11 +112,14 @@ examine_host() {
 
 # can_run_natively SUBJECT PROGRAM gives the verdict if it cannot.
 can_run_natively() {
-  [[ $cublas ]] && return
-  LD_LIBRARY_PATH=$library_path LD_TRACE_LOADED_OBJECTS=1 "$2" 2>&1 | grep -q 'libcublas.*not found' ||
-    return 0
-  verdict "LEFT OUT" "$1" "it needs cuBLAS 13 or 12. Add its folder to LD_LIBRARY_PATH."
-  return 1
+  local listing name
+  ((${#missing_libraries[@]})) || return 0
+  listing=$(LD_LIBRARY_PATH=$library_path LD_TRACE_LOADED_OBJECTS=1 "$2" 2>&1)
+  for name in "${!missing_libraries[@]}"; do
+    [[ $listing == *"$name => not found"* ]] || continue
+    verdict "LEFT OUT" "$1" "it needs ${missing_libraries[$name]}. Add its folder to LD_LIBRARY_PATH."
+    return 1
+  done
 }
 
 # These two replace the shell, so they are for "start" and "run".

@@ -11,14 +11,18 @@
 #include <unistd.h>
 
 #include "base/address.h"
+#include "base/nvidia_libraries.h"
 #include "base/paths.h"
 #include "guest/exec/lists.h"
 
-/* Every libvgpu-*.so in the folder is preloaded. Without one of these, the tree is damaged. */
-static const char *const essential[] = {
-    "libvgpu-cuda.so", "libvgpu-cudart13.so", "libvgpu-cublas13.so",
-    "libvgpu-nvml.so", "libvgpu-exec.so",
-};
+static bool is_readable(const char *folder, const char *file, struct error *error)
+{
+    char path[PATH_MAX + NAME_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, file);
+    return access(path, R_OK) == 0 ||
+           fail(error, "cannot read %.300s: %s. Build or install vgpu again.", path,
+                strerror(errno));
+}
 
 bool environment_guest_folder(char folder[PATH_MAX], struct error *error)
 {
@@ -29,14 +33,10 @@ bool environment_guest_folder(char folder[PATH_MAX], struct error *error)
                     "the loader cannot use %.300s, as it holds ':', ';' or '$'. Move vgpu to "
                     "another folder.",
                     folder);
-    for (size_t i = 0; i < COUNT_OF(essential); i++) {
-        char path[PATH_MAX + 32];
-        snprintf(path, sizeof path, "%s/%s", folder, essential[i]);
-        if (access(path, R_OK) < 0)
-            return fail(error, "cannot read %.300s: %s. Build or install vgpu again.", path,
-                        strerror(errno));
-    }
-    return true;
+    for (size_t i = 0; i < COUNT_OF(carried_libraries); i++)
+        if (!is_readable(folder, carried_libraries[i].file, error))
+            return false;
+    return is_readable(folder, "libvgpu-exec.so", error);
 }
 
 static bool is_tool_folder(struct entry entry)
@@ -46,11 +46,7 @@ static bool is_tool_folder(struct entry entry)
 
 bool environment_preloads_first(struct entry entry)
 {
-    static const char *const replaced[] = {"libcuda.", "libcudart", "libcublas", "libnvidia-ml."};
-    for (size_t i = 0; i < COUNT_OF(replaced); i++)
-        if (!strncmp(entry_file_name(entry).text, replaced[i], strlen(replaced[i])))
-            return false;
-    return true;
+    return !library_is_carried(entry_file_name(entry).text);
 }
 
 /* Puts ours before all but those that stay ahead, and drops what an outer "vgpu run" added. */

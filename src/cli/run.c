@@ -33,7 +33,7 @@ static const char usage[] =
     "                  auto is nvidia on a host with a GPU, and otherwise has no effect\n"
     "  --timeout SECONDS\n"
     "                  how long to wait for a host that is not there (default 30)\n"
-    "  --trace FILE    log every CUDA, cuBLAS and NVML call\n"
+    "  --trace FILE    log every call of CUDA and its libraries\n"
     "  --pci-identity  in a VM: show the GPU's own vendor, device and class in sysfs\n"
     "\n"
     "With no server named and none at the default address, it starts a private one,\n"

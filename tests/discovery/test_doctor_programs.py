@@ -48,9 +48,9 @@ def test_an_unsupported_import_is_a_warning(server, tmp_path):
 
 
 def test_one_of_nvidias_other_libraries_is_a_warning(server, tmp_path):
-    options = [NVIDIA / "libcublasLt.so.13", f"-Wl,-rpath,{NVIDIA}"]
+    options = [library(tmp_path / "libcudnn.so.9"), "-Wl,-rpath,$ORIGIN"]
     diagnosis = Diagnosis(server, compile_c(tmp_path / "p", "int main() {}", *options))
-    assert "libcublasLt.so.13, which does not work on vgpu" in diagnosis.said("warning")
+    assert "libcudnn.so.9, which does not work on vgpu" in diagnosis.said("warning")
     assert "Rebuild" not in diagnosis.said("warning") and not diagnosis.said("fault")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.install.support import SQUARES, SUM_OF_SQUARES, run, snapshot, succeed
-from tools import vgpu
+from tools import catalogue, vgpu
 from tools.project import build_dir
 
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
@@ -82,6 +82,20 @@ def test_uninstall_leaves_the_system_as_it_was(root, empty, options):
     for _ in range(2):
         succeed(*command("uninstall", root, *options))
         assert snapshot(root) == before
+
+
+def test_an_install_of_fewer_libraries_gains_the_others_and_all_are_removed(root):
+    before = snapshot(root)
+    succeed(*command("install", root))
+    record = root / "etc/vgpu-installed"
+    for soname in catalogue.sonames():
+        (root / LIBRARIES / soname).unlink()
+        record.write_text(re.sub(rf"(?m)^link\t.*/{soname}\n", "", record.read_text()))
+    succeed(*command("install", root))
+    for soname in catalogue.sonames():
+        assert (root / LIBRARIES / soname).samefile(build_dir() / "lib/vgpu/guest" / soname)
+    succeed(*command("uninstall", root))
+    assert snapshot(root) == before
 
 
 def test_the_links_stay_until_the_last_service_has_gone(root):

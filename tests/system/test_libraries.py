@@ -8,17 +8,22 @@ import sys
 import pytest
 
 from tests.discovery.support import library
-from tools import vgpu
+from tools import catalogue, vgpu
 from tools.project import ROOT, build_dir, cache_dir
 
 GUEST = build_dir() / "lib/vgpu/guest"
+DESCRIBED = catalogue.described()
+
+
+def versioned(prefix, soname):
+    return rf"{prefix}\w+@@{re.escape(soname)}|{re.escape(soname)}"
+
+
 LIBRARIES = {
     "libcuda.so.1": r"cu[A-Z]\w+",
-    "libcudart.so.13": r"(__)?cuda\w+@@libcudart\.so\.13|libcudart\.so\.13",
-    "libcublas.so.13": r"cublas\w+@@libcublas\.so\.13|libcublas\.so\.13",
-    "libcudart.so.12": r"(__)?cuda\w+@@libcudart\.so\.12|libcudart\.so\.12",
-    "libcublas.so.12": r"cublas\w+@@libcublas\.so\.12|libcublas\.so\.12",
     "libnvidia-ml.so.1": r"nvml\w+",
+    **{name: versioned("(__)?cuda", name) for name in ("libcudart.so.13", "libcudart.so.12")},
+    **{name: versioned(each.prefix, name) for each in DESCRIBED for name in each.sonames},
 }
 
 
@@ -37,7 +42,7 @@ def test_it_needs_only_glibc_and_our_driver(soname):
 @pytest.mark.parametrize(("soname", "pattern"), LIBRARIES.items())
 def test_it_exports_only_its_api_with_nvidias_versions(soname, pattern):
     symbols = output("nm", "-D", "--defined-only", "--just-symbols", GUEST / soname).split()
-    assert len(symbols) > 300
+    assert len(symbols) > 20
     assert [symbol for symbol in symbols if not re.fullmatch(pattern, symbol)] == []
 
 
@@ -52,8 +57,8 @@ def test_it_assumes_no_avx(soname):
     "nvidias",
     [
         "cuda13/nvidia/cu13/lib/libcudart.so.13",
-        "cuda13/nvidia/cu13/lib/libcublas.so.13",
         "cuda12/nvidia/cuda_runtime/lib/libcudart.so.12",
+        *(f"cuda13/nvidia/cu13/lib/{each.sonames[0]}" for each in DESCRIBED),
     ],
 )
 def test_it_exports_every_function_of_nvidias(nvidias):
@@ -61,7 +66,7 @@ def test_it_exports_every_function_of_nvidias(nvidias):
         return set(re.findall(r" T (\S+)", output("nm", "-D", "--defined-only", library)))
 
     theirs = functions(cache_dir() / nvidias)
-    assert len(theirs) > 300
+    assert len(theirs) > 20
     assert theirs - functions(GUEST / nvidias.rpartition("/")[2]) == set()
 
 

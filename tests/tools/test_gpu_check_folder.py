@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from tests.tools.bare_host import bare_host
-from tools import vgpu
+from tools import catalogue, vgpu
 from tools.gpu_check import folder as packing
 from tools.gpu_check import ggml, libraries
 from tools.llamacpp import install
@@ -92,11 +92,12 @@ def host(packed, tmp_path, script):
 def test_only_glibc_and_nvidias_libraries_come_from_the_host(host, ggml_archive):
     subprocess.run(["tar", "-xf", ggml_archive, "-C", host.folder], check=True)
     needed = set().union(*map(libraries.needed, libraries.binaries_in(host.folder)))
-    packed = {*os.listdir(host.folder / "lib"), "librenamed.so"}
+    packed = {path.name for path in host.folder.glob("lib/**/renamed-*")}
+    packed |= set(os.listdir(host.folder / "lib"))
     outside = {name.split(".")[0] for name in needed - packed}
     assert {name for name in outside if not name.startswith("ld-linux")} <= {
         *("libc", "libm", "libdl", "librt", "libpthread"),
-        *("libcuda", "libcublas", "libnvidia-ml"),
+        *("libcuda", "libnvidia-ml", *catalogue.stems()),
     }
 
 

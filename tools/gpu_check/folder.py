@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from tools import catalogue
 from tools.gpu_check import libraries
 from tools.project import ROOT, HarnessError, cache_dir
 
@@ -23,6 +24,8 @@ def copy_programs(programs: Iterable[Path], folder: Path) -> None:
 def copy_script(folder: Path) -> None:
     shutil.copytree(ROOT / "scripts/gpu-check", folder / "parts")
     (folder / "parts/run.sh").rename(folder / "run")
+    lines = [" ".join([each.title, *each.sonames]) + "\n" for each in catalogue.described()]
+    (folder / "parts/libraries.txt").write_text("".join(lines))
 
 
 def pack(build: Path, folder: Path) -> None:
@@ -44,8 +47,8 @@ def pack(build: Path, folder: Path) -> None:
     shutil.copy(cache_dir() / "cuda13/nvidia/cu13/lib/libcudart.so.13", folder / "lib")
     for binary in binaries:
         libraries.bundle(binary, folder)
-    cublas12 = build / "lib/vgpu/guest/libvgpu-cublas12.so"
-    libraries.write_cublas13_on_12(cublas12, folder / "lib/on-cublas12")
+    for library in catalogue.described():
+        libraries.write_newest_on_older(library, build / "lib/vgpu/guest", folder / "lib")
     copy_script(folder)
 
 

@@ -1,4 +1,4 @@
-"""What the packed programs need from the loader: copies of libraries, and two small ones."""
+"""What the packed programs need from the loader: copies of libraries, and a few small ones."""
 
 import re
 import shutil
@@ -6,11 +6,12 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from tools import catalogue
 from tools.project import HarnessError
 
 # glibc must be the host's own, and NVIDIA's libraries are what the check is about.
 FROM_THE_HOST = re.compile(
-    r"(ld-linux.*|lib(c|m|dl|rt|pthread|mvec|cuda|cublas|cublasLt|nvidia-ml))\.so"
+    rf"(ld-linux.*|lib(c|m|dl|rt|pthread|mvec|cuda|nvidia-ml)|{'|'.join(catalogue.stems())})\.so"
 )
 
 
@@ -56,7 +57,7 @@ def bundle(binary: Path, folder: Path) -> None:
 
 
 def compile_library(target: Path, source: str, *options: str | Path) -> None:
-    target.parent.mkdir(exist_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
     command = ["cc", "-shared", "-fPIC", "-s", "-o", str(target), f"-Wl,-soname,{target.name}"]
     command += ["-x", "c", "-", "-x", "none", *map(str, options)]
     subprocess.run(command, input=source, text=True, check=True)
@@ -73,14 +74,16 @@ def write_aliases(target: Path, aliases: Mapping[str, str], onto: Path) -> None:
     compile_library(target, source, "-Wl,--default-symver,--no-as-needed", onto)
 
 
-def write_cublas13_on_12(cublas12: Path, folder: Path) -> None:
+def write_newest_on_older(library: catalogue.Library, guest: Path, folder: Path) -> None:
     """Their functions are the same, but each symbol's version is the name of its library.
 
     It takes two steps, because a library cannot both define a name and import it."""
-    names = sorted(symbols(cublas12, "defined", "cublas"))
-    renamed = folder / "librenamed.so"
-    write_aliases(renamed, {f"old_{name}": name for name in names}, cublas12)
-    write_aliases(folder / "libcublas.so.13", {name: f"old_{name}" for name in names}, renamed)
+    newest, *others = library.sonames
+    for older in others:
+        names = sorted(symbols(guest / older, "defined", library.prefix))
+        renamed = folder / f"on-{older}" / f"renamed-{older}"
+        write_aliases(renamed, {f"old_{name}": name for name in names}, guest / older)
+        write_aliases(renamed.with_name(newest), {name: f"old_{name}" for name in names}, renamed)
 
 
 def write_offline_curl(program: Path, folder: Path) -> None:

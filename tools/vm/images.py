@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools import catalogue
 from tools.project import HarnessError, build_dir, progress
 from tools.vm.files import cached, tool
 from tools.vm.kernel import Kernel, stock_kernel
@@ -22,7 +23,7 @@ LATER_MODULES = ["vsock_loopback"]
 UNPACKERS = {".xz": "unxz", ".zst": "unzstd"}
 LOADER = Path("/lib64/ld-linux-x86-64.so.2")
 OPENED_AT_RUN_TIME = [Path("/usr/lib/x86_64-linux-gnu/libopenblas.so.0")]
-NVIDIA_LIBRARY = re.compile(r"libcuda|libcublas|libnvidia")
+NVIDIA_LIBRARY = re.compile("|".join(["libcuda", "libnvidia", *catalogue.stems()]))
 ETC = {
     "passwd": f"root:x:0:0::/tmp:/bin/sh\nuser:x:{USER}:{USER}::/tmp:/bin/sh\n",
     "group": f"root:x:0:\nuser:x:{USER}:\n",

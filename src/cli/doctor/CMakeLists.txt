@@ -3,5 +3,5 @@ pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 
 target_sources(vgpu PRIVATE
   binary.c chain.c command.c confine.c contents.c device_probe.c findings.c libraries.c loader.c
-  ollama.c program.c running_ollama.c subprocess.c surroundings.c)
+  ollama.c product_probe.c program.c running_ollama.c subprocess.c surroundings.c)
 target_link_libraries(vgpu PRIVATE vgpu_protocol PkgConfig::LIBELF PkgConfig::SECCOMP ${CMAKE_DL_LIBS})

@@ -7,7 +7,7 @@
 /* The device, the agent and the server. The address is NULL if the user has named none. */
 bool check_chain(const char *server, const char *key_file);
 
-/* The libraries, the host's driver, a kernel and cuBLAS, as under "vgpu run". */
+/* The libraries, the host's driver, a kernel and a product, as under "vgpu run". */
 bool check_device(void);
 
 /* The CUDA libraries that a program started from here would find. */

@@ -1,6 +1,5 @@
-/* Uses the GPU as a program would, through the guest libraries, and checks the numbers. */
-#include <cublas_v2.h>
-#include <dlfcn.h>
+#include "cli/doctor/device_probe.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,10 +9,6 @@
 #include "guest/exec/lists.h"
 #include "guest/extension.h"
 #include "protocol/extension.h"
-
-/* The libraries are preloaded. The second macro lets the headers choose a function's version. */
-#define NAMED(function) ((__typeof__(function) *)dlsym(RTLD_DEFAULT, #function))
-#define API(function) NAMED(function)
 
 enum {
     OLDEST_DRIVER = 12040,
@@ -40,7 +35,7 @@ static const char kernel[] = ".version 7.0\n"
 
 static char device_name[256];
 
-static bool succeeds(const char *doing, CUresult status)
+bool probe_succeeds(const char *doing, CUresult status)
 {
     if (status == CUDA_SUCCESS)
         return true;
@@ -83,7 +78,7 @@ static bool check_visible(const struct host_info *host)
                      "CUDA_VISIBLE_DEVICES=\"%s\" selects none of the host's devices (it has %u). "
                      "Unset it, or give an index or a UUID from \"vgpu smi\".",
                      visible, host->device_count);
-    return succeeds("cuInit", status);
+    return probe_succeeds("cuInit", status);
 }
 
 static void note_device(const char *name)
@@ -106,9 +101,9 @@ static bool check_driver(void)
     check_begin("driver");
     const struct extension *extension;
     const struct host_info *host;
-    if (!succeeds("finding vgpu's libcuda",
-                  API(cuGetExportTable)((const void **)&extension, &EXTENSION_ID)) ||
-        !succeeds("the handshake", extension->connect(&host)))
+    if (!probe_succeeds("finding vgpu's libcuda",
+                        API(cuGetExportTable)((const void **)&extension, &EXTENSION_ID)) ||
+        !probe_succeeds("the handshake", extension->connect(&host)))
         return false;
     if (host->device_count)
         note_device(host->devices[0].name);
@@ -128,10 +123,10 @@ static bool check_driver(void)
                  major, minor, device_name, arch / 10, arch % 10);
 }
 
-static bool upload(CUdeviceptr *memory, const void *values, size_t size)
+bool probe_upload(CUdeviceptr *memory, const void *values, size_t size)
 {
-    return succeeds("allocating memory", API(cuMemAlloc)(memory, size)) &&
-           succeeds("a copy to the device", API(cuMemcpyHtoD)(*memory, values, size));
+    return probe_succeeds("allocating memory", API(cuMemAlloc)(memory, size)) &&
+           probe_succeeds("a copy to the device", API(cuMemcpyHtoD)(*memory, values, size));
 }
 
 static bool run_kernel(uint32_t values[THREADS])
@@ -141,14 +136,15 @@ static bool run_kernel(uint32_t values[THREADS])
     CUfunction function;
     CUdeviceptr memory;
     size_t size = THREADS * sizeof *values;
-    return succeeds("creating a context", API(cuDevicePrimaryCtxRetain)(&context, 0)) &&
-           succeeds("using the context", API(cuCtxSetCurrent)(context)) &&
-           succeeds("loading PTX", API(cuModuleLoadData)(&module, kernel)) &&
-           succeeds("finding the kernel", API(cuModuleGetFunction)(&function, module, "step")) &&
-           upload(&memory, values, size) &&
-           succeeds("the launch", API(cuLaunchKernel)(function, 1, 1, 1, THREADS, 1, 1, 0, NULL,
-                                                      (void *[]){&memory}, NULL)) &&
-           succeeds("the kernel", API(cuMemcpyDtoH)(values, memory, size));
+    return probe_succeeds("creating a context", API(cuDevicePrimaryCtxRetain)(&context, 0)) &&
+           probe_succeeds("using the context", API(cuCtxSetCurrent)(context)) &&
+           probe_succeeds("loading PTX", API(cuModuleLoadData)(&module, kernel)) &&
+           probe_succeeds("finding the kernel",
+                          API(cuModuleGetFunction)(&function, module, "step")) &&
+           probe_upload(&memory, values, size) &&
+           probe_succeeds("the launch", API(cuLaunchKernel)(function, 1, 1, 1, THREADS, 1, 1, 0,
+                                                            NULL, (void *[]){&memory}, NULL)) &&
+           probe_succeeds("the kernel", API(cuMemcpyDtoH)(values, memory, size));
 }
 
 static bool check_kernel(void)
@@ -169,36 +165,9 @@ static bool check_kernel(void)
     return found(OK, "a launch gave the right numbers");
 }
 
-static bool check_blas(void)
-{
-    check_begin("cublas");
-    cublasHandle_t handle;
-    if (API(cublasCreate)(&handle) != CUBLAS_STATUS_SUCCESS)
-        return found(FAULT, "cuBLAS does not start on the host: %s",
-                     probe_cause("see vgpud's log there."));
-    /* A 2x2 matrix, then room for its square. */
-    float values[8] = {1, 2, 3, 4}, one = 1, zero = 0;
-    CUdeviceptr memory;
-    if (!upload(&memory, values, sizeof values))
-        return false;
-    float *matrix = (float *)memory;
-    cublasStatus_t status = API(cublasSgemm)(handle, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one,
-                                             matrix, 2, matrix, 2, &zero, matrix + 4, 2);
-    if (!succeeds("a matrix product", API(cuMemcpyDtoH)(values, memory, sizeof values)))
-        return false;
-    if (status != CUBLAS_STATUS_SUCCESS || values[4] != 7 || values[5] != 10 || values[6] != 15 ||
-        values[7] != 22)
-        return found(FAULT, "a matrix product came out wrong: %s",
-                     probe_cause("install a cuBLAS that suits the host's driver and GPU."));
-    int version = 0;
-    API(cublasGetVersion)(handle, &version);
-    return found(OK, "version %d.%d gave the right numbers", version / 10000,
-                 version % 10000 / 100);
-}
-
 bool probe_device(void)
 {
-    return check_loaded() && check_driver() && check_kernel() && check_blas();
+    return check_loaded() && check_driver() && check_kernel() && probe_product();
 }
 
 bool check_device(void)

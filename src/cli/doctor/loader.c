@@ -63,7 +63,7 @@ static bool report(const char *path, const struct listing *listing, int status,
     if (listing->missing_libraries.count)
         return found(FAULT,
                      "%s will not load, for want of %s. Install that, or add its folder to "
-                     "LD_LIBRARY_PATH. vgpu's runtime and cuBLAS are for CUDA 12 and 13.",
+                     "LD_LIBRARY_PATH. vgpu's libraries are for CUDA 12 and 13.",
                      path, listing->missing_libraries.text);
     if (status != 0 || strstr(listing->complaint, "' not found (required by"))
         return found(FAULT, "%s will not load: %s. Use a build that suits this machine.", path,

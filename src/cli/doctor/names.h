@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/nvidia_libraries.h"
+
 /* What follows the prefix, or NULL. */
 static inline const char *after(const char *text, const char *prefix)
 {
@@ -13,9 +15,11 @@ static inline const char *after(const char *text, const char *prefix)
 
 static inline bool is_cuda_name(const char *name)
 {
+    for (size_t i = 0; i < COUNT_OF(carried_libraries); i++)
+        if (carried_libraries[i].functions && after(name, carried_libraries[i].functions))
+            return true;
     const char *rest = after(name, "cu");
-    return (rest && *rest >= 'A' && *rest <= 'Z') || after(name, "cuda") || after(name, "__cuda") ||
-           after(name, "cublas") || after(name, "nvml");
+    return (rest && *rest >= 'A' && *rest <= 'Z') || after(name, "__cuda");
 }
 
 /* Those that do not fit are only counted. A zeroed list is empty. */

@@ -1,5 +1,4 @@
 #include "cli/doctor/program.h"
-#include "base/nvidia_libraries.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -7,18 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/nvidia_libraries.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/contents.h"
 #include "cli/doctor/libraries.h"
 #include "cli/doctor/loader.h"
 #include "cli/doctor/names.h"
 #include "guest/exec/lists.h"
-
-static bool is_replaced_by_vgpu(const char *soname)
-{
-    return soname && (after(soname, "libcuda.so") || after(soname, "libcudart.so") ||
-                      after(soname, "libcublas.so") || after(soname, "libnvidia-ml.so"));
-}
 
 /* The driver has no symbol versions, so once ours is loaded, it answers for any later one. */
 static void check_rival(const struct binary *program, const struct binary *library, bool has_driver)
@@ -49,7 +43,7 @@ static bool check_libraries(const struct binary *program, const struct buffer *p
         }
         if (library_is_ours(library.path))
             has_driver |= library.soname && after(library.soname, "libcuda.so");
-        else if (is_replaced_by_vgpu(library.soname))
+        else if (library.soname && library_is_carried(library.soname))
             check_rival(program, &library, has_driver);
         else if (library_needs_private_tables(library.soname))
             uses_cuda |= found(WARNING,

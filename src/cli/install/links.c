@@ -3,22 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/nvidia_libraries.h"
 #include "base/paths.h"
 #include "cli/install/service.h"
 
 #define AGENT_IN_TREE "lib/systemd/system/" AGENT_UNIT
 #define DRIVER "libcuda.so.1"
-
-static const char *const libraries[] = {
-    DRIVER,
-    "libcuda.so",
-    "libnvidia-ml.so.1",
-    "libnvidia-ml.so",
-    "libcudart.so.12",
-    "libcudart.so.13",
-    "libcublas.so.12",
-    "libcublas.so.13",
-};
 
 /* One that the loader searches by itself, so that its cache need not change. */
 static const char *library_folder(const struct root *root)
@@ -38,21 +28,30 @@ static bool add(struct record *record, const char *folder, const char *tree, con
     return !strcmp(path, target) || record_add_link(record, path, target, error);
 }
 
+static bool add_library(struct record *record, const char *tree, const char *name,
+                        struct error *error)
+{
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "lib/vgpu/guest/%s", name);
+    return add(record, library_folder(&record->root), tree, file, error);
+}
+
 static bool add_libraries(struct record *record, const char *tree, struct error *error)
 {
     const struct root *root = &record->root;
-    const char *folder = library_folder(root);
     char path[PATH_MAX], resolved[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" DRIVER, folder);
+    snprintf(path, sizeof path, "%s/" DRIVER, library_folder(root));
     if (root_has(root, path) && !record_owns_link(record, path) &&
         !root_resolve(root, path, resolved))
         return fail(error, "%.150s%.200s is in the way, and leads nowhere. Remove it.",
                     root->prefix, path);
-    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
-        snprintf(path, sizeof path, "lib/vgpu/guest/%s", libraries[i]);
-        if (!add(record, folder, tree, path, error))
+    for (size_t i = 0; i < COUNT_OF(carried_libraries); i++)
+        if (!add_library(record, tree, carried_libraries[i].soname, error))
             return false;
-    }
+    /* A driver's package has these as well. The toolkit's names for the linker are left to it. */
+    if (!add_library(record, tree, "libcuda.so", error) ||
+        !add_library(record, tree, "libnvidia-ml.so", error))
+        return false;
     return root_has(root, "/usr/bin/nvidia-smi") ||
            add(record, "/usr/local/bin", tree, "lib/vgpu/bin/nvidia-smi", error);
 }

@@ -23,7 +23,7 @@ CUresult private_table_refuse(const CUuuid *id)
     if (library_needs_private_tables(name))
         report("%s " NEEDS_TABLE ". Run the program without the feature that uses that library.",
                asker);
-    else if (is_the_runtimes(id) && (strstr(name, "libcudart") || strstr(name, "libcublas")))
+    else if (is_the_runtimes(id) && library_is_carried(name))
         report("%s is NVIDIA's own, and " NEEDS_TABLE ". Start the program with \"vgpu run\", "
                "which replaces those of CUDA 12 and 13.",
                asker);

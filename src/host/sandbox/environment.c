@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/nvidia_libraries.h"
 #include "host/sandbox/steps.h"
 
 #define LAYERS_AND_UID "VGPU_SANDBOX"
@@ -16,9 +17,8 @@
 
 /* Prefixes: the settings of vgpu, the loader, the driver, the libraries and the sanitizers. */
 static const char *const inherited[] = {
-    "VGPU_",     "LD_LIBRARY_PATH=", "CUDA_",         "CUBLAS_",        "NVIDIA_TF32_OVERRIDE=",
-    "OPENBLAS_", "OPENSSL_",         "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "TSAN_OPTIONS=",
-};
+    "VGPU_",    "LD_LIBRARY_PATH=", "CUDA_",          "NVIDIA_TF32_OVERRIDE=", "OPENBLAS_",
+    "OPENSSL_", "ASAN_OPTIONS=",    "UBSAN_OPTIONS=", "TSAN_OPTIONS=",         DESCRIBED_VARIABLES};
 
 static bool is_inherited(const char *variable)
 {

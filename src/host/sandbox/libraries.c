@@ -7,12 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/nvidia_libraries.h"
+
 static const char *const usual_folders[] = {
     "/usr/lib", "/usr/lib64", "/lib", "/lib64", "/usr/local/cuda/lib64",
 };
-
-/* Where one of these is a link, the folder of its target is needed too. */
-static const char *const late_libraries[] = {"libcuda.", "libnvidia-", "libcublas", "libopenblas."};
 
 size_t library_folders_holding(const struct buffer *list, const char *path)
 {
@@ -43,14 +42,18 @@ bool library_folders_add(struct buffer *list, const char *folder)
            (add_line(list, real) && add_line(list, folder));
 }
 
+static bool is_loaded_late(const char *name)
+{
+    return library_is_carried(name) || !strncmp(name, "libnvidia-", strlen("libnvidia-")) ||
+           !strncmp(name, "libopenblas.", strlen("libopenblas."));
+}
+
+/* Where such a library is a link, the folder of its target is needed too. */
 static bool add_target_folder(struct buffer *list, const char *library)
 {
-    const char *name = strrchr(library, '/') + 1;
     char real[PATH_MAX];
-    for (size_t i = 0; i < COUNT_OF(late_libraries); i++)
-        if (!strncmp(name, late_libraries[i], strlen(late_libraries[i])) && realpath(library, real))
-            return add_line(list, dirname(real));
-    return true;
+    return !is_loaded_late(strrchr(library, '/') + 1) || !realpath(library, real) ||
+           add_line(list, dirname(real));
 }
 
 /* In every format of the cache, the libraries' paths are plain strings. */

@@ -1,6 +1,7 @@
 /*
- * Finds the folders from which a worker may load libraries late: the driver's compiler, cuBLAS and
- * what they need. The list is text, with an absolute path on each line. The caller owns the buffer.
+ * Finds the folders from which a worker may load libraries late: the driver's compiler, those that
+ * vgpu carries, and what they need. The list is text, with an absolute path on each line. The
+ * caller owns the buffer.
  */
 #pragma once
 

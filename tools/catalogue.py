@@ -1,0 +1,38 @@
+"""The libraries that src/api describes, for the tools and tests that list them."""
+
+import re
+from dataclasses import dataclass
+
+import tomli
+
+from tools.project import ROOT
+
+
+@dataclass(frozen=True)
+class Library:
+    title: str
+    prefix: str  # of its functions' names
+    sonames: list[str]  # the newest first
+    variables: list[str]
+
+
+def described() -> list[Library]:
+    paths = sorted(ROOT.glob("src/api/*/library.toml"))
+    return [
+        Library(
+            each["title"],
+            re.split(r"\W", each["functions"])[0],
+            each["sonames"],
+            each.get("variables", []),
+        )
+        for each in (tomli.loads(path.read_text()) for path in paths)
+    ]
+
+
+def sonames() -> list[str]:
+    return [soname for library in described() for soname in library.sonames]
+
+
+def stems() -> set[str]:
+    """As "libNAME", for a library of any version."""
+    return {soname.partition(".")[0] for soname in sonames()}
