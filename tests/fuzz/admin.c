@@ -4,7 +4,7 @@
  * parsed, and the daemon's tenants have none, so nothing is opened but the admin socket in a
  * scratch folder.
  */
-#include "host/daemon/admin.h"
+#include "host/daemon/admin/admin.h"
 
 #include <ftw.h>
 #include <poll.h>
@@ -18,13 +18,13 @@
 #include "cli/top/report.h"
 #include "cli/top/table.h"
 #include "fuzz.h"
-#include "host/daemon/loop.h"
-#include "host/daemon/reading.h"
-#include "host/daemon/roster.h"
+#include "host/daemon/admin/served_tenants.h"
+#include "host/daemon/core/loop.h"
+#include "host/daemon/monitoring/snapshot.h"
 #include "host/tenants/store.h"
 
 static struct state state;
-static json_t *first_reading;
+static json_t *first_snapshot;
 static struct sockaddr_un admin_socket = {.sun_family = AF_UNIX};
 
 /* The answer, from malloc. */
@@ -66,9 +66,10 @@ static void try_request(struct input input, const char *text)
 }
 
 /* As "vgpu top" takes it. Only its own colours reach the terminal, and they fit. */
-static void try_reading(struct input input, const char *text)
+static void try_snapshot(struct input input, const char *text)
 {
-    json_t *reading = json_loads(text, 0, NULL), *report = report_between(first_reading, reading);
+    json_t *snapshot = json_loads(text, 0, NULL),
+           *report = report_between(first_snapshot, snapshot);
     char *table;
     size_t size, lines = 0;
     struct screen_size screen = {1 + input.size % 200, 4 + input.size % 5};
@@ -84,7 +85,7 @@ static void try_reading(struct input input, const char *text)
     REQUIRE(lines <= screen.rows);
     free(table);
     json_decref(report);
-    json_decref(reading);
+    json_decref(snapshot);
 }
 
 static void try_key(struct input input, const char *text)
@@ -156,9 +157,10 @@ static const struct {
     void (*try)(struct input input, const char *text);
     const char *seeds[8];
 } parsers[] = {
-    {try_reading, {NULL}},
+    {try_snapshot, {NULL}},
     {try_request,
-     {ADMIN_RELOAD "vm", ADMIN_RELEASE "vm", ADMIN_USE, ADMIN_READING, "vgpu-admin-2 reload vm"}},
+     {ADMIN_RELOAD "vm", ADMIN_RELEASE "vm", ADMIN_USAGE, ADMIN_SNAPSHOT,
+      "vgpu-admin-2 reload vm"}},
     {try_key, {"vgpu-key-1:vm:000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n"}},
     {try_address,
      {"unix:/a/b", "vsock:3:52", "tls://Host.example:7443", "tls://[fe80::1%eth0]:1", "pci:auto"}},
@@ -202,14 +204,14 @@ void fuzz_start(void)
     static const struct tenant_change tenant = {.to.key.tenant = "vm"};
     struct error error;
     REQUIRE(loop_init(&error) && admin_lock(&state, &error) && store_add(&state, &tenant, &error));
-    readings_start("a device");
-    REQUIRE(admin_listen(&error) && roster_open(&state, &options, NULL, &error));
+    snapshots_init("a device");
+    REQUIRE(admin_listen(&error) && tenants_open(&state, &options, NULL, &error));
 
-    char *reading = ask((struct input){(const uint8_t *)ADMIN_READING, strlen(ADMIN_READING)});
-    first_reading = json_loads(reading, 0, NULL);
-    REQUIRE(first_reading);
-    add_text(0, reading);
-    free(reading);
+    char *snapshot = ask((struct input){(const uint8_t *)ADMIN_SNAPSHOT, strlen(ADMIN_SNAPSHOT)});
+    first_snapshot = json_loads(snapshot, 0, NULL);
+    REQUIRE(first_snapshot);
+    add_text(0, snapshot);
+    free(snapshot);
     for (size_t i = 0; i < COUNT_OF(parsers); i++)
         for (const char *const *text = parsers[i].seeds; *text; text++)
             add_text(i, *text);

@@ -10,7 +10,7 @@
 
 #define JSON_FORMAT 1
 
-/* What the folder's vgpud has said; see host/daemon/use.h. NULL if none runs. */
+/* What the folder's vgpud has said; see host/daemon/admin/live_usage.h. NULL if none runs. */
 static json_t *live;
 
 static json_t *use_of(const struct tenant *tenant)
@@ -263,7 +263,7 @@ static json_t *ask_for_use(const struct state *state)
 {
     char *answer;
     struct error error;
-    bool asked = state_ask(state, ADMIN_USE, &answer, &error);
+    bool asked = state_ask(state, ADMIN_USAGE, &answer, &error);
     json_t *use = answer ? json_loads(answer, 0, NULL) : NULL;
     if (!asked || (answer && !use))
         log_line("vgpu", "the running vgpud has not said what is in use: %s",

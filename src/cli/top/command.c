@@ -33,10 +33,10 @@ struct top_options {
     uint64_t count; /* 0 if not given */
 };
 
-/* The latest reading, and the report that it ended. */
+/* The latest snapshot, and the report that it ended. */
 struct watcher {
     struct state state;
-    json_t *reading, *report;
+    json_t *snapshot, *report;
 };
 
 static struct top_options parse(int argc, char **argv)
@@ -69,39 +69,39 @@ static struct top_options parse(int argc, char **argv)
     return options;
 }
 
-static json_t *ask_for_reading(const struct state *state, struct error *error)
+static json_t *ask_for_snapshot(const struct state *state, struct error *error)
 {
     char *answer;
-    if (!state_ask(state, ADMIN_READING, &answer, error)) {
+    if (!state_ask(state, ADMIN_SNAPSHOT, &answer, error)) {
         fail_context(error, "no figures from vgpud");
         return NULL;
     }
-    json_t *reading = answer ? json_loads(answer, 0, NULL) : NULL;
+    json_t *snapshot = answer ? json_loads(answer, 0, NULL) : NULL;
     if (!answer)
         fail(error, "no vgpud is using %.300s. Start it, or name its folder with --state.",
              state->path);
-    else if (!reading)
+    else if (!snapshot)
         fail(error, "no figures from vgpud: %.400s", answer);
     free(answer);
-    return reading;
+    return snapshot;
 }
 
 /* Leaves the watcher as it was on failure. */
-static bool take_reading(struct watcher *watcher, struct error *error)
+static bool take_snapshot(struct watcher *watcher, struct error *error)
 {
-    json_t *reading = ask_for_reading(&watcher->state, error);
-    if (!reading)
+    json_t *snapshot = ask_for_snapshot(&watcher->state, error);
+    if (!snapshot)
         return false;
-    json_t *report = report_between(watcher->reading, reading);
+    json_t *report = report_between(watcher->snapshot, snapshot);
     if (!report) {
-        json_decref(reading);
+        json_decref(snapshot);
         return fail(
             error,
             "vgpud's answer lacks figures. Restart it, so that it is as new as the vgpu command.");
     }
-    json_decref(watcher->reading);
+    json_decref(watcher->snapshot);
     json_decref(watcher->report);
-    watcher->reading = reading;
+    watcher->snapshot = snapshot;
     watcher->report = report;
     return true;
 }
@@ -112,7 +112,7 @@ static bool print_reports(struct watcher *watcher, const struct top_options *opt
     struct timespec interval = to_timespec(options->interval);
     for (uint64_t done = 0; done < max_u64(options->count, 1) && !ferror(stdout); done++) {
         nanosleep(&interval, NULL);
-        if (!take_reading(watcher, error))
+        if (!take_snapshot(watcher, error))
             return false;
         if (options->json)
             json_dumpf(watcher->report, stdout,
@@ -155,7 +155,7 @@ static void watch_live(struct watcher *watcher, uint64_t interval)
     uint64_t due = clock_now() + min_u64(interval, FIRST_FRAME_AFTER);
     for (enum screen_event event = SCREEN_REDRAW; event != SCREEN_QUIT; event = screen_wait(due)) {
         if (event == SCREEN_TIME_UP) {
-            measured = take_reading(watcher, &problem);
+            measured = take_snapshot(watcher, &problem);
             due = clock_now() + interval;
         }
         draw(watcher->report, measured ? NULL : &problem);
@@ -169,14 +169,14 @@ int command_top(int argc, char **argv)
     struct watcher watcher = {0};
     struct error error;
     bool shown =
-        state_locate(options.state, &watcher.state, &error) && take_reading(&watcher, &error);
+        state_locate(options.state, &watcher.state, &error) && take_snapshot(&watcher, &error);
     if (shown && !options.json && !options.count && screen_is_there())
         watch_live(&watcher, options.interval);
     else
         shown = shown && print_reports(&watcher, &options, &error);
     if (!shown)
         log_line("vgpu top", "%s", error.text);
-    json_decref(watcher.reading);
+    json_decref(watcher.snapshot);
     json_decref(watcher.report);
     return shown ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -63,9 +63,9 @@ static json_t *activity(struct span span)
 }
 
 /* By id, since a name may have passed to a new tenant. */
-static json_t *find_counters(json_t *reading, json_t *id)
+static json_t *find_counters(json_t *snapshot, json_t *id)
 {
-    json_t *tenants = json_object_get(reading, "tenants");
+    json_t *tenants = json_object_get(snapshot, "tenants");
     for (size_t i = 0; i < json_array_size(tenants); i++)
         if (json_equal(json_object_get(json_array_get(tenants, i), "id"), id))
             return json_object_get(json_array_get(tenants, i), "counters");
@@ -86,8 +86,8 @@ static json_t *report_tenant(json_t *earlier, json_t *tenant)
 
 json_t *report_between(json_t *earlier, json_t *later)
 {
-    struct span readings = {earlier, later}, starts = member(readings, "started");
-    uint64_t length = growth(readings, "time");
+    struct span snapshots = {earlier, later}, starts = member(snapshots, "started");
+    uint64_t length = growth(snapshots, "time");
     if (!json_equal(starts.earlier, starts.later)) {
         earlier = NULL;
         length = difference(starts.later, json_object_get(later, "time"));

@@ -1,7 +1,8 @@
-/* Turns two of vgpud's readings (host/daemon/reading.h) into what "vgpu top --json" prints. */
+/* Turns two of vgpud's snapshots (host/daemon/monitoring/snapshot.h) into what "vgpu top --json"
+ * prints. */
 #pragma once
 
 #include <jansson.h>
 
-/* The caller owns the result, which is NULL if the later reading lacks something. */
+/* The caller owns the result, which is NULL if the later snapshot lacks something. */
 json_t *report_between(json_t *earlier, json_t *later);

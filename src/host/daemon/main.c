@@ -8,18 +8,18 @@
 
 #include "base/descriptors.h"
 #include "base/signals.h"
-#include "host/daemon/admin.h"
-#include "host/daemon/audit.h"
-#include "host/daemon/children.h"
-#include "host/daemon/confinement.h"
-#include "host/daemon/lobby.h"
+#include "host/daemon/admin/admin.h"
+#include "host/daemon/admin/served_tenants.h"
+#include "host/daemon/admission/pending.h"
+#include "host/daemon/admission/relays.h"
+#include "host/daemon/core/children.h"
+#include "host/daemon/core/confinement.h"
+#include "host/daemon/monitoring/metrics_server.h"
+#include "host/daemon/monitoring/snapshot.h"
 #include "host/daemon/notify.h"
-#include "host/daemon/reading.h"
-#include "host/daemon/ready.h"
-#include "host/daemon/relays.h"
-#include "host/daemon/roster.h"
-#include "host/daemon/scheduler.h"
-#include "host/daemon/scrapers.h"
+#include "host/daemon/policy/audit.h"
+#include "host/daemon/policy/scheduler.h"
+#include "host/daemon/workers/ready.h"
 
 static bool stopping;
 
@@ -51,18 +51,18 @@ static bool serve(const struct options *options, const struct state *state,
         confinement_report();
     static char serving[sizeof choice->device + 80];
     snprintf(serving, sizeof serving, "%s (backend %.64s)", choice->device, choice->name);
-    readings_start(serving);
-    if ((options->metrics && !scrapers_listen(options->metrics, error)) ||
+    snapshots_init(serving);
+    if ((options->metrics && !metrics_server_listen(options->metrics, error)) ||
         (state && !admin_listen(error)) ||
-        !roster_open(state, options, quiet ? NULL : serving, error))
+        !tenants_open(state, options, quiet ? NULL : serving, error))
         return false;
     if (quiet)
         report_ready(options->ready_fd, choice);
     else
         notify_ready();
     while (!stopping) {
-        uint64_t until = min_u64(admin_tick(), min_u64(roster_tick(), lobby_tick()));
-        until = min_u64(until, scrapers_tick());
+        uint64_t until = min_u64(admin_tick(), min_u64(tenants_tick(), pending_tick()));
+        until = min_u64(until, metrics_server_tick());
         until = min_u64(until, audit_tick());
         until = min_u64(until, quarantines_tick());
         until = min_u64(until, listeners_tick());
@@ -87,13 +87,13 @@ static bool run(const struct options *options, struct error *error)
     ready_init(options);
     struct backend_choice choice;
     if (!confinement_init(options, options->stateless ? NULL : &state, error) ||
-        !lobby_init(error) || !workers_init(options->backend, &choice, error))
+        !pending_init(error) || !workers_init(options->backend, &choice, error))
         return false;
 
     bool served = serve(options, options->stateless ? NULL : &state, &choice, error);
-    scrapers_close();
+    metrics_server_close();
     admin_close();
-    roster_close();
+    tenants_close();
     children_stop_all();
     return served;
 }

@@ -19,11 +19,11 @@
 #define ADMIN_RELOAD "vgpu-admin-1 reload "
 #define ADMIN_RELEASE "vgpu-admin-1 release "
 #define ADMIN_DONE "ok"
-/* The answer is a reading (host/daemon/reading.h), or what went wrong. */
-#define ADMIN_READING "vgpu-admin-1 reading"
+/* The answer is a snapshot (host/daemon/monitoring/snapshot.h), or what went wrong. */
+#define ADMIN_SNAPSHOT "vgpu-admin-1 reading"
 
-/* The answer is JSON; see daemon/use.h. */
-#define ADMIN_USE "vgpu-admin-1 use"
+/* The answer is JSON; see daemon/admin/live_usage.h. */
+#define ADMIN_USAGE "vgpu-admin-1 use"
 
 #define STATE_OPTION_HELP                                                           \
     "  --state DIR     vgpud's state folder (default /var/lib/vgpu for root, and\n" \

@@ -1,4 +1,4 @@
-#include "host/daemon/reboots.h"
+#include "host/daemon/admission/reboots.h"
 #include "testing.h"
 
 struct machine {

@@ -1,9 +1,9 @@
 /* The scheduler, with ledgers that the test writes in the workers' place. */
-#include "host/daemon/scheduler.h"
+#include "host/daemon/policy/scheduler.h"
 
 #include <sys/mman.h>
 
-#include "host/daemon/placement.h"
+#include "host/daemon/policy/placement.h"
 #include "testing.h"
 
 enum {
@@ -36,7 +36,7 @@ static struct simulated *add_tenant(uint8_t demand)
     tenant->account.rules = &tenant->rules;
     tenant->worker = (struct worker){.entry = &tenant->entry, .bell.fd = -1};
     list_init(&tenant->account.workers);
-    list_init(&tenant->account.lively_link);
+    list_init(&tenant->account.active_link);
     list_append(&tenant->account.workers, &tenant->worker.link);
     ask(tenant, demand);
     return tenant;

@@ -1,5 +1,5 @@
 /* The policy, on a simulated clock, with tenants that behave as workers do. */
-#include "host/daemon/turns.h"
+#include "host/daemon/policy/turns.h"
 
 #include "testing.h"
 
