@@ -93,7 +93,7 @@ def calls(schema: Schema) -> list[Message]:
 
 
 def remote_header(schema: Schema) -> Iterator[str]:
-    yield '#pragma once\n#include "generated/messages.h"\n#include "guest/cuda/call.h"\n'
+    yield '#pragma once\n#include "generated/messages.h"\n#include "guest/core/call.h"\n'
     for message in calls(schema):
         yield from guest_call(message)
 

@@ -10,7 +10,7 @@
 
 #include "channel/frame.h"
 #include "child.h"
-#include "guest/cuda/session.h"
+#include "guest/core/session.h"
 #include "scenes.h"
 #include "script.h"
 

@@ -1,11 +1,11 @@
 #include "guest/cuda/blas.h"
 
 #include "generated/remote.h"
-#include "guest/cuda/bulk.h"
-#include "guest/cuda/capture.h"
+#include "guest/core/capture.h"
+#include "guest/core/order.h"
+#include "guest/cuda/copies/bulk_copy.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/order.h"
-#include "guest/cuda/pinned.h"
+#include "guest/cuda/pinned/pinned.h"
 
 /* Results for the host pass through device slots, taken in turn as threads may share a handle. */
 enum {

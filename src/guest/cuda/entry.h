@@ -1,8 +1,8 @@
 /* What runs around each driver function: implementations hold the session's lock throughout. */
 #pragma once
 
-#include "guest/cuda/room.h"
-#include "guest/cuda/session.h"
+#include "guest/core/backpressure.h"
+#include "guest/core/session.h"
 #include "guest/extension.h"
 #include "implemented.h"
 #include "protocol/extension.h"
@@ -16,7 +16,7 @@ CUresult enter_api(void);
 static inline CUresult leave(CUresult status)
 {
     if (atomic_load_explicit(&full_streams, memory_order_relaxed))
-        room_await();
+        backpressure_await_room();
     session_unlock();
     return status;
 }

@@ -1,12 +1,12 @@
 /* The table through which vgpu's other libraries reach this one. */
 #include "generated/remote.h"
+#include "guest/core/report.h"
+#include "guest/core/trace.h"
 #include "guest/cuda/blas.h"
+#include "guest/cuda/contexts/primary_context.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/function.h"
-#include "guest/cuda/primary.h"
+#include "guest/cuda/modules/function.h"
 #include "guest/cuda/private_tables.h"
-#include "guest/cuda/report.h"
-#include "guest/cuda/trace.h"
 
 static CUresult connect_to_host(const struct host_info **host)
 {

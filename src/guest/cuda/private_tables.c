@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 #include "base/nvidia_libraries.h"
-#include "guest/cuda/report.h"
+#include "guest/core/report.h"
 
 #define NEEDS_TABLE "needs a private driver table that vgpu does not have"
 

@@ -1,2 +1,2 @@
 vgpu_unit_test(guest_mappings
-  SOURCES mappings_test.c "${PROJECT_SOURCE_DIR}/src/guest/cuda/mappings.c" LIBRARIES vgpu_base)
+  SOURCES mappings_test.c "${PROJECT_SOURCE_DIR}/src/guest/cuda/registered/process_mappings.c" LIBRARIES vgpu_base)

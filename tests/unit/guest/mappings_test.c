@@ -1,4 +1,4 @@
-#include "guest/cuda/mappings.h"
+#include "guest/cuda/registered/process_mappings.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>

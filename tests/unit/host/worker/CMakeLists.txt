@@ -23,5 +23,5 @@ vgpu_unit_test(worker_image SOURCES image_test.c "${PROJECT_SOURCE_DIR}/src/host
 find_package(OpenSSL 3 REQUIRED)
 vgpu_unit_test(worker_module_cache
   SOURCES module_cache_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/module_cache.c"
-          "${PROJECT_SOURCE_DIR}/src/guest/cuda/digest.c"
+          "${PROJECT_SOURCE_DIR}/src/guest/cuda/modules/digest.c"
   LIBRARIES vgpu_protocol OpenSSL::Crypto)

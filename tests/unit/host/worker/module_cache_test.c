@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "guest/cuda/digest.h"
+#include "guest/cuda/modules/digest.h"
 #include "testing.h"
 
 static char folder[] = "/tmp/vgpu-cache-XXXXXX";

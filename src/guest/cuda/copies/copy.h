@@ -1,0 +1,22 @@
+/* Chooses how a copy travels, from what its two ends are and what the stream still has to do. */
+#pragma once
+
+#include "guest/core/stream.h"
+
+/* A claim of our own: memory that is ordinary, whatever has been registered inside it. */
+#define MEMORY_TYPE_PAGEABLE ((CUmemorytype)0)
+
+struct copy {
+    struct rows target, source; /* of the same width and height */
+    CUmemorytype target_type, source_type;
+};
+
+/* A synchronous copy that touches the host is complete on return. May give up the lock. */
+CUresult copy_submit(const struct copy *copy, CUstream stream, bool synchronous);
+
+/* Whether it copies something, between memory that is what it is said to be. */
+bool copy_is_valid(const struct copy *copy);
+
+/* Checks a graph's copy. An end that is ordinary memory stays so, whatever is registered later. */
+CUresult copy_settle_3d(CUDA_MEMCPY3D *copy);
+CUresult copy_queue_settled_3d(const CUDA_MEMCPY3D *copy, CUstream stream);

@@ -1,0 +1,222 @@
+#include "guest/cuda/modules/function.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "generated/remote.h"
+#include "guest/cuda/entry.h"
+
+#define CARVEOUT CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+
+static void release_function(struct object *object)
+{
+    struct function *function = (struct function *)object;
+    range_map_remove(&function->module->functions, &function->key);
+    free(function->name);
+    free(function->parameters);
+}
+
+void functions_destroy(struct module *module)
+{
+    for (struct range *key; (key = range_map_next(&module->functions, 0));)
+        object_destroy(&CONTAINER_OF(key, struct function, key)->object);
+}
+
+/* Sets the key that the name has, or would take. Names that collide take the next ones. */
+static struct function *find_by_name(const struct module *module, const char *name, uint64_t *key)
+{
+    *key = hash_text(name) >> 1;
+    for (struct range *held; (held = range_map_at(&module->functions, *key)); ++*key) {
+        struct function *function = CONTAINER_OF(held, struct function, key);
+        if (!strcmp(function->name, name))
+            return function;
+    }
+    return NULL;
+}
+
+static CUresult take_layout(struct function *function, struct bytes layout)
+{
+    function->parameters = malloc(layout.size + 1);
+    if (!function->parameters)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    memcpy(function->parameters, layout.data, layout.size);
+    function->parameter_count = layout.size / sizeof(struct parameter);
+    for (uint32_t i = 0; i < function->parameter_count; i++) {
+        const struct parameter *parameter = &function->parameters[i];
+        if (!range_within(parameter->offset, parameter->size, 0, MOST_PARAMETER_BYTES))
+            return CUDA_ERROR_INVALID_IMAGE;
+        function->parameter_bytes =
+            max_u64(function->parameter_bytes, parameter->offset + parameter->size);
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult describe(struct function *function, const char *name)
+{
+    function->name = strdup(name);
+    if (!function->name)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    static struct parameter layout[MOST_PARAMETERS];
+    struct module_function_reply reply = {.parameters = {layout, sizeof layout}};
+    CUresult status = remote_module_function(
+        &(struct module_function_request){
+            function->module->object.id, function->object.id, {name, strlen(name)}},
+        &reply);
+    if (status != CUDA_SUCCESS)
+        return status;
+    _Static_assert(COUNT_OF(reply.attributes) == CU_FUNC_ATTRIBUTE_MAX, "one for one");
+    memcpy(function->attributes, reply.attributes, sizeof reply.attributes);
+    memcpy(function->inherited, reply.attributes, sizeof reply.attributes);
+    function->carveout_on_host = reply.attributes[CARVEOUT];
+    return take_layout(function, reply.parameters);
+}
+
+CUresult api_cuModuleGetFunction(CUfunction *handle, CUmodule module_handle, const char *name)
+{
+    struct module *module = object_find(module_handle, HANDLE_MODULE);
+    if (!module)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!handle || !name || !*name || strlen(name) > LONGEST_SYMBOL)
+        return CUDA_ERROR_INVALID_VALUE;
+    uint64_t key;
+    struct function *function = find_by_name(module, name, &key);
+    if (function) {
+        *handle = function->object.handle;
+        return CUDA_SUCCESS;
+    }
+    function = object_create(HANDLE_FUNCTION, sizeof *function, module->object.context);
+    if (!function)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    function->object.release = release_function;
+    function->module = module;
+    function->key = (struct range){.start = key, .size = 1};
+    range_map_insert(&module->functions, &function->key);
+    CUresult status = describe(function, name);
+    *handle = object_keep_if(&function->object, status);
+    return status;
+}
+
+CUresult api_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction handle)
+{
+    const struct function *function = object_find(handle, HANDLE_FUNCTION);
+    if (!function)
+        return handle ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+    if (!value || (unsigned)attribute >= CU_FUNC_ATTRIBUTE_MAX)
+        return CUDA_ERROR_INVALID_VALUE;
+    *value = function->attributes[attribute];
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_on_host(struct function *function, unsigned attribute, int value)
+{
+    CUresult status = remote_function_set_attribute(
+        &(struct function_set_attribute_request){function->object.id, (int)attribute, value});
+    if (status == CUDA_SUCCESS && attribute == CARVEOUT)
+        function->carveout_on_host = value;
+    function->occupancies_asked = 0;
+    return status;
+}
+
+CUresult function_send_cache_preference(struct function *function)
+{
+    static const int carveouts[] = {
+        [CU_FUNC_CACHE_PREFER_NONE] = CU_SHAREDMEM_CARVEOUT_DEFAULT,
+        [CU_FUNC_CACHE_PREFER_SHARED] = CU_SHAREDMEM_CARVEOUT_MAX_SHARED,
+        [CU_FUNC_CACHE_PREFER_L1] = CU_SHAREDMEM_CARVEOUT_MAX_L1,
+        [CU_FUNC_CACHE_PREFER_EQUAL] = CU_SHAREDMEM_CARVEOUT_MAX_SHARED / 2,
+    };
+    CUfunc_cache own = function->attributes[FUNCTION_CACHE_CONFIG];
+    int wanted = function->attributes[CARVEOUT];
+    if (wanted == CU_SHAREDMEM_CARVEOUT_DEFAULT)
+        wanted = carveouts[own ? own : function->object.context->cache_config];
+    return wanted == function->carveout_on_host ? CUDA_SUCCESS
+                                                : set_on_host(function, CARVEOUT, wanted);
+}
+
+static bool can_be_set(unsigned setting, int value)
+{
+    if (setting == FUNCTION_CACHE_CONFIG)
+        return (unsigned)value <= CU_FUNC_CACHE_PREFER_EQUAL;
+    return setting >= CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+           setting < CU_FUNC_ATTRIBUTE_MAX && setting != CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET;
+}
+
+static CUresult set(struct function *function, unsigned setting, int value)
+{
+    if (!can_be_set(setting, value))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (setting == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
+        value = value != 0;
+    bool is_news =
+        function->attributes[setting] != value || !shortcut_is_on(SHORTCUT_LOCAL_ANSWERS);
+    CUresult status = is_news && setting != FUNCTION_CACHE_CONFIG
+                          ? set_on_host(function, setting, value)
+                          : CUDA_SUCCESS;
+    if (status == CUDA_SUCCESS)
+        function->attributes[setting] = value;
+    return status;
+}
+
+CUresult function_inherit(CUfunction handle, unsigned setting, int value)
+{
+    struct function *function = object_find(handle, HANDLE_FUNCTION);
+    if (!function)
+        return CUDA_ERROR_INVALID_HANDLE;
+    int32_t before = setting < FUNCTION_SETTING_COUNT ? function->attributes[setting] : 0;
+    /* Only the host's driver can tell whether the value is valid. */
+    CUresult status = set(function, setting, value);
+    if (status != CUDA_SUCCESS)
+        return status;
+    function->inherited[setting] = function->attributes[setting];
+    return function->overridden & 1U << setting ? set(function, setting, before) : CUDA_SUCCESS;
+}
+
+static CUresult override(CUfunction handle, unsigned setting, int value)
+{
+    struct function *function = object_find(handle, HANDLE_FUNCTION);
+    CUresult status = function ? set(function, setting, value) : CUDA_ERROR_INVALID_HANDLE;
+    if (status == CUDA_SUCCESS)
+        function->overridden |= 1U << setting;
+    return status;
+}
+
+CUresult api_cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value)
+{
+    return override(handle, setting_of_attribute(attribute), value);
+}
+
+CUresult api_cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache config)
+{
+    return override(handle, FUNCTION_CACHE_CONFIG, (int)config);
+}
+
+CUresult api_cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, size_t *size)
+{
+    const struct function *function = object_find(handle, HANDLE_FUNCTION);
+    if (!function)
+        return handle ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+    if (!offset || index >= function->parameter_count)
+        return CUDA_ERROR_INVALID_VALUE;
+    *offset = function->parameters[index].offset;
+    if (size)
+        *size = function->parameters[index].size;
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuFuncGetName(const char **name, CUfunction handle)
+{
+    const struct function *function = object_find(handle, HANDLE_FUNCTION);
+    if (!function || !name)
+        return handle && name ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+    *name = function->name;
+    return CUDA_SUCCESS;
+}
+
+CUresult api_cuFuncGetModule(CUmodule *module, CUfunction handle)
+{
+    const struct function *function = object_find(handle, HANDLE_FUNCTION);
+    if (!function || !module)
+        return handle && module ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+    *module = function->module->object.handle;
+    return CUDA_SUCCESS;
+}

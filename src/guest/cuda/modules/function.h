@@ -1,0 +1,32 @@
+/* Kernels, with all that a launch needs to be checked and packed without the worker. */
+#pragma once
+
+#include "guest/cuda/modules/module.h"
+
+struct occupancy {
+    struct function_occupancy_request question;
+    int blocks;
+};
+
+struct function {
+    struct object object;
+    struct module *module;
+    struct range key;
+    char *name;
+    int32_t attributes[FUNCTION_SETTING_COUNT];
+    int32_t inherited[FUNCTION_SETTING_COUNT]; /* from its kernel, or else as it was loaded */
+    uint32_t overridden;                       /* a bit for each that was set in it alone */
+    int32_t carveout_on_host;
+    struct occupancy occupancies[8];
+    unsigned occupancies_asked;
+    uint32_t parameter_count, parameter_bytes;
+    struct parameter *parameters;
+};
+
+void functions_destroy(struct module *module);
+
+/* Gives it its kernel's setting, which counts unless it has its own. */
+CUresult function_inherit(CUfunction handle, unsigned setting, int value);
+
+/* Its own preference or its context's reaches the host as a carveout, unless it has one. */
+CUresult function_send_cache_preference(struct function *function);

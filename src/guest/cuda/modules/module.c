@@ -1,0 +1,143 @@
+#include "guest/cuda/modules/module.h"
+
+#include "base/clock.h"
+#include "generated/remote.h"
+#include "guest/core/capture.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/memory/memory.h"
+#include "guest/cuda/modules/function.h"
+#include "guest/cuda/modules/image.h"
+
+static void release_module(struct object *object)
+{
+    functions_destroy((struct module *)object);
+    memory_forget_variables(&((struct module *)object)->variables);
+}
+
+CUresult module_load(struct context *context, const void *image, uint64_t limit,
+                     const struct tuning *tuning, CUmodule *handle, struct error *cause)
+{
+    CUresult status = image_send(image, limit, context->device);
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct module *module = object_create(HANDLE_MODULE, sizeof *module, NULL);
+    if (!module)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    list_init(&module->variables);
+    struct ticket ticket;
+    struct module_load_request request = {.context = context->object.id,
+                                          .module = module->object.id};
+    memcpy(request.tuning, tuning->values, sizeof request.tuning);
+    start_module_load(&ticket, &request);
+    status = context_await_creation(context, &module->object, &ticket);
+    *cause = ticket.cause;
+    module->object.release = release_module;
+    *handle = object_keep_if(&module->object, status);
+    return status;
+}
+
+static CUresult load(CUmodule *handle, const void *image, uint64_t limit,
+                     struct compiler_options options)
+{
+    struct context *context;
+    struct tuning tuning;
+    CUresult status = context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status =
+            handle && image ? compiler_options_read(options, &tuning) : CUDA_ERROR_INVALID_VALUE;
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct error cause = {""};
+    uint64_t start = clock_now();
+    status = module_load(context, image, limit, &tuning, handle, &cause);
+    compiler_options_answer(options, (float)(clock_now() - start) / 1e6F, cause.text);
+    return status;
+}
+
+CUresult api_cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
+                                CUjit_option *options, void **values)
+{
+    return load(handle, image, IMAGE_UNBOUNDED, (struct compiler_options){count, options, values});
+}
+
+CUresult api_cuModuleLoadData(CUmodule *handle, const void *image)
+{
+    return api_cuModuleLoadDataEx(handle, image, 0, NULL, NULL);
+}
+
+CUresult api_cuModuleLoadFatBinary(CUmodule *handle, const void *image)
+{
+    return api_cuModuleLoadData(handle, image);
+}
+
+CUresult api_cuModuleLoad(CUmodule *handle, const char *path)
+{
+    if (!handle || !path)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct buffer file = {0};
+    CUresult status = image_read(path, &file);
+    if (status == CUDA_SUCCESS)
+        status = load(handle, file.data, file.size - 1, (struct compiler_options){0});
+    buffer_free(&file);
+    return status;
+}
+
+CUresult query_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
+{
+    if (!mode)
+        return CUDA_ERROR_INVALID_VALUE;
+    *mode = shortcut_is_on(SHORTCUT_LAZY_LOAD) ? CU_MODULE_LAZY_LOADING : CU_MODULE_EAGER_LOADING;
+    return CUDA_SUCCESS;
+}
+
+CUresult module_discard(CUmodule handle)
+{
+    struct object *module = object_find(handle, HANDLE_MODULE);
+    if (!module)
+        return CUDA_ERROR_INVALID_HANDLE;
+    CUresult status = remote_module_unload(&(struct module_unload_request){module->id});
+    object_destroy(module);
+    return status;
+}
+
+/* The driver waits too, but the worker's dispatcher would then serve no other thread. */
+CUresult api_cuModuleUnload(CUmodule handle)
+{
+    const struct module *module = object_find(handle, HANDLE_MODULE);
+    if (module && module->is_in_library)
+        return CUDA_ERROR_NOT_PERMITTED;
+    CUresult status = module ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_HANDLE;
+    if (status == CUDA_SUCCESS)
+        status = context_drain(module->object.context);
+    return status == CUDA_SUCCESS ? module_discard(handle) : status;
+}
+
+static CUresult add_variable(struct module *module, uint64_t address, uint64_t size)
+{
+    CUresult status = memory_add_span((struct span){.range = {.start = address, .size = size},
+                                                    .kind = SPAN_VARIABLE,
+                                                    .context = module->object.context});
+    if (status == CUDA_SUCCESS)
+        list_append(&module->variables, &memory_span_around(address)->link);
+    return status;
+}
+
+CUresult api_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule handle,
+                                  const char *name)
+{
+    const struct object *module = object_find(handle, HANDLE_MODULE);
+    if (!module)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!name || !*name || strlen(name) > LONGEST_SYMBOL)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct module_global_reply reply;
+    CUresult status = remote_module_global(
+        &(struct module_global_request){module->id, {name, strlen(name)}}, &reply);
+    if (status == CUDA_SUCCESS && reply.size && !memory_span_at(reply.address, SPAN_VARIABLE))
+        status = add_variable(object_find(handle, HANDLE_MODULE), reply.address, reply.size);
+    if (status == CUDA_SUCCESS && address)
+        *address = reply.address;
+    if (status == CUDA_SUCCESS && size)
+        *size = reply.size;
+    return status;
+}

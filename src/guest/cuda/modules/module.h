@@ -1,0 +1,20 @@
+/* Loaded modules. A module owns its functions. */
+#pragma once
+
+#include "base/range_map.h"
+#include "guest/core/context.h"
+#include "guest/cuda/modules/compiler_options.h"
+
+struct module {
+    struct object object;
+    struct range_map functions; /* by a hash of the name */
+    struct list variables;      /* the spans of those that were asked for */
+    bool is_in_library;
+};
+
+/* The limit is as for image_send. Gives up the lock once the image has been sent. */
+CUresult module_load(struct context *context, const void *image, uint64_t limit,
+                     const struct tuning *tuning, CUmodule *handle, struct error *cause);
+
+/* Unlike cuModuleUnload, it does not wait for the device. */
+CUresult module_discard(CUmodule handle);

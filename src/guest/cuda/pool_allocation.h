@@ -1,7 +1,0 @@
-/* Allocating and freeing in stream order. */
-#pragma once
-
-#include "guest/cuda/memory.h"
-
-/* A plain free of a pool's memory, which waits for nothing. The span is gone afterwards. */
-CUresult pool_free_now(struct span *span);
