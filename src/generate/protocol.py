@@ -99,7 +99,7 @@ def remote_header(schema: Schema) -> Iterator[str]:
 
 
 def handlers_header(schema: Schema) -> Iterator[str]:
-    yield '#pragma once\n#include "generated/messages.h"\n#include "host/worker/dispatch.h"\n'
+    yield '#pragma once\n#include "generated/messages.h"\n#include "host/worker/core/dispatch.h"\n'
     for message in calls(schema):
         yield f"CUresult handle_{message.name}(struct call *call, {parameters(message)});"
 
@@ -135,7 +135,7 @@ def dispatcher(message: Message) -> Iterator[str]:
 
 
 def dispatch_table(schema: Schema) -> Iterator[str]:
-    yield '#include "generated/handlers.h"\n#include "host/worker/handles.h"\n'
+    yield '#include "generated/handlers.h"\n#include "host/worker/core/handles.h"\n'
     for message in calls(schema):
         yield from dispatcher(message)
     yield "const struct command commands[] = {"

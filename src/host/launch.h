@@ -3,8 +3,8 @@
  *
  *   vgpu-worker probe BACKEND
  *       Writes a probe_report, and exits with a probe_status.
- *   vgpu-worker survey BACKEND UUID...
- *       Writes a struct error, empty if all went well, then a holding for each process on each GPU.
+ *   vgpu-worker audit BACKEND UUID...
+ *       Writes a struct error, empty if all went well, then a gpu_process for each on each GPU.
  *   vgpu-worker serve BACKEND ENTRY FLAGS OFFSET SIZE
  *       Serves the channel on the descriptors below.
  *   vgpu-ready wait BACKEND
@@ -28,11 +28,11 @@ enum {
 };
 
 enum {
-    SURVEY_FD = 3,
+    AUDIT_FD = 3,
     MOST_LISTED_PROCESSES = 16384, /* on one GPU */
 };
 
-struct holding {
+struct gpu_process {
     uint32_t gpu, pid;
     uint64_t memory;
 };

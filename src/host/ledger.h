@@ -79,7 +79,7 @@ struct ledger_entry {
 };
 
 struct ledger {
-    _Atomic uint64_t calls_paid_until;                     /* see worker/call_rate.c */
-    _Atomic uint64_t recent_work[MOST_GPUS][WORK_PERIODS]; /* see worker/utilisation.c */
+    _Atomic uint64_t calls_paid_until;                     /* see worker/accounting/call_rate.c */
+    _Atomic uint64_t recent_work[MOST_GPUS][WORK_PERIODS]; /* see worker/accounting/utilisation.c */
     struct ledger_entry entries[MOST_WORKERS];
 };

@@ -2,7 +2,7 @@
  * The cuBLAS routines that travel as a blas_routine message. A row gives the number on the wire,
  * which is never reused, the function, its family, and the types of its elements and of its scalars
  * or result. A family is one list of parameters, which guest/cublas/routines.c and
- * host/worker/blas_routines.c each spell out once.
+ * host/worker/libraries/blas_routines.c each spell out once.
  */
 #pragma once
 

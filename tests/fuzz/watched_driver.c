@@ -1,7 +1,7 @@
 #include "watched_driver.h"
 
 #include "fuzz.h"
-#include "host/worker/backend.h"
+#include "host/worker/driver/backend.h"
 
 bool __real_backend_load(const char *name, struct error *error);
 bool __wrap_backend_load(const char *name, struct error *error);

@@ -12,11 +12,11 @@
 #include "base/paths.h"
 #include "channel/frame.h"
 #include "child.h"
-#include "host/worker/books.h"
-#include "host/worker/console.h"
-#include "host/worker/dispatch.h"
-#include "host/worker/job.h"
-#include "host/worker/session.h"
+#include "host/worker/core/console.h"
+#include "host/worker/core/dispatch.h"
+#include "host/worker/core/job.h"
+#include "host/worker/core/session.h"
+#include "host/worker/core/tenant.h"
 #include "script.h"
 #include "watched_driver.h"
 
@@ -149,7 +149,7 @@ static void serve(struct input input)
     static struct rules rules = {
         .entries = 1, .memory = GIB, .host_memory = 256 * MIB, .gates = {GATE_FREE}};
     static struct ledger ledger;
-    books = (struct books){&rules, &ledger, ledger.entries};
+    tenant = (struct tenant_files){&rules, &ledger, ledger.entries};
     session.backend_name = "null";
     send_more();
     dispatch_forever();

@@ -28,12 +28,12 @@ def test_memory_that_the_driver_will_not_free_is_charged_until_the_worker_ends(s
 
 
 @pytest.mark.parametrize(("layers", "outcome"), [(0, 1), (1 << LAYERS.index("seccomp"), 0)])
-def test_the_survey_enters_its_sandbox_before_it_loads_nvml(site, layers, outcome):
+def test_the_audit_enters_its_sandbox_before_it_loads_nvml(site, layers, outcome):
     (site.driver / "libnvidia-ml.so.1").unlink()
     (site.driver / "libnvidia-ml.so.1").symlink_to("libcuda.so.1")
     site.tell_driver("attempts", ["fork -"])
     result = subprocess.run(
-        [site.home / "lib/vgpu/host/vgpu-worker", "survey", "nvidia", "GPU-0"],
+        [site.home / "lib/vgpu/host/vgpu-worker", "audit", "nvidia", "GPU-0"],
         env=site.environment | {"VGPU_SANDBOX": f"{layers} {os.getuid()}"},
         capture_output=True,
         text=True,

@@ -19,7 +19,7 @@ static const struct {
     [LAYER_PRIVILEGES] = {"privileges", drop_privileges},
     [LAYER_DUMPS] = {"dumps", forbid_dumps},
     [LAYER_SECCOMP] = {"seccomp", filter_syscalls},
-    [LAYER_HMM] = {"hmm", NULL}, /* worker/hmm.c does it, as the driver starts */
+    [LAYER_HMM] = {"hmm", NULL}, /* worker/driver/hmm.c does it, as the driver starts */
 };
 
 static unsigned entered;

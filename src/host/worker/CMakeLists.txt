@@ -1,15 +1,16 @@
 find_package(OpenSSL 3 REQUIRED)
 
 set_source_files_properties("${VGPU_GENERATED_DIR}/commands.c" PROPERTIES GENERATED ON)
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(vgpu-worker ${sources} "${VGPU_GENERATED_DIR}/commands.c")
 target_link_libraries(vgpu-worker PRIVATE vgpu_channel vgpu_protocol vgpu_sandbox vgpu_unpack
   OpenSSL::Crypto ${CMAKE_DL_LIBS})
-target_link_options(vgpu-worker PRIVATE LINKER:--export-dynamic-symbol=ioctl) # see hmm.c
+target_link_options(vgpu-worker PRIVATE LINKER:--export-dynamic-symbol=ioctl) # see driver/hmm.c
 set_target_properties(vgpu-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${VGPU_HOST_DIR}")
 # The name under which it waits for a guest, so that ps tells the two apart.
 add_custom_command(TARGET vgpu-worker POST_BUILD
   COMMAND "${CMAKE_COMMAND}" -E create_symlink vgpu-worker "${VGPU_HOST_DIR}/vgpu-ready")
 if(VGPU_SANITIZE MATCHES thread)
-  set_source_files_properties(clearing.c PROPERTIES COMPILE_DEFINITIONS VGPU_THREAD_SANITIZER)
+  set_source_files_properties(cuda/memory/clearing.c
+    PROPERTIES COMPILE_DEFINITIONS VGPU_THREAD_SANITIZER)
 endif()

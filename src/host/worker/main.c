@@ -6,14 +6,14 @@
 #include "base/thread.h"
 #include "host/launch.h"
 #include "host/sandbox/sandbox.h"
-#include "host/worker/backend.h"
-#include "host/worker/books.h"
-#include "host/worker/console.h"
-#include "host/worker/job.h"
-#include "host/worker/probe.h"
-#include "host/worker/session.h"
-#include "host/worker/survey.h"
-#include "host/worker/waiting.h"
+#include "host/worker/core/console.h"
+#include "host/worker/core/job.h"
+#include "host/worker/core/session.h"
+#include "host/worker/core/tenant.h"
+#include "host/worker/driver/backend.h"
+#include "host/worker/modes/audit.h"
+#include "host/worker/modes/probe.h"
+#include "host/worker/modes/ready.h"
 
 static _Noreturn void probe(const char *name)
 {
@@ -54,7 +54,7 @@ static _Noreturn void serve(char **arguments)
     struct region region = {WORKER_REGION_FD, strtoull(arguments[3], NULL, 10),
                             strtoull(arguments[4], NULL, 10)};
     struct error error;
-    if (!books_open(strtoul(arguments[1], NULL, 10), &error) ||
+    if (!tenant_map_files(strtoul(arguments[1], NULL, 10), &error) ||
         !channel_open(&session.channel, WORKER_SOCKET_FD, region, flags, &error) ||
         !jobs_init(&error))
         session_end(error.text);
@@ -67,8 +67,8 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && !strcmp(argv[1], "probe"))
         probe(argv[2]);
-    if (argc > 3 && !strcmp(argv[1], "survey"))
-        return !survey_write(argv[2], argv + 3, SURVEY_FD);
+    if (argc > 3 && !strcmp(argv[1], "audit"))
+        return !audit_write(argv[2], argv + 3, AUDIT_FD);
     if (argc == 7 && !strcmp(argv[1], "serve")) {
         settle_in(argv[2]);
         serve(argv + 2);

@@ -95,7 +95,7 @@ struct sandbox confinement_of_probe(void)
                             NULL};
 }
 
-struct sandbox confinement_of_survey(const char *backend)
+struct sandbox confinement_of_audit(const char *backend)
 {
     struct sandbox sandbox = confinement_of_probe();
     /* The software device's NVML looks into the workers, which the other layers forbid. */

@@ -22,7 +22,7 @@ void confinement_report(void);
 
 struct sandbox confinement_of_relay(void);
 struct sandbox confinement_of_probe(void);
-struct sandbox confinement_of_survey(const char *backend);
+struct sandbox confinement_of_audit(const char *backend);
 
 /* Makes the tenant's writable folder too. The sandbox is good until the next call. */
 bool confinement_of_worker(const struct account *account, const char *backend,

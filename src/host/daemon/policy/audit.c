@@ -13,13 +13,13 @@
 #include "link/pci/pace.h"
 
 #define INTERVAL (3 * SECOND)
-#define LONGEST_SURVEY (60 * SECOND)
+#define LONGEST_AUDIT (60 * SECOND)
 /* For what the driver adds to contexts unasked, which is charged only later. */
 #define MOST_GROWTH GIB
 
 static const char *worker_program, *backend_name;
 static unsigned audited; /* accounts */
-static pid_t surveyor;
+static pid_t auditor;
 static int findings = -1;
 static uint64_t due = NEVER;
 
@@ -36,32 +36,32 @@ static void complain(const char *problem)
         log_line("vgpud", "cannot audit the tenants' memory: %s", problem);
 }
 
-static void start_survey(void)
+static void start_audit(void)
 {
     char uuids[MOST_GPUS][UUID_TEXT_SIZE];
-    const char *argv[3 + MOST_GPUS + 1] = {"vgpu-worker", "survey", backend_name};
+    const char *argv[3 + MOST_GPUS + 1] = {"vgpu-worker", "audit", backend_name};
     for (unsigned gpu = 0; gpu < host_gpus.count; gpu++) {
         uuid_format(host_gpus.at[gpu].identity.uuid, host_gpus.at[gpu].identity.is_mig, uuids[gpu]);
         argv[3 + gpu] = uuids[gpu];
     }
-    findings = memfd_create("vgpu-survey", MFD_CLOEXEC);
+    findings = memfd_create("vgpu-audit", MFD_CLOEXEC);
     if (findings < 0) {
         complain(strerror(errno));
         return;
     }
     struct error error;
-    struct child_plan plan = {.role = "survey",
+    struct child_plan plan = {.role = "audit",
                               .program = worker_program,
                               .argv = argv,
-                              .fds = {{findings, SURVEY_FD}},
+                              .fds = {{findings, AUDIT_FD}},
                               .fd_count = 1,
-                              .sandbox = confinement_of_survey(backend_name)};
-    surveyor = child_start(&plan, &error);
-    if (surveyor > 0)
+                              .sandbox = confinement_of_audit(backend_name)};
+    auditor = child_start(&plan, &error);
+    if (auditor > 0)
         return;
     complain(error.text);
     close(findings);
-    surveyor = 0;
+    auditor = 0;
 }
 
 void audit_notice(struct account *account)
@@ -80,40 +80,41 @@ void audit_notice(struct account *account)
 
 uint64_t audit_tick(void)
 {
-    if (!audited && !surveyor)
+    if (!audited && !auditor)
         return due = NEVER;
     uint64_t now = clock_now();
     if (due == NEVER)
         due = now + INTERVAL;
     if (now < due)
         return due;
-    if (surveyor) {
+    if (auditor) {
         complain("NVML does not answer. Check nvidia-smi.");
-        child_kill(surveyor);
+        child_kill(auditor);
     } else {
-        start_survey();
+        start_audit();
     }
-    return due = now + (surveyor ? LONGEST_SURVEY : INTERVAL);
+    return due = now + (auditor ? LONGEST_AUDIT : INTERVAL);
 }
 
-static const struct holding *find_holding(uint32_t pid, unsigned gpu, const struct buffer *survey)
+static const struct gpu_process *find_process(uint32_t pid, unsigned gpu,
+                                              const struct buffer *processes)
 {
-    const struct holding *holdings = (const struct holding *)survey->data;
-    for (size_t i = 0; i < survey->size / sizeof *holdings; i++)
-        if (holdings[i].gpu == gpu && holdings[i].pid == pid)
-            return &holdings[i];
+    const struct gpu_process *listed = (const struct gpu_process *)processes->data;
+    for (size_t i = 0; i < processes->size / sizeof *listed; i++)
+        if (listed[i].gpu == gpu && listed[i].pid == pid)
+            return &listed[i];
     return NULL;
 }
 
-static uint64_t held_by(const struct worker *worker, unsigned gpu, const struct buffer *survey)
+static uint64_t held_by(const struct worker *worker, unsigned gpu, const struct buffer *processes)
 {
-    const struct holding *holding = find_holding(worker->pid, gpu, survey);
-    if (!holding)
-        holding = find_holding(worker->entry->outside_pid, gpu, survey);
-    return holding ? holding->memory : 0;
+    const struct gpu_process *process = find_process(worker->pid, gpu, processes);
+    if (!process)
+        process = find_process(worker->entry->outside_pid, gpu, processes);
+    return process ? process->memory : 0;
 }
 
-static void judge(struct account *account, unsigned gpu, const struct buffer *survey)
+static void judge(struct account *account, unsigned gpu, const struct buffer *processes)
 {
     uint64_t *allowed = &account->allowed_memory[gpu];
     uint64_t credited = 0, held = 0, worst = 0, contexts = 0, free_context = 0;
@@ -130,7 +131,7 @@ static void judge(struct account *account, unsigned gpu, const struct buffer *su
         uint64_t credit = min_u64(claim, *allowed - credited);
         credited += credit;
         credit += context - charged;
-        uint64_t real = held_by(worker, gpu, survey);
+        uint64_t real = held_by(worker, gpu, processes);
         held += real;
         if (real > credit && real - credit > worst) {
             worst = real - credit;
@@ -142,7 +143,7 @@ static void judge(struct account *account, unsigned gpu, const struct buffer *su
         log_line("vgpud",
                  "worker %d is ended: it holds %s on GPU %u, far past its account, and that puts "
                  "the tenant %s over its quota of %s",
-                 culprit->pid, size_format(held_by(culprit, gpu, survey)).text, gpu,
+                 culprit->pid, size_format(held_by(culprit, gpu, processes)).text, gpu,
                  account->key.tenant, size_format(account->limits.memory).text);
         culprit->fault = FAULT_PROTOCOL;
         culprit->harm = "memory far past its quota";
@@ -153,25 +154,25 @@ static void judge(struct account *account, unsigned gpu, const struct buffer *su
 
 void audit_child_ended(pid_t pid)
 {
-    if (pid != surveyor)
+    if (pid != auditor)
         return;
     struct error problem;
     if (pread(findings, &problem, sizeof problem, 0) != sizeof problem)
-        fail(&problem, "the survey did not finish.");
-    struct buffer survey = {0};
-    struct holding holding;
-    while (pread(findings, &holding, sizeof holding, (off_t)(sizeof problem + survey.size)) ==
-               sizeof holding &&
-           buffer_append(&survey, &holding, sizeof holding))
+        fail(&problem, "the audit did not finish.");
+    struct buffer processes = {0};
+    struct gpu_process process;
+    while (pread(findings, &process, sizeof process, (off_t)(sizeof problem + processes.size)) ==
+               sizeof process &&
+           buffer_append(&processes, &process, sizeof process))
         continue;
     problem.text[sizeof problem.text - 1] = '\0';
     if (*problem.text)
         complain(problem.text);
     FOR_EACH (struct account, account, &accounts)
         for (unsigned gpu = 0; account->is_audited && gpu < host_gpus.count; gpu++)
-            judge(account, gpu, &survey);
-    buffer_free(&survey);
+            judge(account, gpu, &processes);
+    buffer_free(&processes);
     close(findings);
-    surveyor = 0;
+    auditor = 0;
     due = clock_now() + INTERVAL;
 }

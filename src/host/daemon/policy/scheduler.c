@@ -60,7 +60,8 @@ static bool read_demand(struct account *account, unsigned gpu, uint64_t now)
     uint64_t reported = 0;
     share->active = 0;
     FOR_EACH (struct worker, worker, &account->workers) {
-        /* Pairs with publish() in worker/meter.c: it sees our closed gate, or we see its work. */
+        /* Pairs with publish() in worker/accounting/meter.c: it sees our closed gate, or we see its
+         * work. */
         uint8_t demand = worker->entry->demand[gpu];
         demands |= demand;
         share->active += (demand & DEMAND_ACTIVE) != 0;

@@ -1,4 +1,4 @@
-#include "host/worker/image.h"
+#include "host/worker/cuda/modules/image.h"
 
 #include <string.h>
 

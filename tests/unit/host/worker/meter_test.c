@@ -1,11 +1,11 @@
 /* The meter by itself, with a clock that the test moves forward. */
-#include "host/worker/meter.h"
+#include "host/worker/accounting/meter.h"
 
 #include <stdlib.h>
 
-#include "host/worker/books.h"
-#include "host/worker/console.h"
-#include "host/worker/session.h"
+#include "host/worker/core/console.h"
+#include "host/worker/core/session.h"
+#include "host/worker/core/tenant.h"
 #include "testing.h"
 
 static struct rules rules = {.gates = {GATE_FREE, GATE_FREE}};
@@ -13,15 +13,15 @@ static struct ledger ledger;
 static struct ledger_entry entry;
 static _Atomic time_t skipped;
 
-struct books books = {.rules = &rules, .ledger = &ledger, .own = &entry};
+struct tenant_files tenant = {.rules = &rules, .ledger = &ledger, .entry = &entry};
 struct backend backend;
 
-unsigned books_gpu(unsigned ordinal)
+unsigned tenant_host_gpu(unsigned ordinal)
 {
     return ordinal;
 }
 
-void books_note_fault(enum fault fault)
+void tenant_note_fault(enum fault fault)
 {
     entry.fault = fault;
 }

@@ -1,5 +1,5 @@
 /* The guest's digests against the worker's cache, on a small disk of the test's own. */
-#include "host/worker/module_cache.h"
+#include "host/worker/cuda/modules/module_cache.h"
 
 #include <fcntl.h>
 #include <glob.h>

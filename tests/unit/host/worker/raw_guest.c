@@ -12,7 +12,7 @@
 
 static int zeroed_file(off_t size)
 {
-    int fd = memfd_create("books", MFD_CLOEXEC);
+    int fd = memfd_create("ledger", MFD_CLOEXEC);
     return ftruncate(fd, size) == 0 ? fd : -1;
 }
 

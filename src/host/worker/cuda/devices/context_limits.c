@@ -1,0 +1,91 @@
+#include "host/worker/cuda/devices/context_limits.h"
+
+#include "generated/handlers.h"
+#include "host/worker/accounting/overhead.h"
+#include "host/worker/core/context.h"
+#include "host/worker/core/outbox.h"
+
+/* Past any device's memory, and far from overflow. */
+#define LARGEST_COST (GIB << 20)
+
+/* The outbox has room for the text of a printf buffer of this size, at no charge. */
+#define USUAL_PRINT_BUFFER MIB
+
+static struct charge text_charges[MOST_DEVICES];
+
+/* All that a printf buffer holds may have to wait here for the guest to read it. */
+static CUresult make_room_for_text(struct call *call, CUdevice device, uint64_t buffer_size)
+{
+    CUresult status = charge_set(call, &text_charges[device],
+                                 buffer_size - min_u64(buffer_size, USUAL_PRINT_BUFFER));
+    uint64_t total = 0;
+    for (size_t i = 0; i < COUNT_OF(text_charges); i++)
+        total += text_charges[i].size;
+    outbox_allow_text(total);
+    return status;
+}
+
+void context_limits_reset(CUdevice device)
+{
+    make_room_for_text(NULL, device, 0);
+}
+
+/* The memory that each unit of the limit takes. */
+static uint64_t unit_cost(CUdevice device, CUlimit limit)
+{
+    if (limit != CU_LIMIT_STACK_SIZE)
+        return limit == CU_LIMIT_MALLOC_HEAP_SIZE || limit == CU_LIMIT_PRINTF_FIFO_SIZE;
+    int multiprocessors = 0, threads = 0;
+    backend.cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                                 device);
+    backend.cuDeviceGetAttribute(&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+                                 device);
+    return (uint64_t)multiprocessors * (uint64_t)threads;
+}
+
+static uint64_t cost_of(uint64_t units, uint64_t each)
+{
+    return each && units > LARGEST_COST / each ? LARGEST_COST : units * each;
+}
+
+CUresult handle_context_limit(struct call *call, const struct context_limit_request *request,
+                              struct context_limit_reply *reply)
+{
+    (void)call;
+    return backend.cuCtxGetLimit(&reply->value, request->limit);
+}
+
+/* What the driver has taken may be more than the estimate, and its limit not the one asked for. */
+static CUresult admit_change(struct call *call, CUlimit limit, bool has_risen)
+{
+    CUdevice device = call->context->device;
+    CUresult status = has_risen ? overhead_admit(call, device, 0) : CUDA_SUCCESS;
+    if (status != CUDA_SUCCESS || limit != CU_LIMIT_PRINTF_FIFO_SIZE)
+        return status;
+    size_t size;
+    status = backend.cuCtxGetLimit(&size, limit);
+    return status == CUDA_SUCCESS ? make_room_for_text(call, device, size) : status;
+}
+
+CUresult handle_context_set_limit(struct call *call,
+                                  const struct context_set_limit_request *request)
+{
+    CUdevice device = call->context->device;
+    size_t old;
+    CUresult status = backend.cuCtxGetLimit(&old, request->limit);
+    if (status != CUDA_SUCCESS)
+        return status;
+    uint64_t each = unit_cost(device, request->limit);
+    uint64_t before = cost_of(old, each), after = cost_of(request->value, each);
+    uint64_t rise = after - min_u64(after, before);
+    status = rise ? overhead_admit(call, device, rise) : CUDA_SUCCESS;
+    if (status != CUDA_SUCCESS)
+        return status;
+
+    status = backend.cuCtxSetLimit(request->limit, request->value);
+    if (status == CUDA_SUCCESS &&
+        (status = admit_change(call, request->limit, request->value > old)) != CUDA_SUCCESS)
+        backend.cuCtxSetLimit(request->limit, old);
+    overhead_withdraw(device, status == CUDA_SUCCESS ? before - min_u64(before, after) : rise);
+    return status;
+}

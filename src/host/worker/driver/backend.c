@@ -1,0 +1,194 @@
+#include "host/worker/driver/backend.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "base/fatbin.h"
+#include "base/paths.h"
+#include "protocol/extension.h"
+
+struct backend backend;
+
+struct symbol {
+    const char *name;
+    size_t offset;
+};
+
+#define SYMBOL(name) {#name, offsetof(struct backend, name)},
+
+struct part {
+    const struct symbol *symbols; /* ends with no name */
+    const char *nvidia_files[5];
+    const char *remedy;
+};
+
+static const struct part driver_part = {
+    (const struct symbol[]){DRIVER_FUNCTIONS(SYMBOL){0}},
+    {"libcuda.so.1"},
+    "Install NVIDIA's driver for CUDA 12.4 or later on the host.",
+};
+static const struct part nvml_part = {
+    (const struct symbol[]){NVML_FUNCTIONS(SYMBOL){0}},
+    {"libnvidia-ml.so.1"},
+    "Install NVML, which comes with NVIDIA's driver, on the host.",
+};
+static const struct part blas_part = {
+    (const struct symbol[]){BLAS_FUNCTIONS(SYMBOL){0}},
+    {"libcublas.so.13", "/usr/local/cuda/lib64/libcublas.so.13", "libcublas.so.12",
+     "/usr/local/cuda/lib64/libcublas.so.12"},
+    "Install cuBLAS on the host, or add its folder to vgpud's LD_LIBRARY_PATH.",
+};
+
+static const struct {
+    const char *name;
+    const char *file; /* beside the worker; NULL for NVIDIA's own libraries */
+    unsigned image_kinds;
+} choices[] = {
+    {"nvidia", NULL, IMAGE_PTX | IMAGE_CUBIN},
+    {"software", "libvgpu-software.so", IMAGE_PTX},
+    {"null", "libvgpu-null.so", IMAGE_PTX},
+};
+
+static char embedded_library[PATH_MAX];
+static pthread_mutex_t complaint_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct error latest_complaint;
+
+static void *open_part(const struct part *part, struct error *error)
+{
+    const char *const embedded[] = {embedded_library, NULL};
+    const char *const *files = *embedded_library ? embedded : part->nvidia_files;
+    for (size_t i = 0; files[i]; i++) {
+        void *library = dlopen(files[i], RTLD_NOW | RTLD_LOCAL);
+        if (library)
+            return library;
+        if (i == 0)
+            fail(error, "%s. %s", dlerror(),
+                 *embedded_library ? "Build or install vgpu again." : part->remedy);
+    }
+    return NULL;
+}
+
+static void *load_part(const struct part *part, struct error *error)
+{
+    void *library = open_part(part, error);
+    for (const struct symbol *symbol = part->symbols; library && symbol->name; symbol++) {
+        void *function = dlsym(library, symbol->name);
+        if (!function) {
+            fail(error, "%s has no %s. %s", part->nvidia_files[0], symbol->name, part->remedy);
+            return NULL;
+        }
+        memcpy((char *)&backend + symbol->offset, &function, sizeof function);
+    }
+    return library;
+}
+
+/* Serving from our own guest library would start workers without end. */
+static bool is_guest_library(void *library)
+{
+    __typeof__(cuGetExportTable) *get_table = dlsym(library, "cuGetExportTable");
+    const void *table;
+    return get_table && get_table(&table, &EXTENSION_ID) == CUDA_SUCCESS;
+}
+
+static void note_complaint(void *unused, CUlogLevel level, char *text, size_t length)
+{
+    (void)unused;
+    if (level != CU_LOG_LEVEL_ERROR)
+        return;
+    pthread_mutex_lock(&complaint_lock);
+    fail(&latest_complaint, "%.*s", (int)min_u64(length, sizeof latest_complaint.text), text);
+    pthread_mutex_unlock(&complaint_lock);
+}
+
+bool backend_take_complaint(struct error *complaint)
+{
+    pthread_mutex_lock(&complaint_lock);
+    *complaint = latest_complaint;
+    latest_complaint.text[0] = '\0';
+    pthread_mutex_unlock(&complaint_lock);
+    return complaint->text[0];
+}
+
+static bool start_nvml(struct error *error)
+{
+    if (!load_part(&nvml_part, error))
+        return false;
+    nvmlReturn_t started = backend.nvmlInit_v2();
+    return started == NVML_SUCCESS ||
+           fail(error, "NVML failed on the host with error %d. Check that nvidia-smi works there.",
+                started);
+}
+
+static bool start(struct error *error)
+{
+    void *driver = load_part(&driver_part, error);
+    if (!driver)
+        return false;
+    if (is_guest_library(driver))
+        return fail(error, "libcuda.so.1 is vgpu's own guest library. Take vgpu out of vgpud's "
+                           "LD_PRELOAD and LD_LIBRARY_PATH. If \"vgpu install\" was run here, run "
+                           "\"vgpu uninstall\", and install NVIDIA's driver.");
+    CUresult status = backend.cuInit(0);
+    if (status != CUDA_SUCCESS)
+        return fail(error, "cuInit failed on the host with %s. Check that nvidia-smi works there.",
+                    backend_error_name(status));
+
+    /* Drivers before 12.9 keep no log, and their errors come without an explanation. */
+    __typeof__(cuLogsRegisterCallback) *listen = dlsym(driver, "cuLogsRegisterCallback");
+    CUlogsCallbackHandle registration;
+    if (listen)
+        listen(note_complaint, NULL, &registration);
+
+    return start_nvml(error);
+}
+
+static bool choose(const char *name, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (strcmp(name, choices[i].name) != 0)
+            continue;
+        backend.image_kinds = choices[i].image_kinds;
+        return !choices[i].file || *embedded_library ||
+               path_beside_program(choices[i].file, embedded_library, error);
+    }
+    return fail(error, "there is no backend named \"%.64s\". Use auto, nvidia, software or null.",
+                name);
+}
+
+void backend_keep_open(const char *name)
+{
+    struct error reported_later;
+    if (!choose(name, &reported_later))
+        *embedded_library = '\0';
+    else if (*embedded_library)
+        open_part(&driver_part, &reported_later);
+}
+
+bool backend_load(const char *name, struct error *error)
+{
+    static bool started;
+    return started = started || (choose(name, error) && start(error));
+}
+
+bool backend_load_nvml(const char *name, struct error *error)
+{
+    return choose(name, error) && start_nvml(error);
+}
+
+bool backend_load_blas(struct error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool loaded;
+    pthread_mutex_lock(&lock);
+    bool ready = loaded = loaded || load_part(&blas_part, error);
+    pthread_mutex_unlock(&lock);
+    return ready;
+}
+
+const char *backend_error_name(CUresult status)
+{
+    const char *name = NULL;
+    return backend.cuGetErrorName(status, &name) == CUDA_SUCCESS ? name : "an unknown error";
+}
