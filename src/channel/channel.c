@@ -1,7 +1,6 @@
 #include "channel/channel.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
@@ -12,8 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "channel/loan.h"
-
 /* The first page holds the rings' control words, and then what an agent tells its program. */
 #define NOTICES_OFFSET (3 * sizeof(struct ring_shared))
 #define COMMANDS_OFFSET MIB
@@ -23,6 +20,9 @@
 #define URGENT_OFFSET (256 * KIB)
 #define URGENT_SIZE (256 * KIB)
 
+/* A huge page. */
+#define SMALLEST_LOAN (2 * MIB)
+
 /* A futex wakes faster than the socket, but cannot tell that the peer is gone. */
 #define LONGEST_FUTEX_SLEEP (50 * MILLISECOND)
 
@@ -30,40 +30,6 @@ struct notices {
     _Atomic uint32_t silences; /* odd while the host is silent */
     struct error cause;
 };
-
-bool region_create(struct region *region, uint64_t size, struct error *error)
-{
-    int fd = memfd_create("vgpu-channel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
-        *region = (struct region){fd, 0, size};
-        return true;
-    }
-    fail(error, "cannot create shared memory: %s. Check the limits on open files and file size.",
-         strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return false;
-}
-
-static void *map_region(const struct region *region, uint64_t offset, uint64_t size,
-                        uint64_t address)
-{
-    int flags = MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0);
-    void *mapping = mmap((void *)address, size, PROT_READ | PROT_WRITE, flags, region->fd,
-                         (off_t)(region->offset + offset));
-    if (mapping == MAP_FAILED)
-        return NULL;
-    if (address && mapping != (void *)address) {
-        munmap(mapping, size);
-        errno = EEXIST;
-        return NULL;
-    }
-    /* A forked child must not disturb its parent's channel, nor a core dump fill a sparse one. */
-    madvise(mapping, size, MADV_DONTFORK);
-    madvise(mapping, size, MADV_DONTDUMP);
-    return mapping;
-}
 
 static struct ring ring_at(uint8_t *mapping, unsigned index, uint64_t offset, uint32_t size)
 {
@@ -88,7 +54,7 @@ bool channel_open(struct channel *channel, int socket, struct region region, uns
         fail(error, "the channel's memory is too small or not aligned to pages");
     else if (!lies_in_its_file(&region))
         fail(error, "the channel's memory lies past the end of its file. Restart the server.");
-    else if (!(channel->mapping = map_region(&region, 0, CHANNEL_ARENA_OFFSET, 0)))
+    else if (!(channel->mapping = region_map(&region, 0, CHANNEL_ARENA_OFFSET, 0)))
         fail(error, "cannot map the channel's memory: %s", strerror(errno));
     if (!channel->mapping) {
         channel_close(channel);
@@ -114,6 +80,11 @@ uint64_t channel_own_arena_size(const struct channel *channel)
     return channel->region.size - CHANNEL_ARENA_OFFSET;
 }
 
+uint64_t loan_size(uint64_t region_size)
+{
+    return min_u64(align_up(region_size / 4, SMALLEST_LOAN), CHANNEL_SPARSE_REGION / MOST_LOANS);
+}
+
 static uint64_t room_for_loans(const struct channel *channel)
 {
     return channel->flags & CHANNEL_LOANS ? MOST_LOANS * loan_size(channel->region.size) : 0;
@@ -135,9 +106,9 @@ uint64_t channel_bulk_size(const struct channel *channel)
 bool channel_map_arena(const struct channel *channel, uint64_t address)
 {
     uint64_t own = channel_own_arena_size(channel), room = room_for_loans(channel);
-    if (!address || !map_region(&channel->region, CHANNEL_ARENA_OFFSET, own, address))
+    if (!address || !region_map(&channel->region, CHANNEL_ARENA_OFFSET, own, address))
         return false;
-    if (!room || loan_set_aside(address + own, room))
+    if (!room || addresses_set_aside(address + own, room))
         return true;
     munmap((void *)address, own);
     return false;
@@ -150,7 +121,7 @@ static struct notices *notices_in(void *first_page)
 
 void channel_leave_cause(const struct region *region, const char *cause)
 {
-    void *page = map_region(region, 0, CHANNEL_PAGE, 0);
+    void *page = region_map(region, 0, CHANNEL_PAGE, 0);
     if (!page)
         return;
     fail(&notices_in(page)->cause, "%s", cause);
@@ -166,7 +137,7 @@ bool channel_read_cause(const struct channel *channel, struct error *cause)
 
 void channel_mark_silence(const struct region *region, int socket, bool silent)
 {
-    void *page = map_region(region, 0, CHANNEL_PAGE, 0);
+    void *page = region_map(region, 0, CHANNEL_PAGE, 0);
     if (!page)
         return;
     uint32_t count = atomic_load_explicit(&notices_in(page)->silences, memory_order_relaxed);

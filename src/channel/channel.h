@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "channel/backoff.h"
+#include "channel/region.h"
 #include "channel/ring.h"
 
 enum channel_flag {
@@ -20,6 +21,10 @@ enum channel_flag {
     CHANNEL_SLOW_ARENA = 1 << 2,
     /* The arena goes on past the region, with memory that is borrowed as needed; see loan.h. */
     CHANNEL_LOANS = 1 << 3,
+};
+
+enum {
+    MOST_LOANS = 512
 };
 
 #define CHANNEL_PAGE (4 * KIB)
@@ -36,11 +41,6 @@ enum channel_flag {
 #define HELD_ALLOWANCE MIB
 #define HELD_COMMAND_COST 96
 
-struct region {
-    int fd;
-    uint64_t offset, size;
-};
-
 struct channel {
     struct ring commands; /* to the worker's dispatcher */
     struct ring replies;  /* to the guest */
@@ -54,9 +54,6 @@ struct channel {
     _Atomic uint32_t said_silence;    /* the last one that it was called for */
 };
 
-/* A sparse region in memory that no holder can resize. */
-bool region_create(struct region *region, uint64_t size, struct error *error);
-
 /* Takes over the socket and the region's descriptor, on failure too. */
 bool channel_open(struct channel *channel, int socket, struct region region, unsigned flags,
                   struct error *error);
@@ -66,6 +63,9 @@ uint64_t channel_arena_size(const struct channel *channel);
 
 /* The part of the arena that lies in the region. */
 uint64_t channel_own_arena_size(const struct channel *channel);
+
+/* With CHANNEL_LOANS, the rest is MOST_LOANS places of this size. */
+uint64_t loan_size(uint64_t region_size);
 
 /* The arena's first part, through which pageable memory is copied. The pinned heap follows. */
 uint64_t channel_bulk_size(const struct channel *channel);

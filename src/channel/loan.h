@@ -10,10 +10,6 @@
 
 #include "channel/channel.h"
 
-enum {
-    MOST_LOANS = 512
-};
-
 /* The table has an entry for each unit's offset in the file. */
 #define LOAN_TABLE_OFFSET (8 * KIB)
 /* Workers' locks lie far past the file's end, apart from those of an agent that maps it too. */
@@ -33,7 +29,6 @@ struct loan_request {
     uint32_t place;
 };
 
-uint64_t loan_size(uint64_t region_size);
 uint32_t loan_borrower(uint64_t region_offset);
 
 struct places {
@@ -44,9 +39,6 @@ struct places {
 struct places loan_places(const struct channel *channel, uint64_t arena, uint64_t address,
                           uint64_t size);
 uint64_t loan_address(const struct channel *channel, uint64_t arena, unsigned place);
-
-/* Keeps other mappings out of the places, if there is none yet. */
-bool loan_set_aside(uint64_t address, uint64_t size);
 
 /* The caller keeps the descriptor. A place stays set aside, whether or not it holds a unit. */
 bool loan_map(const struct region *unit, uint64_t address);

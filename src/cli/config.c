@@ -11,7 +11,7 @@
 #include "cli/cdi.h"
 #include "cli/commands.h"
 #include "host/tenants/store.h"
-#include "link/pci/host.h"
+#include "link/pci/host_file.h"
 
 static const char usage[] =
     "Usage: vgpu config qemu NAME      print the arguments to add to QEMU's command line\n"

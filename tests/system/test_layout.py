@@ -7,19 +7,12 @@ from tools.project import ROOT, HarnessError, build_dir
 
 # Folders that are still being put in order.
 UNCHECKED = [
-    "channel",
-    #
-    "link/pci",
-    #
-    "host/sandbox",
-    #
     "guest",
     #
     "host/daemon",
     #
     "host/worker",
     #
-    "softgpu",
 ]
 MOST_FILES_THAT_NAME_A_LIBRARY = 60
 

@@ -8,7 +8,7 @@
 #include "base/remove_tree.h"
 #include "cli/commands.h"
 #include "cli/tenant/listing.h"
-#include "link/pci/host.h"
+#include "link/pci/host_file.h"
 
 static const char *name_of(const struct request *request)
 {

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/nvidia_libraries.h"
+#include "host/sandbox/sandbox.h"
 #include "host/sandbox/steps.h"
 
 #define LAYERS_AND_UID "VGPU_SANDBOX"

@@ -1,7 +1,7 @@
 /* The steps that sandbox.c takes, one for each layer. A failure gives its cause and remedy. */
 #pragma once
 
-#include "host/sandbox/sandbox.h"
+#include "host/sandbox/layers.h"
 #include "host/sandbox/view.h"
 
 struct entry {

@@ -3,7 +3,7 @@
 
 #include <seccomp.h>
 
-#include "host/sandbox/sandbox.h"
+#include "host/sandbox/layers.h"
 
 /* Returns a filter for this process, which the caller releases, or NULL with errno set. */
 scmp_filter_ctx syscall_filter_build(const struct sandbox *sandbox, enum sandbox_role role);

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "host/sandbox/sandbox.h"
+#include "host/sandbox/layers.h"
 
 enum access {
     ACCESS_READ,

@@ -65,7 +65,7 @@ static void attach(struct agent *agent)
     slices->quiet = agent->quiet;
     agent->searching = !agent->attached;
     if (agent->attached)
-        snprintf(status.text, sizeof status.text, "using %s", slices->device.description);
+        snprintf(status.text, sizeof status.text, "using %s", slices->claims.device.description);
     announce(agent, &status);
 }
 

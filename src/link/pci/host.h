@@ -10,15 +10,6 @@
 
 #include "channel/channel.h"
 
-/* The size of a file that is missing or empty. Any other keeps its own. */
-#define PCI_DEFAULT_SIZE (256 * MIB)
-
-/* What an ivshmem device can have, and holds at least one slice. */
-bool pci_size_check(uint64_t size, struct error *error);
-
-/* As pci_host_wipe, for a file that no vgpud serves. Leaves one without vgpu's header alone. */
-bool pci_file_wipe(const char *path, struct error *error);
-
 /*
  * Returns the worker's id, or -1 and a reason that the guest is shown. With 0 and a reason, it is
  * asked again if a worker ends within PLACE_PATIENCE. Keeps no descriptor.

@@ -14,7 +14,6 @@
 #include "channel/range_lock.h"
 #include "link/pci/board.h"
 #include "link/pci/file_owner.h"
-#include "link/pci/host.h"
 
 #define CANNOT_CLEAR "cannot clear pci:%.200s: %s. Delete it before another tenant gets it."
 #define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK)

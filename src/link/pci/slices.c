@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "channel/absence.h"
-#include "link/pci/claims.h"
 #include "link/pci/lending.h"
 #include "link/pci/ring_pump.h"
 
@@ -40,7 +39,7 @@ void slices_refuse(const struct slices *slices, const struct client *client, con
 static bool host_has_died(const struct slices *slices)
 {
     uint64_t sign;
-    board_copy(&sign, slices->device.boards + LIFE_SIGN_OFFSET, sizeof sign);
+    board_copy(&sign, slices->claims.device.boards + LIFE_SIGN_OFFSET, sizeof sign);
     return sign == FUTEX_OWNER_DIED;
 }
 
@@ -48,7 +47,7 @@ static bool host_has_died(const struct slices *slices)
 static bool read_host_board(const struct slices *slices, struct host_board *board)
 {
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        board_copy(board, slices->device.boards + HOST_BOARD_OFFSET, sizeof *board);
+        board_copy(board, slices->claims.device.boards + HOST_BOARD_OFFSET, sizeof *board);
         if (board->magic == VGPU_PCI_MAGIC && board->version == PCI_LINK_VERSION &&
             board_is_whole(board, sizeof *board)) {
             board->epoch = host_has_died(slices) ? 0 : board->epoch;
@@ -61,16 +60,16 @@ static bool read_host_board(const struct slices *slices, struct host_board *boar
 /* The slices that lie inside the device, which may show only the start of the host's file. */
 static unsigned usable_slices(const struct slices *slices)
 {
-    const struct host_board *host = &slices->host;
+    const struct host_board *host = &slices->claims.host;
     if (host->slice_size < CHANNEL_SMALLEST_REGION || host->slice_size % SLICE_UNIT ||
         host->slice_count > MOST_SLICES)
         return 0;
-    return min_u64(host->slice_count, (slices->device.size - SLICE_UNIT) / host->slice_size);
+    return min_u64(host->slice_count, (slices->claims.device.size - SLICE_UNIT) / host->slice_size);
 }
 
 static bool meet_host(struct slices *slices, struct error *error)
 {
-    struct host_board *host = &slices->host;
+    struct host_board *host = &slices->claims.host;
     bool whole = read_host_board(slices, host);
     if (host->version != PCI_LINK_VERSION)
         return fail(error,
@@ -93,12 +92,12 @@ static bool meet_host(struct slices *slices, struct error *error)
 bool slices_open(struct slices *slices, const char *device, struct throttle *log,
                  struct error *error)
 {
-    *slices = (struct slices){.next_number = board_first_number(), .log = log};
-    if (!pci_device_open(&slices->device, device, PCI_BUS_FOLDER, error))
+    *slices = (struct slices){.claims.next_number = board_first_number(), .log = log};
+    if (!pci_device_open(&slices->claims.device, device, PCI_BUS_FOLDER, error))
         return false;
     if (meet_host(slices, error))
         return true;
-    pci_device_close(&slices->device);
+    pci_device_close(&slices->claims.device);
     return false;
 }
 
@@ -106,7 +105,7 @@ void slices_close(struct slices *slices)
 {
     for (unsigned i = 0; i < slices->count; i++)
         slices_release(slices, i);
-    pci_device_close(&slices->device);
+    pci_device_close(&slices->claims.device);
 }
 
 int slices_socket(const struct slices *slices, unsigned index)
@@ -120,8 +119,8 @@ void slices_release(struct slices *slices, unsigned index)
     struct slice *slice = &slices->slices[index];
     if (slice->state == SLICE_NOT_OURS)
         return;
-    claims_post_wish(slices, index, WISH_KEEP);
-    pci_device_unlock_board(&slices->device, index);
+    claims_post_wish(&slices->claims, index, WISH_KEEP, false);
+    pci_device_unlock_board(&slices->claims.device, index);
     close(slice->claim);
     if (slice->granted.fd != slice->claim)
         close(slice->granted.fd);
@@ -140,30 +139,33 @@ unsigned slices_count_in(const struct slices *slices, unsigned state)
 
 bool slices_pump_for(const struct slices *slices, const struct client *client)
 {
-    return !client->is_trusted && !*slices->device.node;
+    return !client->is_trusted && !*slices->claims.device.node;
 }
 
 bool slices_take(struct slices *slices, struct client client)
 {
     slices->claim_error = 0;
-    for (unsigned i = 0; i < slices->count && slices->host.epoch; i++) {
-        if (slices->slices[i].state != SLICE_NOT_OURS || slices->host.states[i] == WORKER_RUNNING ||
-            slices->host.states[i] == WORKER_ENDING || claims_is_foreign(slices, i) ||
-            !pci_device_lock_board(&slices->device, i))
+    for (unsigned i = 0; i < slices->count && slices->claims.host.epoch; i++) {
+        if (slices->slices[i].state != SLICE_NOT_OURS ||
+            slices->claims.host.states[i] == WORKER_RUNNING ||
+            slices->claims.host.states[i] == WORKER_ENDING ||
+            claims_is_foreign(&slices->claims, i) ||
+            !pci_device_lock_board(&slices->claims.device, i))
             continue;
-        int fd = claims_open(slices, i);
+        int fd = claims_open(&slices->claims, i);
         if (fd < 0) {
             slices->claim_error = errno == EBUSY ? slices->claim_error : errno;
-            pci_device_unlock_board(&slices->device, i);
+            pci_device_unlock_board(&slices->claims.device, i);
             continue;
         }
-        slices->slices[i] = (struct slice){
-            .state = SLICE_ASKED,
-            .client = client,
-            .claim = fd,
-            .ticket = slices->next_number++,
-            .is_pumped = slices_pump_for(slices, &client),
-            .granted = {fd, board_slice_offset(&slices->host, i), slices->host.slice_size}};
+        slices->slices[i] =
+            (struct slice){.state = SLICE_ASKED,
+                           .client = client,
+                           .claim = fd,
+                           .ticket = slices->claims.next_number++,
+                           .is_pumped = slices_pump_for(slices, &client),
+                           .granted = {fd, board_slice_offset(&slices->claims.host, i),
+                                       slices->claims.host.slice_size}};
         return true;
     }
     return false;
@@ -171,7 +173,7 @@ bool slices_take(struct slices *slices, struct client client)
 
 static bool host_seems_down(const struct slices *slices)
 {
-    return !slices->host.epoch || slices->pulse.silence >= SUSPICIOUS_SILENCE;
+    return !slices->claims.host.epoch || slices->pulse.silence >= SUSPICIOUS_SILENCE;
 }
 
 void slices_explain_wait(const struct slices *slices, struct error *error)
@@ -187,7 +189,7 @@ void slices_explain_wait(const struct slices *slices, struct error *error)
         fail(error,
              "the PCI region is full: all %u slices of its %" PRIu64 " MiB are in use. End another "
              "CUDA program, or give the VM's device and the host's file a larger size.",
-             slices->count, slices->device.size / MIB);
+             slices->count, slices->claims.device.size / MIB);
 }
 
 static void refuse(struct slices *slices, unsigned index, const char *reason)
@@ -199,7 +201,7 @@ static void refuse(struct slices *slices, unsigned index, const char *reason)
 static void cut_off(struct slices *slices, unsigned index, const char *reason)
 {
     note(slices->log, "cut off a program", reason);
-    if (slices->may_write)
+    if (slices->claims.may_write)
         channel_leave_cause(&slices->slices[index].granted, reason);
     slices_release(slices, index);
 }
@@ -224,10 +226,10 @@ static void grant(struct slices *slices, unsigned index)
         return;
     }
     unsigned direct =
-        CHANNEL_POLLED | CHANNEL_LOANS | (slices->device.slow ? CHANNEL_SLOW_ARENA : 0);
-    bool sent =
-        grant_send(slice->client.socket, &slice->granted,
-                   slice->is_pumped ? CHANNEL_PRIVATE_ARENA : direct, &slices->device.address);
+        CHANNEL_POLLED | CHANNEL_LOANS | (slices->claims.device.slow ? CHANNEL_SLOW_ARENA : 0);
+    bool sent = grant_send(slice->client.socket, &slice->granted,
+                           slice->is_pumped ? CHANNEL_PRIVATE_ARENA : direct,
+                           &slices->claims.device.address);
     if (slice->is_pumped) {
         close(slice->client.socket);
         slice->client.socket = pump;
@@ -240,7 +242,7 @@ static void grant(struct slices *slices, unsigned index)
 
 static void await_answer(struct slices *slices, unsigned index, uint64_t now)
 {
-    const struct host_board *host = &slices->host;
+    const struct host_board *host = &slices->claims.host;
     bool answered = host->tickets[index] == slices->slices[index].ticket;
     uint64_t grace = host_seems_down(slices) ? 0 : BUSY_HOST_GRACE;
     if (!answered && now < slices->slices[index].client.deadline + grace)
@@ -265,8 +267,8 @@ static void watch_worker(struct slices *slices, unsigned index)
     if (slices->unreadable.silence >= LONG_SILENCE)
         cut_off(slices, index,
                 "the device's memory was overwritten, or vgpud is now another version");
-    else if (slices->host.states[index] != WORKER_RUNNING ||
-             slices->host.tickets[index] != slices->slices[index].ticket)
+    else if (slices->claims.host.states[index] != WORKER_RUNNING ||
+             slices->claims.host.tickets[index] != slices->slices[index].ticket)
         cut_off(slices, index, "its worker has ended, and vgpud's log may say why");
 }
 
@@ -289,7 +291,7 @@ bool slices_are_settled(const struct slices *slices)
 {
     for (unsigned i = 0; i < slices->count; i++)
         if (slices->slices[i].state != SLICE_NOT_OURS ||
-            (!host_seems_down(slices) && !claims_needs_nothing(slices, i)))
+            (!host_seems_down(slices) && !claims_needs_nothing(&slices->claims, i)))
             return false;
     return true;
 }
@@ -310,7 +312,8 @@ void slices_hear(struct slices *slices, unsigned index, uint64_t now)
 static bool loans_are_coming_back(const struct slices *slices)
 {
     for (unsigned i = 0; i < slices->count; i++)
-        if (claims_is_given_back(slices, i) && lending_has_lent(&slices->device, &slices->host, i))
+        if (claims_is_given_back(&slices->claims, i) &&
+            lending_has_lent(&slices->claims.device, &slices->claims.host, i))
             return true;
     return false;
 }
@@ -319,13 +322,15 @@ static void answer_request(struct slices *slices, unsigned index, uint64_t now)
 {
     struct slice *slice = &slices->slices[index];
     bool borrows = slice->request.kind == LOAN_BORROW;
-    if (!borrows && slices->may_write)
-        lending_take_back(&slices->device, &slices->host, index, slice->request.place);
+    if (!borrows && slices->claims.may_write)
+        lending_take_back(&slices->claims.device, &slices->claims.host, index,
+                          slice->request.place);
     /* Before the search, as they may come back during it. */
     bool may_wait = borrows && now < slice->client.deadline && loans_are_coming_back(slices);
     struct region unit;
-    if (borrows && slices->may_write &&
-        lending_lend(&slices->device, &slices->host, index, slice->request.place, &unit)) {
+    if (borrows && slices->claims.may_write &&
+        lending_lend(&slices->claims.device, &slices->claims.host, index, slice->request.place,
+                     &unit)) {
         grant_send(slice->client.socket, &unit, 0, NULL);
         close(unit.fd);
     } else if (may_wait) {
@@ -357,17 +362,17 @@ static bool has_same_slices(const struct host_board *a, const struct host_board 
 /* No worker outlives its epoch. A request can be made again, unless the slices have moved. */
 static void change_epoch(struct slices *slices, const struct host_board *next)
 {
-    bool may_ask_again = next->epoch && has_same_slices(next, &slices->host);
+    bool may_ask_again = next->epoch && has_same_slices(next, &slices->claims.host);
     for (unsigned i = 0; i < slices->count; i++) {
         if (slices->slices[i].state == SLICE_GRANTED)
             cut_off(slices, i,
                     next->epoch ? RESTARTED : "vgpud has ended, or has stopped serving this VM");
         else if (slices->slices[i].state == SLICE_ASKED && may_ask_again)
-            slices->slices[i].ticket = slices->next_number++;
+            slices->slices[i].ticket = slices->claims.next_number++;
         else if (slices->slices[i].state == SLICE_ASKED)
             refuse(slices, i, next->epoch ? RESTARTED ". Start the program again." : HOST_IS_DOWN);
     }
-    slices->host = *next;
+    slices->claims.host = *next;
     slices->count = usable_slices(slices);
 }
 
@@ -375,12 +380,13 @@ void slices_listen(struct slices *slices, uint64_t now)
 {
     struct host_board found;
     bool whole = read_host_board(slices, &found);
-    slices->may_write = found.magic == VGPU_PCI_MAGIC && found.version == PCI_LINK_VERSION;
-    if (whole && (found.epoch != slices->host.epoch || !has_same_slices(&found, &slices->host)))
+    slices->claims.may_write = found.magic == VGPU_PCI_MAGIC && found.version == PCI_LINK_VERSION;
+    if (whole && (found.epoch != slices->claims.host.epoch ||
+                  !has_same_slices(&found, &slices->claims.host)))
         change_epoch(slices, &found);
     else if (whole)
-        slices->host = found;
-    pulse_check(&slices->pulse, slices->host.beat, now);
+        slices->claims.host = found;
+    pulse_check(&slices->pulse, slices->claims.host.beat, now);
     pulse_check(&slices->unreadable, slices->unreadable.beat + whole, now);
     mark_silence(slices);
     for (unsigned i = 0; i < slices->count; i++) {
@@ -389,7 +395,7 @@ void slices_listen(struct slices *slices, uint64_t now)
         else if (slices->slices[i].state == SLICE_GRANTED)
             watch_worker(slices, i);
         else
-            claims_disown_if_abandoned(slices, i, now);
+            claims_disown_if_abandoned(&slices->claims, i, now);
     }
     for (unsigned i = 0; i < slices->count; i++)
         if (has_request(&slices->slices[i]))
@@ -400,5 +406,6 @@ void slices_publish(struct slices *slices)
 {
     for (unsigned i = 0; i < slices->count; i++)
         if (slices->slices[i].state != SLICE_NOT_OURS)
-            claims_post_wish(slices, i, slices->slices[i].ticket);
+            claims_post_wish(&slices->claims, i, slices->slices[i].ticket,
+                             slices->slices[i].is_pumped);
 }

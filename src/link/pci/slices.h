@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "link/pci/board.h"
-#include "link/pci/device.h"
-#include "link/pci/pace.h"
+#include "link/pci/claims.h"
 
 /* A process that has connected. */
 struct client {
@@ -31,17 +29,13 @@ struct slice {
 };
 
 struct slices {
-    struct pci_device device;
-    struct host_board host; /* the last whole one */
+    struct claims claims;
     struct slice slices[MOST_SLICES];
     unsigned count;
-    bool may_write;       /* the header was there at the last look */
-    uint64_t next_number; /* for tickets and beats */
-    int claim_error;      /* errno, if the last search for a slice failed other than by EBUSY */
+    int claim_error; /* errno, if the last search for a slice failed other than by EBUSY */
     struct pulse pulse;
-    bool is_silent;                       /* as the processes were last told */
-    struct pulse unreadable;              /* of the host's board */
-    struct pulse foreigners[MOST_SLICES]; /* of the boards of agents whose locks are out of sight */
+    bool is_silent;          /* as the processes were last told */
+    struct pulse unreadable; /* of the host's board */
     struct throttle *log;
     bool quiet; /* set by the caller if the log is the programs' stderr, where they say it too */
 };

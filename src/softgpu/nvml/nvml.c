@@ -125,7 +125,7 @@ static void add_usage(const struct usage *usage, void *state)
 static struct usage total_usage(const struct device *device)
 {
     struct usage total = {0};
-    usage_survey(device, add_usage, &total);
+    usage_survey(device->ordinal, add_usage, &total);
     return total;
 }
 
@@ -183,7 +183,7 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, unsign
     if (result)
         return result;
     struct process_list list = {processes, *count, 0};
-    usage_survey(device, list_process, &list);
+    usage_survey(device->ordinal, list_process, &list);
     *count = list.count;
     return list.count > list.room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }

@@ -128,7 +128,7 @@ CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
     if (!handle || !image || (count && (!options || !values)))
         return CUDA_ERROR_INVALID_VALUE;
 
-    console_flush(context);
+    console_flush(context->device);
     struct ptx_module *ptx;
     struct error error = {""};
     result = parse(image, &ptx, &error);
@@ -148,7 +148,7 @@ CUresult cuModuleUnload(CUmodule handle)
 {
     CUresult result = context_destroy_object(&module_kind, handle);
     driver_lock();
-    return driver_unlock(console_flush_current(result));
+    return driver_unlock(context_flush_console(result));
 }
 
 /* Lowering a large kernel takes long enough to hold up other threads, so it gives up the lock. */

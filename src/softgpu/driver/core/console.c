@@ -1,6 +1,7 @@
 #include "softgpu/driver/core/console.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -79,19 +80,11 @@ static void write_out(struct kept_text *kept, size_t capacity, FILE *stream)
     kept->overwritten = 0;
 }
 
-void console_flush(const struct context *context)
+void console_flush(const struct device *device)
 {
-    struct console *console = &consoles[context->device->ordinal];
+    struct console *console = &consoles[device->ordinal];
     pthread_mutex_lock(&lock);
     write_out(&console->printed, console->capacity, stdout);
     write_out(&console->assertions, console->capacity, stderr);
     pthread_mutex_unlock(&lock);
-}
-
-CUresult console_flush_current(CUresult result)
-{
-    struct context *context;
-    if (!result && !context_current(&context))
-        console_flush(context);
-    return result;
 }

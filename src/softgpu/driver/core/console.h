@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "softgpu/driver/core/context.h"
+#include "softgpu/driver/core/device.h"
 
 /* Sets how many bytes may wait. Past that, the oldest are lost, and a line says so. Any lock. */
 void console_resize(const struct device *device, size_t capacity);
@@ -14,7 +14,4 @@ void console_print(void *device, const char *text, size_t length);
 void console_print_assertion(void *device, const char *text, size_t length);
 
 /* Writes it to stdout and stderr. Any lock. */
-void console_flush(const struct context *context);
-
-/* The same for the calling thread's context, after a call that has succeeded. Returns result. */
-CUresult console_flush_current(CUresult result);
+void console_flush(const struct device *device);

@@ -27,6 +27,9 @@ struct context {
     atomic_bool stopped; /* tells running work that there is a fault */
 };
 
+/* It is all zeros until it is first retained. */
+struct context *context_of(const struct device *device);
+
 /* The calling thread's context. Fails with its fault, if it has one. */
 CUresult context_current(struct context **context);
 
@@ -39,7 +42,9 @@ CUresult context_destroy_object(const struct handle_kind *kind, const void *hand
 /* Logs the first fault and fails all work with it. For running work, which has no lock. */
 void context_fault(struct context *context, CUresult fault, const struct error *error);
 
-void limits_reset(struct context *context);
+/* Fails all work with the fault, and logs nothing. */
+void context_stop(struct context *context, CUresult fault);
 
-/* Waits until no context has work that was queued before, so that its memory can be freed. */
-void contexts_drain(void);
+/* After a call that has succeeded, writes out what this thread's kernels printed. Returns result.
+ */
+CUresult context_flush_console(CUresult result);

@@ -49,8 +49,12 @@ bool devices_set_up(struct error *error)
     return true;
 }
 
-CUresult devices_choose_visible(void)
+/* Lets CUDA_VISIBLE_DEVICES choose and number the devices that the driver shows. */
+static CUresult show_devices(void)
 {
+    struct error error;
+    if (!devices_set_up(&error))
+        return refuse(CUDA_ERROR_INVALID_VALUE, "%s", error.text);
     const uint8_t *uuids[MOST_SOFTWARE_DEVICES];
     for (int i = 0; i < device_count; i++)
         uuids[i] = (const uint8_t *)devices[i].uuid.bytes;
@@ -60,6 +64,14 @@ CUresult devices_choose_visible(void)
         return refuse(CUDA_ERROR_INVALID_DEVICE, "CUDA_VISIBLE_DEVICES names a device twice");
     return visible_count ? CUDA_SUCCESS
                          : refuse(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES hides every device");
+}
+
+CUresult cuInit(unsigned flags)
+{
+    if (flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    driver_lock();
+    return driver_unlock(driver_initialise(show_devices));
 }
 
 CUresult device_find(CUdevice ordinal, struct device **device)
@@ -83,14 +95,14 @@ CUresult device_charge(struct device *device, uint64_t size)
                           " free. VGPU_SOFTWARE_MEMORY_MIB on the host sets its size",
                           size, device->memory_size - used);
     } while (!atomic_compare_exchange_weak(&device->memory_used, &used, used + size));
-    usage_note_memory(device, (int64_t)size);
+    usage_note_memory(device->ordinal, (int64_t)size);
     return CUDA_SUCCESS;
 }
 
 void device_refund(struct device *device, uint64_t size)
 {
     device->memory_used -= size;
-    usage_note_memory(device, -(int64_t)size);
+    usage_note_memory(device->ordinal, -(int64_t)size);
 }
 
 static CUresult find_for_query(CUdevice ordinal, const void *answer, struct device **device)

@@ -41,9 +41,6 @@ extern int device_count;
 /* Reads the host's size and the settings, on the first call that succeeds. */
 bool devices_set_up(struct error *error);
 
-/* Lets CUDA_VISIBLE_DEVICES choose and number the devices that the driver shows. */
-CUresult devices_choose_visible(void);
-
 /* These need no lock. */
 CUresult device_find(CUdevice ordinal, struct device **device);
 CUresult device_charge(struct device *device, uint64_t size);

@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 
-#include "softgpu/driver/core/device.h"
 #include "softgpu/driver/core/log.h"
 
 enum {
@@ -89,29 +88,18 @@ static void disable_in_child(void)
     forked = true;
 }
 
-static CUresult initialise(void)
+CUresult driver_initialise(CUresult (*set_up)(void))
 {
     if (forked)
         return CUDA_ERROR_NOT_INITIALIZED;
     if (initialised)
         return CUDA_SUCCESS;
-    struct error error;
-    if (!devices_set_up(&error))
-        return refuse(CUDA_ERROR_INVALID_VALUE, "%s", error.text);
-    CUresult result = devices_choose_visible();
+    CUresult result = set_up();
     if (result)
         return result;
     pthread_atfork(NULL, NULL, disable_in_child);
     initialised = true;
     return CUDA_SUCCESS;
-}
-
-CUresult cuInit(unsigned flags)
-{
-    if (flags)
-        return CUDA_ERROR_INVALID_VALUE;
-    driver_lock();
-    return driver_unlock(initialise());
 }
 
 CUresult cuDriverGetVersion(int *version)

@@ -23,6 +23,9 @@ void driver_wait(unsigned bell);
 void driver_ring(unsigned bell);
 void driver_ring_all(void);
 
+/* Calls set_up unless that has succeeded before. A forked child cannot start the driver again. */
+CUresult driver_initialise(CUresult (*set_up)(void));
+
 /* Whether this thread may call the API: after cuInit, and not from a host function. Any lock. */
 CUresult driver_ready(void);
 

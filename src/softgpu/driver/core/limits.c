@@ -1,6 +1,6 @@
-/* A context's limits. */
+#include "softgpu/driver/core/limits.h"
+
 #include "softgpu/driver/core/console.h"
-#include "softgpu/driver/core/context.h"
 #include "softgpu/driver/core/log.h"
 
 enum {

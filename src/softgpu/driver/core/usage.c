@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/settings.h"
 #include "base/util.h"
 
 /* Peers are one program but may load different builds: raise the number if the record changes. */
@@ -53,14 +55,14 @@ void usage_publish(void)
         records = shared;
 }
 
-void usage_note_context(const struct device *device, bool exists)
+void usage_note_context(int ordinal, bool exists)
 {
-    records[device->ordinal].has_context = exists;
+    records[ordinal].has_context = exists;
 }
 
-void usage_note_memory(const struct device *device, int64_t change)
+void usage_note_memory(int ordinal, int64_t change)
 {
-    records[device->ordinal].memory += (uint64_t)change;
+    records[ordinal].memory += (uint64_t)change;
 }
 
 static uint64_t window_start(uint64_t now)
@@ -81,9 +83,9 @@ static void settle(struct meter *meter, uint64_t now)
     }
 }
 
-void usage_begin(const struct device *device, enum activity activity)
+void usage_begin(int ordinal, enum activity activity)
 {
-    struct meter *meter = &records[device->ordinal].meters[activity];
+    struct meter *meter = &records[ordinal].meters[activity];
     pthread_mutex_lock(&meter_lock);
     if (!meter->spells)
         meter->since = clock_now();
@@ -91,9 +93,9 @@ void usage_begin(const struct device *device, enum activity activity)
     pthread_mutex_unlock(&meter_lock);
 }
 
-void usage_end(const struct device *device, enum activity activity)
+void usage_end(int ordinal, enum activity activity)
 {
-    struct meter *meter = &records[device->ordinal].meters[activity];
+    struct meter *meter = &records[ordinal].meters[activity];
     pthread_mutex_lock(&meter_lock);
     if (--meter->spells == 0)
         settle(meter, clock_now());
@@ -179,12 +181,11 @@ static bool read_peer(int processes, const char *name, int ordinal, struct recor
     return found;
 }
 
-void usage_survey(const struct device *device, void (*visit)(const struct usage *, void *state),
-                  void *state)
+void usage_survey(int ordinal, void (*visit)(const struct usage *, void *state), void *state)
 {
     pid_t own = getpid();
     pthread_mutex_lock(&meter_lock);
-    struct usage usage = summarise(own, &records[device->ordinal]);
+    struct usage usage = summarise(own, &records[ordinal]);
     pthread_mutex_unlock(&meter_lock);
     visit(&usage, state);
 
@@ -196,8 +197,7 @@ void usage_survey(const struct device *device, void (*visit)(const struct usage 
     for (const struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         struct record record;
-        if (pid > 0 && pid != own &&
-            read_peer(dirfd(processes), entry->d_name, device->ordinal, &record)) {
+        if (pid > 0 && pid != own && read_peer(dirfd(processes), entry->d_name, ordinal, &record)) {
             usage = summarise(pid, &record);
             visit(&usage, state);
         }

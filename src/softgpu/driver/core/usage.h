@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
-
-#include "softgpu/driver/core/device.h"
 
 enum activity {
     ACTIVITY_KERNELS,
@@ -25,13 +25,12 @@ struct usage {
 /* Call it once, before the rest. If it fails, peers merely do not see this process. */
 void usage_publish(void);
 
-void usage_note_context(const struct device *device, bool exists);
-void usage_note_memory(const struct device *device, int64_t change);
+void usage_note_context(int ordinal, bool exists);
+void usage_note_memory(int ordinal, int64_t change);
 
 /* Spells of work may overlap, and then count once. */
-void usage_begin(const struct device *device, enum activity activity);
-void usage_end(const struct device *device, enum activity activity);
+void usage_begin(int ordinal, enum activity activity);
+void usage_end(int ordinal, enum activity activity);
 
 /* Visits this process, then each peer that /proc lets it read. */
-void usage_survey(const struct device *device, void (*visit)(const struct usage *, void *state),
-                  void *state);
+void usage_survey(int ordinal, void (*visit)(const struct usage *, void *state), void *state);

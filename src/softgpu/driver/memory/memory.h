@@ -23,5 +23,3 @@ uint64_t pitched_extent(uint64_t width, uint64_t height, uint64_t pitch);
 /* For running work: address_map_bytes, which faults the context if it has no right to them. */
 uint8_t *memory_access(struct context *context, struct device *device, const char *user,
                        uint64_t address, uint64_t size, bool writing);
-
-void pinned_release_all(const struct context *context);

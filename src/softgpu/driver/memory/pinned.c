@@ -1,4 +1,5 @@
-/* Host memory that the device can address: allocated here, or the caller's own. */
+#include "softgpu/driver/memory/pinned.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -104,7 +105,7 @@ static CUresult release(const void *start, enum region_kind kind, CUresult if_un
     CUresult result = enter(&context);
     if (result)
         return result;
-    contexts_drain();
+    queues_drain_everywhere();
     const struct region *region = address_map_find((uintptr_t)start, 1);
     if (!region || region->kind != kind)
         return if_unknown;

@@ -9,6 +9,7 @@
 #include "softgpu/driver/core/log.h"
 #include "softgpu/driver/memory/memory.h"
 #include "softgpu/driver/memory/reservation.h"
+#include "softgpu/driver/order/queue.h"
 
 /* Shared pages, which mremap can show at any number of aliases with no descriptor held open. */
 struct allocation {
@@ -68,7 +69,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment
 
 static CUresult free_addresses(uint64_t address, uint64_t size)
 {
-    contexts_drain(); /* a running kernel may still hold the alias */
+    queues_drain_everywhere(); /* a running kernel may still hold the alias */
     struct reservation *reservation = reservation_find(address, size);
     if (!reservation || reservation->range.size != size || address_map_find(address, size))
         return refuse(CUDA_ERROR_INVALID_VALUE,

@@ -18,6 +18,9 @@ struct capture {
 /* NULL once that capture has ended. */
 struct capture *capture_find(const struct context *context, uint64_t id);
 
+/* The stream must not be capturing, and becomes the origin. */
+CUresult capture_begin(struct stream *stream, CUstreamCaptureMode mode);
+
 /* Takes over the caller's reference, on failure too. */
 CUresult capture_add(struct stream *stream, struct command *command);
 

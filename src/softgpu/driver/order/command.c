@@ -48,14 +48,14 @@ void command_run(const struct command *command, struct context *context)
     bool uses_memory =
         is_kernel || command->kind == COMMAND_COPY || command->kind == COMMAND_MEMSET;
     if (is_kernel)
-        usage_begin(context->device, ACTIVITY_KERNELS);
+        usage_begin(context->device->ordinal, ACTIVITY_KERNELS);
     if (uses_memory)
-        usage_begin(context->device, ACTIVITY_MEMORY);
+        usage_begin(context->device->ordinal, ACTIVITY_MEMORY);
     command->run(command, context);
     if (uses_memory)
-        usage_end(context->device, ACTIVITY_MEMORY);
+        usage_end(context->device->ordinal, ACTIVITY_MEMORY);
     if (is_kernel)
-        usage_end(context->device, ACTIVITY_KERNELS);
+        usage_end(context->device->ordinal, ACTIVITY_KERNELS);
 }
 
 void command_finish(struct command *command)

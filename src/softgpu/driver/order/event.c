@@ -1,7 +1,6 @@
 /* Events: each names the last mark recorded in a queue, or a set of nodes in a capture. */
 #include <stdlib.h>
 
-#include "softgpu/driver/core/console.h"
 #include "softgpu/driver/core/log.h"
 #include "softgpu/driver/order/capture.h"
 #include "softgpu/driver/order/stream.h"
@@ -157,7 +156,7 @@ CUresult cuEventSynchronize(CUevent handle)
     driver_lock();
     CUresult result = find_to_observe(handle, &event);
     return driver_unlock(
-        console_flush_current(result ? result : command_wait(event->mark, event->context)));
+        context_flush_console(result ? result : command_wait(event->mark, event->context)));
 }
 
 static CUresult measure(float *milliseconds, CUevent start_handle, CUevent end_handle)

@@ -3,20 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "softgpu/driver/core/log.h"
-#include "softgpu/driver/order/capture.h"
-#include "softgpu/driver/order/stream.h"
-
-struct executable {
-    struct graph *graph;
-    struct command *last_launch;
-};
-
-struct graph_launch {
-    struct command command;
-    struct graph *graph;
-};
-
 bool node_set_add(struct node_set *set, const uint32_t *nodes, uint32_t count)
 {
     if (!count)
@@ -49,7 +35,7 @@ struct graph *graph_create(void)
     return graph;
 }
 
-static struct graph *graph_retain(struct graph *graph)
+struct graph *graph_retain(struct graph *graph)
 {
     graph->references++;
     return graph;
@@ -105,6 +91,78 @@ void graph_drop_repeats(struct graph *graph, struct node_set *set)
     set->count = kept;
     for (uint32_t i = 0; i < kept; i++)
         graph->nodes[set->nodes[i]]->is_marked = false;
+}
+
+struct sorting {
+    struct node_set *dependants; /* of each node, the preferred first */
+    uint32_t *unmet;             /* how many of its dependencies have not run */
+    struct node_set roots;
+};
+
+static bool enlist(struct sorting *sorting, struct node *node)
+{
+    if (node->is_marked)
+        return true;
+    node->is_marked = true;
+    const struct node_set *earlier = &node->dependencies;
+    sorting->unmet[node->index] = earlier->count;
+    for (uint32_t i = 0; i < earlier->count; i++)
+        if (!node_set_add(&sorting->dependants[earlier->nodes[i]], &node->index, 1))
+            return false;
+    return earlier->count || node_set_add(&sorting->roots, &node->index, 1);
+}
+
+/* Branches keep the order of their capture, though an added node may now begin them. */
+static bool enlist_all(struct sorting *sorting, const struct graph *graph)
+{
+    bool fits = true;
+    for (uint32_t i = 0; i < graph->count; i++) {
+        const struct node_set *earlier = &graph->nodes[i]->dependencies;
+        for (uint32_t j = 0; j < earlier->count; j++)
+            fits &= enlist(sorting, graph->nodes[earlier->nodes[j]]);
+        fits &= enlist(sorting, graph->nodes[i]);
+    }
+    for (uint32_t i = 0; i < graph->count; i++)
+        graph->nodes[i]->is_marked = false;
+    return fits;
+}
+
+/* Depth first, so that no other branch comes between a node and one that waits for it alone. */
+static bool sort(struct sorting *sorting, uint32_t *order, uint32_t count)
+{
+    uint32_t done = 0, top = count; /* the stack of ready nodes is the end of the order */
+    for (uint32_t i = sorting->roots.count; i--;)
+        order[--top] = sorting->roots.nodes[i];
+    while (top < count) {
+        uint32_t node = order[done++] = order[top++];
+        const struct node_set *later = &sorting->dependants[node];
+        for (uint32_t i = later->count; i--;)
+            if (!--sorting->unmet[later->nodes[i]])
+                order[--top] = later->nodes[i];
+    }
+    return done == count;
+}
+
+CUresult graph_settle_order(struct graph *graph)
+{
+    if (!graph->is_edited || graph->order || !graph->count)
+        return CUDA_SUCCESS;
+    struct sorting sorting = {.dependants = calloc(graph->count, sizeof(struct node_set)),
+                              .unmet = calloc(graph->count, sizeof(uint32_t))};
+    uint32_t *order = calloc(graph->count, sizeof *order);
+    CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
+    if (order && sorting.dependants && sorting.unmet && enlist_all(&sorting, graph))
+        result = sort(&sorting, order, graph->count) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    for (uint32_t i = 0; sorting.dependants && i < graph->count; i++)
+        node_set_clear(&sorting.dependants[i]);
+    node_set_clear(&sorting.roots);
+    free(sorting.dependants);
+    free(sorting.unmet);
+    if (result)
+        free(order);
+    else
+        graph->order = order;
+    return result;
 }
 
 CUresult cuGraphDestroy(CUgraph handle)
@@ -165,152 +223,4 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID attr
     else
         return CUDA_ERROR_NOT_SUPPORTED;
     return CUDA_SUCCESS;
-}
-
-static void dispose_executable(void *object)
-{
-    struct executable *executable = object;
-    command_release(executable->last_launch);
-    graph_release(executable->graph);
-    free(executable);
-}
-
-static const struct handle_kind executable_kind = {.dispose = dispose_executable,
-                                                   .refused_as_value = true};
-
-static CUresult instantiate(CUgraphExec *handle, CUgraph graph_handle, unsigned long long flags)
-{
-    const unsigned long long harmless = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH |
-                                        CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
-    struct context *context;
-    CUresult result = context_current(&context);
-    if (result)
-        return result;
-    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
-        return refuse(CUDA_ERROR_NOT_SUPPORTED, "this device's kernels cannot launch graphs");
-    struct graph *graph = handle_find(&graph_kind, context, graph_handle);
-    if (!handle || !graph || (flags & ~harmless))
-        return CUDA_ERROR_INVALID_VALUE;
-    if ((result = graph_settle_order(graph)))
-        return result;
-
-    struct executable *executable = calloc(1, sizeof *executable);
-    if (!executable)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    executable->graph = graph_retain(graph);
-    *handle = handle_open(&executable_kind, context, executable);
-    return *handle ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph, unsigned long long flags)
-{
-    driver_lock();
-    return driver_unlock(instantiate(handle, graph, flags));
-}
-
-CUresult cuGraphExecDestroy(CUgraphExec handle)
-{
-    return context_destroy_object(&executable_kind, handle);
-}
-
-static CUgraphExecUpdateResult compare_nodes(const struct node *old, const struct node *new)
-{
-    if (old->dependencies.count != new->dependencies.count)
-        return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-    for (uint32_t i = 0; i < old->dependencies.count; i++)
-        if (old->dependencies.nodes[i] != new->dependencies.nodes[i])
-            return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-    if (old->command->kind != new->command->kind)
-        return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
-    if (memcmp(old->command->shape, new->command->shape, sizeof old->command->shape) != 0)
-        return CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
-    return CU_GRAPH_EXEC_UPDATE_SUCCESS;
-}
-
-static CUgraphExecUpdateResult compare_graphs(const struct graph *old, const struct graph *new)
-{
-    if (old->count != new->count)
-        return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-    CUgraphExecUpdateResult result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
-    for (uint32_t i = 0; i < old->count && !result; i++)
-        result = compare_nodes(old->nodes[i], new->nodes[i]);
-    return result;
-}
-
-static CUresult update(CUgraphExec handle, CUgraph graph_handle, CUgraphExecUpdateResult *outcome)
-{
-    struct executable *executable;
-    struct graph *graph;
-    CUresult result = context_object(&executable_kind, handle, (void **)&executable);
-    if (!result)
-        result = context_object(&graph_kind, graph_handle, (void **)&graph);
-    if (!result)
-        result = graph_settle_order(graph);
-    if (result)
-        return result;
-    *outcome = compare_graphs(executable->graph, graph);
-    if (*outcome)
-        return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
-    struct graph *old = executable->graph;
-    executable->graph = graph_retain(graph);
-    graph_release(old);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo *info)
-{
-    if (!info)
-        return CUDA_ERROR_INVALID_VALUE;
-    *info = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_ERROR};
-    driver_lock();
-    return driver_unlock(update(handle, graph, &info->result));
-}
-
-/* One order satisfies every dependency, and takes no lock between kernels. */
-static void run_graph(const struct command *command, struct context *context)
-{
-    const struct graph *graph = ((const struct graph_launch *)command)->graph;
-    for (uint32_t i = 0; i < graph->count && !context->stopped; i++) {
-        const struct command *node = graph->nodes[graph->order ? graph->order[i] : i]->command;
-        if (command_has_effect(node))
-            command_run(node, context);
-    }
-}
-
-static void dispose_launch(struct command *command)
-{
-    graph_release(((struct graph_launch *)command)->graph);
-}
-
-static CUresult launch(CUgraphExec handle, CUstream stream_handle)
-{
-    struct executable *executable;
-    struct stream *stream;
-    CUresult result = context_object(&executable_kind, handle, (void **)&executable);
-    if (!result)
-        result = stream_find(stream_handle, &stream);
-    if (result)
-        return result;
-    if (stream->capture)
-        return capture_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                                  "a graph cannot be launched into a capturing stream");
-
-    struct graph_launch *run = command_create(COMMAND_GRAPH, sizeof *run, run_graph);
-    if (!run)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    run->graph = graph_retain(executable->graph);
-    run->command.dispose = dispose_launch;
-    run->command.calls_host = run->graph->calls_host;
-    run->command.after = command_retain(executable->last_launch);
-    result = stream_submit(stream, command_retain(&run->command));
-    command_release(result ? &run->command : executable->last_launch);
-    if (!result)
-        executable->last_launch = &run->command;
-    return result;
-}
-
-CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream)
-{
-    driver_lock();
-    return driver_unlock(launch(handle, stream));
 }

@@ -33,6 +33,7 @@ struct graph {
 };
 
 struct graph *graph_create(void);
+struct graph *graph_retain(struct graph *graph);
 void graph_release(void *graph);
 
 /* Takes over the node's command and dependencies, unless out of memory. */

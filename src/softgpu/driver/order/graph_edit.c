@@ -4,7 +4,7 @@
 
 #include "softgpu/driver/core/log.h"
 #include "softgpu/driver/order/graph.h"
-#include "softgpu/driver/order/stream.h"
+#include "softgpu/driver/work/stream_memory.h"
 
 static bool append_copy(struct graph *graph, struct node node, const struct node_set *dependencies)
 {
@@ -161,76 +161,4 @@ CUresult cuGraphAddBatchMemOpNode(CUgraphNode *node, CUgraph graph, const CUgrap
 {
     driver_lock();
     return driver_unlock(add_batch(node, graph, dependencies, count, batch));
-}
-
-struct sorting {
-    struct node_set *dependants; /* of each node, the preferred first */
-    uint32_t *unmet;             /* how many of its dependencies have not run */
-    struct node_set roots;
-};
-
-static bool enlist(struct sorting *sorting, struct node *node)
-{
-    if (node->is_marked)
-        return true;
-    node->is_marked = true;
-    const struct node_set *earlier = &node->dependencies;
-    sorting->unmet[node->index] = earlier->count;
-    for (uint32_t i = 0; i < earlier->count; i++)
-        if (!node_set_add(&sorting->dependants[earlier->nodes[i]], &node->index, 1))
-            return false;
-    return earlier->count || node_set_add(&sorting->roots, &node->index, 1);
-}
-
-/* Branches keep the order of their capture, though an added node may now begin them. */
-static bool enlist_all(struct sorting *sorting, const struct graph *graph)
-{
-    bool fits = true;
-    for (uint32_t i = 0; i < graph->count; i++) {
-        const struct node_set *earlier = &graph->nodes[i]->dependencies;
-        for (uint32_t j = 0; j < earlier->count; j++)
-            fits &= enlist(sorting, graph->nodes[earlier->nodes[j]]);
-        fits &= enlist(sorting, graph->nodes[i]);
-    }
-    for (uint32_t i = 0; i < graph->count; i++)
-        graph->nodes[i]->is_marked = false;
-    return fits;
-}
-
-/* Depth first, so that no other branch comes between a node and one that waits for it alone. */
-static bool sort(struct sorting *sorting, uint32_t *order, uint32_t count)
-{
-    uint32_t done = 0, top = count; /* the stack of ready nodes is the end of the order */
-    for (uint32_t i = sorting->roots.count; i--;)
-        order[--top] = sorting->roots.nodes[i];
-    while (top < count) {
-        uint32_t node = order[done++] = order[top++];
-        const struct node_set *later = &sorting->dependants[node];
-        for (uint32_t i = later->count; i--;)
-            if (!--sorting->unmet[later->nodes[i]])
-                order[--top] = later->nodes[i];
-    }
-    return done == count;
-}
-
-CUresult graph_settle_order(struct graph *graph)
-{
-    if (!graph->is_edited || graph->order || !graph->count)
-        return CUDA_SUCCESS;
-    struct sorting sorting = {.dependants = calloc(graph->count, sizeof(struct node_set)),
-                              .unmet = calloc(graph->count, sizeof(uint32_t))};
-    uint32_t *order = calloc(graph->count, sizeof *order);
-    CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
-    if (order && sorting.dependants && sorting.unmet && enlist_all(&sorting, graph))
-        result = sort(&sorting, order, graph->count) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-    for (uint32_t i = 0; sorting.dependants && i < graph->count; i++)
-        node_set_clear(&sorting.dependants[i]);
-    node_set_clear(&sorting.roots);
-    free(sorting.dependants);
-    free(sorting.unmet);
-    if (result)
-        free(order);
-    else
-        graph->order = order;
-    return result;
 }

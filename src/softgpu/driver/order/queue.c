@@ -207,3 +207,12 @@ void queues_drain(struct context *context)
 {
     wait_for_queued(context, false);
 }
+
+void queues_drain_everywhere(void)
+{
+    for (int i = 0; i < device_count; i++) {
+        struct context *context = context_of(&devices[i]);
+        if (context->device)
+            queues_drain(context);
+    }
+}

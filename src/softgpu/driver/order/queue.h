@@ -36,3 +36,6 @@ CUresult queues_wait(struct context *context);
 
 /* Waits until all work queued so far has been run or, after a fault, discarded. */
 void queues_drain(struct context *context);
+
+/* The same in every context, so that memory can be freed. */
+void queues_drain_everywhere(void);

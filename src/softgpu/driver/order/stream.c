@@ -145,7 +145,7 @@ static CUresult synchronize(CUstream handle)
 CUresult cuStreamSynchronize(CUstream handle)
 {
     driver_lock();
-    return driver_unlock(console_flush_current(synchronize(handle)));
+    return driver_unlock(context_flush_console(synchronize(handle)));
 }
 
 static bool is_busy(const struct stream *stream)
@@ -167,7 +167,7 @@ static void call_host(const struct command *command, struct context *context)
 {
     const struct host_call *call = (const struct host_call *)command;
     pthread_mutex_lock(&context->calling_host);
-    console_flush(context);
+    console_flush(context->device);
     if (!context->stopped)
         call->function(call->data);
     pthread_mutex_unlock(&context->calling_host);

@@ -14,7 +14,3 @@ CUresult stream_submit(struct stream *stream, struct command *command);
 
 /* Makes the stream's later work wait for a command, which may be NULL. */
 CUresult stream_follow(struct stream *stream, struct command *earlier);
-
-/* A batch of memory operations, for a stream or a graph. */
-CUresult stream_memory_command(struct device *device, const CUDA_BATCH_MEM_OP_NODE_PARAMS *given,
-                               struct command **command);

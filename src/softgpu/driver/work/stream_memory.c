@@ -1,4 +1,5 @@
-/* Stream memory operations: writes of a word, and waits for one to have a value. */
+#include "softgpu/driver/work/stream_memory.h"
+
 #include <sched.h>
 
 #include "base/clock.h"

@@ -85,8 +85,22 @@ static void build(struct lowering *lowering, const struct module_item *item,
     free(program.setup[1].items);
 }
 
-enum ptx_status compile_kernel(const struct ptx_module *module, struct module_item *item,
-                               struct error *error)
+static void compiled_kernel_free(struct ptx_kernel *kernel)
+{
+    if (!kernel)
+        return;
+    free((void *)kernel->info.name);
+    free((void *)kernel->info.parameters);
+    free(kernel->ops);
+    free(kernel->facts);
+    free(kernel->blocks);
+    free(kernel->entry_blocks);
+    free(kernel);
+}
+
+/* Lowers, optimises and assembles the item. The module owns the kernel that it is given. */
+static enum ptx_status compile_kernel(const struct ptx_module *module, struct module_item *item,
+                                      struct error *error)
 {
     struct lowering *lowering = calloc(1, sizeof *lowering);
     struct ptx_kernel *kernel = calloc(1, sizeof *kernel);
@@ -107,17 +121,26 @@ enum ptx_status compile_kernel(const struct ptx_module *module, struct module_it
     return status;
 }
 
-void compiled_kernel_free(struct ptx_kernel *kernel)
+enum ptx_status ptx_module_kernel(struct ptx_module *module, const char *name,
+                                  const struct ptx_kernel **kernel, struct error *error)
 {
-    if (!kernel)
+    struct module_item *item = module_find_item(module, name);
+    if (!item || !item->entry || item->external) {
+        fail(error, "the module has no kernel named %s", name);
+        return PTX_NOT_FOUND;
+    }
+    enum ptx_status status = item->kernel ? PTX_OK : compile_kernel(module, item, error);
+    *kernel = item->kernel;
+    return status;
+}
+
+void ptx_module_free(struct ptx_module *module)
+{
+    if (!module)
         return;
-    free((void *)kernel->info.name);
-    free((void *)kernel->info.parameters);
-    free(kernel->ops);
-    free(kernel->facts);
-    free(kernel->blocks);
-    free(kernel->entry_blocks);
-    free(kernel);
+    for (uint32_t i = 0; i < module->items.count; i++)
+        compiled_kernel_free(module->items.items[i].kernel);
+    module_free_index(module);
 }
 
 const struct ptx_kernel_info *ptx_kernel_info(const struct ptx_kernel *kernel)

@@ -3,11 +3,6 @@
 
 #include "softgpu/ptx/run/cpu.h"
 
-/* Lowers, optimises and assembles the item. The module owns the kernel that it is given. */
-enum ptx_status compile_kernel(const struct ptx_module *module, struct module_item *item,
-                               struct error *error);
-void compiled_kernel_free(struct ptx_kernel *kernel);
-
 /* Where in the code a value matters. */
 struct life {
     uint32_t first, last;

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "softgpu/ptx/compile/compile.h"
-
 enum {
     NEWEST_VERSION = 900,
     NEWEST_TARGET = 90
@@ -190,16 +188,12 @@ enum ptx_status ptx_module_parse(char *text, struct ptx_module **result, struct 
     if (lexer.status == PTX_OK)
         *result = module;
     else
-        ptx_module_free(module);
+        module_free_index(module);
     return lexer.status;
 }
 
-void ptx_module_free(struct ptx_module *module)
+void module_free_index(struct ptx_module *module)
 {
-    if (!module)
-        return;
-    for (uint32_t i = 0; i < module->items.count; i++)
-        compiled_kernel_free(module->items.items[i].kernel);
     free(module->items.items);
     free(module->names.entries);
     free(module->text);
@@ -226,7 +220,7 @@ void ptx_module_place_data(struct ptx_module *module, uint64_t address, void *ho
     initialise(&(struct lexer){.error = &unused}, module, host);
 }
 
-static struct module_item *find_item(const struct ptx_module *module, const char *name)
+struct module_item *module_find_item(const struct ptx_module *module, const char *name)
 {
     struct token token = {name, (uint32_t)strlen(name), TOKEN_NAME};
     uint32_t index = names_find(&module->names, token, 0);
@@ -236,23 +230,10 @@ static struct module_item *find_item(const struct ptx_module *module, const char
 bool ptx_module_variable(const struct ptx_module *module, const char *name, uint64_t *address,
                          size_t *size)
 {
-    const struct module_item *item = find_item(module, name);
+    const struct module_item *item = module_find_item(module, name);
     if (!item || !item_has_data(item))
         return false;
     *address = module->data_address + item->offset;
     *size = item->declaration.size;
     return true;
-}
-
-enum ptx_status ptx_module_kernel(struct ptx_module *module, const char *name,
-                                  const struct ptx_kernel **kernel, struct error *error)
-{
-    struct module_item *item = find_item(module, name);
-    if (!item || !item->entry || item->external) {
-        fail(error, "the module has no kernel named %s", name);
-        return PTX_NOT_FOUND;
-    }
-    enum ptx_status status = item->kernel ? PTX_OK : compile_kernel(module, item, error);
-    *kernel = item->kernel;
-    return status;
 }

@@ -53,6 +53,12 @@ static inline bool item_has_data(const struct module_item *item)
     return !item->external && (space == SPACE_GLOBAL || space == SPACE_CONST);
 }
 
+/* NULL if it has none of that name. */
+struct module_item *module_find_item(const struct ptx_module *module, const char *name);
+
+/* Frees the module, apart from its kernels. */
+void module_free_index(struct ptx_module *module);
+
 /* Takes a state space's directive, or returns SPACE_GENERIC. */
 enum space parse_space(struct lexer *lexer);
 

@@ -126,7 +126,7 @@ static void a_host_whose_board_stays_junk_is_not_waited_for(void **state)
 static void ask_as_another_agent(struct lock_space locks)
 {
     struct slice_board board = {
-        .epoch = slices.host.epoch, .beat = now, .wish = 50, .locks = locks};
+        .epoch = slices.claims.host.epoch, .beat = now, .wish = 50, .locks = locks};
     board_seal(&board, sizeof board);
     assert_int_equal(pwrite(rig.fd, &board, sizeof board, SLICE_BOARDS_OFFSET), sizeof board);
     pci_host_tick(rig.host);
@@ -137,12 +137,12 @@ static void a_slice_of_an_agent_whose_locks_are_out_of_sight_is_left_alone(void 
     (void)state;
     attach();
     for (int step = 0; step < 10; step++) {
-        ask_as_another_agent(
-            (struct lock_space){slices.device.locks.boot, slices.device.locks.file + 1});
+        ask_as_another_agent((struct lock_space){slices.claims.device.locks.boot,
+                                                 slices.claims.device.locks.file + 1});
         agent_step(HEARTBEAT);
         exchange();
     }
-    assert_int_equal(slices.host.states[0], WORKER_RUNNING);
+    assert_int_equal(slices.claims.host.states[0], WORKER_RUNNING);
 
     set_word_at(rig.fd, 2 * MIB, 1);
     for (int step = 0; step < 5; step++)
@@ -162,8 +162,8 @@ static void a_slice_of_an_earlier_boot_is_disowned_at_once(void **state)
 {
     (void)state;
     attach();
-    ask_as_another_agent(
-        (struct lock_space){slices.device.locks.boot + 1, slices.device.locks.file + 1});
+    ask_as_another_agent((struct lock_space){slices.claims.device.locks.boot + 1,
+                                             slices.claims.device.locks.file + 1});
     set_word_at(rig.fd, 2 * MIB, 1);
     exchange();
     rig_reap(0);
