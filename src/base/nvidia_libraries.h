@@ -1,4 +1,4 @@
-/* Which of NVIDIA's libraries vgpu carries, and which cannot work on it. */
+/* Which of NVIDIA's libraries vgpu carries, and which are known not to work on it. */
 #pragma once
 
 #include <string.h>
@@ -19,29 +19,55 @@ static const struct carried_library carried_libraries[] = {
     {"libcudart.so.12", "libvgpu-cudart12.so", "cuda"},
     DESCRIBED_LIBRARIES};
 
-/* Of any version. A wheel that bundles a library puts a hash in its name: libNAME-0123abcd.so.1. */
+/*
+ * The end of the file's name, from ".so" on, or NULL if it is another library's. A wheel that
+ * bundles a library puts a hash in its name: libNAME-0123abcd.so.1.
+ */
+static inline const char *library_suffix(const char *file_name, const char *soname)
+{
+    size_t stem = strcspn(soname, ".");
+    if (strncmp(file_name, soname, stem) != 0)
+        return NULL;
+    const char *rest = file_name + stem;
+    if (*rest == '-' && strspn(rest + 1, "0123456789abcdef") == 8)
+        rest += 9;
+    return strncmp(rest, ".so", 3) == 0 ? rest : NULL;
+}
+
+/* In some version, which may not be this one. */
 static inline bool library_is_carried(const char *file_name)
 {
-    for (size_t i = 0; i < COUNT_OF(carried_libraries); i++) {
-        size_t stem = strcspn(carried_libraries[i].soname, ".");
-        if (strncmp(file_name, carried_libraries[i].soname, stem) != 0)
-            continue;
-        const char *rest = file_name + stem;
-        if (*rest == '-' && strspn(rest + 1, "0123456789abcdef") == 8)
-            rest += 9;
-        if (!strncmp(rest, ".so", 3))
+    for (size_t i = 0; i < COUNT_OF(carried_libraries); i++)
+        if (library_suffix(file_name, carried_libraries[i].soname))
             return true;
-    }
     return false;
 }
 
-/* These ask the driver for private tables, as NVIDIA's runtime does, and cannot be rebuilt. */
-static inline bool library_needs_private_tables(const char *soname)
+/* vgpu's library of the same major version as this file, or NULL. */
+static inline const struct carried_library *library_replacing(const char *file_name)
 {
-    static const char *const names[] = {"libcudnn", "libcufft.so", "libcusolver", "libcusparse",
-                                        "libnccl.so"};
-    for (size_t i = 0; soname && i < COUNT_OF(names); i++)
-        if (!strncmp(soname, names[i], strlen(names[i])))
-            return !library_is_carried(soname);
+    for (size_t i = 0; i < COUNT_OF(carried_libraries); i++) {
+        const char *suffix = library_suffix(file_name, carried_libraries[i].soname);
+        const char *ours = strchr(carried_libraries[i].soname, '.');
+        size_t length = strlen(ours);
+        if (suffix && !strncmp(suffix, ours, length) && (!suffix[length] || suffix[length] == '.'))
+            return &carried_libraries[i];
+    }
+    return NULL;
+}
+
+/*
+ * NVIDIA's own, which ask the driver for private tables and cannot be rebuilt. One that is missing
+ * here fails as cleanly, with advice that is less sure.
+ */
+static inline bool library_needs_private_tables(const char *file_name)
+{
+    static const char *const starts[] = {
+        "libcudnn",    "libcufft", "libcufile", "libcupti",  "libcusolver", "libcusparse",
+        "libcutensor", "libnccl",  "libnpp",    "libnvblas", "libnvjpeg",
+    };
+    for (size_t i = 0; file_name && i < COUNT_OF(starts); i++)
+        if (!strncmp(file_name, starts[i], strlen(starts[i])))
+            return !library_is_carried(file_name);
     return false;
 }

@@ -134,4 +134,4 @@ def test_the_hook_needs_only_libc_and_exports_only_ways_to_start_a_program():
     needed = re.findall(r"Shared library: \[(.*)\]", run("readelf", "-d", HOOK).stdout)
     assert set(needed) <= {"libc.so.6", "libdl.so.2", "libpthread.so.0"}
     exported = run("nm", "-D", "--defined-only", "--just-symbols", HOOK).stdout.split()
-    assert set(exported) == set(WAYS.split()) - {"vfork"}
+    assert set(exported) == {*WAYS.split(), "dlopen"} - {"vfork"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.discovery.support import GUEST, NVIDIA, PROGRAMS, SUM, compile_c, library, run
+from tests.discovery.support import NVIDIA, PROGRAMS, SUM, compile_c, run
 from tools import vgpu
 from tools.project import cache_dir
 
@@ -67,19 +67,3 @@ def test_a_stripped_executable_gets_one_line_with_the_remedy(under_run, tmp_path
     [line] = vgpu.messages(result.stderr)
     assert "linked statically" in line and "-cudart shared" in line
     assert str(tmp_path / "stripped") in line
-
-
-PROBE = """
-int cuGetExportTable(const void **, const char *);
-int probe() { const void *table; return cuGetExportTable(&table, "sixteen bytes..."); }
-"""
-
-
-@pytest.mark.parametrize(("asker", "fails"), [("libnvrtc.so.13", False), ("libcufft.so.12", True)])
-def test_a_private_table_is_spoken_of_only_if_its_asker_needs_it(under_run, tmp_path, asker, fails):
-    path = library(tmp_path / asker, PROBE, GUEST / "libcuda.so.1")
-    source = "int probe(); int main() { return !probe(); }"
-    links = [path, f"-Wl,-rpath,{tmp_path}", f"-Wl,-rpath-link,{GUEST}"]
-    result = run(*under_run, compile_c(tmp_path / "program", source, *links))
-    assert result.returncode == 0
-    assert [str(path) in line for line in vgpu.messages(result.stderr)] == [True] * fails

@@ -29,7 +29,7 @@ void note_other_driver(const char *path, const char *where)
         return;
     found(WARNING,
           "%s, found through %s, is not vgpu's libcuda. A program gets it when started without "
-          "\"vgpu run\", or by opening its path. If it is a stub or a leftover, remove it.",
+          "\"vgpu run\". If it is a stub or a leftover, remove it.",
           real, where);
 }
 

@@ -7,10 +7,10 @@
 #include "base/hash.h"
 
 /* Lock-free, so that it works in a forked child. Once the table is full, lines may repeat. */
-static bool is_new(const char *line)
+bool report_is_first(const char *subject)
 {
     static _Atomic uint64_t seen[512];
-    uint64_t hash = hash_text(line);
+    uint64_t hash = hash_text(subject);
     for (size_t i = 0; i < COUNT_OF(seen); i++) {
         uint64_t held = 0;
         if (atomic_compare_exchange_strong(&seen[i], &held, hash))
@@ -28,7 +28,7 @@ void report(const char *format, ...)
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    if (is_new(line))
+    if (report_is_first(line))
         log_line("vgpu", "%s", line);
 }
 

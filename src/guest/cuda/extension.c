@@ -1,5 +1,6 @@
 /* The table through which vgpu's other libraries reach this one. */
 #include "generated/remote.h"
+#include "guest/core/foreign_code.h"
 #include "guest/core/report.h"
 #include "guest/core/trace.h"
 #include "guest/cuda/blas.h"
@@ -76,7 +77,7 @@ static CUresult inherited_settings(CUfunction handle, int values[FUNCTION_SETTIN
 static const struct extension table = {
     .trace_begin = trace_begin,
     .trace_end = trace_end,
-    .report_unsupported = report_unsupported,
+    .report_unsupported = foreign_report_call,
     .shortcut_is_on = shortcut_is_on,
     .fault = calls_fault,
     .connect = connect_to_host,

@@ -3,5 +3,5 @@
 
 #include <cuda.h>
 
-/* Silent unless the asker is known to fail without the table. NVRTC, for one, goes on. */
+/* Silent only for the tables that their askers go on without, as NVRTC does. */
 CUresult private_table_refuse(const CUuuid *id);

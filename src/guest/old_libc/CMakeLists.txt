@@ -27,7 +27,8 @@ vgpu_stand_in(vgpu_old_libc INTERFACE libpthread.so.0
   pthread_mutexattr_settype pthread_once pthread_rwlock_destroy pthread_rwlock_init
   pthread_rwlock_rdlock pthread_rwlock_unlock pthread_rwlock_wrlock pthread_setname_np
   pthread_setspecific pthread_sigmask pthread_mutex_timedlock pthread_testcancel)
-vgpu_stand_in(vgpu_old_libc INTERFACE libdl.so.2 dladdr dlclose dlerror dlinfo dlopen dlsym dlvsym)
+vgpu_stand_in(vgpu_old_libc INTERFACE libdl.so.2
+  dladdr dladdr1 dlclose dlerror dlinfo dlopen dlsym dlvsym)
 
 foreach(name IN ITEMS stat lstat fstat __isoc23_strtol __isoc23_strtoull)
   target_link_options(vgpu_old_libc INTERFACE "LINKER:--wrap=${name},--undefined=__wrap_${name}")

@@ -1,0 +1,98 @@
+"""A library that vgpu does not carry fails with its own status, and gets one line that names it.
+
+NVIDIA's are too large to fetch, so most of these are small ones that do what those were seen to do.
+"""
+
+import pytest
+
+from tests.discovery.support import GUEST, NVIDIA, compile_c, library, run
+from tools import vgpu
+
+# Like cuSOLVER, these hold NVIDIA's runtime, which fails as it starts.
+WITH_RUNTIME = """
+int cudaGetDeviceCount(int *);
+int NAME() { int count; return cudaGetDeviceCount(&count) ? 7 : 0; }
+"""
+RUNTIME = [NVIDIA / "libcudart_static.a", "-Wl,--exclude-libs=ALL", "-ldl", "-lrt", "-pthread"]
+
+# Like CUPTI, these ask the driver for a table of their own, anew at each call.
+WITH_TABLE = """
+int cuGetExportTable(const void **, const char *);
+int NAME() { const void *table; return cuGetExportTable(&table, "sixteen bytes...") ? 7 : 0; }
+"""
+DRIVER = GUEST / "libcuda.so.1"
+
+
+def build(path, source, function="create", *options):
+    return library(path, source.replace("NAME", function), *options, "-Wl,-rpath,$ORIGIN")
+
+
+@pytest.fixture
+def lines(under_run, tmp_path):
+    """Runs a linked program that calls each function twice, and must get 7 each time."""
+
+    def call(libraries, *functions):
+        calls = "".join(f"int {name}(); wrong += {name}() != 7;" for name in functions * 2)
+        source = f"int main() {{ int wrong = 0; {calls} return wrong; }}"
+        links = [*libraries, f"-Wl,-rpath,{tmp_path}", f"-Wl,-rpath-link,{GUEST}"]
+        result = run(*under_run, compile_c(tmp_path / "program", source, *links))
+        assert result.returncode == 0, result.stderr
+        return [line.removeprefix("vgpu: ") for line in vgpu.messages(result.stderr)]
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "remedy"),
+    [
+        ("libcusolver.so.12", "a library that vgpu does not carry", "without the feature"),
+        ("libcublas.so.11", "a version that vgpu does not carry", "CUDA 12 or 13"),
+        ("libunheard.so.1", "runtime linked statically", "without the feature"),
+    ],
+)
+def test_one_with_nvidias_runtime_inside_is_named_once_it_is_used(
+    lines, tmp_path, name, cause, remedy
+):
+    path = build(tmp_path / name, WITH_RUNTIME, "create", *RUNTIME)
+    assert lines([path]) == []
+    [line] = lines([path], "create")
+    assert line.startswith(f"{path} ") and cause in line and remedy in line
+
+
+@pytest.mark.parametrize("name", ["libcupti.so.13", "libunheard.so.1"])
+def test_one_that_asks_for_another_table_is_named(lines, tmp_path, name):
+    path = build(tmp_path / name, WITH_TABLE, "create", DRIVER)
+    [line] = lines([path], "create")
+    assert line.startswith(f"{path} ") and "private" in line and "without the feature" in line
+
+
+def test_the_one_that_the_program_called_is_named_and_not_its_parts(lines, tmp_path):
+    graph = build(tmp_path / "libcudnn_graph.so.9", WITH_TABLE, "start", DRIVER)
+    ops = build(tmp_path / "libcudnn_ops.so.9", WITH_TABLE, "add", DRIVER)
+    calls_start = "int start(); int NAME() { return start(); }"
+    front = build(tmp_path / "libcudnn.so.9", calls_start, "create", graph)
+    through_it = "int create(); int NAME() { return create(); }"
+    framework = build(tmp_path / "libframework.so", through_it, "convolve", front)
+    [line] = lines([framework, ops], "convolve", "add")
+    assert line.startswith(f"{front} ")
+
+
+def test_two_libraries_get_a_line_each(lines, tmp_path):
+    first = build(tmp_path / "libcusparse.so.12", WITH_TABLE, "first", DRIVER)
+    second = build(tmp_path / "libcusparseLt.so.0", WITH_TABLE, "second", DRIVER)
+    named = [line.split()[0] for line in lines([first, second], "first", "second")]
+    assert named == [str(first), str(second)]
+
+
+def test_a_compiler_that_goes_on_without_its_table_is_not_spoken_of(lines, tmp_path):
+    its_table = r"\xda\x91\x51\xd3\x3a\xe6\xcc\x41\xa5\xc0\x4f\x26\xd5\x33\xe3\x28"
+    source = WITH_TABLE.replace("sixteen bytes...", its_table)
+    assert lines([build(tmp_path / "libnvrtc.so.13", source, "create", DRIVER)], "create") == []
+
+
+def test_what_such_a_library_calls_in_ours_adds_no_line(lines, tmp_path):
+    source = "int cublasSetEnvironmentMode(); int set() { cublasSetEnvironmentMode(); return 7; }"
+    ours = [DRIVER, GUEST / "libcublas.so.13"]
+    path = build(tmp_path / "libcusolver.so.12", source + WITH_TABLE, "create", *ours)
+    [line] = lines([path], "set", "create")
+    assert line.startswith(f"{path} ")
