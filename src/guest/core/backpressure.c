@@ -7,25 +7,34 @@ atomic_uint full_streams;
 static _Atomic uint8_t is_full[MOST_HANDLES]; /* by id */
 static _Thread_local const void *overfilled;
 
-void backpressure_note_full(uint32_t stream_id)
+static bool take_notice(struct reader *reader)
 {
-    if (stream_id < MOST_HANDLES && !atomic_exchange(&is_full[stream_id], true))
+    struct stream_is_full_request notice;
+    if (!decode_stream_is_full_request(reader, &notice))
+        return false;
+    if (notice.stream < MOST_HANDLES && !atomic_exchange(&is_full[notice.stream], true))
         full_streams++;
+    return true;
 }
 
-void backpressure_note_work(const struct stream *stream)
+void backpressure_listen(void)
 {
-    if (is_full[stream->object.id])
-        overfilled = stream->object.handle;
+    calls_handle_notice(MESSAGE_STREAM_IS_FULL, take_notice);
+}
+
+void backpressure_note_work(const struct object *stream)
+{
+    if (is_full[stream->id])
+        overfilled = stream->handle;
 }
 
 void backpressure_await_room(void)
 {
-    const struct stream *stream = object_find(overfilled, HANDLE_STREAM);
+    const struct object *stream = object_find(overfilled, HANDLE_STREAM);
     overfilled = NULL;
     if (!stream)
         return;
-    uint32_t id = stream->object.id;
+    uint32_t id = stream->id;
     struct ticket ticket;
     start_stream_await_room(&ticket, &(struct stream_await_room_request){id});
     call_finish_unlocked(&ticket);

@@ -6,16 +6,16 @@
 
 #include <stdatomic.h>
 
-#include "guest/core/stream.h"
+#include "guest/core/handles.h"
 
 /* How many streams the worker has called full. */
 extern atomic_uint full_streams;
 
-/* From the thread that reads the worker's notice. */
-void backpressure_note_full(uint32_t stream_id);
+/* Before any work is queued. */
+void backpressure_listen(void);
 
 /* This thread's call has added work to the stream. */
-void backpressure_note_work(const struct stream *stream);
+void backpressure_note_work(const struct object *stream);
 
 /* At the end of a call, when the lock may be given up. */
 void backpressure_await_room(void);

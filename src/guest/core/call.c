@@ -5,14 +5,12 @@
 #include <sys/socket.h>
 
 #include "channel/frame.h"
-#include "generated/remote.h"
-#include "guest/core/backpressure.h"
+#include "generated/messages.h"
 #include "guest/core/report.h"
+#include "guest/core/session.h"
 #include "guest/core/sleeping_threads.h"
 #include "guest/core/trace.h"
-#include "guest/cuda/entry.h"
-#include "guest/cuda/pinned/pinned.h"
-#include "guest/cuda/streams/host_tasks.h"
+#include "implemented.h"
 
 #define WORKER_GONE "its worker has ended, or the way to it is cut"
 /* What a program may queue between two looks for the notice that a stream is full. */
@@ -41,6 +39,31 @@ static bool has_several_cores;
 static _Atomic CUresult fault;
 static _Atomic CUresult queued_failure;
 static _Atomic uint64_t queued_failures;
+
+static notice_handler *_Atomic notice_handlers[UINT8_MAX + 1]; /* by number */
+static atomic_bool *_Atomic fault_flag;
+static fault_explainer *_Atomic explain_address;
+
+void calls_handle_notice(uint8_t number, notice_handler *handler)
+{
+    notice_handlers[number] = handler;
+}
+
+void calls_set_at_fault(atomic_bool *flag)
+{
+    fault_flag = flag;
+}
+
+void calls_explain_addresses_with(fault_explainer *explainer)
+{
+    explain_address = explainer;
+}
+
+static void flag_fault(void)
+{
+    if (fault_flag)
+        *fault_flag = true;
+}
 
 static bool set_first(_Atomic CUresult *slot, CUresult status)
 {
@@ -71,7 +94,7 @@ void calls_disconnect(const char *cause)
         complete((struct ticket *)first, fault);
     }
     pthread_mutex_unlock(&tickets_lock);
-    tasks_abandon();
+    flag_fault();
     sleepers_wake_listeners();
     /* Wakes a sleeping reader. */
     shutdown(session.channel.socket, SHUT_RDWR);
@@ -144,7 +167,8 @@ static void report_fault(CUresult status, const char *text, int length)
     char explanation[640];
     struct error cause;
     snprintf(explanation, sizeof explanation, "%s%.*s", length ? ": " : "", length, text);
-    if (status == CUDA_ERROR_ILLEGAL_ADDRESS && pinned_explain_fault(explanation, &cause))
+    if (status == CUDA_ERROR_ILLEGAL_ADDRESS && explain_address &&
+        explain_address(explanation, &cause))
         report("a kernel failed with %s%s. %s.", status_name(status), explanation, cause.text);
     else
         report("a kernel failed with %s%s. Fix the kernel, and restart this program.",
@@ -159,7 +183,7 @@ static void note_failure(CUresult status, struct bytes explanation)
         if (length)
             report("%.*s", length, text);
     } else if (set_first(&fault, status)) {
-        tasks_abandon();
+        flag_fault();
         report_fault(status, text, length);
     }
 }
@@ -214,15 +238,6 @@ static bool take_output(struct reader *reader)
     return true;
 }
 
-static bool take_full_stream(struct reader *reader)
-{
-    struct stream_is_full_request notice;
-    bool whole = decode_stream_is_full_request(reader, &notice);
-    if (whole)
-        backpressure_note_full(notice.stream);
-    return whole;
-}
-
 static void take_dismissal(struct bytes reason)
 {
     if (set_first(&fault, STATUS_DISCONNECTED))
@@ -240,10 +255,9 @@ static bool take_message(struct reader *reader)
         return take_reply(tag, reader);
     if (number == MESSAGE_OUTPUT)
         return take_output(reader);
-    if (number == MESSAGE_STREAM_IS_FULL)
-        return take_full_stream(reader);
     if (number != MESSAGE_FAILURE)
-        return tasks_take_notice(number, reader);
+        return number < COUNT_OF(notice_handlers) && notice_handlers[number] &&
+               notice_handlers[number](reader);
     struct failure_request failure;
     if (!decode_failure_request(reader, &failure))
         return false;
@@ -297,12 +311,26 @@ static void read_without_waiting(void)
     pass_on_reading();
 }
 
+static void start_ping(struct ticket *ticket)
+{
+    struct writer writer;
+    write_header(&writer, MESSAGE_PING, ticket_issue(ticket, NULL, NULL));
+    call_start(&writer, ticket);
+}
+
+static CUresult ping(void)
+{
+    struct ticket ticket;
+    start_ping(&ticket);
+    return call_finish(&ticket);
+}
+
 CUresult with_queued_failure(CUresult status)
 {
     read_without_waiting();
     /* The worker reports no further failure until it has answered a call. */
     if (queued_failure != CUDA_SUCCESS)
-        remote_ping(&(struct ping_request){0});
+        ping();
     if (fault != CUDA_SUCCESS)
         return fault;
     return queued_failure == CUDA_SUCCESS ? status : atomic_exchange(&queued_failure, CUDA_SUCCESS);
@@ -411,8 +439,8 @@ CUresult call_queue(const struct writer *message)
         return status;
     /* A notice of a full stream comes before the reply, however much the link can buffer. */
     if (shortcut_is_on(SHORTCUT_QUEUE))
-        return unanswered > MOST_UNANSWERED ? remote_ping(&(struct ping_request){0}) : status;
-    return with_queued_failure(remote_ping(&(struct ping_request){0}));
+        return unanswered > MOST_UNANSWERED ? ping() : status;
+    return with_queued_failure(ping());
 }
 
 void calls_expect_refusal(void)

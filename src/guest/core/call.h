@@ -41,7 +41,7 @@ CUresult call_finish_unlocked(struct ticket *ticket);
 /* For a call with later ones in flight behind it, so that its wait is no round trip of its own. */
 CUresult call_finish_in_pipeline(struct ticket *ticket);
 
-/* Reads replies and notices until one of them, or the end of the connection, sets the flag. */
+/* Reads replies and notices until the flag is set, by one of them or at a fault. */
 void calls_await(const atomic_bool *flag);
 
 /*
@@ -62,6 +62,19 @@ CUresult with_queued_failure(CUresult status);
 
 /* How many have been heard of so far. */
 uint64_t calls_queued_failures(void);
+
+/* These run on whichever thread reads the ring, which may or may not hold the session's lock. */
+typedef bool notice_handler(struct reader *reader); /* false if the notice is malformed */
+typedef bool fault_explainer(const char *explanation, struct error *cause);
+
+/* A notice that has no handler is malformed. */
+void calls_handle_notice(uint8_t number, notice_handler *handler);
+
+/* After a kernel's illegal address, it may name a likely cause in a sentence, and return true. */
+void calls_explain_addresses_with(fault_explainer *explainer);
+
+/* The flag is set when the device faults, or the connection ends. */
+void calls_set_at_fault(atomic_bool *flag);
 
 /* Ends the connection, saying why, and fails every call in flight. */
 void calls_disconnect(const char *cause);

@@ -4,7 +4,36 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "guest/core/stream.h"
+
+struct capture {
+    struct list link;
+    uint64_t id;
+    struct stream *origin;
+    struct list members; /* its streams, the origin included */
+    CUstreamCaptureMode mode;
+    pthread_t thread;
+    bool spoiled;
+    uint64_t earlier_failures;
+};
+
+/* NULL when out of memory. The worker is told of neither. */
+struct capture *capture_create(struct stream *origin, CUstreamCaptureMode mode);
+void capture_free(struct capture *capture);
+
+/* Any that began in this context, or NULL. */
+struct capture *capture_in(const struct context *context);
+
+CUstreamCaptureMode capture_exchange_thread_mode(CUstreamCaptureMode mode);
+
+/* Whether work in it would have to wait for a capture. This alone spoils none. */
+bool capture_blocks_legacy_stream(const struct stream *legacy);
+
+/* As stream_find, for a call that a capture can take, and for one that spoils it. */
+CUresult stream_find_capturable(CUstream handle, struct stream **stream);
+CUresult stream_find_uncaptured(CUstream handle, struct stream **stream);
 
 CUresult capture_check_work(struct stream *stream);
 CUresult capture_check_stream_wait(struct stream *stream);
@@ -24,7 +53,3 @@ CUresult capture_refuse_event(uint64_t id, bool spoils);
 
 /* For a wait on an event recorded in this capture (0 for none), which draws the stream into it. */
 CUresult capture_join(struct stream *stream, uint64_t id);
-void capture_leave(struct stream *stream);
-
-/* Ends and discards the context's captures: that which this stream began, or all if it is NULL. */
-void captures_abandon(const struct context *context, const struct stream *origin);

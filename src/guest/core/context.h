@@ -32,22 +32,34 @@ struct context {
     uint64_t blocking_orphaned;   /* the latest such work of one that was destroyed */
 };
 
-/* A new one is closed. All of a device's contexts share its primary context in the worker. */
-CUresult context_create(CUdevice ordinal, struct context **context);
-CUresult context_open(struct context *context);
-CUresult context_close(struct context *context);
+enum closing_step {
+    BEFORE_CLOSE, /* its work is done, and the worker still has it */
+    AFTER_CLOSE,
+    CLOSING_STEPS
+};
 
-/* Known bits, with one way of waiting at most. */
-bool context_flags_are_valid(unsigned flags);
+/* For a module that keeps something of a context's which is not in the table of handles. */
+struct context_watcher {
+    struct list link;
+    void (*at[CLOSING_STEPS])(const struct context *context); /* may be NULL */
+};
 
-/* Whether it maps host memory was settled when it was made. */
-CUresult context_set_flags(struct context *context, unsigned flags);
+/* From then on, and once however often it is added. */
+void contexts_watch(struct context_watcher *watcher);
+void context_tell_watchers(const struct context *context, enum closing_step step);
+
+/* Once the worker has opened it. */
+void context_mark_open(struct context *context, struct stream *legacy);
 
 /* This thread's context, open or not, or NULL. */
 struct context *context_top(void);
 
 /* Replaces the top of this thread's stack, or pops it if given NULL. */
 void context_set_top(struct context *context);
+
+/* False when out of memory. */
+bool context_push(struct context *context);
+void context_pop(void);
 
 /* This thread's context, which must be open. */
 CUresult context_current(struct context **context);

@@ -57,7 +57,7 @@ CUresult order_submit(CUstream handle, enum work work, struct stream **found)
     struct stream *stream = *found;
     struct context *context = stream->object.context;
     if (atomic_load_explicit(&full_streams, memory_order_relaxed))
-        backpressure_note_work(stream);
+        backpressure_note_work(&stream->object);
     bool observable = work == WORK_OBSERVABLE || !order_is_quiet(stream);
     context->submitted = stream->submitted = ++latest;
     if (observable)
@@ -114,14 +114,6 @@ void order_finish_elided(void)
     remote_stream_synchronize(&(struct stream_synchronize_request){stream->id});
     remote_stream_destroy(&(struct stream_destroy_request){stream->id});
     object_destroy(stream);
-}
-
-void order_forget(struct stream *stream)
-{
-    struct context *context = stream->object.context;
-    if (!list_empty(&stream->link) && !order_is_settled(stream, stream->submitted))
-        context->blocking_orphaned = max_u64(context->blocking_orphaned, stream->submitted);
-    list_remove(&stream->link);
 }
 
 static bool has_orphaned_work(const struct context *context)

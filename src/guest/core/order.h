@@ -34,5 +34,3 @@ void order_finish_elided(void);
 CUresult order_synchronize(struct stream *stream);
 
 CUresult order_query(struct stream *stream);
-
-void order_forget(struct stream *stream);

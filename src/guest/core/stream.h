@@ -8,6 +8,8 @@ struct stream {
     unsigned flags;
     int priority;
     struct capture *capture;
+    struct list capture_link;
+    void (*before_destroy)(struct stream *stream); /* may be NULL */
 
     /* Places in the order of submission; see order.h. */
     uint64_t submitted, observable, settled;
@@ -20,15 +22,11 @@ struct stream {
     } awaited[4];
 };
 
+CUresult stream_create(struct context *context, unsigned flags, int priority, CUstream *handle);
+CUresult stream_destroy(CUstream handle);
+
 /* Accepts the null, legacy and per-thread handles too. */
 CUresult stream_find(CUstream handle, struct stream **stream);
-
-/* The same for a call that a capture can take, and for one that spoils it. */
-CUresult stream_find_capturable(CUstream handle, struct stream **stream);
-CUresult stream_find_uncaptured(CUstream handle, struct stream **stream);
-
-/* A sync that is part of another call, which other streams' captures do not forbid. */
-CUresult stream_wait(CUstream handle);
 
 static inline bool stream_is_legacy(const struct stream *stream)
 {

@@ -5,7 +5,7 @@
 #include "guest/core/order.h"
 #include "guest/cuda/copies/bulk_copy.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/pinned/pinned.h"
+#include "guest/cuda/registered/registered.h"
 
 /* Results for the host pass through device slots, taken in turn as threads may share a handle. */
 enum {

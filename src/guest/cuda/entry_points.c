@@ -1,5 +1,6 @@
 #include "guest/cuda/entry_points.h"
 
+#include "guest/cuda/connection.h"
 #include "guest/cuda/entry.h"
 
 static size_t first_not_before(const char *name)
@@ -18,7 +19,7 @@ static size_t first_not_before(const char *name)
 /* The host is asked only about versions that are newer than these libraries. */
 static bool is_future(int version)
 {
-    return version > CUDA_VERSION && session_connect() == CUDA_SUCCESS &&
+    return version > CUDA_VERSION && connection_open() == CUDA_SUCCESS &&
            version > (int)session.host.driver_version;
 }
 

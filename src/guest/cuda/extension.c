@@ -4,22 +4,24 @@
 #include "guest/core/report.h"
 #include "guest/core/trace.h"
 #include "guest/cuda/blas.h"
+#include "guest/cuda/connection.h"
 #include "guest/cuda/contexts/primary_context.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/modules/function.h"
+#include "guest/cuda/modules/module.h"
 #include "guest/cuda/private_tables.h"
 
 static CUresult connect_to_host(const struct host_info **host)
 {
     *host = &session.host;
-    return session_connect();
+    return connection_open();
 }
 
 /* NVML needs no cuInit, and goes on working in a forked child. */
 static CUresult enter_monitor(void)
 {
-    CUresult status = session_connect();
-    return status == CUDA_SUCCESS ? session_enter() : status;
+    CUresult status = connection_open();
+    return status == CUDA_SUCCESS ? enter_session() : status;
 }
 
 static CUresult device_memory(uint32_t host_ordinal, struct device_memory_reply *memory)

@@ -1,7 +1,7 @@
 /* What a program can ask of its context, and set in it. */
 #include "generated/remote.h"
 #include "guest/core/capture.h"
-#include "guest/core/context.h"
+#include "guest/cuda/contexts/context_lifetime.h"
 #include "guest/cuda/entry.h"
 
 /* What cuCtxCreate_v2 and all later forms make. */

@@ -6,7 +6,7 @@
 #include "generated/remote.h"
 #include "guest/core/report.h"
 #include "guest/core/session.h"
-#include "guest/cuda/pinned/pinned.h"
+#include "guest/cuda/pinned/arena.h"
 
 static uint32_t visible[MOST_DEVICES];
 static int visible_count;
@@ -49,10 +49,10 @@ static void show_as_guest_sees(struct device_info *device, const struct bus_addr
     int32_t *attributes = device->attributes;
     for (size_t i = 0; i < COUNT_OF(withheld); i++)
         attributes[withheld[i]] = 0;
-    attributes[CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY] &= pinned_can_be_shared();
+    attributes[CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY] &= arena_can_be_shared();
     /* These are done in the guest, whatever the host can do. */
-    attributes[CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = pinned_can_be_shared();
-    attributes[CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = pinned_can_be_shared();
+    attributes[CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = arena_can_be_shared();
+    attributes[CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = arena_can_be_shared();
     attributes[CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1;
     attributes[CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED] = 1;
     attributes[CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED] = 1;

@@ -1,9 +1,11 @@
 #include "guest/cuda/contexts/primary_context.h"
 
 #include "guest/core/call.h"
+#include "guest/cuda/connection.h"
+#include "guest/cuda/contexts/context_lifetime.h"
 #include "guest/cuda/contexts/device.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/pinned/pinned.h"
+#include "guest/cuda/registered/registered.h"
 
 static struct context *primaries[MOST_DEVICES];
 
@@ -139,7 +141,7 @@ CUresult primary_select_device(int ordinal)
 
 CUresult primary_need_context(uint64_t *id)
 {
-    CUresult status = session_connect();
+    CUresult status = connection_open();
     if (status == CUDA_SUCCESS && context_top() && !context_top()->opening &&
         !context_top()->is_primary)
         return CUDA_ERROR_CONTEXT_IS_DESTROYED;

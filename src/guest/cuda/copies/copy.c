@@ -8,6 +8,7 @@
 #include "guest/cuda/memory/memory.h"
 #include "guest/cuda/memory/pointer.h"
 #include "guest/cuda/streams/host_tasks.h"
+#include "guest/cuda/streams/stream_calls.h"
 
 static CUresult copy_in_worker(const struct copy *copy, CUstream handle)
 {

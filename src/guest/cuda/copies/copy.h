@@ -16,7 +16,3 @@ CUresult copy_submit(const struct copy *copy, CUstream stream, bool synchronous)
 
 /* Whether it copies something, between memory that is what it is said to be. */
 bool copy_is_valid(const struct copy *copy);
-
-/* Checks a graph's copy. An end that is ordinary memory stays so, whatever is registered later. */
-CUresult copy_settle_3d(CUDA_MEMCPY3D *copy);
-CUresult copy_queue_settled_3d(const CUDA_MEMCPY3D *copy, CUstream stream);

@@ -1,9 +1,11 @@
-/* The driver's copy functions, each put in the one form that copy.c takes. */
+#include "guest/cuda/copies/copy_calls.h"
+
+#include "guest/core/capture.h"
 #include "guest/core/report.h"
-#include "guest/core/stream.h"
 #include "guest/cuda/copies/copy.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/memory.h"
+#include "guest/cuda/streams/stream_calls.h"
 
 #define HOST CU_MEMORYTYPE_HOST
 #define DEVICE CU_MEMORYTYPE_DEVICE

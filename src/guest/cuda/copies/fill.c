@@ -1,10 +1,12 @@
 /* The driver's memset functions. */
 #include "generated/remote.h"
+#include "guest/core/capture.h"
 #include "guest/core/order.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/memory.h"
 #include "guest/cuda/memory/pointer.h"
 #include "guest/cuda/streams/host_tasks.h"
+#include "guest/cuda/streams/stream_calls.h"
 
 struct pattern {
     uint32_t value, size;

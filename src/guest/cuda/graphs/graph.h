@@ -11,6 +11,3 @@ struct graph {
     bool is_built, has_fetched_nodes;
     struct list nodes;
 };
-
-/* Gives a captured graph that does a built one's work. The caller destroys it. */
-CUresult graph_capture_nodes(const struct graph *graph, CUgraph *captured);

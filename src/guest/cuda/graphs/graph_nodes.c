@@ -1,7 +1,5 @@
-/*
- * The nodes of graphs. Those that a program adds run one after another, in an order that suits.
- * Those of a captured graph only describe what the worker holds.
- */
+#include "guest/cuda/graphs/graph_nodes.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,9 +7,8 @@
 #include "base/range_map.h"
 #include "generated/remote.h"
 #include "guest/core/report.h"
-#include "guest/cuda/copies/copy.h"
+#include "guest/cuda/copies/copy_calls.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/graphs/graph.h"
 #include "guest/cuda/memory/memory.h"
 #include "guest/cuda/modules/launch.h"
 #include "guest/cuda/modules/launch_attributes.h"

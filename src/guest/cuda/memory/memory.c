@@ -4,18 +4,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "generated/remote.h"
-#include "guest/core/capture.h"
-#include "guest/cuda/entry.h"
-#include "guest/cuda/memory/virtual_memory.h"
-#include "guest/cuda/pinned/pinned.h"
-#include "guest/cuda/pools/pool.h"
-#include "guest/cuda/pools/pool_allocation.h"
+#include "guest/core/session.h"
+#include "guest/cuda/memory/device_mappings.h"
+#include "guest/cuda/pinned/pin_table.h"
 #include "guest/cuda/pools/pool_memory.h"
-
-enum {
-    PITCH_ALIGNMENT = 512
-};
 
 static struct range_map spans;
 
@@ -28,7 +20,7 @@ static bool is_device_memory(uint64_t address, uint64_t size)
 {
     const struct span *span = memory_span_around(address);
     if (span && span->kind == SPAN_RESERVATION)
-        return virtual_memory_is_mapped(address, size);
+        return device_mappings_cover(address, size);
     return span && range_within(address, size, span->range.start, span->range.size);
 }
 
@@ -68,7 +60,7 @@ bool memory_describe(uint64_t address, struct pointer_facts *facts)
 {
     struct span *span = memory_span_around(address);
     if (span && span->kind == SPAN_RESERVATION)
-        return virtual_memory_describe(address, &span->range, facts);
+        return device_mappings_describe(address, &span->range, facts);
     const struct pool *pool = span && span->piece ? span->piece->pool : NULL;
     if (span)
         *facts = (struct pointer_facts){
@@ -84,8 +76,20 @@ bool memory_describe(uint64_t address, struct pointer_facts *facts)
     return span;
 }
 
+static void forget_context(const struct context *context)
+{
+    uint64_t address = 0;
+    for (struct span *span; (span = (struct span *)range_map_next(&spans, address));) {
+        address = span->range.start + span->range.size;
+        if (span->context == context)
+            memory_remove_span(span);
+    }
+}
+
 CUresult memory_add_span(struct span model)
 {
+    static struct context_watcher watcher = {.at[BEFORE_CLOSE] = forget_context};
+    contexts_watch(&watcher);
     const struct range *range = &model.range;
     if (!range->size || range->start + range->size < range->start ||
         range_map_overlap(&spans, range->start, range->size))
@@ -116,95 +120,4 @@ void memory_forget_variables(struct list *variables)
 {
     for (struct list *link; (link = list_pop(variables));)
         memory_remove_span(CONTAINER_OF(link, struct span, link));
-}
-
-void memory_forget_context(const struct context *context)
-{
-    uint64_t address = 0;
-    for (struct span *span; (span = (struct span *)range_map_next(&spans, address));) {
-        address = span->range.start + span->range.size;
-        if (span->context == context)
-            memory_remove_span(span);
-    }
-}
-
-CUresult memory_allocate(struct span *span)
-{
-    uint32_t context = span->context->object.id;
-    struct memory_allocate_request request = {context, span->range.size};
-    struct memory_allocate_reply reply;
-    bool may_retry = pools_offer_memory();
-    CUresult status = remote_memory_allocate(&request, &reply);
-    if (status == CUDA_ERROR_OUT_OF_MEMORY && may_retry) {
-        pools_release_unused();
-        status = remote_memory_allocate(&request, &reply);
-    }
-    if (status != CUDA_SUCCESS)
-        return status;
-    span->range.start = reply.address;
-    status = memory_add_span(*span);
-    if (status != CUDA_SUCCESS)
-        remote_memory_free(&(struct memory_free_request){context, reply.address});
-    return status;
-}
-
-CUresult api_cuMemAlloc_v2(CUdeviceptr *address, size_t size)
-{
-    struct span span = {.range.size = size, .kind = SPAN_ALLOCATION};
-    CUresult status = address && size ? context_current(&span.context) : CUDA_ERROR_INVALID_VALUE;
-    if (status == CUDA_SUCCESS)
-        status = capture_check_unsafe_call();
-    if (status == CUDA_SUCCESS)
-        status = memory_allocate(&span);
-    if (status == CUDA_SUCCESS)
-        *address = span.range.start;
-    return status;
-}
-
-CUresult api_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
-                                unsigned element_size)
-{
-    if (!pitch || (element_size != 4 && element_size != 8 && element_size != 16))
-        return CUDA_ERROR_INVALID_VALUE;
-    size_t size;
-    *pitch = align_up(width, PITCH_ALIGNMENT);
-    if (*pitch < width || __builtin_mul_overflow(*pitch, height, &size))
-        return CUDA_ERROR_INVALID_VALUE;
-    return api_cuMemAlloc_v2(address, size);
-}
-
-CUresult api_cuMemFree_v2(CUdeviceptr address)
-{
-    CUresult status = capture_check_unsafe_call();
-    if (status != CUDA_SUCCESS || !address)
-        return status;
-    struct span *span = memory_span_at(address, SPAN_ALLOCATION);
-    if (!span)
-        return pinned_free_managed(address);
-    if (span->piece)
-        return pool_free_now(span);
-    /* Programs count on a free to wait for the work that uses the memory. */
-    status = context_drain(span->context);
-    if (status != CUDA_SUCCESS)
-        return status;
-    span = memory_span_at(address, SPAN_ALLOCATION);
-    if (!span || span->piece)
-        return CUDA_ERROR_INVALID_VALUE;
-    struct memory_free_request request = {span->context->object.id, address};
-    memory_remove_span(span);
-    return remote_memory_free(&request);
-}
-
-CUresult api_cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
-{
-    struct context *context;
-    struct memory_info_reply reply;
-    CUresult status = context_current(&context);
-    if (status == CUDA_SUCCESS)
-        status = remote_memory_info(&(struct memory_info_request){context->object.id}, &reply);
-    if (status == CUDA_SUCCESS && free_bytes)
-        *free_bytes = reply.free;
-    if (status == CUDA_SUCCESS && total_bytes)
-        *total_bytes = reply.total;
-    return status;
 }

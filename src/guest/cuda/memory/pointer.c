@@ -2,10 +2,11 @@
 #include "guest/cuda/memory/pointer.h"
 
 #include "guest/core/capture.h"
-#include "guest/core/stream.h"
 #include "guest/cuda/contexts/device.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/pinned/pinned.h"
+#include "guest/cuda/memory/memory.h"
+#include "guest/cuda/pinned/pin_table.h"
+#include "guest/cuda/registered/registered.h"
 
 static bool describe(uint64_t address, struct pointer_facts *facts)
 {

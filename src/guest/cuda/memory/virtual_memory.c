@@ -1,11 +1,11 @@
-#include "guest/cuda/memory/virtual_memory.h"
-
+/* Address reservations and mappings, which need no context. */
 #include <stdlib.h>
 
 #include "generated/remote.h"
 #include "guest/core/report.h"
 #include "guest/cuda/contexts/device.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/memory/device_mappings.h"
 #include "guest/cuda/memory/memory.h"
 #include "guest/cuda/pools/pool.h"
 
@@ -13,48 +13,6 @@ struct physical {
     struct object object;
     CUdevice device;
 };
-
-struct mapping {
-    struct range range;
-    CUdevice device;
-    uint64_t physical_id;
-    uint8_t access[MOST_DEVICES];
-    struct buffer_traits traits;
-};
-
-static struct range_map mappings;
-
-bool virtual_memory_describe(uint64_t address, const struct range *reservation,
-                             struct pointer_facts *facts)
-{
-    struct mapping *mapping = (struct mapping *)range_map_overlap(&mappings, address, 1);
-    if (!mapping)
-        return false;
-    unsigned access = mapping->access[context_top() ? context_top()->ordinal : mapping->device];
-    *facts = (struct pointer_facts){
-        .type = CU_MEMORYTYPE_DEVICE,
-        .device = mapping->device,
-        .start = reservation->start,
-        .size = reservation->size,
-        .on_device = access ? address : 0,
-        .traits = &mapping->traits,
-        .is_read_only = access == CU_MEM_ACCESS_FLAGS_PROT_READ,
-        .mapping = &mapping->range,
-        .physical_id = mapping->physical_id,
-    };
-    return true;
-}
-
-bool virtual_memory_is_mapped(uint64_t address, uint64_t size)
-{
-    for (uint64_t next = address; next - address < size;) {
-        const struct range *mapping = range_map_overlap(&mappings, next, 1);
-        if (!mapping)
-            return false;
-        next = mapping->start + mapping->size;
-    }
-    return true;
-}
 
 static CUresult find_location(const CUmemLocation *location, const struct device_info **device)
 {
@@ -158,7 +116,7 @@ CUresult api_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     const struct physical *physical = object_find((void *)handle, HANDLE_PHYSICAL);
     if (!physical || flags)
         return CUDA_ERROR_INVALID_VALUE;
-    struct mapping *mapping = malloc(sizeof *mapping);
+    struct device_mapping *mapping = malloc(sizeof *mapping);
     CUresult status = mapping ? remote_address_map(&(struct address_map_request){
                                     physical->object.id, address, size, offset})
                               : CUDA_ERROR_OUT_OF_MEMORY;
@@ -166,10 +124,10 @@ CUresult api_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
         free(mapping);
         return status;
     }
-    *mapping = (struct mapping){.range = {.start = address, .size = size},
-                                .device = physical->device,
-                                .physical_id = handle};
-    range_map_insert(&mappings, &mapping->range);
+    *mapping = (struct device_mapping){.range = {.start = address, .size = size},
+                                       .device = physical->device,
+                                       .physical_id = handle};
+    device_mappings_add(mapping);
     return CUDA_SUCCESS;
 }
 
@@ -180,16 +138,8 @@ CUresult api_cuMemUnmap(CUdeviceptr address, size_t size)
     if (status == CUDA_SUCCESS)
         status = remote_address_unmap(&(struct address_unmap_request){address, size});
     if (status == CUDA_SUCCESS)
-        range_map_free_within(&mappings, address, size);
+        device_mappings_remove(address, size);
     return status;
-}
-
-static void note_access(uint64_t address, uint64_t size, const CUmemAccessDesc *access)
-{
-    for (struct range *each = range_map_next(&mappings, address);
-         each && each->start < address + size;
-         each = range_map_next(&mappings, each->start + each->size))
-        ((struct mapping *)each)->access[access->location.id] = access->flags;
 }
 
 CUresult api_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *accesses,
@@ -207,7 +157,7 @@ CUresult api_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessD
             status = remote_address_set_access(&(struct address_set_access_request){
                 address, size, device->host_ordinal, accesses[i].flags});
         if (status == CUDA_SUCCESS)
-            note_access(address, size, &accesses[i]);
+            device_mappings_set_access(address, size, &accesses[i]);
     }
     return status;
 }

@@ -11,22 +11,23 @@
 static void release_function(struct object *object)
 {
     struct function *function = (struct function *)object;
-    range_map_remove(&function->module->functions, &function->key);
+    range_map_remove(&function->table->by_name, &function->key);
     free(function->name);
     free(function->parameters);
 }
 
-void functions_destroy(struct module *module)
+void functions_destroy(struct function_table *table)
 {
-    for (struct range *key; (key = range_map_next(&module->functions, 0));)
+    for (struct range *key; (key = range_map_next(&table->by_name, 0));)
         object_destroy(&CONTAINER_OF(key, struct function, key)->object);
 }
 
 /* Sets the key that the name has, or would take. Names that collide take the next ones. */
-static struct function *find_by_name(const struct module *module, const char *name, uint64_t *key)
+static struct function *find_by_name(const struct function_table *table, const char *name,
+                                     uint64_t *key)
 {
     *key = hash_text(name) >> 1;
-    for (struct range *held; (held = range_map_at(&module->functions, *key)); ++*key) {
+    for (struct range *held; (held = range_map_at(&table->by_name, *key)); ++*key) {
         struct function *function = CONTAINER_OF(held, struct function, key);
         if (!strcmp(function->name, name))
             return function;
@@ -60,7 +61,7 @@ static CUresult describe(struct function *function, const char *name)
     struct module_function_reply reply = {.parameters = {layout, sizeof layout}};
     CUresult status = remote_module_function(
         &(struct module_function_request){
-            function->module->object.id, function->object.id, {name, strlen(name)}},
+            function->table->module->id, function->object.id, {name, strlen(name)}},
         &reply);
     if (status != CUDA_SUCCESS)
         return status;
@@ -71,26 +72,21 @@ static CUresult describe(struct function *function, const char *name)
     return take_layout(function, reply.parameters);
 }
 
-CUresult api_cuModuleGetFunction(CUfunction *handle, CUmodule module_handle, const char *name)
+CUresult function_need(struct function_table *table, const char *name, CUfunction *handle)
 {
-    struct module *module = object_find(module_handle, HANDLE_MODULE);
-    if (!module)
-        return CUDA_ERROR_INVALID_HANDLE;
-    if (!handle || !name || !*name || strlen(name) > LONGEST_SYMBOL)
-        return CUDA_ERROR_INVALID_VALUE;
     uint64_t key;
-    struct function *function = find_by_name(module, name, &key);
+    struct function *function = find_by_name(table, name, &key);
     if (function) {
         *handle = function->object.handle;
         return CUDA_SUCCESS;
     }
-    function = object_create(HANDLE_FUNCTION, sizeof *function, module->object.context);
+    function = object_create(HANDLE_FUNCTION, sizeof *function, table->module->context);
     if (!function)
         return CUDA_ERROR_OUT_OF_MEMORY;
     function->object.release = release_function;
-    function->module = module;
+    function->table = table;
     function->key = (struct range){.start = key, .size = 1};
-    range_map_insert(&module->functions, &function->key);
+    range_map_insert(&table->by_name, &function->key);
     CUresult status = describe(function, name);
     *handle = object_keep_if(&function->object, status);
     return status;
@@ -217,6 +213,6 @@ CUresult api_cuFuncGetModule(CUmodule *module, CUfunction handle)
     const struct function *function = object_find(handle, HANDLE_FUNCTION);
     if (!function || !module)
         return handle && module ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
-    *module = function->module->object.handle;
+    *module = function->table->module->handle;
     return CUDA_SUCCESS;
 }

@@ -1,16 +1,23 @@
 /* Kernels, with all that a launch needs to be checked and packed without the worker. */
 #pragma once
 
-#include "guest/cuda/modules/module.h"
+#include "base/range_map.h"
+#include "guest/core/context.h"
 
 struct occupancy {
     struct function_occupancy_request question;
     int blocks;
 };
 
+/* Those of a module that have been asked for. It owns them. */
+struct function_table {
+    struct object *module;
+    struct range_map by_name; /* by its hash */
+};
+
 struct function {
     struct object object;
-    struct module *module;
+    struct function_table *table;
     struct range key;
     char *name;
     int32_t attributes[FUNCTION_SETTING_COUNT];
@@ -23,7 +30,9 @@ struct function {
     struct parameter *parameters;
 };
 
-void functions_destroy(struct module *module);
+/* Asks the worker the first time. */
+CUresult function_need(struct function_table *table, const char *name, CUfunction *handle);
+void functions_destroy(struct function_table *table);
 
 /* Gives it its kernel's setting, which counts unless it has its own. */
 CUresult function_inherit(CUfunction handle, unsigned setting, int value);

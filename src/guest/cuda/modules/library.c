@@ -6,8 +6,8 @@
 #include "guest/core/capture.h"
 #include "guest/cuda/contexts/primary_context.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/modules/function.h"
 #include "guest/cuda/modules/image.h"
+#include "guest/cuda/modules/module.h"
 
 struct library {
     struct object object;

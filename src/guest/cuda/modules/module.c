@@ -5,12 +5,11 @@
 #include "guest/core/capture.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/memory.h"
-#include "guest/cuda/modules/function.h"
 #include "guest/cuda/modules/image.h"
 
 static void release_module(struct object *object)
 {
-    functions_destroy((struct module *)object);
+    functions_destroy(&((struct module *)object)->functions);
     memory_forget_variables(&((struct module *)object)->variables);
 }
 
@@ -24,6 +23,7 @@ CUresult module_load(struct context *context, const void *image, uint64_t limit,
     if (!module)
         return CUDA_ERROR_OUT_OF_MEMORY;
     list_init(&module->variables);
+    module->functions.module = &module->object;
     struct ticket ticket;
     struct module_load_request request = {.context = context->object.id,
                                           .module = module->object.id};
@@ -110,6 +110,16 @@ CUresult api_cuModuleUnload(CUmodule handle)
     if (status == CUDA_SUCCESS)
         status = context_drain(module->object.context);
     return status == CUDA_SUCCESS ? module_discard(handle) : status;
+}
+
+CUresult api_cuModuleGetFunction(CUfunction *handle, CUmodule module_handle, const char *name)
+{
+    struct module *module = object_find(module_handle, HANDLE_MODULE);
+    if (!module)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!handle || !name || !*name || strlen(name) > LONGEST_SYMBOL)
+        return CUDA_ERROR_INVALID_VALUE;
+    return function_need(&module->functions, name, handle);
 }
 
 static CUresult add_variable(struct module *module, uint64_t address, uint64_t size)

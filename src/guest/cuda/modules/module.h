@@ -1,14 +1,14 @@
 /* Loaded modules. A module owns its functions. */
 #pragma once
 
-#include "base/range_map.h"
 #include "guest/core/context.h"
 #include "guest/cuda/modules/compiler_options.h"
+#include "guest/cuda/modules/function.h"
 
 struct module {
     struct object object;
-    struct range_map functions; /* by a hash of the name */
-    struct list variables;      /* the spans of those that were asked for */
+    struct function_table functions;
+    struct list variables; /* the spans of those that were asked for */
     bool is_in_library;
 };
 

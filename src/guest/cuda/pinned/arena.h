@@ -12,7 +12,12 @@ struct block {
 /* Why kernels reach no host memory on this link, with the remedy, or NULL if they do. */
 const char *arena_obstacle(void);
 
-/* The same for a heap that is full, and for a pin that the worker refuses. */
+static inline bool arena_can_be_shared(void)
+{
+    return !arena_obstacle();
+}
+
+/* As arena_obstacle, for a heap that is full, and for a pin that the worker refuses. */
 const char *arena_why_full(void);
 extern const char arena_why_refused[];
 

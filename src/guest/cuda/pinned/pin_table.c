@@ -9,11 +9,43 @@
 #include "guest/core/session.h"
 #include "guest/cuda/memory/addresses.h"
 #include "guest/cuda/pinned/arena.h"
-#include "guest/cuda/pinned/pinned.h"
 #include "guest/cuda/registered/page_moves.h"
 
 /* Changed under both the session's lock and that of page_moves.h, and so read under either. */
 static struct range_map pins;
+
+/* Only the software device says where a kernel went wrong. */
+static const struct pin *find_suspect(const char *explanation, bool *is_certain)
+{
+    const unsigned unreachable = PIN_PRIVATE | PIN_REGISTERED;
+    const char *at = strstr(explanation, "address 0x");
+    at = at ? at : strstr(explanation, "bytes at 0x");
+    *is_certain = at;
+    const struct pin *pin =
+        at ? pin_find(strtoull(strstr(at, "0x"), NULL, 16), 1) : pin_next(NULL, PIN_PRIVATE, 0);
+    if (!at && !pin)
+        pin = pin_next(NULL, PIN_REGISTERED, 0);
+    return pin && pin->kind & unreachable ? pin : NULL;
+}
+
+static bool explain_fault(const char *explanation, struct error *cause)
+{
+    bool is_certain;
+    moves_lock();
+    const struct pin *pin = find_suspect(explanation, &is_certain);
+    if (pin) {
+        const char *obstacle = pin->obstacle ? pin->obstacle : arena_obstacle();
+        fail(cause, "It %s %s host memory, which kernels cannot reach because %s%s",
+             is_certain ? "touched" : "may have touched",
+             pin->kind == PIN_PRIVATE ? "pinned" : "registered",
+             obstacle ? obstacle
+                      : "it has another address on this link. Use the one that "
+                        "cudaHostGetDevicePointer gives",
+             is_certain ? "" : ". If it uses no such memory, the fault is its own");
+    }
+    moves_unlock();
+    return pin;
+}
 
 CUresult pin_create(enum pin_kind kind, uint64_t size, unsigned flags, struct pin **pin)
 {
@@ -35,6 +67,7 @@ CUresult pin_create(enum pin_kind kind, uint64_t size, unsigned flags, struct pi
 
 void pin_add(struct pin *pin)
 {
+    calls_explain_addresses_with(explain_fault);
     /* A fork that has made its copies has none of this. */
     bool keeps_out_forks = pin->block && moves_keep_out_forks(500 * MILLISECOND);
     moves_lock();
@@ -135,37 +168,4 @@ bool pinned_describe(uint64_t address, struct pointer_facts *facts)
         .is_read_only = pin->is_read_only,
     };
     return true;
-}
-
-/* Only the software device says where a kernel went wrong. */
-static const struct pin *find_suspect(const char *explanation, bool *is_certain)
-{
-    const unsigned unreachable = PIN_PRIVATE | PIN_REGISTERED;
-    const char *at = strstr(explanation, "address 0x");
-    at = at ? at : strstr(explanation, "bytes at 0x");
-    *is_certain = at;
-    const struct pin *pin =
-        at ? pin_find(strtoull(strstr(at, "0x"), NULL, 16), 1) : pin_next(NULL, PIN_PRIVATE, 0);
-    if (!at && !pin)
-        pin = pin_next(NULL, PIN_REGISTERED, 0);
-    return pin && pin->kind & unreachable ? pin : NULL;
-}
-
-bool pinned_explain_fault(const char *explanation, struct error *cause)
-{
-    bool is_certain;
-    moves_lock();
-    const struct pin *pin = find_suspect(explanation, &is_certain);
-    if (pin) {
-        const char *obstacle = pin->obstacle ? pin->obstacle : arena_obstacle();
-        fail(cause, "It %s %s host memory, which kernels cannot reach because %s%s",
-             is_certain ? "touched" : "may have touched",
-             pin->kind == PIN_PRIVATE ? "pinned" : "registered",
-             obstacle ? obstacle
-                      : "it has another address on this link. Use the one that "
-                        "cudaHostGetDevicePointer gives",
-             is_certain ? "" : ". If it uses no such memory, the fault is its own");
-    }
-    moves_unlock();
-    return pin;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "guest/cuda/memory/memory.h"
+#include "guest/cuda/memory/pointer_facts.h"
 
 enum pin_kind {
     PIN_SHARED = 1 << 0,
@@ -39,6 +39,12 @@ CUresult pin_find_idle(const void *pointer, unsigned kinds, CUresult if_unknown,
 
 /* The first of these kinds that ends after the address, in the context if one is given. */
 struct pin *pin_next(const struct context *context, unsigned kinds, uint64_t address);
+
+/* For a range that is not the device's. */
+enum space pinned_classify(uint64_t address, uint64_t size);
+
+/* False, leaving the facts alone, unless the address is in pinned or managed memory. */
+bool pinned_describe(uint64_t address, struct pointer_facts *facts);
 
 /* For fork.c, under the lock of page_moves.h. */
 bool pins_plan_copies(struct buffer *moves, struct error *error);

@@ -1,4 +1,3 @@
-/* Allocating pinned and managed memory. */
 #include "guest/cuda/pinned/pinned.h"
 
 #include <stdlib.h>
@@ -11,11 +10,6 @@
 #include "guest/cuda/pinned/arena.h"
 #include "guest/cuda/pinned/pin_table.h"
 #include "guest/cuda/streams/host_tasks.h"
-
-bool pinned_can_be_shared(void)
-{
-    return !arena_obstacle();
-}
 
 static CUresult pin_on_host(const struct pin *pin)
 {
@@ -30,7 +24,7 @@ static CUresult pin_on_host(const struct pin *pin)
 /* Returns why it cannot, or NULL. */
 static const char *place_in_arena(struct pin *pin)
 {
-    if (!pinned_can_be_shared())
+    if (!arena_can_be_shared())
         return arena_obstacle();
     pin->block = arena_take(pin->range.size);
     if (!pin->block)
@@ -49,8 +43,32 @@ static CUresult refuse_to_map(const struct pin *pin)
     if (pin->kind != PIN_MANAGED || pin->obstacle != arena_why_refused)
         report("kernels cannot reach %s memory, because %s.",
                pin->kind == PIN_MANAGED ? "managed" : "mapped host", pin->obstacle);
-    return pinned_can_be_shared() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_NOT_SUPPORTED;
+    return arena_can_be_shared() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_NOT_SUPPORTED;
 }
+
+static void free_pin(struct pin *pin)
+{
+    pin_remove(pin);
+    if (pin->block) {
+        arena_give_back(pin->block);
+    } else {
+        tasks_forget_memory(pin->range.start, pin->range.size);
+        addresses_unmap_private_pin(pin->range.start);
+    }
+    free(pin);
+}
+
+static void forget_context(const struct context *context)
+{
+    uint64_t address = 0;
+    for (struct pin *pin;
+         (pin = pin_next(context, PIN_SHARED | PIN_PRIVATE | PIN_MANAGED, address));) {
+        address = pin->range.start;
+        free_pin(pin);
+    }
+}
+
+static struct context_watcher watcher = {.at[AFTER_CLOSE] = forget_context};
 
 static CUresult allocate(enum pin_kind kind, uint64_t size, unsigned flags, uint64_t *address)
 {
@@ -58,6 +76,7 @@ static CUresult allocate(enum pin_kind kind, uint64_t size, unsigned flags, uint
     CUresult status = pin_create(kind, size, flags, &pin);
     if (status != CUDA_SUCCESS)
         return status;
+    contexts_watch(&watcher);
     pin->obstacle = place_in_arena(pin);
     if (pin->obstacle && (kind == PIN_MANAGED || flags & CU_MEMHOSTALLOC_DEVICEMAP)) {
         status = refuse_to_map(pin);
@@ -106,18 +125,6 @@ CUresult api_cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags
     return status;
 }
 
-static void free_pin(struct pin *pin)
-{
-    pin_remove(pin);
-    if (pin->block) {
-        arena_give_back(pin->block);
-    } else {
-        tasks_forget_memory(pin->range.start, pin->range.size);
-        addresses_unmap_private_pin(pin->range.start);
-    }
-    free(pin);
-}
-
 static CUresult release(const void *pointer, unsigned kinds)
 {
     struct pin *pin;
@@ -152,14 +159,4 @@ CUresult api_cuMemHostGetFlags(unsigned *flags, void *pointer)
         return CUDA_ERROR_INVALID_VALUE;
     *flags = pin->flags | CU_MEMHOSTALLOC_DEVICEMAP;
     return CUDA_SUCCESS;
-}
-
-void pinned_forget_context(const struct context *context)
-{
-    uint64_t address = 0;
-    for (struct pin *pin;
-         (pin = pin_next(context, PIN_SHARED | PIN_PRIVATE | PIN_MANAGED, address));) {
-        address = pin->range.start;
-        free_pin(pin);
-    }
 }

@@ -25,8 +25,17 @@ struct pool *pool_for_plain_memory(void)
     return &pool;
 }
 
+static void leave_context(const struct context *context)
+{
+    for (struct list *link = busy_pools.next; link != &busy_pools; link = link->next)
+        frees_collect_context(CONTAINER_OF(link, struct pool, busy_link), context);
+    pools_release_excess(NULL);
+}
+
 void pool_note_activity(struct pool *pool)
 {
+    static struct context_watcher watcher = {.at[BEFORE_CLOSE] = leave_context};
+    contexts_watch(&watcher);
     if (list_empty(&pool->busy_link))
         list_append(&busy_pools, &pool->busy_link);
 }
@@ -52,13 +61,6 @@ void pools_release_excess(const void *stream)
         frees_collect(pool, stream);
         pool_release_excess(pool);
     }
-}
-
-void pools_leave_context(const struct context *context)
-{
-    for (struct list *link = busy_pools.next; link != &busy_pools; link = link->next)
-        frees_collect_context(CONTAINER_OF(link, struct pool, busy_link), context);
-    pools_release_excess(NULL);
 }
 
 void pools_release_unused(void)

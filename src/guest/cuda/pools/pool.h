@@ -23,9 +23,6 @@ void pool_release_excess(struct pool *pool);
 /* The same for all, after a sync of this stream, or of more (NULL). */
 void pools_release_excess(const void *stream);
 
-/* After the context has finished its work, and before the worker closes it. */
-void pools_leave_context(const struct context *context);
-
 /* Gives back all that no work can still be using, when memory has run out. */
 void pools_release_unused(void);
 

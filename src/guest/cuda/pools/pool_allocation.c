@@ -7,7 +7,6 @@
 #include "guest/core/report.h"
 #include "guest/cuda/contexts/device.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/pinned/pinned.h"
 #include "guest/cuda/pools/pool.h"
 #include "guest/cuda/pools/pool_frees.h"
 
@@ -16,7 +15,7 @@ enum {
     MOST_WAITS = 1024
 };
 
-static CUresult find_stream(CUstream handle, struct stream **stream)
+CUresult pool_find_stream(CUstream handle, struct stream **stream)
 {
     CUresult status = stream_find_capturable(handle, stream);
     if (status != CUDA_SUCCESS)
@@ -133,7 +132,7 @@ static CUresult try_to_allocate(CUdeviceptr *address, size_t size, CUmemoryPool 
     struct pool *pool = pool_find(handle);
     struct stream *stream;
     CUresult status =
-        address && pool ? find_stream(stream_handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+        address && pool ? pool_find_stream(stream_handle, &stream) : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
     *address = 0;
@@ -201,7 +200,7 @@ CUresult pool_free_now(struct span *span)
     return CUDA_SUCCESS;
 }
 
-static CUresult free_pooled(struct span *span, struct stream *stream)
+CUresult pool_free_in_order(struct span *span, struct stream *stream)
 {
     struct pool *pool = span->piece->pool;
     uint64_t size = span->piece->size;
@@ -215,7 +214,7 @@ static CUresult free_pooled(struct span *span, struct stream *stream)
     return CUDA_SUCCESS;
 }
 
-static CUresult free_plain(struct span *span, struct stream *stream)
+CUresult pool_free_plain_in_order(struct span *span, struct stream *stream)
 {
     struct piece *piece = malloc(sizeof *piece);
     if (!piece)
@@ -233,31 +232,4 @@ static CUresult free_plain(struct span *span, struct stream *stream)
     pool_count(piece->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, (int64_t)piece->size);
     memory_remove_span(span);
     return CUDA_SUCCESS;
-}
-
-/* For memory that could not wait in the stream: the host's, and another context's. */
-static CUresult free_after(CUdeviceptr address, CUstream handle, bool is_pinned)
-{
-    CUresult status = stream_wait(handle);
-    if (status != CUDA_SUCCESS)
-        return status;
-    return is_pinned ? api_cuMemFreeHost((void *)address) : api_cuMemFree_v2(address);
-}
-
-CUresult api_cuMemFreeAsync(CUdeviceptr address, CUstream handle)
-{
-    if (!address)
-        return CUDA_SUCCESS;
-    struct span *span = memory_span_at(address, SPAN_ALLOCATION);
-    struct pointer_facts facts = {0};
-    bool is_known = span || (pinned_describe(address, &facts) && facts.start == address);
-    struct stream *stream;
-    CUresult status = is_known ? find_stream(handle, &stream) : CUDA_ERROR_INVALID_VALUE;
-    if (status != CUDA_SUCCESS)
-        return status;
-    if (span && span->piece)
-        return free_pooled(span, stream);
-    if (span && span->context == stream->object.context)
-        return free_plain(span, stream);
-    return free_after(address, handle, !span && !facts.is_managed);
 }

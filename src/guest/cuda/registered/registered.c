@@ -1,17 +1,12 @@
-/*
- * Registering a program's own memory, and giving host memory its device address.
- *
- * Under unified addressing all registered memory is mapped, whatever its flags. But programs
- * register whole models only to copy them. So without the flag, pages move when their address is
- * first asked for, which no thread, stream or capture can notice.
- */
+#include "guest/cuda/registered/registered.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "guest/core/report.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/memory/memory.h"
 #include "guest/cuda/pinned/pin_table.h"
-#include "guest/cuda/pinned/pinned.h"
 #include "guest/cuda/registered/remap.h"
 
 /* PyTorch reads all of a pointer's attributes only to learn whether it is pinned. */
@@ -76,6 +71,8 @@ CUresult api_cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
         flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
                   CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY))
         return CUDA_ERROR_INVALID_VALUE;
+    static struct context_watcher watcher = {.at[BEFORE_CLOSE] = pinned_unregister_all};
+    contexts_watch(&watcher);
     struct pin *pin;
     status = pin_create(PIN_REGISTERED, size, flags & CU_MEMHOSTREGISTER_PORTABLE, &pin);
     if (status != CUDA_SUCCESS)

@@ -8,6 +8,7 @@
 #include "channel/frame.h"
 #include "generated/remote.h"
 #include "guest/cancellation.h"
+#include "guest/core/capture.h"
 #include "guest/core/order.h"
 #include "guest/core/report.h"
 #include "guest/cuda/entry.h"
@@ -41,13 +42,7 @@ static struct range_map records, captured;
 static struct runner copier, callers[MOST_DEVICES];
 static atomic_bool needs_attention; /* the copier's */
 
-static _Thread_local bool running_here;
 static pthread_key_t runner_key;
-
-bool task_is_running_here(void)
-{
-    return running_here;
-}
 
 static void free_record(struct record *record)
 {
@@ -153,24 +148,24 @@ static bool take_release(struct reader *reader)
     return true;
 }
 
-bool tasks_take_notice(uint16_t number, struct reader *reader)
+static bool take_download(struct reader *reader)
 {
-    if (number == MESSAGE_TASK_RELEASED)
-        return take_release(reader);
-    if (number == MESSAGE_DOWNLOADED) {
-        struct downloaded_request notice;
-        struct task task;
-        calls_follow_this_thread();
-        pthread_rwlock_rdlock(&memory_lock);
-        bool taken = decode_downloaded_request(reader, &notice) &&
-                     take_step(notice.task, true, notice.offset, notice.data.size, &task);
-        if (taken)
-            move_bytes(&task.target, notice.offset, notice.data, false);
-        pthread_rwlock_unlock(&memory_lock);
-        return taken;
-    }
+    struct downloaded_request notice;
+    struct task task;
+    calls_follow_this_thread();
+    pthread_rwlock_rdlock(&memory_lock);
+    bool taken = decode_downloaded_request(reader, &notice) &&
+                 take_step(notice.task, true, notice.offset, notice.data.size, &task);
+    if (taken)
+        move_bytes(&task.target, notice.offset, notice.data, false);
+    pthread_rwlock_unlock(&memory_lock);
+    return taken;
+}
+
+static bool take_question(struct reader *reader)
+{
     struct run_task_request request;
-    if (number != MESSAGE_RUN_TASK || !decode_run_task_request(reader, &request))
+    if (!decode_run_task_request(reader, &request))
         return false;
     if (!request.task)
         send_answer(&(struct resume_request){.question = request.question});
@@ -233,7 +228,7 @@ static void run_what_must_run(const struct runner *runner)
 static void *run_host_functions(void *argument)
 {
     struct runner *runner = argument;
-    running_here = true;
+    entry_forbid_this_thread();
     pthread_setspecific(runner_key, runner);
     for (;;) {
         pthread_mutex_lock(&lock);
@@ -300,9 +295,26 @@ static void *run_copies(void *scratch)
     return NULL;
 }
 
-void tasks_abandon(void)
+static void forget_context(const struct context *context)
 {
-    needs_attention = true;
+    pthread_mutex_lock(&lock);
+    uint64_t id = 0;
+    for (struct record *record; (record = (struct record *)range_map_next(&records, id));) {
+        id = record->id.start + 1;
+        if (record->context == context)
+            free_record(record);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void start_listening(void)
+{
+    static struct context_watcher watcher = {.at[AFTER_CLOSE] = forget_context};
+    contexts_watch(&watcher);
+    calls_handle_notice(MESSAGE_RUN_TASK, take_question);
+    calls_handle_notice(MESSAGE_DOWNLOADED, take_download);
+    calls_handle_notice(MESSAGE_TASK_RELEASED, take_release);
+    calls_set_at_fault(&needs_attention);
 }
 
 static bool start_thread(struct runner *runner)
@@ -313,6 +325,7 @@ static bool start_thread(struct runner *runner)
         has_key = has_key || pthread_key_create(&runner_key, replace_thread) == 0;
         return has_key && thread_start("vgpu-callbacks", run_host_functions, runner);
     }
+    start_listening();
     void *scratch = malloc(LARGEST_PIECE);
     if (scratch && thread_start("vgpu-tasks", run_copies, scratch))
         return true;
@@ -410,18 +423,6 @@ void tasks_forget_memory(uint64_t address, uint64_t size)
     }
     pthread_mutex_unlock(&lock);
     pthread_rwlock_unlock(&memory_lock);
-}
-
-void tasks_forget_context(const struct context *context)
-{
-    pthread_mutex_lock(&lock);
-    uint64_t id = 0;
-    for (struct record *record; (record = (struct record *)range_map_next(&records, id));) {
-        id = record->id.start + 1;
-        if (record->context == context)
-            free_record(record);
-    }
-    pthread_mutex_unlock(&lock);
 }
 
 CUresult api_cuLaunchHostFunc(CUstream handle, CUhostFn function, void *argument)

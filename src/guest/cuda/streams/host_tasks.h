@@ -20,16 +20,5 @@ struct task {
 /* Queues the task in a stream that order_submit has accepted. The device's rows may be NULL. */
 CUresult task_queue(const struct stream *stream, struct task task, const struct rows *device);
 
-/* For the reader of the ring. False if the notice is malformed. */
-bool tasks_take_notice(uint16_t number, struct reader *reader);
-
-/* Host functions may not call CUDA. */
-bool task_is_running_here(void);
-
-void tasks_forget_context(const struct context *context);
-
-/* The connection has ended, or the device has faulted. */
-void tasks_abandon(void);
-
 /* Before memory is unmapped: a failed or lying sync may have left tasks that would touch it. */
 void tasks_forget_memory(uint64_t address, uint64_t size);

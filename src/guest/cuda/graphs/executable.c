@@ -1,0 +1,121 @@
+/* Executable graphs, which live in the worker. */
+#include "generated/remote.h"
+#include "guest/core/capture.h"
+#include "guest/core/order.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/graphs/graph_nodes.h"
+
+/* Finds the graph as the worker knows it. Afterwards the caller destroys *temporary, if it is set.
+ */
+static CUresult find_captured(CUgraph handle, const struct object **captured, CUgraph *temporary)
+{
+    const struct graph *graph = object_find(handle, HANDLE_GRAPH);
+    *temporary = NULL;
+    if (!graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult status = graph->is_built ? graph_capture_nodes(graph, temporary) : CUDA_SUCCESS;
+    *captured = object_find(*temporary ? *temporary : handle, HANDLE_GRAPH);
+    return status;
+}
+
+static CUresult instantiate(CUgraphExec *handle, const struct object *graph, uint64_t flags)
+{
+    struct object *executable =
+        object_create(HANDLE_EXECUTABLE, sizeof *executable, graph->context);
+    if (!executable)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = remote_graph_instantiate(
+        &(struct graph_instantiate_request){graph->id, executable->id, flags});
+    *handle = object_keep_if(executable, status);
+    return status;
+}
+
+CUresult api_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph_handle,
+                                         unsigned long long flags)
+{
+    struct context *context;
+    CUresult status = context_current(&context);
+    if (status == CUDA_SUCCESS)
+        status = handle ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_VALUE;
+    if (status != CUDA_SUCCESS)
+        return status;
+    const struct object *graph;
+    CUgraph temporary;
+    status = find_captured(graph_handle, &graph, &temporary);
+    if (status == CUDA_SUCCESS)
+        status = instantiate(handle, graph, flags);
+    if (temporary)
+        api_cuGraphDestroy(temporary);
+    return status;
+}
+
+CUresult api_cuGraphInstantiate_v2(CUgraphExec *handle, CUgraph graph, CUgraphNode *faulty_node,
+                                   char *log, size_t log_size)
+{
+    if (faulty_node)
+        *faulty_node = NULL;
+    if (log && log_size)
+        *log = '\0';
+    return api_cuGraphInstantiateWithFlags(handle, graph, 0);
+}
+
+CUresult api_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph_handle,
+                                  CUgraphExecUpdateResultInfo *info)
+{
+    const struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
+    if (!executable)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUgraphExecUpdateResultInfo unwanted;
+    info = info ? info : &unwanted;
+    const struct object *graph;
+    CUgraph temporary;
+    struct executable_update_reply reply;
+    CUresult status = find_captured(graph_handle, &graph, &temporary);
+    if (status == CUDA_SUCCESS)
+        status = remote_executable_update(
+            &(struct executable_update_request){executable->id, graph->id}, &reply);
+    if (temporary)
+        api_cuGraphDestroy(temporary);
+    *info = (CUgraphExecUpdateResultInfo){
+        .result = status == CUDA_SUCCESS ? reply.outcome : CU_GRAPH_EXEC_UPDATE_ERROR};
+    return status == CUDA_SUCCESS && info->result ? CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE : status;
+}
+
+/* Only a hint: the first launch uploads what has not been. */
+CUresult api_cuGraphUpload(CUgraphExec handle, CUstream stream_handle)
+{
+    struct stream *stream;
+    return object_find(handle, HANDLE_EXECUTABLE) ? stream_find_uncaptured(stream_handle, &stream)
+                                                  : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult api_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
+{
+    const struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
+    struct stream *stream;
+    CUresult status =
+        executable ? stream_find_uncaptured(stream_handle, &stream) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        status = order_submit(stream_handle, WORK_OBSERVABLE, &stream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (executable->context != stream->object.context)
+        return CUDA_ERROR_INVALID_VALUE;
+    /* The graph's tasks use the program's memory, on other threads. */
+    calls_follow_this_thread();
+    return remote_executable_launch(
+        &(struct executable_launch_request){stream->object.id, executable->id});
+}
+
+CUresult api_cuGraphExecDestroy(CUgraphExec handle)
+{
+    struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
+    if (!executable)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult status = capture_check_unsafe_call();
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = remote_executable_destroy(&(struct executable_destroy_request){executable->id});
+    object_destroy(executable);
+    return status;
+}
