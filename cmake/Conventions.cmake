@@ -12,6 +12,10 @@ set(VGPU_HOST_DIR "${PROJECT_BINARY_DIR}/lib/vgpu/host")
 set(VGPU_GENERATED_DIR "${PROJECT_BINARY_DIR}/generated")
 set(VGPU_GENERATORS "${PROJECT_SOURCE_DIR}/src/generate")
 
+# The described libraries, by the names of their folders.
+file(GLOB VGPU_LIBRARIES CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/api/*/library.toml")
+list(TRANSFORM VGPU_LIBRARIES REPLACE ".*/([^/]+)/library.toml" "\\1")
+
 add_compile_definitions(_GNU_SOURCE VGPU_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla)
 include_directories("${PROJECT_SOURCE_DIR}/src")

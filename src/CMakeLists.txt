@@ -1,5 +1,6 @@
 add_subdirectory(base)
 add_subdirectory(protocol)
+add_subdirectory(api)
 add_subdirectory(channel)
 add_subdirectory(link/pci)
 add_subdirectory(link/stream)

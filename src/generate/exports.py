@@ -4,6 +4,7 @@ A source file implements the function NAME by defining one of:
     api_NAME     runs between the library's enter_api and leave
     query_NAME   the same with enter_query, for calls that need no context
     bare_NAME    runs as it is
+In a described library, any other function that the description covers is forwarded.
 A per-thread-stream variant shares that definition: its null stream becomes the per-thread stream,
 and a function with no stream parameter gets the default stream as a last one.
 Every other function reports that it is not supported. All of them are traced.
@@ -12,58 +13,56 @@ Every other function reports that it is not supported. All of them are traced.
 import argparse
 import json
 import re
-import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from prototypes import Parameter, Prototype, read_enumeration, read_prototypes
+from description import Description
+from forwarders import forwarders
+from output import write_if_changed
+from prototypes import Headers, Parameter, Prototype
+from roles import STREAM_TYPES, DescriptionError
 from statuses import UNKNOWN, describe
 from surface import PER_THREAD, driver_interop, entry_points, exported_by, undeclared
 
-SOURCE_ROOT = Path(__file__).resolve().parent.parent
 FIRST_PER_THREAD_VERSION = 7000
-STREAM_TYPES = ("CUstream", "cudaStream_t")
+RUNTIME_DESCRIBERS = ("cudaGetErrorName", "cudaGetErrorString")
 
 
 @dataclass(frozen=True)
 class Library:
-    folder: str
+    entry_header: str
     preamble: str  # makes the headers declare every exported version of each function
     names: str
     status: str
     success: str
     unsupported: str
+    describers: tuple[str, str] | None = None  # NVIDIA's functions for a status's name and text
+    forwarders: dict[str, tuple[Prototype, list[str]]] = field(default_factory=dict)
 
 
 LIBRARIES = {
     "cuda": Library(
-        "cuda",
+        "guest/cuda/entry.h",
         "#define __CUDA_API_VERSION_INTERNAL\n#include <cuda.h>",
         "cu[A-Z]",
         "CUresult",
         "CUDA_SUCCESS",
         "CUDA_ERROR_NOT_SUPPORTED",
+        RUNTIME_DESCRIBERS,
     ),
     "cudart": Library(
-        "cudart",
+        "guest/cudart/entry.h",
         '#include <cuda_runtime_api.h>\n#include "guest/cudart/compiler_calls.h"',
         "(__)?cuda[A-Z]",
         "cudaError_t",
         "cudaSuccess",
         "cudaErrorNotSupported",
-    ),
-    "cublas": Library(
-        "cublas",
-        "#include <cublas_v2.h>",
-        "cublas[A-Z]",
-        "cublasStatus_t",
-        "CUBLAS_STATUS_SUCCESS",
-        "CUBLAS_STATUS_NOT_SUPPORTED",
+        RUNTIME_DESCRIBERS,
     ),
     "nvml": Library(
-        "nvml",
+        "guest/nvml/entry.h",
         "#define NVML_NO_UNVERSIONED_FUNC_DEFS\n#include <nvml.h>",
         "nvml[A-Z]",
         "nvmlReturn_t",
@@ -76,7 +75,7 @@ LIBRARIES = {
 @dataclass(frozen=True)
 class Export:
     prototype: Prototype
-    entry: str | None  # "api", "query" or "bare"; None if it is not implemented
+    entry: str | None  # "api", "query", "bare" or "forward"; None if it is not implemented
     takes_default_stream: bool
 
     @property
@@ -93,11 +92,12 @@ class Export:
         )
 
 
-def plan(prototypes: dict[str, Prototype], sources: list[str]) -> list[Export]:
+def plan(library: Library, prototypes: dict[str, Prototype], sources: list[str]) -> list[Export]:
     definition = re.compile(r"^(?:\w[\w *]*[ *])?(api|query|bare)_(\w+)\(", re.MULTILINE)
     entries = {name: entry for text in sources for entry, name in definition.findall(text)}
     for name in entries.keys() - prototypes.keys():
         sys.exit(f"{entries[name]}_{name} implements nothing that the headers declare")
+    entries = dict.fromkeys(library.forwarders, "forward") | entries
     varied = {PER_THREAD.sub("", name) for name in prototypes if PER_THREAD.search(name)}
     exports = []
     for name, prototype in sorted(prototypes.items()):
@@ -135,12 +135,15 @@ def body(library: Library, export: Export) -> Iterator[str]:
     if export.entry is None:
         yield f'    extension()->report_unsupported("{name}");'
         if result == library.status:
-            yield f"    {keep}refuse({library.unsupported});"
+            refusal = (
+                library.unsupported if library.forwarders else f"refuse({library.unsupported})"
+            )
+            yield f"    {keep}{refusal};"
         elif keep:
             yield f"    {keep}{{0}};"
         return
     call = f"{export.implementation.name}({', '.join(arguments(export))})"
-    if export.entry == "bare":
+    if export.entry in ("bare", "forward"):
         yield f"    {keep}{call};"
     else:
         yield f"    {keep}enter_{export.entry}();"
@@ -179,20 +182,24 @@ def status_lookup(library: Library, function: str, texts: dict[int, str]) -> Ite
 
 
 def header(library: Library, exports: list[Export]) -> Iterator[str]:
-    yield "#pragma once"
+    yield f"#pragma once\n{library.preamble if library.forwarders else ''}"
     yield "/* For an unknown status, these give NULL in the driver and in NVML. */"
     yield f"const char *status_name({library.status} status);"
     yield f"const char *status_text({library.status} status);"
-    yield from (f"{e.implementation};" for e in exports if e.entry and not e.is_per_thread)
+    written = (e for e in exports if e.entry not in (None, "forward") and not e.is_per_thread)
+    yield from (f"{export.implementation};" for export in written)
+    yield from (f"{prototype};" for prototype, _ in library.forwarders.values())
 
 
 def source(
     library: Library, exports: list[Export], names: dict[int, str], texts: dict[int, str]
 ) -> Iterator[str]:
-    yield f'{library.preamble}\n#include "guest/{library.folder}/entry.h"'
-    yield '#include "guest/cancellation.h"\n'
+    yield f'{library.preamble}\n#include "{library.entry_header}"'
+    yield '#include "guest/cancellation.h"\n#include "implemented.h"\n'
     yield from status_lookup(library, "status_name", names)
     yield from status_lookup(library, "status_text", texts)
+    for prototype, lines in library.forwarders.values():
+        yield from (f"{prototype}\n{{", *lines, "}\n")
     for export in exports:
         yield from wrapper(library, export)
 
@@ -211,48 +218,58 @@ def entry_point_table(include: Path, symbols: set[str]) -> Iterator[str]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--api", choices=LIBRARIES, required=True)
+    parser.add_argument("--api", required=True, help="one of LIBRARIES, or a description's folder")
     parser.add_argument("--soname", required=True)
     parser.add_argument("--compiler", required=True)
     parser.add_argument("--include", type=Path, nargs="+", required=True)
     parser.add_argument("--like", type=Path, nargs="?", help="NVIDIA's library, if it is at hand")
     parser.add_argument("--texts", type=Path, nargs="?", help="another that describes its errors")
     parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--sources", type=Path, nargs="+", required=True)
+    parser.add_argument("--sources", type=Path, nargs="*", required=True)
     return parser.parse_args()
 
 
-def write_if_changed(path: Path, lines: list[str]) -> None:
-    """Most edits change none of the files, and then nothing else needs building."""
-    text = "\n".join([*lines, ""])
-    if not path.exists() or path.read_text() != text:
-        path.write_text(text)
+def read_library(options: argparse.Namespace) -> tuple[Library, Headers]:
+    if options.api in LIBRARIES:
+        library = LIBRARIES[options.api]
+        return library, Headers(library.preamble, options.compiler, options.include)
+    described = Description(Path(options.api), options.compiler, options.include)
+    statuses = described.statuses
+    library = Library(
+        "guest/extension.h",
+        f'{described.includes}\n#include "generated/api/{described.name}/described.h"',
+        described.table["functions"],
+        *(statuses["type"], statuses["success"], statuses["unsupported"]),
+        (statuses["name"], statuses["text"]) if "name" in statuses else None,
+        forwarders(described),
+    )
+    return library, described.headers
 
 
 def main() -> None:
     options = parse_arguments()
-    library, is_driver = LIBRARIES[options.api], options.api == "cuda"
-    folders = [f"-isystem{folder}" for folder in options.include]
-    command = [options.compiler, "-E", "-P", *folders, f"-I{SOURCE_ROOT}", "-x", "c", "-"]
-    headers = subprocess.check_output(command, input=library.preamble, text=True)
-    prototypes = read_prototypes(headers, library.names)
+    (library, headers), is_driver = read_library(options), options.api == "cuda"
+    prototypes = headers.prototypes(library.names)
     more = exported_by(options.like) if options.like else set()
     if is_driver:
         more = driver_interop(options.include[0])
     prototypes |= {each.name: each for each in undeclared(more, prototypes, library.status)}
-    exports = plan(prototypes, [path.read_text() for path in options.sources])
+    exports = plan(library, prototypes, [path.read_text() for path in options.sources])
 
-    statuses = read_enumeration(headers, library.success)
-    names, texts = describe(options.api, statuses, options.texts or options.like, options.compiler)
+    statuses = headers.enumeration(library.success)
+    oracle = options.texts or options.like
+    names, texts = describe(statuses, oracle, library.describers, options.compiler, is_driver)
     code = list(source(library, exports, names, texts))
     if is_driver:
         code += entry_point_table(options.include[0], set(prototypes))
     listing = [f"{'+' if export.entry else '-'}{export.prototype.name}" for export in exports]
-    options.output.mkdir(parents=True, exist_ok=True)
     write_if_changed(options.output / "exports.c", code)
     write_if_changed(options.output / "implemented.h", list(header(library, exports)))
     write_if_changed(options.output / "functions.txt", [options.soname, *listing])
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except DescriptionError as error:
+        sys.exit(str(error))

@@ -49,8 +49,8 @@ def codec(name: str, fields: list[Field], *, is_reply: bool) -> Iterator[str]:
 def messages_header(schema: Schema) -> Iterator[str]:
     yield '#pragma once\n#include "protocol/terms.h"\n#include "protocol/wire.h"\n'
     yield "enum handle_type {\n    HANDLE_NONE,"
-    yield from (f"    HANDLE_{name.upper()}," for name in schema.handles)
-    yield "};\nenum message_number {"
+    yield from (f"    HANDLE_{name.upper()}," for name in schema.handles + schema.guest_handles)
+    yield "    HANDLE_TYPE_COUNT\n};\nenum message_number {"
     yield from (f"    MESSAGE_{m.name.upper()} = {m.number}," for m in schema.messages)
     yield "};\n"
     for message in schema.messages:

@@ -12,7 +12,6 @@ SCALARS = {
     "f32": ("float", 4),
     "text": ("char", 1),
     "rows": ("struct rows", 32),
-    "blas_settings": ("struct blas_settings", 32),
     "bytes": ("struct bytes", 4),
 }
 
@@ -53,6 +52,7 @@ class Message:
 @dataclass(frozen=True)
 class Schema:
     handles: list[str]
+    guest_handles: list[str]
     messages: list[Message]
 
 
@@ -90,10 +90,10 @@ def parse_message(text: str, handles: list[str]) -> Message:
 def parse(text: str) -> Schema:
     """An entry starts in the first column, and indented lines continue it."""
     entries = re.split(r"\n(?=\S)", re.sub(r"#.*", "", text).strip())
-    handles = entries[0].split()[1:]
-    messages = [parse_message(" ".join(entry.split()), handles) for entry in entries[1:]]
+    handles, guest_handles = (entry.split()[1:] for entry in entries[:2])
+    messages = [parse_message(" ".join(entry.split()), handles) for entry in entries[2:]]
     numbers = [0] + [message.number for message in messages]
     for number in numbers:
         if numbers.count(number) > 1:
             raise SchemaError(f"the number {number} is taken; 0 is for replies")
-    return Schema(handles, messages)
+    return Schema(handles, guest_handles, messages)

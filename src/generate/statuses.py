@@ -33,18 +33,21 @@ def ask(library: ctypes.CDLL, function: str, statuses: dict[int, str]) -> dict[i
 
 
 def describe(
-    api: str, declared: dict[int, str], source: Path | None, compiler: str
+    declared: dict[int, str],
+    source: Path | None,
+    describers: tuple[str, str] | None,
+    compiler: str,
+    is_driver: bool,
 ) -> tuple[dict[int, str], dict[int, str]]:
     """Names and texts. What either has for UNKNOWN stands for every status that it lacks."""
-    if source is None:
+    if source is None or describers is None:
         # NVML comes only with the driver. Most of its texts are its names, in title case.
         texts = {status: words(name).title() for status, name in declared.items()}
         return declared, texts
     library = open_without_driver(source, compiler)
-    stem = "cublasGetStatus" if api == "cublas" else "cudaGetError"
-    texts = ask(library, f"{stem}String", declared)
-    if api != "cuda":
-        return ask(library, f"{stem}Name", declared), texts
+    texts = ask(library, describers[1], declared)
+    if not is_driver:
+        return ask(library, describers[0], declared), texts
     # The toolkit has no driver, whose texts are the runtime's for every status that both have.
     unknown = texts.pop(UNKNOWN)
     return declared, {s: words(declared[s]) if t == unknown else t for s, t in texts.items()}

@@ -8,9 +8,9 @@ list(TRANSFORM cancellation_points REPLACE "^[^,]+, ([a-z_]+),.*" "LINKER:--wrap
 # vgpu_guest_library(TARGET API name SONAME name [LIKE|TEXTS file] [HEADERS folder...] SOURCES ...)
 # builds a drop-in library in the guest folder, with the links that programs look for.
 # LIKE is NVIDIA's own, whose exports and error texts it copies. TEXTS gives it the texts alone.
-# HEADERS come before CUDA 13's.
+# HEADERS come before CUDA 13's. An OLDER one leaves the name with no version to another.
 function(vgpu_guest_library target)
-  cmake_parse_arguments(ARG "" "API;SONAME;LIKE;TEXTS" "HEADERS;SOURCES" ${ARGN})
+  cmake_parse_arguments(ARG "OLDER" "API;SONAME;LIKE;TEXTS" "HEADERS;SOURCES;DEPENDS" ${ARGN})
   set(generated "${CMAKE_CURRENT_BINARY_DIR}/${target}")
   add_custom_command(
     OUTPUT "${generated}/exports.c" "${generated}/implemented.h" "${generated}/functions.txt"
@@ -18,7 +18,7 @@ function(vgpu_guest_library target)
             --soname ${ARG_SONAME} --compiler "${CMAKE_C_COMPILER}" --like ${ARG_LIKE}
             --include ${ARG_HEADERS} "${VGPU_CUDA_ROOT}/include" --output "${generated}"
             --texts ${ARG_TEXTS} --sources ${ARG_SOURCES}
-    DEPENDS ${ARG_SOURCES} ${generators}
+    DEPENDS ${ARG_SOURCES} ${ARG_DEPENDS} ${generators}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     VERBATIM)
   set_source_files_properties("${generated}/exports.c" PROPERTIES
@@ -29,7 +29,7 @@ function(vgpu_guest_library target)
       -O0 -fno-sanitize=all -Qunused-arguments)
   endif()
 
-  # NVIDIA's runtime and cuBLAS give each symbol their SONAME as its version.
+  # NVIDIA's runtime and libraries give each symbol their SONAME as its version.
   if(ARG_LIKE)
     set(node "${ARG_SONAME} ")
   endif()
@@ -51,7 +51,7 @@ function(vgpu_guest_library target)
   string(REGEX REPLACE "\\.[0-9]+$" "" unversioned "${ARG_SONAME}")
   file(MAKE_DIRECTORY "${VGPU_GUEST_DIR}")
   file(CREATE_LINK "lib${target}.so" "${VGPU_GUEST_DIR}/${ARG_SONAME}" SYMBOLIC)
-  if(NOT ARG_SONAME MATCHES "\\.12$")
+  if(NOT ARG_OLDER)
     file(CREATE_LINK "lib${target}.so" "${VGPU_GUEST_DIR}/${unversioned}" SYMBOLIC)
   endif()
 endfunction()
@@ -63,9 +63,29 @@ add_library(vgpu_guest_extension STATIC extension.c)
 target_link_libraries(vgpu_guest_extension PUBLIC vgpu_protocol vgpu-cuda)
 
 add_subdirectory(cudart)
-add_subdirectory(cublas)
 add_subdirectory(nvml)
 add_subdirectory(exec)
+
+# Each described library, once for each of its sonames. The first is the newest, and is at hand.
+foreach(library IN LISTS VGPU_LIBRARIES)
+  set(folder "${PROJECT_SOURCE_DIR}/src/api/${library}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/library.toml")
+  file(STRINGS "${folder}/library.toml" sonames REGEX "^sonames")
+  string(REGEX MATCHALL "lib[^\"]+" sonames "${sonames}")
+  list(GET sonames 0 newest)
+  file(GLOB sources CONFIGURE_DEPENDS "${library}/*.c")
+  file(GLOB description CONFIGURE_DEPENDS "${folder}/*")
+  set(older "")
+  foreach(soname IN LISTS sonames)
+    string(REGEX MATCH "[0-9]+$" major "${soname}")
+    set(target vgpu-${library}${major})
+    vgpu_guest_library(${target} ${older} API "${folder}" SONAME ${soname}
+      LIKE "${VGPU_CUDA_ROOT}/lib/${newest}" SOURCES ${sources} DEPENDS ${description})
+    target_compile_definitions(${target} PRIVATE VGPU_SONAME_MAJOR=${major})
+    target_link_libraries(${target} PRIVATE vgpu_guest_extension vgpu_api_${library})
+    set(older OLDER)
+  endforeach()
+endforeach()
 
 get_property(targets GLOBAL PROPERTY VGPU_GUEST_TARGETS)
 get_property(folders GLOBAL PROPERTY VGPU_GUEST_EXPORTS)

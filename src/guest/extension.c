@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
+#include "protocol/description.h"
 #include "protocol/extension.h"
 
 static bool never_trace(struct trace_span *span)
@@ -41,7 +42,13 @@ static CUresult refuse_context(uint64_t *id)
     return refuse();
 }
 
-static struct blas_state *no_blas_state(void *handle)
+static int32_t refuse_call(const struct forwarded *request)
+{
+    refuse();
+    return request->library->statuses.not_started;
+}
+
+static const struct device_info *no_device(const void *handle)
 {
     (void)handle;
     return NULL;
@@ -54,7 +61,9 @@ static const struct extension foreign = {
     .fault = refuse,
     .connect = refuse_connection,
     .need_context = refuse_context,
-    .blas_state = no_blas_state,
+    .forward = refuse_call,
+    .recall = refuse_call,
+    .device_of = no_device,
 };
 
 const struct extension *extension(void)

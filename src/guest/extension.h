@@ -1,5 +1,5 @@
 /*
- * What the runtime, cuBLAS and NVML need from our libcuda beyond the driver API. It is private to
+ * What our other libraries need from our libcuda beyond the driver API. It is private to
  * one build, and is reached through cuGetExportTable so that libcuda exports nothing of its own.
  */
 #pragma once
@@ -30,11 +30,14 @@ struct host_info {
     struct device_info *devices;
 };
 
-/* The part of a cuBLAS handle that the program sets. */
-struct blas_state {
-    CUstream stream;
-    struct blas_settings settings;
-    int version, multiprocessors; /* these two are the host's */
+struct described_library;
+
+/* One call of a described library, with what its description's conditions make of it. */
+struct forwarded {
+    const struct described_library *library;
+    uint32_t call;
+    uint64_t *words; /* the arguments, which may be overwritten */
+    bool is_valid, is_plain, is_empty;
 };
 
 struct extension {
@@ -63,18 +66,12 @@ struct extension {
     CUresult (*inherit_setting)(CUfunction function, unsigned setting, int value);
     CUresult (*inherited_settings)(CUfunction function, int values[FUNCTION_SETTING_COUNT]);
 
-    CUresult (*blas_create)(void **handle);
-    CUresult (*blas_destroy)(void *handle);
-    /* NULL for anything but a live handle. Valid until it is destroyed. */
-    struct blas_state *(*blas_state)(void *handle);
-    /*
-     * These fill in the request's stream and handle. If its settings want a verdict, they wait for
-     * the status that the host's cuBLAS gave the call. Otherwise they leave the verdict alone.
-     */
-    CUresult (*blas_gemm)(void *handle, struct blas_gemm_request *request, int *verdict);
-    /* In host pointer mode it waits for a result, which has this size, or 0 if there is none. */
-    CUresult (*blas_routine)(void *handle, struct blas_routine_request *request, size_t result_size,
-                             int *verdict);
+    /* These two return the library's own status. */
+    int32_t (*forward)(const struct forwarded *request);
+    /* For a setting: fills in the words after its object, with what it was last given. */
+    int32_t (*recall)(const struct forwarded *request);
+    /* NULL for anything but a described library's live object. */
+    const struct device_info *(*device_of)(const void *handle);
 };
 
 /* Never NULL. Over another libcuda, which a user may have put first, calls fail and say why. */

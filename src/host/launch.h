@@ -40,7 +40,7 @@ struct gpu_process {
 /* From the best to the worst. */
 enum probe_status {
     PROBE_WORKS,
-    PROBE_NO_CUBLAS,
+    PROBE_NO_LIBRARY,
     PROBE_NO_COMPILER,
     PROBE_NO_CONTEXT,
     PROBE_NO_DEVICE,

@@ -72,25 +72,6 @@ enum recall_outcome {
     RECALL_HIT,
 };
 
-enum gemm_batching {
-    GEMM_SINGLE,
-    GEMM_STRIDED,
-    GEMM_POINTER_ARRAYS,
-    GEMM_SINGLE_BY_SGEMM_EX, /* these two choose other kernels than cublasGemmEx does */
-    GEMM_SINGLE_BY_CGEMM_EX,
-};
-
-/* The state of a cuBLAS handle, which goes with each of its calls. It is compared as bytes. */
-struct blas_settings {
-    uint64_t workspace, workspace_size;
-    int32_t math_mode, atomics_mode, sm_count_target;
-    uint8_t has_workspace; /* or else cuBLAS uses its own */
-    uint8_t scalars_on_device;
-    uint8_t wants_verdict; /* the guest doubts this call, and will ask what cuBLAS made of it */
-    uint8_t unused;
-};
-_Static_assert(sizeof(struct blas_settings) == 32, "its size on the wire");
-
 /* What a guest gets once its worker is gone. */
 #define STATUS_DISCONNECTED CUDA_ERROR_DEVICE_UNAVAILABLE
 

@@ -22,8 +22,7 @@ add_subdirectory(driver)
 add_subdirectory(nvml)
 
 # The software side of each described library that has one.
-file(GLOB libraries CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/src/api" "${PROJECT_SOURCE_DIR}/src/api/*")
-foreach(library ${libraries})
+foreach(library IN LISTS VGPU_LIBRARIES)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${library}/CMakeLists.txt")
     add_subdirectory(${library})
   endif()

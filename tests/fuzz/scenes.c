@@ -1,9 +1,9 @@
 #include "scenes.h"
 
-#include <library_types.h>
 #include <stdlib.h>
 
 #include "api/support/sample_ptx.h"
+#include "generated/api/cublas/described.h"
 #include "guest/extension.h"
 #include "protocol/extension.h"
 
@@ -11,9 +11,7 @@
 #define CALL(call) EXPECT((call) == CUDA_SUCCESS)
 
 enum {
-    WORDS = 8,
-    SDOT = 23,       /* in blas_routines.h */
-    COMPUTE_32F = 68 /* cuBLAS's */
+    WORDS = 8
 };
 
 static int first_surprise;
@@ -250,39 +248,33 @@ static void mirrors(void)
     CALL(cuGraphExecDestroy(executable));
 }
 
+/* As if each call were plainly good, or as if none were. */
+#define BLAS(is_plain, name, ...)                                              \
+    extras->forward(&(struct forwarded){&cublas_description, DESCRIBED_##name, \
+                                        (uint64_t[]){__VA_ARGS__}, true, is_plain, false})
+
 static void blas(void)
 {
-    static const float matrix[] = {1, 2, 3, 4};
+    static const float matrix[] = {1, 2, 3, 4}, scalars[] = {1, 0};
     static float product;
-    void *handle = NULL;
-    int verdict = 0;
+    static int version;
+    const uint64_t one = (uintptr_t)&scalars[0], zero = (uintptr_t)&scalars[1],
+                   square = buffer + 64;
+    uint64_t handle = 0;
     CALL(cuMemcpyHtoD(buffer, matrix, sizeof matrix));
-    CALL(extras->blas_create(&handle));
-    struct blas_gemm_request square = {.batch_count = 1,
-                                       .m = 2,
-                                       .n = 2,
-                                       .k = 2,
-                                       .matrices = {buffer, buffer, buffer + 64},
-                                       .types = {CUDA_R_32F, CUDA_R_32F, CUDA_R_32F},
-                                       .leading = {2, 2, 2},
-                                       .compute_type = COMPUTE_32F,
-                                       .algorithm = -1};
-    memcpy(square.alpha, &(float){1}, sizeof(float));
-    CALL(extras->blas_gemm(handle, &square, &verdict));
-    struct blas_routine_request dot = {.routine = SDOT,
-                                       .n = 4,
-                                       .operands = {buffer, buffer + 64},
-                                       .steps = {1, 1},
-                                       .result = (uintptr_t)&product};
-    CALL(extras->blas_routine(handle, &dot, sizeof product, &verdict));
+    CALL(BLAS(true, cublasCreate_v2, (uintptr_t)&handle));
+    CALL(BLAS(true, cublasGetVersion_v2, handle, (uintptr_t)&version));
+    CALL(BLAS(true, cublasSgemm_v2, handle, 0, 0, 2, 2, 2, one, buffer, 2, buffer, 2, zero, square,
+              2));
+    CALL(BLAS(true, cublasSdot_v2, handle, 4, buffer, 1, square, 1, (uintptr_t)&product));
     EXPECT(product == 1 * 7 + 2 * 10 + 3 * 15 + 4 * 22);
-    square.m = -1;
-    CALL(extras->blas_gemm(handle, &square, &verdict));
+    CALL(BLAS(true, cublasSgemm_v2, handle, 9, 0, 2, 2, 2, one, buffer, 2, buffer, 2, zero, square,
+              2));
     EXPECT(cuCtxSynchronize() != CUDA_SUCCESS);
-    square.settings = (struct blas_settings){buffer, 256, .has_workspace = 1, .wants_verdict = 1};
-    CALL(extras->blas_gemm(handle, &square, &verdict));
-    EXPECT(verdict != 0);
-    CALL(extras->blas_destroy(handle));
+    CALL(BLAS(true, cublasSetWorkspace_v2, handle, buffer, 256));
+    EXPECT(BLAS(false, cublasSgemm_v2, handle, 9, 0, 2, 2, 2, one, buffer, 2, buffer, 2, zero,
+                square, 2));
+    CALL(BLAS(true, cublasDestroy_v2, handle));
 }
 
 static void printing(void)

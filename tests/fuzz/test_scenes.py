@@ -13,4 +13,6 @@ def test_the_scenes_cause_every_message(tmp_path):
     missing -= {"stream_is_full", "stream_await_room"}
     # It exists only over PCI, where no scene is recorded.
     missing -= {"loan_return"}
+    # It has no reply, and the worker's fuzzer has it from the descriptions.
+    missing -= {"library_call_in_order"}
     assert not missing, "Make a scene in scenes.c cause these."

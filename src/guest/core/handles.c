@@ -11,6 +11,7 @@ enum {
     TYPE_MARK = 0x60,
     SERIAL_SHIFT = 24
 };
+_Static_assert(TYPE_MARK + HANDLE_TYPE_COUNT < 0xff, "each type needs a top byte of its own");
 #define ID_MASK ((UINT64_C(1) << SERIAL_SHIFT) - 1)
 
 struct slot {
@@ -50,7 +51,7 @@ void *object_create(enum handle_type type, size_t size, struct context *context)
         return NULL;
     }
     object->context = context;
-    object->handle = (void *)((uint64_t)(TYPE_MARK | type) << TYPE_SHIFT |
+    object->handle = (void *)((uint64_t)(TYPE_MARK + type) << TYPE_SHIFT |
                               (uint64_t)++serial << SERIAL_SHIFT | object->id);
     slot_at(object->id)->object = object;
     return object;
@@ -60,7 +61,7 @@ void *object_find(const void *handle, enum handle_type type)
 {
     const struct slot *slot = slot_at((uintptr_t)handle & ID_MASK);
     bool live = slot && slot->object && slot->object->handle == handle;
-    return live && (uintptr_t)handle >> TYPE_SHIFT == (TYPE_MARK | type) ? slot->object : NULL;
+    return live && (uintptr_t)handle >> TYPE_SHIFT == TYPE_MARK + type ? slot->object : NULL;
 }
 
 void object_destroy(struct object *object)

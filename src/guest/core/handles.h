@@ -8,12 +8,6 @@
 
 struct context;
 
-/* Objects that the worker never hears of. */
-#define HANDLE_LIBRARY ((enum handle_type)16)
-#define HANDLE_KERNEL ((enum handle_type)17)
-#define HANDLE_POOL ((enum handle_type)18)
-#define HANDLE_NODE ((enum handle_type)19)
-
 /* The first member of every object. */
 struct object {
     void *handle;

@@ -3,10 +3,10 @@
 #include "guest/core/foreign_code.h"
 #include "guest/core/report.h"
 #include "guest/core/trace.h"
-#include "guest/cuda/blas.h"
 #include "guest/cuda/connection.h"
 #include "guest/cuda/contexts/primary_context.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/libraries/forward.h"
 #include "guest/cuda/modules/function.h"
 #include "guest/cuda/modules/module.h"
 #include "guest/cuda/private_tables.h"
@@ -91,11 +91,9 @@ static const struct extension table = {
     .discard_module = discard_module,
     .inherit_setting = inherit_setting,
     .inherited_settings = inherited_settings,
-    .blas_create = blas_create,
-    .blas_destroy = blas_destroy,
-    .blas_state = blas_state,
-    .blas_gemm = blas_gemm,
-    .blas_routine = blas_routine,
+    .forward = library_forward,
+    .recall = library_recall,
+    .device_of = library_object_device,
 };
 
 const struct extension *extension(void)

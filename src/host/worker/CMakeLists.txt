@@ -3,7 +3,7 @@ find_package(OpenSSL 3 REQUIRED)
 set_source_files_properties("${VGPU_GENERATED_DIR}/commands.c" PROPERTIES GENERATED ON)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(vgpu-worker ${sources} "${VGPU_GENERATED_DIR}/commands.c")
-target_link_libraries(vgpu-worker PRIVATE vgpu_channel vgpu_protocol vgpu_sandbox vgpu_unpack
+target_link_libraries(vgpu-worker PRIVATE vgpu_host_libraries vgpu_channel vgpu_protocol vgpu_sandbox vgpu_unpack
   OpenSSL::Crypto ${CMAKE_DL_LIBS})
 target_link_options(vgpu-worker PRIVATE LINKER:--export-dynamic-symbol=ioctl) # see driver/hmm.c
 set_target_properties(vgpu-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${VGPU_HOST_DIR}")

@@ -209,3 +209,12 @@ uint8_t *matrices_reach(struct context *context, const struct matrices *matrices
                                      (uint64_t)matrices->leading * size);
     return reach_aligned(context, address, extent, size, writing);
 }
+
+cublasStatus_t cublasGetVersion_v2(cublasHandle_t handle, int *version)
+{
+    (void)handle;
+    if (!version)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    *version = CUBLAS_VERSION;
+    return CUBLAS_STATUS_SUCCESS;
+}

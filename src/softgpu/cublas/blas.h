@@ -7,8 +7,8 @@
 #pragma GCC visibility push(default)
 #include <cublas_v2.h>
 
-#include "base/blas_half.h"
-#include "base/blas_types.h"
+#include "api/cublas/halves.h"
+#include "api/cublas/types.h"
 #pragma GCC visibility pop
 
 struct blas {

@@ -1,4 +1,4 @@
-/* Each device's primary context, which the runtimes and cuBLAS share. */
+/* Each device's primary context, which the runtimes and libraries share. */
 #pragma once
 
 #include "guest/core/context.h"

@@ -14,7 +14,7 @@ enum {
 };
 
 /* For a span that lacks only its start. */
-static CUresult allocate(struct span *span)
+static CUresult allocate(struct memory_span *span)
 {
     uint32_t context = span->context->object.id;
     struct memory_allocate_request request = {context, span->range.size};
@@ -36,7 +36,7 @@ static CUresult allocate(struct span *span)
 
 CUresult api_cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
-    struct span span = {.range.size = size, .kind = SPAN_ALLOCATION};
+    struct memory_span span = {.range.size = size, .kind = SPAN_ALLOCATION};
     CUresult status = address && size ? context_current(&span.context) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         status = capture_check_unsafe_call();
@@ -64,7 +64,7 @@ CUresult api_cuMemFree_v2(CUdeviceptr address)
     CUresult status = capture_check_unsafe_call();
     if (status != CUDA_SUCCESS || !address)
         return status;
-    struct span *span = memory_span_at(address, SPAN_ALLOCATION);
+    struct memory_span *span = memory_span_at(address, SPAN_ALLOCATION);
     if (!span)
         return pinned_free_managed(address);
     if (span->piece)
@@ -108,7 +108,7 @@ CUresult api_cuMemFreeAsync(CUdeviceptr address, CUstream handle)
 {
     if (!address)
         return CUDA_SUCCESS;
-    struct span *span = memory_span_at(address, SPAN_ALLOCATION);
+    struct memory_span *span = memory_span_at(address, SPAN_ALLOCATION);
     struct pointer_facts facts = {0};
     bool is_known = span || (pinned_describe(address, &facts) && facts.start == address);
     struct stream *stream;

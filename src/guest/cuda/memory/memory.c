@@ -11,14 +11,14 @@
 
 static struct range_map spans;
 
-struct span *memory_span_around(uint64_t address)
+struct memory_span *memory_span_around(uint64_t address)
 {
-    return (struct span *)range_map_overlap(&spans, address, 1);
+    return (struct memory_span *)range_map_overlap(&spans, address, 1);
 }
 
 static bool is_device_memory(uint64_t address, uint64_t size)
 {
-    const struct span *span = memory_span_around(address);
+    const struct memory_span *span = memory_span_around(address);
     if (span && span->kind == SPAN_RESERVATION)
         return device_mappings_cover(address, size);
     return span && range_within(address, size, span->range.start, span->range.size);
@@ -52,13 +52,13 @@ enum space memory_classify_fill(struct rows *rows, uint32_t element_size)
 
 bool memory_is_foreign_variable(uint64_t address, const struct context *context)
 {
-    const struct span *span = memory_span_around(address);
+    const struct memory_span *span = memory_span_around(address);
     return span && span->kind == SPAN_VARIABLE && span->context != context;
 }
 
 bool memory_describe(uint64_t address, struct pointer_facts *facts)
 {
-    struct span *span = memory_span_around(address);
+    struct memory_span *span = memory_span_around(address);
     if (span && span->kind == SPAN_RESERVATION)
         return device_mappings_describe(address, &span->range, facts);
     const struct pool *pool = span && span->piece ? span->piece->pool : NULL;
@@ -79,14 +79,15 @@ bool memory_describe(uint64_t address, struct pointer_facts *facts)
 static void forget_context(const struct context *context)
 {
     uint64_t address = 0;
-    for (struct span *span; (span = (struct span *)range_map_next(&spans, address));) {
+    for (struct memory_span *span;
+         (span = (struct memory_span *)range_map_next(&spans, address));) {
         address = span->range.start + span->range.size;
         if (span->context == context)
             memory_remove_span(span);
     }
 }
 
-CUresult memory_add_span(struct span model)
+CUresult memory_add_span(struct memory_span model)
 {
     static struct context_watcher watcher = {.at[BEFORE_CLOSE] = forget_context};
     contexts_watch(&watcher);
@@ -94,7 +95,7 @@ CUresult memory_add_span(struct span model)
     if (!range->size || range->start + range->size < range->start ||
         range_map_overlap(&spans, range->start, range->size))
         return CUDA_ERROR_ALREADY_MAPPED;
-    struct span *span = malloc(sizeof *span);
+    struct memory_span *span = malloc(sizeof *span);
     if (!span)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *span = model;
@@ -103,13 +104,13 @@ CUresult memory_add_span(struct span model)
     return CUDA_SUCCESS;
 }
 
-struct span *memory_span_at(uint64_t address, enum span_kind kind)
+struct memory_span *memory_span_at(uint64_t address, enum span_kind kind)
 {
-    struct span *span = (struct span *)range_map_at(&spans, address);
+    struct memory_span *span = (struct memory_span *)range_map_at(&spans, address);
     return span && span->kind == kind ? span : NULL;
 }
 
-void memory_remove_span(struct span *span)
+void memory_remove_span(struct memory_span *span)
 {
     list_remove(&span->link);
     range_map_remove(&spans, &span->range);
@@ -119,5 +120,5 @@ void memory_remove_span(struct span *span)
 void memory_forget_variables(struct list *variables)
 {
     for (struct list *link; (link = list_pop(variables));)
-        memory_remove_span(CONTAINER_OF(link, struct span, link));
+        memory_remove_span(CONTAINER_OF(link, struct memory_span, link));
 }

@@ -10,7 +10,7 @@ enum span_kind {
     SPAN_VARIABLE, /* a module's, wherever the host's driver put it */
 };
 
-struct span {
+struct memory_span {
     struct range range;
     enum span_kind kind;
     struct context *context; /* NULL for a reservation, and for a pool's memory */
@@ -31,10 +31,10 @@ bool memory_is_foreign_variable(uint64_t address, const struct context *context)
 /* False, leaving the facts alone, unless the address is the device's, and has memory. */
 bool memory_describe(uint64_t address, struct pointer_facts *facts);
 
-CUresult memory_add_span(struct span span);
-struct span *memory_span_around(uint64_t address);
-struct span *memory_span_at(uint64_t address, enum span_kind kind);
-void memory_remove_span(struct span *span);
+CUresult memory_add_span(struct memory_span span);
+struct memory_span *memory_span_around(uint64_t address);
+struct memory_span *memory_span_at(uint64_t address, enum span_kind kind);
+void memory_remove_span(struct memory_span *span);
 
 /* Takes a list of their spans. */
 void memory_forget_variables(struct list *variables);

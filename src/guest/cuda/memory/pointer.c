@@ -155,7 +155,7 @@ CUresult api_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attribu
             pinned_map_if_small(address);
     struct pointer_facts facts;
     if (!describe(address, &facts)) {
-        const struct span *reservation = memory_span_around(address);
+        const struct memory_span *reservation = memory_span_around(address);
         facts.start = reservation ? reservation->range.start : 0;
         facts.size = reservation ? reservation->range.size : 0;
         facts.on_host = address;

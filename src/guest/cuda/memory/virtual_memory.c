@@ -55,8 +55,8 @@ CUresult api_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t align
         remote_address_reserve(&(struct address_reserve_request){size, alignment, hint}, &reply);
     if (status != CUDA_SUCCESS)
         return status;
-    status = memory_add_span(
-        (struct span){.range = {.start = reply.address, .size = size}, .kind = SPAN_RESERVATION});
+    status = memory_add_span((struct memory_span){.range = {.start = reply.address, .size = size},
+                                                  .kind = SPAN_RESERVATION});
     if (status == CUDA_SUCCESS)
         *address = reply.address;
     else
@@ -66,7 +66,7 @@ CUresult api_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t align
 
 CUresult api_cuMemAddressFree(CUdeviceptr address, size_t size)
 {
-    struct span *span = memory_span_at(address, SPAN_RESERVATION);
+    struct memory_span *span = memory_span_at(address, SPAN_RESERVATION);
     CUresult status = span ? remote_address_free(&(struct address_free_request){address, size})
                            : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)

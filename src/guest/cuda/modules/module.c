@@ -124,9 +124,10 @@ CUresult api_cuModuleGetFunction(CUfunction *handle, CUmodule module_handle, con
 
 static CUresult add_variable(struct module *module, uint64_t address, uint64_t size)
 {
-    CUresult status = memory_add_span((struct span){.range = {.start = address, .size = size},
-                                                    .kind = SPAN_VARIABLE,
-                                                    .context = module->object.context});
+    CUresult status =
+        memory_add_span((struct memory_span){.range = {.start = address, .size = size},
+                                             .kind = SPAN_VARIABLE,
+                                             .context = module->object.context});
     if (status == CUDA_SUCCESS)
         list_append(&module->variables, &memory_span_around(address)->link);
     return status;

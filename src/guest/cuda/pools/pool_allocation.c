@@ -116,7 +116,7 @@ static CUresult hand_out(struct piece *piece, uint64_t size, CUdeviceptr *addres
     struct pool *pool = piece->pool;
     /* On failure nothing says when the piece may be used, so it stays held. */
     pool->held += piece->size;
-    CUresult status = memory_add_span((struct span){
+    CUresult status = memory_add_span((struct memory_span){
         .range = {.start = piece->address, .size = size}, .kind = SPAN_ALLOCATION, .piece = piece});
     if (status != CUDA_SUCCESS)
         return status;
@@ -181,7 +181,7 @@ static bool awaits_last_owner(const struct piece *piece, const struct stream *st
 }
 
 /* NVIDIA's pools go on counting the memory as used, and so does this. */
-CUresult pool_free_now(struct span *span)
+CUresult pool_free_now(struct memory_span *span)
 {
     if (context_top() && !context_top()->opening)
         return CUDA_ERROR_CONTEXT_IS_DESTROYED;
@@ -200,7 +200,7 @@ CUresult pool_free_now(struct span *span)
     return CUDA_SUCCESS;
 }
 
-CUresult pool_free_in_order(struct span *span, struct stream *stream)
+CUresult pool_free_in_order(struct memory_span *span, struct stream *stream)
 {
     struct pool *pool = span->piece->pool;
     uint64_t size = span->piece->size;
@@ -214,7 +214,7 @@ CUresult pool_free_in_order(struct span *span, struct stream *stream)
     return CUDA_SUCCESS;
 }
 
-CUresult pool_free_plain_in_order(struct span *span, struct stream *stream)
+CUresult pool_free_plain_in_order(struct memory_span *span, struct stream *stream)
 {
     struct piece *piece = malloc(sizeof *piece);
     if (!piece)

@@ -10,8 +10,8 @@
 #define STATUS_MUST_WAIT ((CUresult)1023)
 
 /*
- * stream_for_work, for what occupies the GPU: kernels, graphs, cuBLAS, fills and device copies. It
- * may return STATUS_MUST_WAIT.
+ * stream_for_work, for what occupies the GPU: kernels, graphs, libraries' work, fills and
+ * device copies. It may return STATUS_MUST_WAIT.
  */
 CUresult gate_enter(uint32_t stream, CUstream *driver);
 

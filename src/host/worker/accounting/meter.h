@@ -12,7 +12,7 @@
 #include "host/ledger.h"
 #include "host/worker/driver/backend.h"
 
-/* A launch may first have to load code, as cuBLAS does, or wait for another thread's loading. */
+/* A launch may first have to load code, as libraries do, or wait for another thread's loading. */
 #define LOADING_TIME (120 * SECOND)
 /* A stream that has not moved for this long no longer takes up the others' room. */
 #define STALLED_AFTER (20 * MILLISECOND)

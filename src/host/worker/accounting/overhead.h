@@ -1,6 +1,6 @@
 /*
  * Charges the device memory that the driver takes by itself: for the bare context, and then for
- * modules and their variables, limits, cuBLAS and graphs. It is what NVML shows of this process
+ * modules and their variables, limits, libraries and graphs. It is what NVML shows of this process
  * beyond its allocations, or an estimate if that is more, as a driver may take the memory only
  * later. Dispatcher only.
  */

@@ -51,7 +51,7 @@ void context_release_primary(CUdevice device)
     backend.cuDevicePrimaryCtxRelease_v2(device);
     if (--primary_holders[device])
         return;
-    /* A library may hold it too, as cuBLAS does for good, and so keep its limits and memory. */
+    /* A library may hold it too, even for good, and so keep its limits and memory. */
     backend.cuDevicePrimaryCtxReset_v2(device);
     context_limits_reset(device);
     overhead_forget_primary(device);
@@ -60,7 +60,7 @@ void context_release_primary(CUdevice device)
 static void destroy_context(struct object *object)
 {
     /* Users go before what they use. */
-    static const enum handle_type order[] = {HANDLE_EXECUTABLE, HANDLE_GRAPH, HANDLE_BLAS,
+    static const enum handle_type order[] = {HANDLE_EXECUTABLE, HANDLE_GRAPH, HANDLE_LIBRARY_OBJECT,
                                              HANDLE_STREAM,     HANDLE_EVENT, HANDLE_MODULE};
     struct context *context = (struct context *)object;
     if (context->meter)

@@ -94,7 +94,7 @@ void call_answer(struct call *call, CUresult status)
 static bool continues_batch(uint16_t number)
 {
     return number == MESSAGE_LAUNCH || number == MESSAGE_EXECUTABLE_LAUNCH ||
-           number == MESSAGE_BLAS_GEMM || number == MESSAGE_BLAS_ROUTINE;
+           number == MESSAGE_LIBRARY_CALL || number == MESSAGE_LIBRARY_CALL_IN_ORDER;
 }
 
 /* What the driver's queue has to take for it. The guest's events can all be slept on. */
@@ -113,8 +113,8 @@ static unsigned places_for(const struct message *message)
      */
     case MESSAGE_STREAM_SYNCHRONIZE:
         return message->stream->own == CU_STREAM_LEGACY ? 0 : PLACES_PER_SIGNAL;
-    case MESSAGE_BLAS_GEMM:
-    case MESSAGE_BLAS_ROUTINE:
+    case MESSAGE_LIBRARY_CALL:
+    case MESSAGE_LIBRARY_CALL_IN_ORDER:
         return PLACES_PER_SIGNAL / 4;
     case MESSAGE_STREAM_DESTROY:
     case MESSAGE_STREAM_QUERY:

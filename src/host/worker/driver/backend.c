@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/fatbin.h"
@@ -20,25 +21,19 @@ struct symbol {
 
 struct part {
     const struct symbol *symbols; /* ends with no name */
-    const char *nvidia_files[5];
+    const char *nvidia_file;
     const char *remedy;
 };
 
 static const struct part driver_part = {
     (const struct symbol[]){DRIVER_FUNCTIONS(SYMBOL){0}},
-    {"libcuda.so.1"},
+    "libcuda.so.1",
     "Install NVIDIA's driver for CUDA 12.4 or later on the host.",
 };
 static const struct part nvml_part = {
     (const struct symbol[]){NVML_FUNCTIONS(SYMBOL){0}},
-    {"libnvidia-ml.so.1"},
+    "libnvidia-ml.so.1",
     "Install NVML, which comes with NVIDIA's driver, on the host.",
-};
-static const struct part blas_part = {
-    (const struct symbol[]){BLAS_FUNCTIONS(SYMBOL){0}},
-    {"libcublas.so.13", "/usr/local/cuda/lib64/libcublas.so.13", "libcublas.so.12",
-     "/usr/local/cuda/lib64/libcublas.so.12"},
-    "Install cuBLAS on the host, or add its folder to vgpud's LD_LIBRARY_PATH.",
 };
 
 static const struct {
@@ -57,17 +52,12 @@ static struct error latest_complaint;
 
 static void *open_part(const struct part *part, struct error *error)
 {
-    const char *const embedded[] = {embedded_library, NULL};
-    const char *const *files = *embedded_library ? embedded : part->nvidia_files;
-    for (size_t i = 0; files[i]; i++) {
-        void *library = dlopen(files[i], RTLD_NOW | RTLD_LOCAL);
-        if (library)
-            return library;
-        if (i == 0)
-            fail(error, "%s. %s", dlerror(),
-                 *embedded_library ? "Build or install vgpu again." : part->remedy);
-    }
-    return NULL;
+    void *library =
+        dlopen(*embedded_library ? embedded_library : part->nvidia_file, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        fail(error, "%s. %s", dlerror(),
+             *embedded_library ? "Build or install vgpu again." : part->remedy);
+    return library;
 }
 
 static void *load_part(const struct part *part, struct error *error)
@@ -76,7 +66,7 @@ static void *load_part(const struct part *part, struct error *error)
     for (const struct symbol *symbol = part->symbols; library && symbol->name; symbol++) {
         void *function = dlsym(library, symbol->name);
         if (!function) {
-            fail(error, "%s has no %s. %s", part->nvidia_files[0], symbol->name, part->remedy);
+            fail(error, "%s has no %s. %s", part->nvidia_file, symbol->name, part->remedy);
             return NULL;
         }
         memcpy((char *)&backend + symbol->offset, &function, sizeof function);
@@ -177,14 +167,25 @@ bool backend_load_nvml(const char *name, struct error *error)
     return choose(name, error) && start_nvml(error);
 }
 
-bool backend_load_blas(struct error *error)
+void *backend_open_library(const char *title, const char *const *sonames, struct error *error)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static bool loaded;
-    pthread_mutex_lock(&lock);
-    bool ready = loaded = loaded || load_part(&blas_part, error);
-    pthread_mutex_unlock(&lock);
-    return ready;
+    if (*embedded_library)
+        return open_part(&driver_part, error);
+    static const char *const folders[] = {"", "/usr/local/cuda/lib64/"};
+    struct error first = {0};
+    for (size_t i = 0; sonames[i / COUNT_OF(folders)]; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s%s", folders[i % COUNT_OF(folders)],
+                 sonames[i / COUNT_OF(folders)]);
+        void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        if (library)
+            return library;
+        if (i == 0)
+            fail(&first, "%s", dlerror());
+    }
+    fail(error, "%s. Install %s on the host, or add its folder to vgpud's LD_LIBRARY_PATH.",
+         first.text, title);
+    return NULL;
 }
 
 const char *backend_error_name(CUresult status)

@@ -1,5 +1,5 @@
 /*
- * The one table through which the worker calls a driver, cuBLAS and NVML, filled by dlopen.
+ * The one table through which the worker calls a driver and NVML, filled by dlopen.
  * Nothing above it knows which backend it has. The libraries stay loaded until the process ends.
  */
 #pragma once
@@ -8,7 +8,6 @@
 #include <nvml.h>
 
 #include "base/error.h"
-#include "host/worker/libraries/blas_functions.h"
 
 /* The header names a later version, which drivers before 12.8 lack. */
 #undef cuEventElapsedTime
@@ -57,7 +56,6 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
 
 struct backend {
     DRIVER_FUNCTIONS(BACKEND_MEMBER)
-    BLAS_FUNCTIONS(BACKEND_MEMBER)
     NVML_FUNCTIONS(BACKEND_MEMBER)
     unsigned image_kinds; /* a set of image_kind */
 };
@@ -73,8 +71,8 @@ bool backend_load(const char *name, struct error *error);
 /* Only NVML. */
 bool backend_load_nvml(const char *name, struct error *error);
 
-/* cuBLAS is large, so it is loaded on first use. Safe from any thread. */
-bool backend_load_blas(struct error *error);
+/* The first of these that the host has, or the backend's own stand-in for them. From any thread. */
+void *backend_open_library(const char *title, const char *const *sonames, struct error *error);
 
 /* Moves out the driver's latest complaint, if it has made one since the last call. */
 bool backend_take_complaint(struct error *complaint);

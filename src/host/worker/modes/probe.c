@@ -5,6 +5,7 @@
 #include "base/resident.h"
 #include "host/worker/driver/backend.h"
 #include "host/worker/driver/hmm.h"
+#include "host/worker/libraries/library.h"
 #include "host/worker/modes/device_files.h"
 
 static const char empty_kernel[] = ".version 7.0\n.target sm_52\n.address_size 64\n"
@@ -83,5 +84,5 @@ enum probe_status probe_backend(const char *name, struct probe_report *report)
     if (!succeeded(backend.cuModuleLoadDataEx(&module, empty_kernel, 0, NULL, NULL),
                    "the driver cannot compile PTX", report))
         return PROBE_NO_COMPILER;
-    return backend_load_blas(&report->problem) ? PROBE_WORKS : PROBE_NO_CUBLAS;
+    return libraries_load_expected(&report->problem) ? PROBE_WORKS : PROBE_NO_LIBRARY;
 }

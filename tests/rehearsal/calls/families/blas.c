@@ -1,9 +1,8 @@
-/* cuBLAS. Every routine that vgpu's own list has gets a row, by its family. */
+/* cuBLAS. Each routine gets a row, by its family. */
 #include "blas_arguments.h"
 /* After cuBLAS's own header. */
-#include "base/blas_half.h"
+#include "api/cublas/halves.h"
 #include "buffers.h"
-#include "protocol/blas_routines.h"
 #include "streams.h"
 
 /* NVIDIA's trsv sets itself up for each new stream with a call that spoils others' captures. */
@@ -135,16 +134,72 @@ ABSORBED(RARE, cublasGetMatrixAsync, COUNT, COUNT, ELEMENT_SIZE, DOWN, stream())
     MATRIX(1, UNCHECKED), MATRIX(2, UNCHECKED)
 #define DGMM SIDE, SIZES, MATRIX(0, UNCHECKED), RUN(1), MATRIX(2, UNCHECKED)
 
-#define ROUTINE(_, number, name, family, ...) ABSORBED(RARE, name, handle_for(#family), family);
-BLAS_ROUTINES(ROUTINE, )
-/* clang-format on */
+#define ROUTINE(name, family) ABSORBED(RARE, name, handle_for(#family), family);
+ROUTINE(cublasSscal_v2, SCAL) ROUTINE(cublasDscal_v2, SCAL) ROUTINE(cublasCscal_v2, SCAL)
+ROUTINE(cublasZscal_v2, SCAL) ROUTINE(cublasCsscal_v2, SCAL) ROUTINE(cublasZdscal_v2, SCAL)
+ROUTINE(cublasSaxpy_v2, AXPY) ROUTINE(cublasDaxpy_v2, AXPY) ROUTINE(cublasCaxpy_v2, AXPY)
+ROUTINE(cublasZaxpy_v2, AXPY)
+ROUTINE(cublasScopy_v2, COPY) ROUTINE(cublasDcopy_v2, COPY) ROUTINE(cublasCcopy_v2, COPY)
+ROUTINE(cublasZcopy_v2, COPY)
+ROUTINE(cublasSswap_v2, SWAP) ROUTINE(cublasDswap_v2, SWAP) ROUTINE(cublasCswap_v2, SWAP)
+ROUTINE(cublasZswap_v2, SWAP)
+ROUTINE(cublasSrot_v2, ROT) ROUTINE(cublasDrot_v2, ROT) ROUTINE(cublasCsrot_v2, ROT)
+ROUTINE(cublasZdrot_v2, ROT)
+ROUTINE(cublasSdot_v2, DOT) ROUTINE(cublasDdot_v2, DOT) ROUTINE(cublasCdotu_v2, DOT)
+ROUTINE(cublasZdotu_v2, DOT) ROUTINE(cublasCdotc_v2, DOT) ROUTINE(cublasZdotc_v2, DOT)
+ROUTINE(cublasSnrm2_v2, REDUCE) ROUTINE(cublasDnrm2_v2, REDUCE) ROUTINE(cublasScnrm2_v2, REDUCE)
+ROUTINE(cublasDznrm2_v2, REDUCE) ROUTINE(cublasSasum_v2, REDUCE) ROUTINE(cublasDasum_v2, REDUCE)
+ROUTINE(cublasScasum_v2, REDUCE) ROUTINE(cublasDzasum_v2, REDUCE) ROUTINE(cublasIsamax_v2, REDUCE)
+ROUTINE(cublasIdamax_v2, REDUCE) ROUTINE(cublasIcamax_v2, REDUCE) ROUTINE(cublasIzamax_v2, REDUCE)
+ROUTINE(cublasIsamin_v2, REDUCE) ROUTINE(cublasIdamin_v2, REDUCE) ROUTINE(cublasIcamin_v2, REDUCE)
+ROUTINE(cublasIzamin_v2, REDUCE)
+ROUTINE(cublasSgemv_v2, GEMV) ROUTINE(cublasDgemv_v2, GEMV) ROUTINE(cublasCgemv_v2, GEMV)
+ROUTINE(cublasZgemv_v2, GEMV)
+ROUTINE(cublasSgemvBatched, GEMV_BATCHED) ROUTINE(cublasDgemvBatched, GEMV_BATCHED)
+ROUTINE(cublasCgemvBatched, GEMV_BATCHED) ROUTINE(cublasZgemvBatched, GEMV_BATCHED)
+ROUTINE(cublasSgemvStridedBatched, GEMV_STRIDED) ROUTINE(cublasDgemvStridedBatched, GEMV_STRIDED)
+ROUTINE(cublasCgemvStridedBatched, GEMV_STRIDED) ROUTINE(cublasZgemvStridedBatched, GEMV_STRIDED)
+ROUTINE(cublasSger_v2, GER) ROUTINE(cublasDger_v2, GER) ROUTINE(cublasCgeru_v2, GER)
+ROUTINE(cublasZgeru_v2, GER) ROUTINE(cublasCgerc_v2, GER) ROUTINE(cublasZgerc_v2, GER)
+ROUTINE(cublasSsymv_v2, SYMV) ROUTINE(cublasDsymv_v2, SYMV) ROUTINE(cublasCsymv_v2, SYMV)
+ROUTINE(cublasZsymv_v2, SYMV)
+ROUTINE(cublasSsyr_v2, SYR) ROUTINE(cublasDsyr_v2, SYR) ROUTINE(cublasCsyr_v2, SYR)
+ROUTINE(cublasZsyr_v2, SYR)
+ROUTINE(cublasStrmv_v2, TRMV) ROUTINE(cublasDtrmv_v2, TRMV) ROUTINE(cublasCtrmv_v2, TRMV)
+ROUTINE(cublasZtrmv_v2, TRMV) ROUTINE(cublasStrsv_v2, TRMV) ROUTINE(cublasDtrsv_v2, TRMV)
+ROUTINE(cublasCtrsv_v2, TRMV) ROUTINE(cublasZtrsv_v2, TRMV)
+ROUTINE(cublasSsymm_v2, SYMM) ROUTINE(cublasDsymm_v2, SYMM) ROUTINE(cublasCsymm_v2, SYMM)
+ROUTINE(cublasZsymm_v2, SYMM)
+ROUTINE(cublasSsyrk_v2, SYRK) ROUTINE(cublasDsyrk_v2, SYRK) ROUTINE(cublasCsyrk_v2, SYRK)
+ROUTINE(cublasZsyrk_v2, SYRK)
+ROUTINE(cublasSsyr2k_v2, SYR2K) ROUTINE(cublasDsyr2k_v2, SYR2K) ROUTINE(cublasCsyr2k_v2, SYR2K)
+ROUTINE(cublasZsyr2k_v2, SYR2K)
+ROUTINE(cublasStrmm_v2, TRMM) ROUTINE(cublasDtrmm_v2, TRMM) ROUTINE(cublasCtrmm_v2, TRMM)
+ROUTINE(cublasZtrmm_v2, TRMM)
+ROUTINE(cublasStrsm_v2, TRSM) ROUTINE(cublasDtrsm_v2, TRSM) ROUTINE(cublasCtrsm_v2, TRSM)
+ROUTINE(cublasZtrsm_v2, TRSM)
+ROUTINE(cublasStrsmBatched, TRSM_BATCHED) ROUTINE(cublasDtrsmBatched, TRSM_BATCHED)
+ROUTINE(cublasCtrsmBatched, TRSM_BATCHED) ROUTINE(cublasZtrsmBatched, TRSM_BATCHED)
+ROUTINE(cublasSgeam, GEAM) ROUTINE(cublasDgeam, GEAM) ROUTINE(cublasCgeam, GEAM)
+ROUTINE(cublasZgeam, GEAM)
+ROUTINE(cublasSdgmm, DGMM) ROUTINE(cublasDdgmm, DGMM) ROUTINE(cublasCdgmm, DGMM)
+ROUTINE(cublasZdgmm, DGMM)
+ROUTINE(cublasHgemm, GEMM) ROUTINE(cublasSgemm_v2, GEMM) ROUTINE(cublasDgemm_v2, GEMM)
+ROUTINE(cublasCgemm_v2, GEMM) ROUTINE(cublasZgemm_v2, GEMM)
+ROUTINE(cublasHgemmBatched, GEMM_BATCHED) ROUTINE(cublasSgemmBatched, GEMM_BATCHED)
+ROUTINE(cublasDgemmBatched, GEMM_BATCHED) ROUTINE(cublasCgemmBatched, GEMM_BATCHED)
+ROUTINE(cublasZgemmBatched, GEMM_BATCHED)
+ROUTINE(cublasHgemmStridedBatched, GEMM_STRIDED) ROUTINE(cublasSgemmStridedBatched, GEMM_STRIDED)
+ROUTINE(cublasDgemmStridedBatched, GEMM_STRIDED) ROUTINE(cublasCgemmStridedBatched, GEMM_STRIDED)
+ROUTINE(cublasZgemmStridedBatched, GEMM_STRIDED)
+    /* clang-format on */
 
-/*
- * Integers are left out. Which shapes of their sums work depends on the GPU, and for a small
- * product into floats cuBLAS picks different kernels in different programs, given the same
- * arguments.
- */
-static const struct types {
+    /*
+     * Integers are left out. Which shapes of their sums work depends on the GPU, and for a small
+     * product into floats cuBLAS picks different kernels in different programs, given the same
+     * arguments.
+     */
+    static const struct types {
     cudaDataType input, output;
     int compute[3];
 } all_types[] = {

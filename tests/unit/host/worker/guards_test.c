@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "protocol/blas_routines.h"
 #include "raw_guest.h"
 #include "testing.h"
 
@@ -179,65 +178,6 @@ static void unknown_short_and_premature_commands_end_the_worker(void **state)
     assert_worker_gave_up();
 }
 
-#define ROUTINE_NUMBER(_, number, name, ...) NUMBER_##name = (number),
-enum {
-    BLAS_ROUTINES(ROUTINE_NUMBER, )
-};
-
-static CUresult queue_routine(uint32_t routine, bool on_device, uint64_t scalar, uint64_t result)
-{
-    uint64_t vector = allocate(4);
-    return QUEUE(guest, BLAS_ROUTINE, blas_routine, .stream = STREAM, .blas = FREE_ID,
-                 .settings.scalars_on_device = on_device, .routine = routine, .alpha = {scalar},
-                 .n = 1, .operands = {vector}, .steps = {1}, .result = result);
-}
-
-static void cublas_scalars_and_results_are_never_the_workers_own_memory(void **state)
-{
-    (void)state;
-    const uint64_t device = allocate(4), elsewhere = (uintptr_t)&raw;
-    assert_int_equal(CALL(guest, BLAS_CREATE, blas_create, CONTEXT, FREE_ID), CUDA_SUCCESS);
-    assert_int_equal(queue_routine(NUMBER_cublasSasum_v2, true, 0, device), CUDA_SUCCESS);
-    assert_int_equal(queue_routine(NUMBER_cublasSasum_v2, false, 0, device),
-                     CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(queue_routine(NUMBER_cublasSasum_v2, true, 0, elsewhere),
-                     CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(queue_routine(NUMBER_cublasSscal_v2, true, device, 0), CUDA_SUCCESS);
-    assert_int_equal(queue_routine(NUMBER_cublasSscal_v2, true, elsewhere, 0),
-                     CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(queue_routine(0, true, 0, 0), CUDA_ERROR_NOT_SUPPORTED);
-    assert_int_equal(queue_routine(UINT32_MAX, true, 0, 0), CUDA_ERROR_NOT_SUPPORTED);
-}
-
-static CUresult scale_with_workspace(uint64_t workspace, uint64_t size)
-{
-    uint64_t vector = allocate(4);
-    return QUEUE(guest, BLAS_ROUTINE, blas_routine, .stream = STREAM, .blas = FREE_ID,
-                 .settings = {workspace, size, .has_workspace = true},
-                 .routine = NUMBER_cublasSscal_v2, .n = 1, .operands = {vector}, .steps = {1});
-}
-
-/* cuBLAS refuses this routine's output only if it is NULL. */
-static CUresult update_matrix(uint64_t output)
-{
-    uint64_t factor = allocate(4);
-    return QUEUE(guest, BLAS_ROUTINE, blas_routine, .stream = STREAM, .blas = FREE_ID,
-                 .routine = NUMBER_cublasSsyrk_v2, .n = 1, .k = 1, .operands = {factor, output},
-                 .steps = {1, 1});
-}
-
-static void cublas_workspaces_and_operands_are_never_the_workers_own_memory(void **state)
-{
-    (void)state;
-    const uint64_t device = allocate(256), elsewhere = (uintptr_t)&raw;
-    assert_int_equal(CALL(guest, BLAS_CREATE, blas_create, CONTEXT, FREE_ID), CUDA_SUCCESS);
-    assert_int_equal(scale_with_workspace(device, 256), CUDA_SUCCESS);
-    assert_int_equal(scale_with_workspace(elsewhere, 256), CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(scale_with_workspace(device, UINT64_MAX), CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(update_matrix(device), CUDA_SUCCESS);
-    assert_int_equal(update_matrix(elsewhere), CUDA_ERROR_INVALID_VALUE);
-}
-
 static void a_version_mismatch_says_which_side_to_upgrade(void **state)
 {
     (void)state;
@@ -287,8 +227,6 @@ int main(void)
         IN_SESSION(slots_and_pins_stay_in_their_part_of_the_arena),
         IN_SESSION(allocations_cannot_be_unmapped_or_freed_twice),
         IN_SESSION(images_that_point_past_their_end_are_refused),
-        IN_SESSION(cublas_scalars_and_results_are_never_the_workers_own_memory),
-        IN_SESSION(cublas_workspaces_and_operands_are_never_the_workers_own_memory),
         IN_SESSION(a_capture_cannot_draw_in_another_contexts_stream),
         IN_SESSION(work_that_another_contexts_capture_refuses_is_only_an_error),
         IN_SESSION(the_quota_holds_whatever_the_guest_sends),

@@ -40,8 +40,8 @@ static struct list other_streams = {&other_streams, &other_streams};
 /* Blocking calls that wait for held work, and are in no stream themselves. */
 static struct list syncs = {&syncs, &syncs};
 
-/* A guest asks for a verdict straight after the call. These are compared, and never followed. */
-static const struct stream *latest_blas_stream, *awaiting_verdict;
+/* A guest asks for a status straight after the call. These are compared, and never followed. */
+static const struct stream *latest_library_stream, *awaiting_status;
 
 static uint64_t last_number, size;
 static struct charge charge = {.kind = CHARGE_HELD};
@@ -101,18 +101,23 @@ static bool context_has_earlier(const struct context *context, uint64_t number)
     return false;
 }
 
+static bool is_library_call(uint16_t number)
+{
+    return number == MESSAGE_LIBRARY_CALL || number == MESSAGE_LIBRARY_CALL_IN_ORDER;
+}
+
 /* Its object is the first that is no stream. Later commands that name it may have to follow. */
 static bool changes_object(uint16_t number)
 {
     return number == MESSAGE_EVENT_RECORD || number == MESSAGE_EXECUTABLE_LAUNCH ||
-           number == MESSAGE_BLAS_GEMM || number == MESSAGE_BLAS_ROUTINE;
+           is_library_call(number);
 }
 
 /* CUDA runs an executable's launches in order, whatever their streams. */
 static bool follows_object(uint16_t number)
 {
     return number == MESSAGE_STREAM_WAIT_EVENT || number == MESSAGE_EVENT_SYNCHRONIZE ||
-           number == MESSAGE_EXECUTABLE_LAUNCH;
+           number == MESSAGE_EXECUTABLE_LAUNCH || number == MESSAGE_LIBRARY_CALL_IN_ORDER;
 }
 
 static struct hold *object_of(const struct held *held)
@@ -171,7 +176,9 @@ static enum standing standing_in_stream(const struct message *message)
     }
     if (stream->stand_in || number == MESSAGE_CAPTURE_END ||
         (context_enter(stream->object.context) == CUDA_SUCCESS && stream_is_capturing(stream)))
-        return STANDING_FREE;
+        return number == MESSAGE_LIBRARY_CALL_IN_ORDER && is_changing(message->handles[1])
+                   ? STANDING_PRESSING
+                   : STANDING_FREE;
     if (list_empty(&stream->held) && !follows_implicitly(stream, UINT64_MAX) &&
         !(follows_object(number) && is_changing(message->handles[1])))
         return STANDING_FREE;
@@ -182,7 +189,7 @@ static enum standing standing_in_stream(const struct message *message)
 
 enum standing backlog_standing(const struct message *message)
 {
-    awaiting_verdict = message->number == MESSAGE_BLAS_VERDICT ? latest_blas_stream : NULL;
+    awaiting_status = message->number == MESSAGE_LIBRARY_STATUS ? latest_library_stream : NULL;
     if (message->stream)
         return standing_in_stream(message);
     if (!message->is_sound)
@@ -198,12 +205,12 @@ enum standing backlog_standing(const struct message *message)
         return is_changing(ids[0]) ? STANDING_NOT_READY : STANDING_FREE;
     case MESSAGE_EVENT_ELAPSED:
         return is_changing(ids[0]) || is_changing(ids[1]) ? STANDING_NOT_READY : STANDING_FREE;
-    case MESSAGE_BLAS_VERDICT:
+    case MESSAGE_LIBRARY_STATUS:
         return is_changing(ids[0]) ? STANDING_PRESSING : STANDING_FREE;
     case MESSAGE_CONTEXT_CLOSE:
         return handles_are_held(handle_get(ids[0])) ? STANDING_PRESSING : STANDING_FREE;
-    case MESSAGE_BLAS_DESTROY:
-        return handle_held(ids[0]) || could_strand_a_kernel() ? STANDING_PRESSING : STANDING_FREE;
+    case MESSAGE_LIBRARY_DESTROY:
+        return is_changing(ids[0]) ? STANDING_PRESSING : STANDING_FREE;
     case MESSAGE_MODULE_FUNCTION:
     case MESSAGE_MODULE_GLOBAL:
     case MESSAGE_MODULE_UNLOAD:
@@ -291,8 +298,8 @@ void backlog_add(const struct message *message)
         object->last_change = held->number;
     if (message->number == MESSAGE_EVENT_RECORD)
         event_forget_capture(message->handles[1]);
-    if (message->number == MESSAGE_BLAS_GEMM || message->number == MESSAGE_BLAS_ROUTINE)
-        latest_blas_stream = message->stream;
+    if (is_library_call(message->number))
+        latest_library_stream = message->stream;
     size += size_of(held);
     charge_growth();
     if (message->stream &&
@@ -397,7 +404,7 @@ static bool advance_syncs(bool (*try_to_serve)(const struct message *))
 bool backlog_advance(bool (*try_to_serve)(const struct message *message), bool is_pressed)
 {
     gate_end_batch();
-    gate_begin_review(is_pressed, is_pressed ? awaiting_verdict : NULL);
+    gate_begin_review(is_pressed, is_pressed ? awaiting_status : NULL);
     streams_use_stand_ins(false);
     bool any = advance_streams(&legacy_streams, try_to_serve);
     any |= advance_streams(&other_streams, try_to_serve);

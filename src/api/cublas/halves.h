@@ -1,6 +1,7 @@
-/* cuBLAS's products of halves, which NVIDIA's header declares for C++ only. It comes first. */
+/* cuBLAS's products of halves, which NVIDIA's header declares for C++ only. */
 #pragma once
 
+#include <cublas_v2.h>
 #include <stdint.h>
 
 cublasStatus_t cublasHgemm(cublasHandle_t handle, cublasOperation_t transa,
@@ -15,6 +16,6 @@ cublasStatus_t cublasHgemmStridedBatched(cublasHandle_t handle, cublasOperation_
                                          int ldc, long long strideC, int batchCount);
 cublasStatus_t cublasHgemmBatched(cublasHandle_t handle, cublasOperation_t transa,
                                   cublasOperation_t transb, int m, int n, int k,
-                                  const uint16_t *alpha, const uint16_t *const A[], int lda,
-                                  const uint16_t *const B[], int ldb, const uint16_t *beta,
-                                  uint16_t *const C[], int ldc, int batchCount);
+                                  const uint16_t *alpha, const uint16_t *const Aarray[], int lda,
+                                  const uint16_t *const Barray[], int ldb, const uint16_t *beta,
+                                  uint16_t *const Carray[], int ldc, int batchCount);

@@ -1,0 +1,7 @@
+/* What the conditions in this folder ask of the guest's library. */
+#pragma once
+
+#include <cublas_v2.h>
+
+/* Of the handle's device, or 0 if it is no handle. */
+int multiprocessors_of(cublasHandle_t handle);

@@ -1,0 +1,115 @@
+#include "guest/cuda/libraries/forward.h"
+
+#include "guest/cuda/contexts/primary_context.h"
+#include "guest/cuda/entry.h"
+#include "guest/cuda/libraries/arguments.h"
+#include "guest/cuda/libraries/jobs.h"
+#include "guest/cuda/libraries/queued.h"
+
+/* A lookup of the object itself has failed. A stream's bad handle is a failure like any other. */
+#define STATUS_NO_OBJECT CUDA_ERROR_NOT_FOUND
+
+static int32_t translate(const struct described_statuses *own, CUresult result, bool was_starting)
+{
+    switch (result) {
+    case STATUS_NO_OBJECT:
+        return own->bad_handle;
+    case CUDA_ERROR_INVALID_VALUE:
+        return own->invalid;
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return own->out_of_memory;
+    case CUDA_ERROR_NOT_SUPPORTED:
+        return own->unsupported;
+    case CUDA_ERROR_SHARED_OBJECT_INIT_FAILED:
+    case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
+        return own->not_started;
+    case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
+        return was_starting ? own->not_started : own->uncapturable;
+    default:
+        return was_starting ? own->not_started : own->failed;
+    }
+}
+
+/* The object, if the call names one, and the context in which the call is made. */
+static CUresult find_place(const struct forwarded *request, bool names_object,
+                           struct library_object **object, struct context **context)
+{
+    if (!names_object)
+        return context_current(context);
+    *object = library_object_of(request);
+    if (!*object)
+        return STATUS_NO_OBJECT;
+    *context = (*object)->object.context;
+    return CUDA_SUCCESS;
+}
+
+static CUresult serve(const struct forwarded *request, bool names_object, int32_t *status)
+{
+    const struct described_call *call = &request->library->calls[request->call];
+    struct library_object *object = NULL;
+    struct context *context;
+    const struct opened_library *library;
+    for (;;) {
+        CUresult result = find_place(request, names_object, &object, &context);
+        if (result != CUDA_SUCCESS)
+            return result;
+        if (call->kind == CALL_DESTROY)
+            return strcmp(object->kind->type, call->object->type) ? STATUS_NO_OBJECT
+                                                                  : library_destroy(object, status);
+        if ((library = library_opened(request->library)))
+            break;
+        if ((result = library_open(request->library, context)) != CUDA_SUCCESS)
+            return result;
+    }
+    if (!request->is_valid)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!library_offers(library, call))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (call->kind == CALL_SETTING) {
+        library_object_set(object, request);
+        return CUDA_SUCCESS;
+    }
+    if (call->kind == CALL_QUEUED)
+        return calls_fault() ? calls_fault() : library_queue(library, object, request, status);
+    if (call->object && !names_object)
+        return library_create(library, context, request, status);
+    return library_ask(library, context, object, request, status);
+}
+
+int32_t library_forward(const struct forwarded *request)
+{
+    const struct described_statuses *own = &request->library->statuses;
+    bool names_object =
+        parameter_with_role(&request->library->calls[request->call], ROLE_OBJECT) >= 0;
+    uint64_t context;
+    CUresult result = names_object ? CUDA_SUCCESS : primary_need_context(&context);
+    if (result != CUDA_SUCCESS)
+        return result == CUDA_ERROR_OUT_OF_MEMORY ? own->out_of_memory : own->not_started;
+    if (enter_query() != CUDA_SUCCESS)
+        return names_object ? own->bad_handle : own->not_started;
+    int32_t status = 0;
+    result = leave(serve(request, names_object, &status));
+    return result == CUDA_SUCCESS ? status : translate(own, result, !names_object);
+}
+
+int32_t library_recall(const struct forwarded *request)
+{
+    const struct described_statuses *own = &request->library->statuses;
+    if (enter_query() != CUDA_SUCCESS)
+        return own->bad_handle;
+    const struct library_object *object = library_object_of(request);
+    if (object)
+        library_object_recall(object, request);
+    leave(CUDA_SUCCESS);
+    return !object ? own->bad_handle : request->is_valid ? 0 : own->invalid;
+}
+
+const struct device_info *library_object_device(const void *handle)
+{
+    if (enter_query() != CUDA_SUCCESS)
+        return NULL;
+    const struct object *object = object_find(handle, HANDLE_LIBRARY_OBJECT);
+    const struct device_info *device = object && object->context ? object->context->device : NULL;
+    leave(CUDA_SUCCESS);
+    return device;
+}

@@ -1,0 +1,16 @@
+/* A described library's blocking calls. Each gives up the lock, and sets the library's own status.
+ */
+#pragma once
+
+#include "guest/cuda/libraries/library.h"
+#include "guest/cuda/libraries/object.h"
+
+/* The object is the one that the call names, or NULL. */
+CUresult library_ask(const struct opened_library *library, struct context *context,
+                     const struct library_object *object, const struct forwarded *request,
+                     int32_t *status);
+
+CUresult library_create(const struct opened_library *library, struct context *context,
+                        const struct forwarded *request, int32_t *status);
+
+CUresult library_destroy(struct library_object *object, int32_t *status);

@@ -1,0 +1,155 @@
+/* A described library's slow calls, each on a thread: making and destroying objects, and queries.
+ */
+#include <stdlib.h>
+
+#include "generated/handlers.h"
+#include "host/worker/accounting/overhead.h"
+#include "host/worker/core/context.h"
+#include "host/worker/core/job.h"
+#include "host/worker/core/session.h"
+#include "host/worker/libraries/arguments.h"
+#include "host/worker/libraries/object.h"
+
+#define MOST_HOST_BYTES_IN_JOBS (32 * MIB)
+
+struct library_job {
+    struct job job;
+    struct routine routine;
+    uint32_t new_id;
+    struct hold *hold; /* of the object that it names, if any */
+    int32_t status;
+    struct arguments arguments;
+};
+
+static size_t host_bytes;
+
+static CUresult run(struct job *base)
+{
+    struct library_job *job = (struct library_job *)base;
+    job->status = routine_run(job->routine, job->arguments.words);
+    return CUDA_SUCCESS;
+}
+
+static bool makes_object(const struct described_call *described)
+{
+    for (unsigned i = 0; i < described->parameter_count; i++)
+        if (described->parameters[i].role == ROLE_NEW)
+            return true;
+    return false;
+}
+
+static CUresult finish(struct job *base, CUresult result)
+{
+    /* The reply is sent before another job finishes. */
+    static struct buffer outputs;
+    struct library_job *job = (struct library_job *)base;
+    struct call *call = &base->call;
+    if (result == CUDA_SUCCESS && job->status)
+        result = library_find_fault(call);
+    else if (result == CUDA_SUCCESS && makes_object(job->routine.call))
+        result = library_object_adopt(call, job->new_id, job->routine, job->arguments.made);
+    if (result == CUDA_SUCCESS && !arguments_take_outputs(&job->arguments, &outputs))
+        session_end("out of memory for a library's answer");
+    write_reply_header(&call->reply, call->tag, CUDA_SUCCESS);
+    encode_library_job_reply(
+        &call->reply, &(struct library_job_reply){job->status, {outputs.data, outputs.size}});
+    host_bytes -= job->arguments.host_size + sizeof *job;
+    arguments_free(&job->arguments);
+    if (job->hold)
+        hold_release(job->hold);
+    return result;
+}
+
+static CUresult prepare(struct library_job *job, struct call *call,
+                        const struct library_job_request *request)
+{
+    const struct described_call *described = job->routine.call;
+    struct reader reader = {.next = request->arguments.data, .left = request->arguments.size};
+    CUresult status = arguments_decode(&job->arguments, call, described, false, &reader);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (host_bytes + job->arguments.host_size > MOST_HOST_BYTES_IN_JOBS)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!described->object)
+        return CUDA_SUCCESS;
+    if (makes_object(described)) {
+        /* What could not be destroyed is not made. */
+        struct routine destructor;
+        job->new_id = request->object;
+        return routine_find(request->library, described->object->destroy, &destructor)
+                   ? CUDA_SUCCESS
+                   : CUDA_ERROR_NOT_SUPPORTED;
+    }
+    const struct library_object *object = library_object_for(call, request->object, described);
+    if (!object)
+        return CUDA_ERROR_INVALID_HANDLE;
+    arguments_give(&job->arguments, object->handle, NULL);
+    job->hold = handle_hold(request->object);
+    return job->hold ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult handle_library_job(struct call *call, const struct library_job_request *request,
+                            struct library_job_reply *reply)
+{
+    (void)reply;
+    static const struct job_kind kind = {.run = run, .finish = finish};
+    struct routine routine;
+    if (!routine_find(request->library, request->call, &routine) || routine.call->kind != CALL_JOB)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    struct library_job *job = calloc(1, sizeof *job);
+    if (!job)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    job->routine = routine;
+    CUresult status = prepare(job, call, request);
+    if (status != CUDA_SUCCESS) {
+        arguments_free(&job->arguments);
+        free(job);
+        return status;
+    }
+    host_bytes += job->arguments.host_size + sizeof *job;
+    return job_start(&job->job, &kind, call);
+}
+
+/* A library waits for the device before it frees what its object holds. */
+struct destruction {
+    struct job job;
+    struct routine routine;
+    uint64_t handle;
+    bool has_run;
+    struct library_destroy_reply reply;
+};
+
+static CUresult run_destruction(struct job *base)
+{
+    struct destruction *job = (struct destruction *)base;
+    job->reply.status = routine_run(job->routine, &job->handle);
+    job->has_run = true;
+    return CUDA_SUCCESS;
+}
+
+static CUresult finish_destruction(struct job *base, CUresult status)
+{
+    struct destruction *job = (struct destruction *)base;
+    if (!job->has_run)
+        run_destruction(base);
+    overhead_withdraw(base->call.context->device, 0);
+    write_reply_header(&base->call.reply, base->call.tag, CUDA_SUCCESS);
+    encode_library_destroy_reply(&base->call.reply, &job->reply);
+    return status;
+}
+
+CUresult handle_library_destroy(struct call *call, const struct library_destroy_request *request,
+                                struct library_destroy_reply *reply)
+{
+    (void)reply;
+    static const struct job_kind kind = {.run = run_destruction, .finish = finish_destruction};
+    struct library_object *object = handle_get(request->object);
+    /* One that is still in use goes when its last user does. */
+    struct destruction *job = handle_held(request->object) ? NULL : calloc(1, sizeof *job);
+    if (job) {
+        *job = (struct destruction){.routine = object->destructor, .handle = object->handle};
+        object->destructor.call = NULL;
+    }
+    handle_destroy(request->object);
+    return job ? job_start(&job->job, &kind, call) : CUDA_SUCCESS;
+}

@@ -1,0 +1,112 @@
+#include "host/worker/libraries/library.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "generated/handlers.h"
+#include "host/worker/core/job.h"
+#include "host/worker/driver/backend.h"
+
+struct opening {
+    struct job job;
+    uint32_t number;
+};
+
+static void find_functions(struct library *library, void *file)
+{
+    for (unsigned i = 0; i < library->description->function_count; i++) {
+        void *function = dlsym(file, library->description->functions[i]);
+        memcpy((void **)library->functions + i, &function, sizeof function);
+        library->missing[i / 8] |= !function << i % 8;
+    }
+}
+
+/* Safe from any thread. */
+static bool load(struct library *library, struct error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    void *file = backend_open_library(library->description->title, library->sonames, error);
+    pthread_mutex_lock(&lock);
+    if (file && !library->is_loaded) {
+        find_functions(library, file);
+        library->is_loaded = true;
+    }
+    pthread_mutex_unlock(&lock);
+    return file;
+}
+
+bool libraries_load_expected(struct error *error)
+{
+    for (struct library *const *library = libraries; *library; library++)
+        if ((*library)->is_expected && !load(*library, error))
+            return false;
+    return true;
+}
+
+bool routine_find(uint32_t number, uint32_t call, struct routine *routine)
+{
+    for (uint32_t i = 0; i < number; i++)
+        if (!libraries[i])
+            return false;
+    const struct library *library = libraries[number];
+    if (!library || !library->is_loaded || call >= library->description->call_count)
+        return false;
+    *routine = (struct routine){library, &library->description->calls[call]};
+    return !call_lacks(library->description, routine->call, library->missing);
+}
+
+static CUresult run_opening(struct job *job)
+{
+    return load(libraries[((struct opening *)job)->number], &job->call.explanation)
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_SHARED_OBJECT_INIT_FAILED;
+}
+
+static CUresult finish_opening(struct job *job, CUresult status)
+{
+    uint32_t number = ((struct opening *)job)->number;
+    const struct library *library = libraries[number];
+    struct bytes missing = {library->missing, (library->description->function_count + 7U) / 8};
+    write_reply_header(&job->call.reply, job->call.tag, CUDA_SUCCESS);
+    encode_library_open_reply(&job->call.reply, &(struct library_open_reply){number, missing});
+    return status;
+}
+
+static CUresult check_version(struct call *call, const struct described_library *own,
+                              const struct library_open_request *request)
+{
+    if (request->version == own->version && request->digest == own->digest)
+        return CUDA_SUCCESS;
+    if (request->version == own->version)
+        return call_fail(call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+                         "this machine and the host have different builds of vgpu's support for "
+                         "%s. Install the same one on both.",
+                         own->title);
+    return call_fail(
+        call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+        "vgpu's support for %s is version %u here and %u on the host. Upgrade vgpu %s.", own->title,
+        request->version, own->version, request->version < own->version ? "here" : "on the host");
+}
+
+CUresult handle_library_open(struct call *call, const struct library_open_request *request,
+                             struct library_open_reply *reply)
+{
+    (void)reply;
+    uint32_t number = 0;
+    while (libraries[number] && strcmp(libraries[number]->description->name, request->name) != 0)
+        number++;
+    if (!libraries[number])
+        return call_fail(call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+                         "the host's vgpu does not carry lib%s. Upgrade vgpu on the host.",
+                         request->name);
+    CUresult status = check_version(call, libraries[number]->description, request);
+    if (status != CUDA_SUCCESS)
+        return status;
+    static const struct job_kind kind = {.run = run_opening, .finish = finish_opening};
+    struct opening *opening = calloc(1, sizeof *opening);
+    if (!opening)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    opening->number = number;
+    return job_start(&opening->job, &kind, call);
+}

@@ -1,0 +1,98 @@
+#include "host/worker/libraries/object.h"
+
+#include <stdlib.h>
+
+#include "host/worker/accounting/overhead.h"
+#include "host/worker/core/context.h"
+#include "host/worker/libraries/arguments.h"
+
+static void destroy(struct object *base)
+{
+    struct library_object *object = (struct library_object *)base;
+    if (object->destructor.call) {
+        routine_run(object->destructor, &object->handle);
+        overhead_withdraw(base->context->device, 0);
+    }
+    free(object);
+}
+
+CUresult library_object_adopt(struct call *call, uint32_t id, struct routine maker, uint64_t handle)
+{
+    const struct described_object *kind = maker.call->object;
+    struct routine destructor = {maker.library, &maker.library->description->calls[kind->destroy]};
+    /* Other commands have run while it was made, and may have taken the id. */
+    bool fits =
+        handle_prepare(id) && overhead_admit(call, call->context->device, 0) == CUDA_SUCCESS;
+    struct library_object *object = fits ? calloc(1, sizeof *object) : NULL;
+    if (!object) {
+        routine_run(destructor, &handle);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    *object = (struct library_object){.kind = kind, .destructor = destructor, .handle = handle};
+    handle_bind(&object->object,
+                (struct object){HANDLE_LIBRARY_OBJECT, id, call->context, destroy});
+    return CUDA_SUCCESS;
+}
+
+struct library_object *library_object_for(const struct call *call, uint32_t id,
+                                          const struct described_call *described)
+{
+    if (!described->object || !handle_is(id, HANDLE_LIBRARY_OBJECT))
+        return NULL;
+    struct library_object *object = handle_get(id);
+    bool fits = object->object.context == call->context &&
+                object_serves_as(object->kind, described->object);
+    return fits ? object : NULL;
+}
+
+/*
+ * One that was never given is left alone, as an old library may lack it. One that this call goes
+ * without gets its default, which is 0, unless an earlier one has cleared it.
+ */
+static uint64_t settings_to_apply(struct library_object *object, const struct described_call *each,
+                                  uint64_t given)
+{
+    uint64_t always = 0, cleared = 0;
+    for (unsigned i = 0; i < object->kind->setting_count; i++) {
+        cleared |= each[i].clears;
+        if (each[i].parameters[1].role == ROLE_STREAM ||
+            each[i].first_word == object->kind->scalars_word)
+            always |= UINT64_C(1) << i;
+    }
+    object->ever_given |= given;
+    return always | given | (object->ever_given & ~cleared);
+}
+
+CUresult library_object_configure(struct library_object *object, struct call *call, CUstream stream,
+                                  const struct settings *settings, int32_t *status)
+{
+    size_t size = settings_size(object->kind);
+    *status = 0;
+    if (stream == object->stream && !memcmp(settings, &object->settings, size))
+        return CUDA_SUCCESS;
+    const struct library *library = object->destructor.library;
+    const struct described_call *each = &library->description->calls[object->kind->first_setting];
+    uint64_t wanted = settings_to_apply(object, each, settings->given);
+    object->stream = NULL;
+    for (unsigned i = 0; i < object->kind->setting_count && !*status; i++) {
+        if (!(wanted >> i & 1))
+            continue;
+        if (call_lacks(library->description, &each[i], library->missing))
+            return CUDA_ERROR_NOT_SUPPORTED;
+        struct arguments arguments;
+        CUresult checked = arguments_of_setting(&arguments, call, &each[i], settings);
+        if (checked != CUDA_SUCCESS)
+            return checked;
+        arguments_give(&arguments, object->handle, stream);
+        *status = routine_run((struct routine){library, &each[i]}, arguments.words);
+    }
+    object->stream = *status ? NULL : stream;
+    memcpy(&object->settings, settings, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult library_find_fault(const struct call *call)
+{
+    CUresult health = backend.cuStreamQuery(call->context->collector);
+    return status_is_fatal(health) ? health : CUDA_SUCCESS;
+}

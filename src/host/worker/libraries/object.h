@@ -1,0 +1,34 @@
+/* What a described library has made for the guest. Dispatcher only. */
+#pragma once
+
+#include "host/worker/core/dispatch.h"
+#include "host/worker/core/handles.h"
+#include "host/worker/libraries/library.h"
+
+struct library_object {
+    struct object object;
+    const struct described_object *kind;
+    struct routine
+        destructor;  /* with no call, once something else has taken the handle to destroy */
+    uint64_t handle; /* the library's own */
+
+    CUstream stream; /* NULL until the library has the settings */
+    struct settings settings;
+    uint64_t ever_given;
+};
+
+/* Takes over the handle, and charges what the library has taken for it. Destroys it if that fails.
+ */
+CUresult library_object_adopt(struct call *call, uint32_t id, struct routine maker,
+                              uint64_t handle);
+
+/* NULL unless the id names one that the call takes, in the context that is entered. */
+struct library_object *library_object_for(const struct call *call, uint32_t id,
+                                          const struct described_call *described);
+
+/* Brings the library's object to these settings. The status is the library's, if it refuses one. */
+CUresult library_object_configure(struct library_object *object, struct call *call, CUstream stream,
+                                  const struct settings *settings, int32_t *status);
+
+/* For a library's failure, behind which it may hide a faulted context. Otherwise success. */
+CUresult library_find_fault(const struct call *call);

@@ -1,0 +1,98 @@
+/* A described library's work in a stream. Each call brings its object's settings with it. */
+#include "generated/handlers.h"
+#include "host/worker/accounting/gate.h"
+#include "host/worker/libraries/arguments.h"
+#include "host/worker/libraries/object.h"
+
+/* Of the latest call that wanted its status. The guest asks before it sends another. */
+static struct {
+    CUresult refusal; /* the worker's own, before the library was asked */
+    struct error explanation;
+    int32_t status;
+    struct buffer outputs;
+} latest;
+
+static CUresult run(struct call *call, const struct library_call_request *request,
+                    struct routine routine, int32_t *status)
+{
+    struct library_object *object = library_object_for(call, request->object, routine.call);
+    if (!object)
+        return CUDA_ERROR_INVALID_HANDLE;
+    CUstream stream;
+    CUresult result = routine.call->passes_gate ? gate_enter(request->stream, &stream)
+                                                : stream_for_work(request->stream, &stream);
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    const struct described_object *kind = routine.call->object;
+    struct reader reader = {.next = request->arguments.data, .left = request->arguments.size};
+    struct settings settings;
+    if (kind->setting_count)
+        read_fixed(&reader, &settings, settings_size(kind));
+    struct arguments arguments;
+    result = arguments_decode(&arguments, call, routine.call,
+                              scalars_are_on_device(kind, &settings), &reader);
+    if (result == CUDA_SUCCESS && kind->setting_count)
+        result = library_object_configure(object, call, stream, &settings, status);
+    if (result == CUDA_SUCCESS && !*status) {
+        arguments_give(&arguments, object->handle, stream);
+        *status = routine_run(routine, arguments.words);
+    }
+    if (result == CUDA_SUCCESS && request->wants_status &&
+        !arguments_take_outputs(&arguments, &latest.outputs))
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    arguments_free(&arguments);
+    return result == CUDA_SUCCESS && *status ? library_find_fault(call) : result;
+}
+
+/* A later sync reports it, and has only the driver's statuses to do that with. */
+static CUresult fail_later(struct call *call, struct routine routine, int32_t status)
+{
+    const struct described_statuses *known = &routine.library->description->statuses;
+    CUresult result = status == known->unsupported     ? CUDA_ERROR_NOT_SUPPORTED
+                      : status == known->invalid       ? CUDA_ERROR_INVALID_VALUE
+                      : status == known->out_of_memory ? CUDA_ERROR_OUT_OF_MEMORY
+                                                       : CUDA_ERROR_UNKNOWN;
+    return call_fail(call, result, "%s failed on the host with %s", routine.call->name,
+                     routine.library->status_name(status));
+}
+
+CUresult handle_library_call(struct call *call, const struct library_call_request *request)
+{
+    struct routine routine;
+    if (!routine_find(request->library, request->call, &routine) ||
+        routine.call->kind != CALL_QUEUED)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    int32_t status = 0;
+    CUresult result = run(call, request, routine, &status);
+    if (result == STATUS_MUST_WAIT || status_is_fatal(result))
+        return result;
+    if (!request->wants_status)
+        return status ? fail_later(call, routine, status) : result;
+    latest.refusal = result;
+    latest.explanation = call->explanation;
+    latest.status = status;
+    return CUDA_SUCCESS;
+}
+
+CUresult handle_library_call_in_order(struct call *call,
+                                      const struct library_call_in_order_request *r)
+{
+    return handle_library_call(call, &(struct library_call_request){r->stream, r->object,
+                                                                    r->library, r->call,
+                                                                    r->wants_status, r->arguments});
+}
+
+CUresult handle_library_status(struct call *call, const struct library_status_request *request,
+                               struct library_status_reply *reply)
+{
+    (void)request;
+    *reply =
+        (struct library_status_reply){latest.status, {latest.outputs.data, latest.outputs.size}};
+    call->explanation = latest.explanation;
+    CUresult refusal = latest.refusal;
+    /* The next call may fail before it gets to say how. */
+    latest.refusal = CUDA_ERROR_UNKNOWN;
+    latest.explanation.text[0] = '\0';
+    return refusal;
+}

@@ -1,0 +1,168 @@
+/*
+ * The tables that src/generate makes of a library's description, and by which the guest and the
+ * worker each encode and decode its calls. All of them are constant.
+ *
+ * The arguments of a message are: the object's settings, if the call is queued and there are any;
+ * one word for each parameter; and the bytes of each host input, in order. The word of a handle or
+ * a stream is 0, and that of a host pointer says only whether it is given. The outputs are the
+ * bytes of each host output, in order.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "protocol/span.h"
+
+enum {
+    MOST_ARGUMENTS = 48,
+    MOST_SETTING_WORDS = 15,
+    MOST_SCALARS = 6,
+    LARGEST_SCALAR = 64,
+    LARGEST_RESULT = 16,
+    MOST_HOST_FUNCTIONS = 4096,
+};
+
+/* Of all of a call's host inputs and outputs together. */
+#define MOST_HOST_BYTES MIB
+
+enum role {
+    ROLE_VALUE,
+    ROLE_OBJECT,
+    ROLE_NEW,
+    ROLE_STREAM,
+    ROLE_DEVICE,
+    ROLE_HOST,
+    ROLE_SCALAR, /* on the host or the device, as the object is set */
+    ROLE_RESULT, /* a scalar that the device computes */
+};
+
+struct described_parameter {
+    const char *name;
+    uint32_t element_size; /* 0 if its span gives it */
+    uint8_t role;
+    bool is_optional, is_read, is_written;
+};
+
+enum call_kind {
+    CALL_QUEUED,
+    CALL_JOB,
+    CALL_DESTROY,
+    CALL_SETTING,
+};
+
+/* Fills in the spans of some of a call's parameters. */
+typedef void measure_function(const uint64_t *words, struct span *spans);
+
+struct described_call {
+    const char *name;
+    enum call_kind kind;
+    bool passes_gate, is_cached;
+    uint8_t parameter_count;
+    const struct described_parameter *parameters;
+    const struct described_object *object; /* that it makes or names; may be NULL */
+    measure_function *measure_host;        /* from the values alone; may be NULL */
+    measure_function *measure_device;      /* may read the host inputs too; may be NULL */
+    uint16_t first_use, use_count;         /* in the library's uses */
+
+    /* A setting's place among its object's, and the set of those that it takes back. */
+    uint8_t setting, first_word;
+    uint32_t clears;
+};
+
+/* What a program has set in an object. The words are the parameters after the object itself. */
+struct settings {
+    uint64_t given;
+    uint64_t words[MOST_SETTING_WORDS];
+};
+
+struct described_object {
+    const char *type;
+    const char *also; /* the type of other objects that serve as this one; may be NULL */
+    bool is_ordered;
+    uint16_t destroy;
+    uint16_t first_setting; /* among the calls, where they lie together in their order */
+    uint8_t setting_count, word_count;
+    int8_t scalars_word; /* which is not 0 if scalars are on the device; -1 if there is none */
+};
+
+/* The library's own words for what vgpu may find wrong. Success is 0. */
+struct described_statuses {
+    int32_t invalid, unsupported, out_of_memory, bad_handle, not_started, failed, uncapturable;
+};
+
+struct described_library {
+    const char *name, *title;
+    uint32_t version;
+    uint64_t digest; /* of all that both ends must agree on */
+    struct described_statuses statuses;
+    const struct described_call *calls;
+    uint16_t call_count, function_count;
+    const char *const *functions; /* that the host's library should have */
+    const uint16_t *uses;         /* of those, by the calls */
+};
+
+static inline uint64_t word_of_real(double real)
+{
+    uint64_t word;
+    memcpy(&word, &real, sizeof word);
+    return word;
+}
+
+static inline double real_of_word(uint64_t word)
+{
+    double real;
+    memcpy(&real, &word, sizeof real);
+    return real;
+}
+
+static inline size_t settings_size(const struct described_object *kind)
+{
+    return kind->setting_count ? offsetof(struct settings, words[kind->word_count]) : 0;
+}
+
+static inline bool scalars_are_on_device(const struct described_object *kind,
+                                         const struct settings *settings)
+{
+    return kind && kind->scalars_word >= 0 && settings->words[kind->scalars_word];
+}
+
+static inline bool object_serves_as(const struct described_object *given,
+                                    const struct described_object *wanted)
+{
+    return given == wanted || !strcmp(given->type, wanted->type) ||
+           (wanted->also && !strcmp(given->type, wanted->also));
+}
+
+/* Where a parameter's pointer leads in this call: to the host, to the device, or as it is. */
+static inline enum role role_in_call(const struct described_parameter *parameter,
+                                     bool device_scalars)
+{
+    if (parameter->role != ROLE_SCALAR && parameter->role != ROLE_RESULT)
+        return parameter->role;
+    return device_scalars ? ROLE_DEVICE : ROLE_HOST;
+}
+
+static inline struct span parameter_span(const struct described_parameter *parameter,
+                                         struct span span)
+{
+    return parameter->element_size ? span_with_size(span, parameter->element_size) : span;
+}
+
+/* Of a host input or output, or a scalar. */
+static inline uint64_t parameter_size(const struct described_parameter *parameter, struct span span)
+{
+    return span_in_bytes(parameter_span(parameter, span)).end;
+}
+
+/* The name of a function that the call needs and the host lacks, by a bit for each; or NULL. */
+static inline const char *call_lacks(const struct described_library *library,
+                                     const struct described_call *call, const uint8_t *missing)
+{
+    for (const uint16_t *use = library->uses + call->first_use;
+         use < library->uses + call->first_use + call->use_count; use++)
+        if (missing[*use / 8] >> *use % 8 & 1)
+            return library->functions[*use];
+    return NULL;
+}
