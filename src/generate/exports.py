@@ -182,20 +182,26 @@ def status_lookup(library: Library, function: str, texts: dict[int, str]) -> Ite
 
 
 def header(library: Library, exports: list[Export]) -> Iterator[str]:
-    yield f"#pragma once\n{library.preamble if library.forwarders else ''}"
+    yield "#pragma once"
     yield "/* For an unknown status, these give NULL in the driver and in NVML. */"
     yield f"const char *status_name({library.status} status);"
     yield f"const char *status_text({library.status} status);"
     written = (e for e in exports if e.entry not in (None, "forward") and not e.is_per_thread)
     yield from (f"{export.implementation};" for export in written)
-    yield from (f"{prototype};" for prototype, _ in library.forwarders.values())
+
+
+def forwarders_header(library: Library) -> Iterator[str]:
+    """For the sources of a described library."""
+    if library.forwarders:
+        yield f'#pragma once\n{library.preamble}\n#include "implemented.h"'
+        yield from (f"{prototype};" for prototype, _ in library.forwarders.values())
 
 
 def source(
     library: Library, exports: list[Export], names: dict[int, str], texts: dict[int, str]
 ) -> Iterator[str]:
     yield f'{library.preamble}\n#include "{library.entry_header}"'
-    yield '#include "guest/cancellation.h"\n#include "implemented.h"\n'
+    yield '#include "guest/cancellation.h"\n#include "forwarders.h"\n'
     yield from status_lookup(library, "status_name", names)
     yield from status_lookup(library, "status_text", texts)
     for prototype, lines in library.forwarders.values():
@@ -265,6 +271,7 @@ def main() -> None:
     listing = [f"{'+' if export.entry else '-'}{export.prototype.name}" for export in exports]
     write_if_changed(options.output / "exports.c", code)
     write_if_changed(options.output / "implemented.h", list(header(library, exports)))
+    write_if_changed(options.output / "forwarders.h", list(forwarders_header(library)))
     write_if_changed(options.output / "functions.txt", [options.soname, *listing])
 
 

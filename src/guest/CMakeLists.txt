@@ -13,7 +13,8 @@ function(vgpu_guest_library target)
   cmake_parse_arguments(ARG "OLDER" "API;SONAME;LIKE;TEXTS" "HEADERS;SOURCES;DEPENDS" ${ARGN})
   set(generated "${CMAKE_CURRENT_BINARY_DIR}/${target}")
   add_custom_command(
-    OUTPUT "${generated}/exports.c" "${generated}/implemented.h" "${generated}/functions.txt"
+    OUTPUT "${generated}/exports.c" "${generated}/implemented.h" "${generated}/forwarders.h"
+           "${generated}/functions.txt"
     COMMAND Python3::Interpreter -B "${VGPU_GENERATORS}/exports.py" --api ${ARG_API}
             --soname ${ARG_SONAME} --compiler "${CMAKE_C_COMPILER}" --like ${ARG_LIKE}
             --include ${ARG_HEADERS} "${VGPU_CUDA_ROOT}/include" --output "${generated}"

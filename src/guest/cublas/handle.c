@@ -1,7 +1,7 @@
 /* What is known of a handle, and of the library, without asking the host. */
 #include "api/cublas/guest.h"
+#include "forwarders.h"
 #include "guest/extension.h"
-#include "implemented.h"
 
 enum {
     /* The library for CUDA 12 stands for its last release. */

@@ -1,6 +1,6 @@
 /* Copies of vectors and matrices between host and device. A vector is a matrix of one row. */
+#include "forwarders.h"
 #include "guest/extension.h"
-#include "implemented.h"
 
 struct transfer {
     int rows, columns, element_size;
