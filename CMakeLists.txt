@@ -14,6 +14,12 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import pycparser, tomli"
+  RESULT_VARIABLE lacks_packages ERROR_QUIET)
+if(lacks_packages)
+  message(FATAL_ERROR "${Python3_EXECUTABLE} lacks the packages in scripts/build-requirements.txt. "
+    "Run \"make\", which uses a Python that has them.")
+endif()
 
 include(cmake/Conventions.cmake)
 

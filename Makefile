@@ -64,8 +64,8 @@ soak: all setup-harness ## 30 tenants for five minutes, under random kills and p
 bench-idle: all setup-harness setup-vm ## what an idle VM with a loaded model costs its host
 	$(PYTHON) -m tools.vm.idle $(ARGS)
 
-top-picture: all ## redraw docs/top.svg from a run of "vgpu top"
-	python3 -m tools.top_picture
+top-picture: all setup-harness ## redraw docs/top.svg from a run of "vgpu top"
+	$(PYTHON) -m tools.top_picture
 
 gpu-check: all setup-harness ## pack build/gpu-check, which compares vgpu with NVIDIA's driver on a GPU host
 	$(PYTHON) -m tools.gpu_check
