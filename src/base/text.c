@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 #define NOT_UTF8 UINT32_MAX
@@ -116,9 +117,12 @@ bool text_is_plain(const char *text)
     return !has_any(text, is_unsafe);
 }
 
-char *text_make_utf8(char *text)
+struct utf8_path path_as_utf8(const char *path)
 {
-    return replace_all(text, is_malformed);
+    struct utf8_path copy;
+    snprintf(copy.text, sizeof copy.text, "%s", path);
+    replace_all(copy.text, is_malformed);
+    return copy;
 }
 
 char *text_make_safe(char *text)

@@ -1,6 +1,7 @@
 /* Text as users type and paste it, and as it may be shown on a terminal. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -19,8 +20,12 @@ bool text_has_controls(const char *text);
 /* Whether it is UTF-8 with none of those. */
 bool text_is_plain(const char *text);
 
-/* Puts '?' for each byte that is not UTF-8, so that JSON can hold it. Returns the text. */
-char *text_make_utf8(char *text);
+struct utf8_path {
+    char text[PATH_MAX];
+};
 
-/* Makes it plain in the same way, with a space for each of ASCII's controls. Returns the text. */
+/* A copy with '?' for each byte that is not UTF-8, so that JSON can hold it. */
+struct utf8_path path_as_utf8(const char *path);
+
+/* Makes it plain, with '?' as above and a space for each of ASCII's controls. Returns the text. */
 char *text_make_safe(char *text);

@@ -37,7 +37,7 @@ static char *ask(struct input request)
     for (ssize_t size = -1; size;) {
         char piece[4096];
         if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) <= 0)
-            loop_turn(clock_now() + SECOND);
+            loop_turn();
         else if ((size = recv(fd, piece, sizeof piece, 0)) > 0)
             put_bytes(&answer, piece, size);
         else

@@ -7,8 +7,6 @@ from tools.project import ROOT, HarnessError, build_dir
 
 # Folders that are still being put in order.
 UNCHECKED = [
-    "host/daemon",
-    #
     "host/worker",
     #
 ]

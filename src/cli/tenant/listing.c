@@ -78,9 +78,7 @@ static json_t *gpus_as_json(const struct gpu_choice *choice, bool pool)
 /* A path need not be UTF-8, and must not spoil the other tenants' entries. */
 static json_t *text_as_json(const char *text)
 {
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", text);
-    return *text ? json_string(text_make_utf8(copy)) : json_null();
+    return *text ? json_string(path_as_utf8(text).text) : json_null();
 }
 
 /* NULL for want of memory. */

@@ -12,14 +12,14 @@
 #include "host/daemon/admin/served_tenants.h"
 #include "host/daemon/admission/pending.h"
 #include "host/daemon/admission/relays.h"
+#include "host/daemon/admission/routes.h"
 #include "host/daemon/core/children.h"
 #include "host/daemon/core/confinement.h"
 #include "host/daemon/monitoring/metrics_server.h"
 #include "host/daemon/monitoring/snapshot.h"
 #include "host/daemon/notify.h"
 #include "host/daemon/policy/audit.h"
-#include "host/daemon/policy/scheduler.h"
-#include "host/daemon/workers/ready.h"
+#include "host/daemon/workers/workers.h"
 
 static bool stopping;
 
@@ -30,11 +30,13 @@ static void take_signal(struct watch *signals)
         stopping = true;
     bool crashed;
     for (pid_t pid; !stopping && (pid = child_reap(&crashed));) {
-        account_worker_ended(pid, crashed);
-        listeners_child_ended(pid);
+        workers_child_ended(pid, crashed);
+        routes_child_ended(pid);
         relays_child_ended(pid);
         audit_child_ended(pid);
     }
+    if (!stopping)
+        pending_retry();
 }
 
 static void report_ready(int fd, const struct backend_choice *choice)
@@ -60,16 +62,8 @@ static bool serve(const struct options *options, const struct state *state,
         report_ready(options->ready_fd, choice);
     else
         notify_ready();
-    while (!stopping) {
-        uint64_t until = min_u64(admin_tick(), min_u64(tenants_tick(), pending_tick()));
-        until = min_u64(until, metrics_server_tick());
-        until = min_u64(until, audit_tick());
-        until = min_u64(until, quarantines_tick());
-        until = min_u64(until, listeners_tick());
-        until = min_u64(until, relays_tick());
-        until = min_u64(until, ready_tick());
-        loop_turn(min_u64(until, scheduler_tick()));
-    }
+    while (!stopping)
+        loop_turn();
     return true;
 }
 
@@ -84,10 +78,9 @@ static bool run(const struct options *options, struct error *error)
     if (!options->stateless &&
         (!state_locate(options->state, &state, error) || !admin_lock(&state, error)))
         return false;
-    ready_init(options);
     struct backend_choice choice;
     if (!confinement_init(options, options->stateless ? NULL : &state, error) ||
-        !pending_init(error) || !workers_init(options->backend, &choice, error))
+        !pending_init(error) || !workers_init(options, &choice, error))
         return false;
 
     bool served = serve(options, options->stateless ? NULL : &state, &choice, error);

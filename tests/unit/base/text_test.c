@@ -47,7 +47,7 @@ static void text_in_any_script_stays_as_it_is(void **state)
     const char *text = "caf\u00e9 \u05e9\u200f \u6f22 \U0001f469\u200d\U0001f4bb";
     assert_true(text_is_plain(text));
     assert_becomes(text_make_safe, text, text);
-    assert_becomes(text_make_utf8, "\302\233\351", "\302\233?");
+    assert_string_equal(path_as_utf8("\302\233\351").text, "\302\233?");
     assert_false(text_has_controls("caf\351"));
 }
 

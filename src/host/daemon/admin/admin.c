@@ -30,7 +30,7 @@ struct client {
     char *answer; /* NULL until it has asked */
     size_t sent;
     char tenant[TENANT_NAME_SIZE]; /* whose change it has announced */
-    uint64_t held_until;           /* 0 unless it waits, unwatched, for that tenant's names */
+    struct timer hold;             /* set while it waits, unwatched, for that tenant's names */
 };
 
 static int folder = -1;
@@ -39,7 +39,7 @@ static struct file_id listener_file;
 static struct list clients = {&clients, &clients}; /* the oldest first */
 static size_t client_count;
 static struct timespec store_changed; /* as of the last look */
-static uint64_t look_due = NEVER;
+static struct timer look_timer;
 
 static bool store_has_changed(void)
 {
@@ -70,10 +70,41 @@ bool admin_lock(const struct state *state, struct error *error)
                 remedy_for(errno, "Choose another with --state."));
 }
 
+/* Returns whether there is more to send. */
+static bool send_some(struct client *client)
+{
+    const char *rest = client->answer + client->sent;
+    ssize_t sent = send(client->watch.fd, rest, strlen(rest), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0)
+        return errno == EAGAIN;
+    client->sent += sent;
+    return rest[sent];
+}
+
+static void dismiss(struct client *client)
+{
+    list_remove(&client->link);
+    client_count--;
+    loop_close(&client->watch);
+    timer_cancel(&client->hold);
+    free(client->answer);
+    free(client);
+}
+
 static char *answer_served(const char *tenant)
 {
     struct error error;
     return strdup(tenant_is_served(tenant, &error) ? ADMIN_DONE : error.text);
+}
+
+/* An answer of one line fits an empty socket. */
+static void answer_held(struct timer *hold)
+{
+    struct client *client = CONTAINER_OF(hold, struct client, hold);
+    client->answer = answer_served(client->tenant);
+    if (client->answer)
+        send_some(client);
+    dismiss(client);
 }
 
 static char *answer_reload(struct client *client, const char *tenant)
@@ -84,7 +115,7 @@ static char *answer_reload(struct client *client, const char *tenant)
     if (!tenant_is_being_looked_up(tenant))
         return answer_served(tenant);
     snprintf(client->tenant, sizeof client->tenant, "%.63s", tenant);
-    client->held_until = clock_now() + LONGEST_WAIT_FOR_NAMES;
+    timer_set(&client->hold, clock_now() + LONGEST_WAIT_FOR_NAMES, answer_held);
     return NULL;
 }
 
@@ -150,26 +181,6 @@ static char *hear_request(struct client *client)
     return answer_unknown(request);
 }
 
-/* Returns whether there is more to send. */
-static bool send_some(struct client *client)
-{
-    const char *rest = client->answer + client->sent;
-    ssize_t sent = send(client->watch.fd, rest, strlen(rest), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent < 0)
-        return errno == EAGAIN;
-    client->sent += sent;
-    return rest[sent];
-}
-
-static void dismiss(struct client *client)
-{
-    list_remove(&client->link);
-    client_count--;
-    loop_close(&client->watch);
-    free(client->answer);
-    free(client);
-}
-
 static void dismiss_oldest(void)
 {
     static const char reason[] = "too many connections are waiting at its admin socket. Try again.";
@@ -184,7 +195,7 @@ static void serve_client(struct watch *watch)
     struct client *client = CONTAINER_OF(watch, struct client, watch);
     if (!client->answer)
         client->answer = hear_request(client);
-    if (client->held_until)
+    if (timer_is_set(&client->hold))
         loop_remove(watch);
     else if (client->answer && send_some(client))
         loop_await_room(watch);
@@ -217,14 +228,13 @@ static void take_client(struct watch *watch)
         dismiss(client);
 }
 
-bool admin_listen(struct error *error)
+static bool open_socket(struct error *error)
 {
     struct sockaddr_un address = state_admin_address(folder);
     mode_t previous = umask(0177);
     listener = (struct watch){unix_listen(&address, error), take_client};
     umask(previous);
     listener_file = listener.fd >= 0 ? file_id_at(address.sun_path) : (struct file_id){0};
-    look_due = clock_now() + LOOK_EVERY;
     return (listener.fd >= 0 && loop_add(&listener, error)) ||
            fail_context(error, "cannot make admin.sock in the state folder");
 }
@@ -237,7 +247,7 @@ static void restore_socket(void)
         return;
     admin_close();
     struct error error = {""};
-    if (!admin_listen(&error) && strcmp(error.text, logged.text) != 0)
+    if (!open_socket(&error) && strcmp(error.text, logged.text) != 0)
         log_line("vgpud", "%s", error.text);
     logged = error;
 }
@@ -254,36 +264,25 @@ static void follow_store(void)
     logged = error;
 }
 
-/* An answer of one line fits an empty socket. Returns when the next one is due. */
-static uint64_t answer_held(uint64_t now)
+static void look_at_folder(struct timer *timer)
 {
-    uint64_t due = NEVER;
-    for (struct list *link = clients.next, *next; link != &clients; link = next) {
-        next = link->next;
-        struct client *client = (struct client *)link;
-        if (!client->held_until)
-            continue;
-        if (now < client->held_until && tenant_is_being_looked_up(client->tenant)) {
-            due = min_u64(due, client->held_until);
-            continue;
-        }
-        client->answer = answer_served(client->tenant);
-        if (client->answer)
-            send_some(client);
-        dismiss(client);
-    }
-    return due;
+    timer_set(timer, clock_now() + LOOK_EVERY, look_at_folder);
+    restore_socket();
+    follow_store();
 }
 
-uint64_t admin_tick(void)
+static void end_holds(void)
 {
-    uint64_t now = clock_now();
-    if (now >= look_due) {
-        look_due = now + LOOK_EVERY;
-        restore_socket();
-        follow_store();
-    }
-    return min_u64(look_due, answer_held(now));
+    FOR_EACH (struct client, client, &clients)
+        if (timer_is_set(&client->hold) && !tenant_is_being_looked_up(client->tenant))
+            timer_set(&client->hold, SOON, answer_held);
+}
+
+bool admin_listen(struct error *error)
+{
+    tenants_after_lookup(end_holds);
+    timer_set(&look_timer, clock_now() + LOOK_EVERY, look_at_folder);
+    return open_socket(error);
 }
 
 void admin_close(void)

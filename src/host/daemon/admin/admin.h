@@ -6,13 +6,10 @@
 /* Creates the folder and its database if need be. The lock lasts until the process ends. */
 bool admin_lock(const struct state *state, struct error *error);
 
-/* Call it before the tenants are read, so that no change goes unnoticed. */
-bool admin_listen(struct error *error);
-
 /*
- * From time to time, restores a deleted socket and follows a change that nobody announced, as when
- * the command was killed. Returns when it next will.
+ * Call it before the tenants are read, so that no change goes unnoticed. From time to time it then
+ * restores a deleted socket, and follows a change that nobody announced, as by a killed command.
  */
-uint64_t admin_tick(void);
+bool admin_listen(struct error *error);
 
 void admin_close(void);

@@ -31,16 +31,13 @@ static json_t *describe_account(const struct account *account)
 json_t *live_usage_describe(void)
 {
     json_t *listen = json_array(), *tenants = json_object();
-    for (size_t i = 0; tenants_own_address(i); i++) {
-        char address[PATH_MAX];
-        snprintf(address, sizeof address, "%s", tenants_own_address(i));
-        json_array_append_new(listen, json_string(text_make_utf8(address)));
-    }
+    for (size_t i = 0; tenants_own_address(i); i++)
+        json_array_append_new(listen, json_string(path_as_utf8(tenants_own_address(i)).text));
     json_t *quarantines = json_object();
     FOR_EACH (struct account, account, &accounts) {
         const struct quarantine *quarantine = &account->quarantine;
         json_object_set_new(tenants, account->key.tenant, describe_account(account));
-        if (quarantine->lifts_at)
+        if (timer_is_set(&quarantine->lift))
             json_object_set_new(quarantines, account->key.tenant,
                                 json_pack("{ss sI}", "reason", quarantine->reason, "ends",
                                           (json_int_t)quarantine->lifts_on));

@@ -6,10 +6,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/daemon/admission/listener.h"
+#include "host/daemon/admission/pending.h"
+#include "host/daemon/admission/relays.h"
+#include "host/daemon/admission/routes.h"
+#include "host/daemon/policy/audit.h"
 #include "host/daemon/policy/gpu_identities.h"
 #include "host/daemon/policy/placement.h"
+#include "host/daemon/policy/quarantine.h"
+#include "host/daemon/policy/scheduler.h"
 #include "host/daemon/workers/ready.h"
+#include "host/daemon/workers/workers.h"
 #include "host/tenants/store.h"
 
 #define RETRY_AFTER (5 * SECOND)
@@ -36,7 +42,9 @@ static const char *announcement;
 static char origin[sizeof((struct tenant_list *)NULL)->origin];
 static void *served_tenants; /* a tree, by name */
 static struct list endpoints = {&endpoints, &endpoints};
-static uint64_t retry_due = NEVER, announcement_due = NEVER, names_awaited_until;
+static struct timer retry_timer, announcement_timer;
+static uint64_t names_awaited_until;
+static void (*after_lookup)(void);
 
 static struct endpoint *endpoint_at(struct list *link)
 {
@@ -84,12 +92,38 @@ static void note_problem(struct endpoint *endpoint, const struct error *problem)
     endpoint->problem = *problem;
 }
 
+static void announce_open_routes(struct timer *timer)
+{
+    FOR_EACH (const struct endpoint, endpoint, &endpoints) {
+        if (route_is_looking_up(&endpoint->route) && clock_now() < names_awaited_until) {
+            timer_set(timer, names_awaited_until, announce_open_routes);
+            return;
+        }
+    }
+    timer_cancel(timer);
+    FOR_EACH (struct endpoint, endpoint, &endpoints) {
+        bool is_open = endpoint->route.listener && !route_is_looking_up(&endpoint->route);
+        if (announcement && is_open && !endpoint->announced)
+            log_line("vgpud", "listening on %s, serving %s to the tenant %s",
+                     endpoint->route.address.text, announcement,
+                     endpoint->route.account->key.tenant);
+        endpoint->announced = is_open;
+    }
+}
+
+void tenants_after_lookup(void (*call)(void))
+{
+    after_lookup = call;
+}
+
 static void take_lookup(struct route *route, const struct error *failure)
 {
     if (failure)
         note_problem(CONTAINER_OF(route, struct endpoint, route), failure);
-    if (!failure || announcement_due != NEVER)
-        announcement_due = 0;
+    if (!failure || timer_is_set(&announcement_timer))
+        timer_set(&announcement_timer, SOON, announce_open_routes);
+    if (after_lookup)
+        after_lookup();
 }
 
 /* Returns the endpoint, which is new and closed unless there is one already. */
@@ -136,7 +170,10 @@ static void drop_what_is_gone(struct served_tenant *served, const struct tenant 
     if (tenant)
         return;
     tdelete(served, &served_tenants, compare_names);
-    ready_forget(served->account);
+    workers_forget(served->account);
+    relays_forget(served->account);
+    quarantine_forget(served->account);
+    scheduler_forget(served->account);
     account_close(served->account);
     free(served);
 }
@@ -163,41 +200,29 @@ static void close_cut_routes(void)
     }
 }
 
-static void announce_open_routes(void)
-{
-    announcement_due = names_awaited_until;
-    FOR_EACH (const struct endpoint, endpoint, &endpoints)
-        if (route_is_looking_up(&endpoint->route) && clock_now() < announcement_due)
-            return;
-    announcement_due = NEVER;
-    FOR_EACH (struct endpoint, endpoint, &endpoints) {
-        bool is_open = endpoint->route.listener && !route_is_looking_up(&endpoint->route);
-        if (announcement && is_open && !endpoint->announced)
-            log_line("vgpud", "listening on %s, serving %s to the tenant %s",
-                     endpoint->route.address.text, announcement,
-                     endpoint->route.account->key.tenant);
-        endpoint->announced = is_open;
-    }
-}
-
-static void open_closed_routes(void)
+/* Repeats, since nothing says when a socket is deleted or an address falls free. */
+static void open_closed_routes(struct timer *timer)
 {
     close_cut_routes();
     struct error error;
     FOR_EACH (struct endpoint, endpoint, &endpoints)
         if (!endpoint->route.listener && !route_open(&endpoint->route, &error))
             note_problem(endpoint, &error);
-    retry_due = clock_now() + RETRY_AFTER;
+    timer_set(timer, clock_now() + RETRY_AFTER, open_closed_routes);
     if (!names_awaited_until)
         names_awaited_until = clock_now() + ANNOUNCEMENT_WAIT_FOR_NAMES;
-    announce_open_routes();
+    announce_open_routes(&announcement_timer);
 }
 
 static void follow(struct account *account, const struct tenant *tenant)
 {
     account->key = tenant->key;
     gpu_identities_follow(account, tenant);
+    if (tenant->limits.silence != account->limits.silence)
+        relays_set_silence_limit(account, tenant->limits.silence);
     account_set_limits(account, &tenant->limits, tenant->chosen);
+    scheduler_notice(account);
+    audit_notice(account);
     quarantine_follow(account, tenant->quarantine);
     bool changed = strcmp(account->gpus.list, tenant->gpus.list) != 0;
     account->gpus = tenant->gpus;
@@ -269,7 +294,8 @@ bool tenants_reload(struct error *error)
         drop_all_but(&list);
         loaded = follow_all(&list, error);
         ready_review();
-        open_closed_routes();
+        open_closed_routes(&retry_timer);
+        pending_retry();
     }
     free(list.tenants);
     return loaded;
@@ -311,6 +337,8 @@ bool tenants_open(const struct state *state, const struct options *options, cons
 {
     folder = state;
     announcement = serving;
+    quarantines_init(state);
+    gpu_identities_init(state);
     struct tenant tenant = {.key.tenant = DEFAULT_TENANT};
     if (state && !tenant_read(state->path, DEFAULT_TENANT, &tenant, error))
         return false;
@@ -323,21 +351,8 @@ bool tenants_open(const struct state *state, const struct options *options, cons
     if (state)
         return tenants_reload(error);
     ready_review();
-    open_closed_routes();
+    open_closed_routes(&retry_timer);
     return true;
-}
-
-uint64_t tenants_tick(void)
-{
-    if (folder) {
-        quarantines_save(folder);
-        gpu_identities_save(folder);
-    }
-    if (retry_due <= clock_now())
-        open_closed_routes();
-    if (announcement_due <= clock_now())
-        announce_open_routes();
-    return min_u64(retry_due, announcement_due);
 }
 
 void tenants_close(void)

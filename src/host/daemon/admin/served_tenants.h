@@ -25,16 +25,13 @@ bool tenant_release(const char *tenant, struct error *error);
 /* Whether it is too early to say if the tenant is served. */
 bool tenant_is_being_looked_up(const char *tenant);
 
+/* Sets the one function that is called whenever a look-up has ended. */
+void tenants_after_lookup(void (*call)(void));
+
 /* Fails if the tenant exists, and lacks one of its addresses or GPUs. */
 bool tenant_is_served(const char *tenant, struct error *error);
 
 /* Those from vgpud's command line, from 0 until the result is NULL. */
 const char *tenants_own_address(size_t index);
-
-/*
- * Stores new quarantines. Reopens closed routes and deleted sockets if it is time, and returns when
- * it next will be.
- */
-uint64_t tenants_tick(void);
 
 void tenants_close(void);

@@ -1,10 +1,16 @@
 #include "host/daemon/admission/admission.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
+#include "base/switches.h"
+#include "channel/grant.h"
 #include "host/daemon/core/children.h"
 #include "host/daemon/policy/placement.h"
+#include "host/daemon/policy/quarantine.h"
 #include "host/daemon/policy/worker_ram.h"
+#include "host/daemon/workers/workers.h"
+#include "link/pci/pace.h"
 
 static bool is_at_process_limit(const struct account *account)
 {
@@ -26,7 +32,8 @@ bool admission_is_full(const struct account *account)
            (is_at_process_limit(account) || is_at_host_memory_limit(account));
 }
 
-bool admission_allows(const struct account *account, uint64_t *gpus, struct error *error)
+/* Gives the new worker's GPUs, or the reason that the guest is shown. */
+static bool is_allowed(const struct account *account, uint64_t *gpus, struct error *error)
 {
     const char *name = account->key.tenant;
     if (*account->quarantine.reason)
@@ -45,4 +52,41 @@ bool admission_allows(const struct account *account, uint64_t *gpus, struct erro
                     name, size_format(account->limits.host_memory).text,
                     size_format(worker_ram_of_account(account)).text, name);
     return placement_choose(account, gpus, error) || fail_context(error, "the tenant %s", name);
+}
+
+static pid_t admit(struct account *account, struct worker_channel channel, struct error *error)
+{
+    uint64_t gpus = 0;
+    if (!is_allowed(account, &gpus, error))
+        return admission_is_full(account) ? 0 : -1;
+    return worker_start(account, gpus, channel, error);
+}
+
+pid_t admit_over_pci(void *account, int socket, const struct region *region, unsigned flags,
+                     struct error *error)
+{
+    return admit(account, (struct worker_channel){socket, region, flags, 0}, error);
+}
+
+bool admit_over_socket(struct account *account, int socket, pid_t relay)
+{
+    static struct throttle log_throttle = LOG_THROTTLE;
+    /* With zero-copy switched off in vgpud, channels behave like those that cross a network. */
+    unsigned flags =
+        relay || shortcut_disabled_here(SHORTCUT_ZERO_COPY) ? CHANNEL_PRIVATE_ARENA : 0;
+    struct error error;
+    struct region region;
+    bool created = region_create(&region, CHANNEL_SPARSE_REGION, &error);
+    bool started = created && admit(account, (struct worker_channel){socket, &region, flags, relay},
+                                    &error) > 0;
+    if (started) {
+        grant_send(socket, &region, flags, NULL);
+    } else {
+        if (throttle_allows(&log_throttle, clock_now()))
+            log_line("vgpud", "%s", error.text);
+        grant_refuse(socket, error.text);
+    }
+    if (created)
+        close(region.fd);
+    return started;
 }

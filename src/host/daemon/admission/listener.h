@@ -8,8 +8,8 @@
 #include "base/address.h"
 #include "base/list.h"
 #include "base/unix_socket.h"
+#include "host/daemon/core/accounts.h"
 #include "host/daemon/core/loop.h"
-#include "host/daemon/workers/workers.h"
 
 /* What a listener is found by, in a tree. */
 struct listener_key {
@@ -27,7 +27,7 @@ struct listener {
     struct watch watch;   /* after that, unless it is PCI */
     struct pci_host *pci; /* if it is */
     struct file_id file;  /* if it is a unix socket */
-    uint64_t tick_due;
+    uint64_t poll_due;    /* if it is PCI */
 };
 
 /* The caller owns it, and fills in the first three. */
@@ -45,23 +45,9 @@ struct route {
     } key;
 };
 
-/* It never waits. A route whose host is a name is left looking that up. */
-bool route_open(struct route *route, struct error *error);
-bool route_is_looking_up(const struct route *route);
-
-/* Harmless on a closed one. */
-void route_close(struct route *route);
-
-/* Closes a route that its tenant has lost, and leaves none of the tenant's data behind. */
-void route_withdraw(struct route *route);
-
-/* Whether it is open on a socket whose file has been deleted or replaced. */
-bool route_is_cut(const struct route *route);
-
 /* Whom an arrival belongs to, or NULL. The CID matters over vsock, and the name over TLS. */
 struct account *listener_account(const struct listener *listener, uint32_t cid, const char *name);
 
-/* Does what is due on PCI files, and returns when more will be. */
-uint64_t listeners_tick(void);
-
-void listeners_child_ended(pid_t pid);
+/* False if memory runs out. The route must be removed even then. */
+bool listener_add_route(struct listener *listener, struct route *route);
+void listener_remove_route(struct route *route);

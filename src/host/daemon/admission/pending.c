@@ -23,11 +23,11 @@ struct caller {
     struct watch watch; /* the connection, and later the socket to its relay */
     struct listener *listener;
     struct peer peer;
-    uint64_t deadline;
+    struct timer deadline;
     pid_t relay;    /* 0 until there is one */
     struct key key; /* the one that its relay was given */
     bool admitted;
-    uint64_t held_until; /* 0 unless it has asked, and waits unwatched for a place */
+    bool is_held; /* it has asked, and waits unwatched for a place */
 };
 
 static struct caller *callers[MOST_CALLERS]; /* the oldest first */
@@ -49,6 +49,7 @@ static void dismiss(struct caller *caller)
         index++;
     memmove(callers + index, callers + index + 1, (--caller_count - index) * sizeof *callers);
     loop_close(&caller->watch);
+    timer_cancel(&caller->deadline);
     free(caller);
 }
 
@@ -89,12 +90,21 @@ static void answer_request(struct caller *caller)
     else
         fail(&refusal, "its tenant has just been changed. See \"vgpu tenant list\" on the host.");
     if (account)
-        caller->admitted = worker_grant(account, caller->watch.fd, caller->relay);
+        caller->admitted = admit_over_socket(account, caller->watch.fd, caller->relay);
     else
         grant_refuse(caller->watch.fd, refusal.text);
     if (caller->admitted)
         child_set_owner(caller->relay, account);
     dismiss(caller);
+}
+
+static void time_out(struct timer *deadline)
+{
+    struct caller *caller = CONTAINER_OF(deadline, struct caller, deadline);
+    if (caller->is_held)
+        answer_request(caller);
+    else
+        evict(caller);
 }
 
 static void take_request(struct caller *caller)
@@ -104,7 +114,9 @@ static void take_request(struct caller *caller)
         return;
     }
     loop_remove(&caller->watch);
-    caller->held_until = min_u64(clock_now() + PLACE_PATIENCE, caller->deadline);
+    caller->is_held = true;
+    timer_set(&caller->deadline, min_u64(clock_now() + PLACE_PATIENCE, caller->deadline.due),
+              time_out);
 }
 
 static bool answer_key(struct caller *caller)
@@ -226,10 +238,8 @@ void pending_accept(struct listener *listener)
     }
     if (caller_count >= descriptors_for_waiting(MOST_CALLERS))
         make_room();
-    *caller = (struct caller){.watch = {fd, hear_caller},
-                              .listener = listener,
-                              .peer = peer,
-                              .deadline = clock_now() + ADMISSION_TIME};
+    *caller = (struct caller){.watch = {fd, hear_caller}, .listener = listener, .peer = peer};
+    timer_set(&caller->deadline, clock_now() + ADMISSION_TIME, time_out);
     callers[caller_count++] = caller;
     struct error error;
     if (!loop_add(&caller->watch, &error)) {
@@ -245,26 +255,11 @@ void pending_drop_all(const struct listener *listener)
             evict(callers[i]);
 }
 
-/* Returns when the next of those that still wait must be answered. */
-static uint64_t answer_held(uint64_t now)
+void pending_retry(void)
 {
-    uint64_t next = NEVER;
-    for (size_t i = 0; i < caller_count;) {
-        struct caller *caller = callers[i];
-        if (caller->held_until && (caller->held_until <= now || !lacks_place(caller))) {
-            answer_request(caller);
-            continue;
-        }
-        next = caller->held_until ? min_u64(next, caller->held_until) : next;
-        i++;
-    }
-    return next;
-}
-
-uint64_t pending_tick(void)
-{
-    uint64_t now = clock_now(), next = answer_held(now);
-    while (caller_count && callers[0]->deadline <= now)
-        evict(callers[0]);
-    return caller_count ? min_u64(next, callers[0]->deadline) : NEVER;
+    for (size_t i = 0; i < caller_count;)
+        if (callers[i]->is_held && !lacks_place(callers[i]))
+            answer_request(callers[i]);
+        else
+            i++;
 }

@@ -14,5 +14,5 @@ void pending_accept(struct listener *listener);
 /* Drops the callers of a listener that is closing. */
 void pending_drop_all(const struct listener *listener);
 
-/* Answers those that waited for a place, and drops the slow. Returns when more will be due. */
-uint64_t pending_tick(void);
+/* Answers those whose tenants are no longer full. Call it when that may have changed. */
+void pending_retry(void);

@@ -26,7 +26,7 @@ struct relay {
 static char program[PATH_MAX];
 static int refusals_fd;
 static struct list relays = {&relays, &relays};
-static uint64_t review_due = NEVER;
+static struct timer review_timer;
 
 bool relays_init(struct error *error)
 {
@@ -98,6 +98,38 @@ bool relay_is_announcing(pid_t pid)
     return relay && relay->status->introduction.purpose == STREAM_FOR_ANNOUNCEMENT;
 }
 
+static void note_alive(const struct relay *relay)
+{
+    if (relay->boot)
+        reboots_note_alive(&relay->account->boots, relay->boot, relay->status->silence.began);
+}
+
+static void leave_boot(struct relay *relay)
+{
+    if (relay->boot)
+        relay->boot->streams--;
+    relay->boot = NULL;
+}
+
+/* Repeats until each boot that seems over has either spoken or been silent for a while. */
+static void drop_restarted(struct timer *timer)
+{
+    FOR_EACH (const struct relay, relay, &relays)
+        note_alive(relay);
+    FOR_EACH (struct relay, relay, &relays) {
+        if (!relay->boot || !boot_seems_over(relay->boot))
+            continue;
+        if (relay->status->silence.length < NOTABLE_SILENCE) {
+            timer_set(timer, clock_now() + REVIEW_EVERY, drop_restarted);
+            continue;
+        }
+        log_line("vgpud", "tenant %s: dropped a program from %s, since its machine has restarted",
+                 relay->account->key.tenant, relay->boot->peer.name);
+        child_kill(relay->pid);
+        leave_boot(relay);
+    }
+}
+
 void relay_belongs_to(pid_t pid, struct account *account, const struct peer *peer)
 {
     struct relay *relay = find(pid);
@@ -113,7 +145,7 @@ void relay_belongs_to(pid_t pid, struct account *account, const struct peer *pee
         relay->boot = boot;
         boot->streams++;
     }
-    review_due = 0;
+    timer_set(&review_timer, SOON, drop_restarted);
 }
 
 void relays_set_silence_limit(const struct account *account, uint64_t limit)
@@ -121,19 +153,6 @@ void relays_set_silence_limit(const struct account *account, uint64_t limit)
     FOR_EACH (struct relay, relay, &relays)
         if (relay->account == account)
             relay->status->silence.limit = limit;
-}
-
-static void note_alive(const struct relay *relay)
-{
-    if (relay->boot)
-        reboots_note_alive(&relay->account->boots, relay->boot, relay->status->silence.began);
-}
-
-static void leave_boot(struct relay *relay)
-{
-    if (relay->boot)
-        relay->boot->streams--;
-    relay->boot = NULL;
 }
 
 void relays_forget(struct account *account)
@@ -157,27 +176,4 @@ void relays_child_ended(pid_t pid)
     munmap(relay->status, sizeof *relay->status);
     list_remove(&relay->link);
     free(relay);
-}
-
-/* Until a boot that seems over has either spoken or been silent for a while. */
-uint64_t relays_tick(void)
-{
-    if (clock_now() < review_due)
-        return review_due;
-    review_due = NEVER;
-    FOR_EACH (const struct relay, relay, &relays)
-        note_alive(relay);
-    FOR_EACH (struct relay, relay, &relays) {
-        if (!relay->boot || !boot_seems_over(relay->boot))
-            continue;
-        if (relay->status->silence.length < NOTABLE_SILENCE) {
-            review_due = clock_now() + REVIEW_EVERY;
-            continue;
-        }
-        log_line("vgpud", "tenant %s: dropped a program from %s, since its machine has restarted",
-                 relay->account->key.tenant, relay->boot->peer.name);
-        child_kill(relay->pid);
-        leave_boot(relay);
-    }
-    return review_due;
 }

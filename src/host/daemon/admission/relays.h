@@ -26,6 +26,3 @@ void relay_belongs_to(pid_t pid, struct account *account, const struct peer *pee
 void relays_set_silence_limit(const struct account *account, uint64_t limit);
 void relays_forget(struct account *account);
 void relays_child_ended(pid_t pid);
-
-/* Ends the streams of boots that are over. Returns when it must look again. */
-uint64_t relays_tick(void);

@@ -6,13 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <unistd.h>
-
-#include "host/daemon/admission/relays.h"
-#include "host/daemon/core/children.h"
-#include "host/daemon/policy/audit.h"
-#include "host/daemon/policy/scheduler.h"
 
 struct list accounts = {&accounts, &accounts};
 
@@ -60,12 +54,6 @@ struct account *account_open(int64_t id, const struct key *key, struct error *er
 
 void account_close(struct account *account)
 {
-    children_kill_owned(account);
-    children_kill_owned(&account->quarantine);
-    relays_forget(account);
-    for (struct list *link; (link = list_pop(&account->workers));)
-        account_drop_worker(CONTAINER_OF(link, struct worker, link));
-    scheduler_forget(account);
     if (account->rules)
         munmap(account->rules, sizeof *account->rules);
     if (account->ledger)
@@ -81,8 +69,6 @@ void account_set_limits(struct account *account, const struct limits *limits, un
     /* Calls that are waiting book again at the new rate. */
     if (limits->calls_per_second != account->limits.calls_per_second)
         account->ledger->calls_paid_until = 0;
-    if (limits->silence != account->limits.silence)
-        relays_set_silence_limit(account, limits->silence);
     account->limits = *limits;
     static_assert(sizeof account->rules->tenant == sizeof account->key.tenant, "one name");
     memcpy(account->rules->tenant, account->key.tenant, sizeof account->rules->tenant);
@@ -92,8 +78,6 @@ void account_set_limits(struct account *account, const struct limits *limits, un
     account->rules->times_only_contention = !(chosen & limit_bit(limit_named("kernel-time")));
     account->rules->calls_per_second = limits->calls_per_second;
     account->counts_every_fault = chosen & limit_bit(limit_named("faults"));
-    scheduler_notice(account);
-    audit_notice(account);
 }
 
 unsigned account_processes(const struct account *account)
@@ -128,16 +112,7 @@ uint64_t account_host_memory(const struct account *account)
     return bytes;
 }
 
-static void hear_bell(struct watch *bell)
-{
-    scheduler_notice(CONTAINER_OF(bell, struct worker, bell)->account);
-    char rings[64];
-    ssize_t heard = recv(bell->fd, rings, sizeof rings, MSG_DONTWAIT);
-    if (heard == 0 || (heard < 0 && errno != EAGAIN))
-        loop_close(bell);
-}
-
-struct worker *account_add_worker(struct account *account, int *bell, struct error *error)
+struct worker *account_add_worker(struct account *account, struct error *error)
 {
     uint32_t index = 0;
     struct list *after = account->workers.next;
@@ -149,29 +124,19 @@ struct worker *account_add_worker(struct account *account, int *bell, struct err
              account->key.tenant, MOST_WORKERS);
         return NULL;
     }
-    int ends[2];
     struct worker *worker = malloc(sizeof *worker);
-    if (!worker || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
-        fail(error, "the host cannot prepare a worker: %s. %s", strerror(errno),
-             remedy_for(errno, "Check its limits."));
-        free(worker);
+    if (!worker) {
+        fail(error, "the host is out of memory");
         return NULL;
     }
     *worker = (struct worker){.account = account,
                               .index = index,
                               .mark.started = clock_now(),
                               .entry = &account->ledger->entries[index],
-                              .bell = {ends[0], hear_bell}};
+                              .bell.fd = -1};
     list_append(after, &worker->link);
-    if (!loop_add(&worker->bell, error)) {
-        close(ends[1]);
-        account_drop_worker(worker);
-        return NULL;
-    }
     if (account->rules->entries <= index)
         account->rules->entries = index + 1;
-    audit_notice(account);
-    *bell = ends[1];
     return worker;
 }
 
@@ -179,39 +144,16 @@ void account_drop_worker(struct worker *worker)
 {
     counters_collect(&worker->account->counters, &worker->mark, worker->entry, worker->fault,
                      clock_now());
-    if (worker->bell.fd >= 0)
-        loop_close(&worker->bell);
     memset(worker->entry, 0, sizeof *worker->entry);
     list_remove(&worker->link);
-    scheduler_notice(worker->account);
-    audit_notice(worker->account);
     free(worker);
 }
 
-static struct worker *find_worker(pid_t pid)
+struct worker *accounts_find_worker(pid_t pid)
 {
     FOR_EACH (struct account, account, &accounts)
         FOR_EACH (struct worker, worker, &account->workers)
             if (worker->pid == pid)
                 return worker;
     return NULL;
-}
-
-void account_worker_ended(pid_t pid, bool crashed)
-{
-    struct worker *worker = find_worker(pid);
-    if (!worker)
-        return;
-    uint32_t reported = worker->entry->fault;
-    if (!worker->fault)
-        worker->fault = reported && reported < FAULT_KINDS ? reported
-                        : crashed                          ? FAULT_CRASH
-                                                           : FAULT_NONE;
-    /* Its last kernel has run for all of the limit. */
-    if (worker->fault == FAULT_TIMEOUT && worker->contended_at &&
-        clock_now() - worker->contended_at < worker->account->limits.kernel_time + SECOND)
-        worker->harm = "a kernel that overran its time limit while they had work";
-    if (worker->fault)
-        quarantine_note_fault(worker->account, worker->fault, worker->harm);
-    account_drop_worker(worker);
 }

@@ -7,11 +7,26 @@
 #include "base/list.h"
 #include "host/daemon/core/counters.h"
 #include "host/daemon/core/loop.h"
-#include "host/daemon/policy/quarantine.h"
-#include "host/daemon/policy/turns.h"
+#include "host/daemon/core/share.h"
 #include "host/ledger.h"
-#include "host/tenants/limits.h"
+#include "host/tenants/store.h"
 #include "link/stream/key.h"
+
+/* The times of the latest of some events. */
+struct history {
+    uint64_t count; /* since the tenant's last release */
+    uint64_t times[MOST_FAULTS];
+};
+
+/* See policy/quarantine.h. It starts zeroed. */
+struct quarantine {
+    char reason[QUARANTINE_REASON_SIZE]; /* empty while the tenant is free */
+    bool unsaved;                        /* vgpud imposed it, and the store does not know yet */
+    struct timer lift;                   /* set if it lifts by itself */
+    time_t lifts_on;                     /* the same, by the calendar */
+    struct timer kill;                   /* set while programs have been told to end */
+    struct history faults, harms;
+};
 
 struct account {
     struct list link; /* in accounts */
@@ -20,7 +35,7 @@ struct account {
     struct limits limits;
     bool counts_every_fault; /* the operator has set its limit on them */
     struct gpu_choice gpus;
-    size_t identity_count, identities_stored; /* of those in its rules; see identities.h */
+    size_t identity_count, identities_stored; /* of those in its rules; see gpu_identities.h */
     struct quarantine quarantine;
     char folder[PATH_MAX]; /* empty with no state folder */
 
@@ -65,10 +80,10 @@ extern struct list accounts;
 
 struct account *account_open(int64_t id, const struct key *key, struct error *error);
 
-/* Kills its workers too. */
+/* It must have no workers left, and the other modules must have forgotten it. */
 void account_close(struct account *account);
 
-/* They take effect at once. "chosen" is as in struct tenant. */
+/* Workers see them at once. "chosen" is as in struct tenant. */
 void account_set_limits(struct account *account, const struct limits *limits, unsigned chosen);
 
 /* One for each guest process, whatever its link. */
@@ -81,13 +96,11 @@ unsigned account_processes(const struct account *account);
 uint64_t account_memory(const struct account *account, unsigned gpu);
 uint64_t account_host_memory(const struct account *account);
 
-/* Gives a worker that is about to start its entry, and its end of the bell for the caller to close.
- */
-struct worker *account_add_worker(struct account *account, int *bell, struct error *error);
+/* Gives a worker that is about to start the first free entry in the ledger. */
+struct worker *account_add_worker(struct account *account, struct error *error);
 
-/* Forgets a worker that did not start. */
+/* Keeps its counts, clears its entry and frees it. */
 void account_drop_worker(struct worker *worker);
 
-/* Books the end of a reaped child, if it was a worker. "crashed" if a signal of its own ended it.
- */
-void account_worker_ended(pid_t pid, bool crashed);
+/* NULL if the process is no worker. */
+struct worker *accounts_find_worker(pid_t pid);

@@ -160,8 +160,8 @@ static void try_folder_in_users_cache(struct sandbox *sandbox)
         give_folder(home, sandbox, &only_slower);
 }
 
-bool confinement_of_worker(const struct account *account, const char *backend,
-                           struct sandbox *sandbox, struct error *error)
+static bool confinement_of_worker(const struct account *account, const char *backend,
+                                  struct sandbox *sandbox, struct error *error)
 {
     *sandbox = (struct sandbox){
         .layers = layers, .uid = uid_of(account->id), .readable = (const char *)readable.data};
@@ -200,4 +200,14 @@ void confinement_to_gpus(struct child_plan *plan, const struct host_gpus *host, 
     }
     plan->gpus = uuids;
     plan->sandbox.devices = files;
+}
+
+pid_t confinement_start_worker(const struct account *account, const char *backend,
+                               const struct host_gpus *host, uint64_t gpus, struct child_plan *plan,
+                               struct error *error)
+{
+    if (!confinement_of_worker(account, backend, &plan->sandbox, error))
+        return -1;
+    confinement_to_gpus(plan, host, gpus);
+    return child_start(plan, error);
 }

@@ -24,9 +24,10 @@ struct sandbox confinement_of_relay(void);
 struct sandbox confinement_of_probe(void);
 struct sandbox confinement_of_audit(const char *backend);
 
-/* Makes the tenant's writable folder too. The sandbox is good until the next call. */
-bool confinement_of_worker(const struct account *account, const char *backend,
-                           struct sandbox *sandbox, struct error *error);
-
 /* Shows the child these GPUs alone, to CUDA and in /dev. The plan is good until the next call. */
 void confinement_to_gpus(struct child_plan *plan, const struct host_gpus *host, uint64_t gpus);
+
+/* Starts a tenant's worker on these GPUs, with its writable folder. Returns the pid, or -1. */
+pid_t confinement_start_worker(const struct account *account, const char *backend,
+                               const struct host_gpus *host, uint64_t gpus, struct child_plan *plan,
+                               struct error *error);

@@ -1,10 +1,10 @@
 #include "host/daemon/core/loop.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,6 +12,7 @@
 #define LONGEST_CLOSE MILLISECOND
 
 static int watched = -1;
+static int alarm_clock = -1; /* rings for the first of the timers */
 static timer_t interrupter;
 
 static void ignore(int signal)
@@ -38,7 +39,10 @@ static void interrupt_every(uint64_t interval)
 bool loop_init(struct error *error)
 {
     watched = epoll_create1(EPOLL_CLOEXEC);
-    return (watched >= 0 && make_interrupter()) ||
+    alarm_clock = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    struct epoll_event no_watch = {EPOLLIN, {.ptr = NULL}};
+    return (watched >= 0 && alarm_clock >= 0 &&
+            epoll_ctl(watched, EPOLL_CTL_ADD, alarm_clock, &no_watch) == 0 && make_interrupter()) ||
            fail(error, "cannot wait for events: %s", strerror(errno));
 }
 
@@ -71,15 +75,23 @@ void loop_close(struct watch *watch)
     watch->fd = -1;
 }
 
-void loop_turn(uint64_t until)
+/* Setting it also silences it, so it is never read. */
+static void set_alarm(uint64_t due)
 {
-    uint64_t now = clock_now();
-    struct timespec left = to_timespec(until > now ? until - now : 0);
+    static uint64_t set_for = NEVER;
+    struct itimerspec setting = {.it_value = to_timespec(due == NEVER ? 0 : due)};
+    if (due != set_for)
+        timerfd_settime(alarm_clock, TFD_TIMER_ABSTIME, &setting, NULL);
+    set_for = due;
+}
+
+void loop_turn(void)
+{
+    set_alarm(timers_next());
     struct epoll_event event;
-    /* epoll_wait alone counts in whole milliseconds. It takes ready descriptors in turns. */
-    if (ppoll(&(struct pollfd){watched, POLLIN, 0}, 1, until == NEVER ? NULL : &left, NULL) > 0 &&
-        epoll_wait(watched, &event, 1, 0) == 1) {
-        struct watch *watch = event.data.ptr;
+    /* It takes ready descriptors in turns. */
+    struct watch *watch = epoll_wait(watched, &event, 1, -1) == 1 ? event.data.ptr : NULL;
+    if (watch)
         watch->ready(watch);
-    }
+    timers_run();
 }

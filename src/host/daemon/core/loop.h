@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#define NEVER UINT64_MAX
+#include "host/daemon/core/timers.h"
 
 struct watch {
     int fd;
@@ -22,5 +21,5 @@ void loop_remove(struct watch *watch);
 /* Stops watching, and closes the descriptor. */
 void loop_close(struct watch *watch);
 
-/* Serves one ready watch, so that it may free any other, or returns when the clock says "until". */
-void loop_turn(uint64_t until);
+/* Sleeps until there is work. Serves one ready watch, which may free any other, then the timers. */
+void loop_turn(void);

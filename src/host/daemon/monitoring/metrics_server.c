@@ -28,6 +28,7 @@ static size_t connected_count;
 static struct MHD_Response *page;
 static uint64_t page_expiry;
 static struct throttle log_throttle;
+static struct timer library_timer;
 
 static struct MHD_Response *labelled(struct MHD_Response *response, const char *type)
 {
@@ -106,6 +107,15 @@ static void note_closing(void *unused, struct MHD_Connection *connection, void *
         forget(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
 }
 
+/* The library says when it must run again, as to drop an idle connection. */
+static void run_library(struct timer *timer)
+{
+    MHD_run(server);
+    MHD_UNSIGNED_LONG_LONG milliseconds;
+    bool is_due = MHD_get_timeout(server, &milliseconds) == MHD_YES;
+    timer_set(timer, is_due ? clock_now() + milliseconds * MILLISECOND : NEVER, run_library);
+}
+
 /* With a reset, so that the kernel does not keep a page that nobody reads. */
 static void drop_oldest(void)
 {
@@ -116,7 +126,7 @@ static void drop_oldest(void)
     forget(fd);
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     shutdown(fd, SHUT_RDWR);
-    MHD_run(server);
+    run_library(&library_timer);
 }
 
 static void take_scraper(struct watch *watch)
@@ -136,12 +146,13 @@ static void take_scraper(struct watch *watch)
         drop_oldest();
     if (MHD_add_connection(server, fd, (struct sockaddr *)&name, size) == MHD_YES)
         connected[connected_count++] = fd;
+    run_library(&library_timer);
 }
 
 static void serve_traffic(struct watch *watch)
 {
     (void)watch;
-    MHD_run(server);
+    run_library(&library_timer);
 }
 
 /* No tenant is served yet, so it does not wait for long. */
@@ -181,16 +192,6 @@ bool metrics_server_listen(const char *address, struct error *error)
     return loop_add(&traffic, error) && loop_add(&listener, error);
 }
 
-uint64_t metrics_server_tick(void)
-{
-    MHD_UNSIGNED_LONG_LONG milliseconds;
-    if (!server || MHD_get_timeout(server, &milliseconds) == MHD_NO)
-        return NEVER;
-    if (!milliseconds)
-        MHD_run(server);
-    return clock_now() + milliseconds * MILLISECOND;
-}
-
 void metrics_server_close(void)
 {
     if (listener.fd >= 0)
@@ -198,5 +199,6 @@ void metrics_server_close(void)
     if (server)
         MHD_stop_daemon(server);
     server = NULL;
+    timer_cancel(&library_timer);
     drop_page();
 }

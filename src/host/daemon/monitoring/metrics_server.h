@@ -9,6 +9,5 @@
 /* The address is HOST:PORT. */
 bool metrics_server_listen(const char *address, struct error *error);
 
-/* Does what is due, and returns when more will be. Both are harmless if nothing listens. */
-uint64_t metrics_server_tick(void);
+/* Harmless if nothing listens. */
 void metrics_server_close(void);

@@ -77,7 +77,7 @@ static json_t *read_counters(const struct account *account)
 
 json_t *snapshot_take(void)
 {
-    scheduler_tick();
+    scheduler_update();
     uint64_t now = clock_now();
     json_t *tenants = json_array();
     FOR_EACH (struct account, account, &accounts) {

@@ -21,7 +21,7 @@ static const char *worker_program, *backend_name;
 static unsigned audited; /* accounts */
 static pid_t auditor;
 static int findings = -1;
-static uint64_t due = NEVER;
+static struct timer audit_timer;
 
 void audit_init(const char *program, const char *backend)
 {
@@ -64,6 +64,25 @@ static void start_audit(void)
     auditor = 0;
 }
 
+static void audit_when_due(struct timer *timer)
+{
+    if (auditor) {
+        complain("NVML does not answer. Check nvidia-smi.");
+        child_kill(auditor);
+    } else {
+        start_audit();
+    }
+    timer_set(timer, clock_now() + (auditor ? LONGEST_AUDIT : INTERVAL), audit_when_due);
+}
+
+static void plan_next_audit(void)
+{
+    if (!audited && !auditor)
+        timer_cancel(&audit_timer);
+    else if (!timer_is_set(&audit_timer))
+        timer_set(&audit_timer, clock_now() + INTERVAL, audit_when_due);
+}
+
 void audit_notice(struct account *account)
 {
     uint64_t quota = account->limits.memory;
@@ -76,24 +95,7 @@ void audit_notice(struct account *account)
     audited -= account->is_audited;
     account->is_audited = quota && has_workers;
     audited += account->is_audited;
-}
-
-uint64_t audit_tick(void)
-{
-    if (!audited && !auditor)
-        return due = NEVER;
-    uint64_t now = clock_now();
-    if (due == NEVER)
-        due = now + INTERVAL;
-    if (now < due)
-        return due;
-    if (auditor) {
-        complain("NVML does not answer. Check nvidia-smi.");
-        child_kill(auditor);
-    } else {
-        start_audit();
-    }
-    return due = now + (auditor ? LONGEST_AUDIT : INTERVAL);
+    plan_next_audit();
 }
 
 static const struct gpu_process *find_process(uint32_t pid, unsigned gpu,
@@ -174,5 +176,6 @@ void audit_child_ended(pid_t pid)
     buffer_free(&processes);
     close(findings);
     auditor = 0;
-    due = clock_now() + INTERVAL;
+    timer_cancel(&audit_timer);
+    plan_next_audit();
 }

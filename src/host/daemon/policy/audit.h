@@ -6,17 +6,13 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "host/daemon/core/accounts.h"
 
 /* The worker's program and the backend's name, which must last. */
 void audit_init(const char *program, const char *backend);
-
-/* Returns when it is next due. */
-uint64_t audit_tick(void);
 
 /* Ignores a process that is not its own. */
 void audit_child_ended(pid_t pid);
 
 /* After a change to the account's quota, or to its workers. */
-struct account;
 void audit_notice(struct account *account);

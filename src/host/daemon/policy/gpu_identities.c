@@ -9,7 +9,13 @@
 /* A locked store holds vgpud up for seconds at each try. */
 #define RETRY_AFTER (30 * SECOND)
 
-static uint64_t save_due = NEVER;
+static const struct state *folder;
+static struct timer save_timer;
+
+void gpu_identities_init(const struct state *state)
+{
+    folder = state;
+}
 
 static bool same_uuid(const struct gpu_identity *one, const struct gpu_identity *other)
 {
@@ -47,16 +53,40 @@ static struct gpu_identity for_pool(const struct account *account)
     return identity;
 }
 
-static void append(struct account *account, struct gpu_identity identity)
+static void save(struct timer *timer)
+{
+    struct buffer unsaved = {0};
+    bool listed = true;
+    FOR_EACH (struct account, account, &accounts) {
+        struct new_identities each = {account->id, account->rules->identities,
+                                      account->identity_count};
+        if (account->identity_count > account->identities_stored)
+            listed &= buffer_append(&unsaved, &each, sizeof each);
+    }
+    struct error error = {"out of memory"};
+    size_t count = unsaved.size / sizeof(struct new_identities);
+    if (listed && (!count || store_identities(folder, (struct new_identities *)unsaved.data, count,
+                                              &error))) {
+        FOR_EACH (struct account, account, &accounts)
+            account->identities_stored = account->identity_count;
+    } else {
+        log_line("vgpud", "the UUIDs of tenants' GPUs are not stored yet: %s", error.text);
+        timer_set(timer, clock_now() + RETRY_AFTER, save);
+    }
+    buffer_free(&unsaved);
+}
+
+static void add_new(struct account *account, struct gpu_identity identity)
 {
     account->rules->identities[account->identity_count++] = identity;
-    save_due = save_due == NEVER ? 0 : save_due;
+    if (folder && !timer_is_set(&save_timer))
+        timer_set(&save_timer, SOON, save);
 }
 
 static void cover(struct account *account, bool is_pool, uint64_t gpus)
 {
     if (is_pool && !account->identity_count)
-        append(account, for_pool(account));
+        add_new(account, for_pool(account));
     for (unsigned gpu = 0, position = 0; !is_pool && gpu < host_gpus.count; gpu++) {
         if (!(gpus >> gpu & 1) || position++ < account->identity_count)
             continue;
@@ -64,7 +94,7 @@ static void cover(struct account *account, bool is_pool, uint64_t gpus)
         struct gpu_identity identity = unused(account, gpu, gpus, same_address);
         memcpy(identity.uuid, named.uuid, sizeof identity.uuid);
         identity.is_mig = named.is_mig;
-        append(account, identity);
+        add_new(account, identity);
     }
 }
 
@@ -77,37 +107,11 @@ void gpu_identities_follow(struct account *account, const struct tenant *tenant)
 {
     const struct gpu_identities *stored = &tenant->identities;
     account->identities_stored = stored->count;
-    while (account->identity_count < stored->count)
-        append(account, stored->at[account->identity_count]);
+    for (; account->identity_count < stored->count; account->identity_count++)
+        account->rules->identities[account->identity_count] = stored->at[account->identity_count];
     uint64_t gpus;
     struct error since_removed;
     if (!stored->count && tenant->has_former_gpus &&
         gpu_choice_resolve(&tenant->former_gpus, &host_gpus, &gpus, &since_removed))
         cover(account, tenant->former_gpus.is_pool, gpus);
-}
-
-void gpu_identities_save(const struct state *state)
-{
-    if (clock_now() < save_due)
-        return;
-    save_due = NEVER;
-    struct buffer unsaved = {0};
-    bool listed = true;
-    FOR_EACH (struct account, account, &accounts) {
-        struct new_identities each = {account->id, account->rules->identities,
-                                      account->identity_count};
-        if (account->identity_count > account->identities_stored)
-            listed &= buffer_append(&unsaved, &each, sizeof each);
-    }
-    struct error error = {"out of memory"};
-    size_t count = unsaved.size / sizeof(struct new_identities);
-    if (listed &&
-        (!count || store_identities(state, (struct new_identities *)unsaved.data, count, &error))) {
-        FOR_EACH (struct account, account, &accounts)
-            account->identities_stored = account->identity_count;
-    } else {
-        log_line("vgpud", "the UUIDs of tenants' GPUs are not stored yet: %s", error.text);
-        save_due = clock_now() + RETRY_AFTER;
-    }
-    buffer_free(&unsaved);
 }

@@ -6,11 +6,11 @@
 
 #include "host/daemon/core/accounts.h"
 
+/* Where new ones are stored. With NULL, none is. */
+void gpu_identities_init(const struct state *state);
+
 /* Takes on those that are stored. */
 void gpu_identities_follow(struct account *account, const struct tenant *tenant);
 
 /* Sees that the tenant's rules have one for each GPU in the set. */
 void gpu_identities_cover(struct account *account, uint64_t gpus);
-
-/* Stores the new ones, if there are any. */
-void gpu_identities_save(const struct state *state);

@@ -1,7 +1,5 @@
 #include "host/daemon/policy/placement.h"
 
-#include "host/daemon/policy/gpu_identities.h"
-
 _Static_assert((int)MOST_CHOSEN_GPUS == (int)MOST_GPUS, "a set of GPUs is one 64-bit word");
 
 struct host_gpus host_gpus;
@@ -80,10 +78,4 @@ bool placement_choose(const struct account *account, uint64_t *gpus, struct erro
     }
     *gpus = least_loaded(*gpus, account->limits.memory);
     return true;
-}
-
-void placement_assign(struct worker *worker, uint64_t gpus)
-{
-    worker->entry->gpus = worker->gpus = gpus;
-    gpu_identities_cover(worker->account, gpus);
 }

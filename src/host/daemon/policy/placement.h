@@ -11,6 +11,3 @@ extern struct host_gpus host_gpus;
  * with none running, the least loaded.
  */
 bool placement_choose(const struct account *account, uint64_t *gpus, struct error *error);
-
-/* Gives the set to a worker that is about to start. */
-void placement_assign(struct worker *worker, uint64_t gpus);

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "host/daemon/core/accounts.h"
 #include "host/daemon/core/children.h"
 
 /* A locked store holds vgpud up for seconds at each try. */
@@ -17,8 +16,8 @@
 #define SHORTEST_QUARANTINE (5 * SECOND)
 #define LONGEST_QUARANTINE (600 * SECOND)
 
-static uint64_t next_due = NEVER;
-static bool any_unsaved;
+static const struct state *folder;
+static struct timer save_timer;
 
 static const char *const fault_descriptions[FAULT_KINDS] = {
     [FAULT_DEVICE] = "a device fault",
@@ -30,6 +29,11 @@ static const char *const fault_descriptions[FAULT_KINDS] = {
 struct date {
     char text[32];
 };
+
+void quarantines_init(const struct state *state)
+{
+    folder = state;
+}
 
 static struct date date_of(time_t when)
 {
@@ -44,7 +48,7 @@ bool quarantine_explain(const struct account *account, struct error *error)
     return fail(error,
                 "the tenant %s is quarantined %s. %s the host, run \"vgpu tenant release %s\".",
                 name, account->quarantine.reason,
-                account->quarantine.lifts_at ? "Try again then, or on" : "On", name);
+                timer_is_set(&account->quarantine.lift) ? "Try again then, or on" : "On", name);
 }
 
 static void announce(struct account *account, const char *reason)
@@ -53,16 +57,42 @@ static void announce(struct account *account, const char *reason)
     log_line("vgpud", "tenant %s is quarantined %s", account->key.tenant, reason);
 }
 
-static void kill_dismissed(struct account *account)
+static void kill_dismissed(struct timer *timer)
 {
-    children_kill_owned(&account->quarantine);
-    account->quarantine.kills_at = 0;
+    children_kill_owned(CONTAINER_OF(timer, struct quarantine, kill));
+}
+
+static void lift_when_due(struct timer *timer)
+{
+    quarantine_lift(CONTAINER_OF(timer, struct account, quarantine.lift));
+}
+
+static bool save(struct account *account)
+{
+    struct tenant_change change = {.to.key = account->key, .quarantine = true};
+    memcpy(change.to.quarantine, account->quarantine.reason, sizeof change.to.quarantine);
+    struct error error;
+    account->quarantine.unsaved = !store_change(folder, &change, &error);
+    if (account->quarantine.unsaved)
+        log_line("vgpud", "tenant %s: a restart would end its quarantine, which is not stored: %s",
+                 account->key.tenant, error.text);
+    return !account->quarantine.unsaved;
+}
+
+static void save_all(struct timer *timer)
+{
+    FOR_EACH (struct account, account, &accounts) {
+        if (account->quarantine.unsaved && !save(account)) {
+            timer_set(timer, clock_now() + RETRY_AFTER, save_all);
+            return;
+        }
+    }
 }
 
 static void impose(struct account *account, const char *reason)
 {
     struct quarantine *quarantine = &account->quarantine;
-    quarantine->lifts_at = 0;
+    timer_cancel(&quarantine->lift);
     announce(account, reason);
     struct error line;
     quarantine_explain(account, &line);
@@ -70,9 +100,8 @@ static void impose(struct account *account, const char *reason)
     FOR_EACH (const struct worker, worker, &account->workers)
         shutdown(worker->bell.fd, SHUT_WR);
     children_hand_over(account, quarantine);
-    if (!quarantine->kills_at)
-        quarantine->kills_at = clock_now() + NOTICE_PERIOD;
-    next_due = 0;
+    if (!timer_is_set(&quarantine->kill))
+        timer_set(&quarantine->kill, clock_now() + NOTICE_PERIOD, kill_dismissed);
 }
 
 /* Adds one, and says whether that makes so many within FAULT_WINDOW. */
@@ -95,7 +124,9 @@ static void impose_for_faults(struct account *account, unsigned fault)
         snprintf(reason, sizeof reason, "for %" PRIu64 " faults within %s, the last being %s at %s",
                  limit, duration_format(FAULT_WINDOW).text, fault_descriptions[fault], when.text);
     impose(account, reason);
-    any_unsaved = account->quarantine.unsaved = true;
+    account->quarantine.unsaved = true;
+    if (folder && !timer_is_set(&save_timer))
+        timer_set(&save_timer, SOON, save_all);
 }
 
 /* Its running programs go on. Any that does harm is ended for that. */
@@ -105,7 +136,7 @@ static void impose_for_harm(struct account *account, const char *harm)
     uint64_t length = KERNELS_SAT_OUT * account->limits.kernel_time;
     length = length ? min_u64(max_u64(length, SHORTEST_QUARANTINE), LONGEST_QUARANTINE)
                     : LONGEST_QUARANTINE;
-    quarantine->lifts_at = clock_now() + length;
+    timer_set(&quarantine->lift, clock_now() + length, lift_when_due);
     quarantine->lifts_on = time(NULL) + (time_t)(length / SECOND) + 2;
     quarantine->harms.count = 0;
     char reason[QUARANTINE_REASON_SIZE];
@@ -115,12 +146,11 @@ static void impose_for_harm(struct account *account, const char *harm)
              date_of(quarantine->lifts_on).text, account->limits.faults,
              duration_format(FAULT_WINDOW).text, harm);
     announce(account, reason);
-    next_due = 0;
 }
 
 static bool lasts_until_release(const struct quarantine *quarantine)
 {
-    return *quarantine->reason && !quarantine->lifts_at;
+    return *quarantine->reason && !timer_is_set(&quarantine->lift);
 }
 
 void quarantine_note_fault(struct account *account, unsigned fault, const char *harm)
@@ -151,52 +181,14 @@ void quarantine_lift(struct account *account)
 {
     if (*account->quarantine.reason)
         log_line("vgpud", "tenant %s is released", account->key.tenant);
-    if (account->quarantine.kills_at)
-        kill_dismissed(account);
+    quarantine_forget(account);
     *account->rules->dismissal = '\0';
     account->quarantine = (struct quarantine){0};
 }
 
-uint64_t quarantines_tick(void)
+void quarantine_forget(struct account *account)
 {
-    uint64_t now = clock_now();
-    if (now < next_due)
-        return next_due;
-    next_due = NEVER;
-    FOR_EACH (struct account, account, &accounts) {
-        const struct quarantine *quarantine = &account->quarantine;
-        if (quarantine->kills_at && quarantine->kills_at <= now)
-            kill_dismissed(account);
-        if (quarantine->lifts_at && quarantine->lifts_at <= now)
-            quarantine_lift(account);
-        next_due = min_u64(next_due, quarantine->kills_at ? quarantine->kills_at : NEVER);
-        next_due = min_u64(next_due, quarantine->lifts_at ? quarantine->lifts_at : NEVER);
-    }
-    return next_due;
-}
-
-static bool save(const struct state *state, struct account *account)
-{
-    struct tenant_change change = {.to.key = account->key, .quarantine = true};
-    memcpy(change.to.quarantine, account->quarantine.reason, sizeof change.to.quarantine);
-    struct error error;
-    account->quarantine.unsaved = !store_change(state, &change, &error);
-    if (account->quarantine.unsaved)
-        log_line("vgpud", "tenant %s: a restart would end its quarantine, which is not stored: %s",
-                 account->key.tenant, error.text);
-    return !account->quarantine.unsaved;
-}
-
-void quarantines_save(const struct state *state)
-{
-    static uint64_t next_try;
-    if (!any_unsaved || clock_now() < next_try)
-        return;
-    FOR_EACH (struct account, account, &accounts) {
-        if (account->quarantine.unsaved && !save(state, account)) {
-            next_try = clock_now() + RETRY_AFTER;
-            return;
-        }
-    }
-    any_unsaved = false;
+    kill_dismissed(&account->quarantine.kill);
+    timer_cancel(&account->quarantine.kill);
+    timer_cancel(&account->quarantine.lift);
 }

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "host/daemon/policy/placement.h"
+#include "host/daemon/policy/turns.h"
 
 /* Workers report their time in lumps, which may be this late. */
 #define REPORTING_LAG (200 * MILLISECOND)
@@ -10,16 +11,24 @@
 static struct turns gpus[MOST_GPUS];
 static unsigned gpus_in_use; /* one past the highest that has had a tenant */
 static struct list active = {&active, &active};
+static struct timer step_timer;
 
 static struct account *account_at(struct list *link)
 {
     return CONTAINER_OF(link, struct account, active_link);
 }
 
+static void update_when_due(struct timer *timer)
+{
+    (void)timer;
+    scheduler_update();
+}
+
 void scheduler_notice(struct account *account)
 {
     if (list_empty(&account->active_link))
         list_append(&active, &account->active_link);
+    timer_set(&step_timer, SOON, update_when_due);
 }
 
 static struct turns *turns_on(unsigned gpu)
@@ -137,10 +146,10 @@ static uint64_t step(uint64_t now)
     return due;
 }
 
-uint64_t scheduler_tick(void)
+void scheduler_update(void)
 {
     uint64_t now = clock_now(), due = step(now);
-    return due > now ? due : step(now);
+    timer_set(&step_timer, due > now ? due : step(now), update_when_due);
 }
 
 void scheduler_forget(struct account *account)
@@ -148,4 +157,5 @@ void scheduler_forget(struct account *account)
     list_remove(&account->active_link);
     for (unsigned gpu = 0; gpu < gpus_in_use; gpu++)
         turns_leave(&gpus[gpu], &account->on_gpu[gpu].share);
+    timer_set(&step_timer, SOON, update_when_due);
 }

@@ -3,11 +3,8 @@
 
 #include "host/daemon/core/accounts.h"
 
-/*
- * Call it after every event. Brings the gates and each account's device time up to date, and
- * returns when more will be due.
- */
-uint64_t scheduler_tick(void);
+/* Brings the gates and each account's device time up to date. Its timer does so when need be. */
+void scheduler_update(void);
 
 /*
  * After a bell, or a change to the account's workers or limits. The scheduler looks at no other

@@ -1,6 +1,6 @@
 #include "host/daemon/policy/turns.h"
 
-#include "host/daemon/core/loop.h"
+#include "host/daemon/core/timers.h"
 
 /* A tenant that pauses for less than this keeps up to as much credit. Any other gets one turn's. */
 #define MEMORY (100 * MILLISECOND)

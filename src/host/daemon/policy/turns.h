@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/list.h"
-#include "host/ledger.h"
+#include "host/daemon/core/share.h"
 
 /* Long enough that handing over costs a few percent, and short beside a token. */
 #define TURN (10 * MILLISECOND)
@@ -14,27 +14,6 @@
 #define SHORTEST_TURN (2 * MILLISECOND)
 /* Work that has not drained this long after its turn no longer keeps the others out. */
 #define PATIENCE (100 * MILLISECOND)
-
-/* One tenant on one GPU. It starts zeroed, and keeps its debts while it is away. */
-struct share {
-    struct list link;
-    bool joined, resting;
-
-    /* From the caller. */
-    uint64_t weight, ceiling;
-    bool waiting;
-    unsigned active; /* workers with work on the GPU */
-
-    /* For the caller. */
-    enum gate gate;
-    uint64_t charged; /* for it to take; it grows only while turns are timed */
-
-    double virtual_time; /* time charged, over the weight */
-    double allowance;    /* the time that its ceiling leaves it */
-    unsigned running;    /* its part in the GPU since the last step */
-    bool contending, preempted;
-    uint64_t closed_at, left_at, rested_at;
-};
 
 struct turns {
     struct list shares; /* but for those that rest */

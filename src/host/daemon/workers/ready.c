@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "host/daemon/workers/workers.h"
+#include "host/daemon/core/confinement.h"
+#include "host/daemon/policy/placement.h"
 #include "host/handover.h"
+#include "host/launch.h"
 
 /* So that a worker's successor does not compete with its first calls. */
 #define REPLACE_AFTER (50 * MILLISECOND)
@@ -17,14 +19,18 @@ struct slot {
     int socket;              /* or -1. A worker that is still waiting ends when it is closed. */
     uint64_t gpus;
     uint64_t wanted_at;
+    struct timer timer; /* to start its worker, or to end one that has waited for long enough */
 };
 
 static struct slot slots[MOST_READY_WORKERS];
 static size_t slot_count;
 static uint64_t lifetime;
+static const char *program, *backend_name;
 
-void ready_init(const struct options *options)
+void ready_init(const struct options *options, const char *worker_program, const char *backend)
 {
+    program = worker_program;
+    backend_name = backend;
     slot_count = options->ready_workers;
     lifetime = options->ready_seconds * SECOND;
 }
@@ -41,7 +47,33 @@ static void vacate(struct slot *slot)
 {
     if (slot->account && slot->socket >= 0)
         close(slot->socket);
+    timer_cancel(&slot->timer);
     *slot = (struct slot){0};
+}
+
+static void retire(struct timer *timer)
+{
+    vacate(CONTAINER_OF(timer, struct slot, timer));
+}
+
+/* The GPUs that the account's next worker would get. False if it would get none. */
+static bool next_gpus(const struct account *account, uint64_t *gpus)
+{
+    struct error unused;
+    return !*account->quarantine.reason && placement_choose(account, gpus, &unused);
+}
+
+static pid_t start_waiting(const struct account *account, uint64_t gpus, int socket)
+{
+    char link[PATH_MAX + 16];
+    snprintf(link, sizeof link, "%.*s/vgpu-ready", (int)(strrchr(program, '/') - program), program);
+    const char *argv[] = {"vgpu-ready", "wait", backend_name, NULL};
+    struct child_plan plan = {.role = "worker", .program = link, .argv = argv, .owner = account};
+    /* This keeps the numbers free for the descriptors that the handover brings. */
+    for (; plan.fd_count < COUNT_OF(plan.fds); plan.fd_count++)
+        plan.fds[plan.fd_count] = (struct redirection){socket, WORKER_SOCKET_FD + plan.fd_count};
+    struct error unused;
+    return confinement_start_worker(account, backend_name, &host_gpus, gpus, &plan, &unused);
 }
 
 /* A failure is left for the tenant's next program to meet, which can be told of it. */
@@ -50,21 +82,32 @@ static void fill(struct slot *slot, struct account *account)
     vacate(slot);
     int ends[2];
     uint64_t gpus;
-    if (!worker_foresee(account, &gpus) ||
+    if (!next_gpus(account, &gpus) ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return;
-    *slot = (struct slot){account, worker_start_waiting(account, gpus, ends[1]), ends[0], gpus,
-                          clock_now()};
+    *slot = (struct slot){.account = account,
+                          .pid = start_waiting(account, gpus, ends[1]),
+                          .socket = ends[0],
+                          .gpus = gpus,
+                          .wanted_at = clock_now()};
     close(ends[1]);
     if (slot->pid < 0)
         vacate(slot);
+    else
+        timer_set(&slot->timer, slot->wanted_at + lifetime, retire);
+}
+
+static void refill(struct timer *timer)
+{
+    struct slot *slot = CONTAINER_OF(timer, struct slot, timer);
+    fill(slot, slot->account);
 }
 
 void ready_review(void)
 {
     for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
         uint64_t gpus;
-        if (slot->pid && (!worker_foresee(slot->account, &gpus) || gpus != slot->gpus))
+        if (slot->pid && (!next_gpus(slot->account, &gpus) || gpus != slot->gpus))
             fill(slot, slot->account);
     }
     FOR_EACH (struct account, account, &accounts)
@@ -125,23 +168,6 @@ pid_t ready_take(struct account *account, uint64_t gpus, const struct child_plan
     pid_t pid = slot->pid;
     slot->pid = 0;
     slot->wanted_at = clock_now();
+    timer_set(&slot->timer, slot->wanted_at + REPLACE_AFTER, refill);
     return pid && slot->gpus == gpus && hand_over(slot->socket, plan) ? pid : 0;
-}
-
-static uint64_t due(const struct slot *slot)
-{
-    return slot->account ? slot->wanted_at + (slot->pid ? lifetime : REPLACE_AFTER) : NEVER;
-}
-
-uint64_t ready_tick(void)
-{
-    uint64_t now = clock_now(), next = NEVER;
-    for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
-        if (due(slot) <= now && slot->pid)
-            vacate(slot);
-        else if (due(slot) <= now)
-            fill(slot, slot->account);
-        next = min_u64(next, due(slot));
-    }
-    return next;
 }

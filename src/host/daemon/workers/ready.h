@@ -8,7 +8,8 @@
 #include "host/daemon/core/children.h"
 #include "host/daemon/core/options.h"
 
-void ready_init(const struct options *options);
+/* The worker's program and the backend's name must last. */
+void ready_init(const struct options *options, const char *worker_program, const char *backend);
 
 /* After the tenants have changed: replaces workers that have the wrong GPUs, and fills any room. */
 void ready_review(void);
@@ -21,6 +22,3 @@ void ready_forget(const struct account *account);
  * waits that sees these GPUs. Either way, another will be started soon.
  */
 pid_t ready_take(struct account *account, uint64_t gpus, const struct child_plan *plan);
-
-/* Does what is due, and returns when more will be. */
-uint64_t ready_tick(void);

@@ -24,7 +24,7 @@ static void ask(struct simulated *tenant, uint8_t demand)
 {
     tenant->entry.demand[0] = demand;
     scheduler_notice(&tenant->account);
-    scheduler_tick();
+    scheduler_update();
 }
 
 static struct simulated *add_tenant(uint8_t demand)
@@ -42,14 +42,20 @@ static struct simulated *add_tenant(uint8_t demand)
     return tenant;
 }
 
+static void run_next_timer(void)
+{
+    assert_int_not_equal(timers_next(), NEVER);
+    struct timespec until = to_timespec(timers_next() + 1);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    timers_run();
+}
+
 static void await_turn(const struct simulated *tenant)
 {
     uint64_t deadline = clock_now() + 10 * SECOND;
-    for (uint64_t due = scheduler_tick(); tenant->rules.gates[0] != GATE_TURN;
-         due = scheduler_tick()) {
-        assert_true(due < deadline);
-        struct timespec until = to_timespec(due);
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    while (tenant->rules.gates[0] != GATE_TURN) {
+        assert_true(timers_next() < deadline);
+        run_next_timer();
     }
 }
 
@@ -76,9 +82,28 @@ static void idle_tenants_are_not_looked_at_until_they_ring(void **state)
     await_turn(idle);
 }
 
+static void nothing_is_due_while_no_tenants_compete(void **state)
+{
+    (void)state;
+    struct simulated *first = add_tenant(DEMAND_ATTACHED | DEMAND_WAITING);
+    assert_int_equal(first->rules.gates[0], GATE_FREE);
+    assert_int_equal(timers_next(), NEVER);
+    struct simulated *second = add_tenant(DEMAND_ATTACHED | DEMAND_WAITING);
+    assert_int_not_equal(timers_next(), NEVER);
+
+    /* The one that stays gets the GPU, though nobody rings. */
+    await_turn(second);
+    scheduler_forget(&second->account);
+    run_next_timer();
+    assert_int_equal(first->rules.gates[0], GATE_FREE);
+    assert_int_equal(timers_next(), NEVER);
+    scheduler_forget(&first->account);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nothing_is_due_while_no_tenants_compete),
         cmocka_unit_test(idle_tenants_are_not_looked_at_until_they_ring),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
