@@ -3,9 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "base/remove_tree.h"
 #include "cli/commands.h"
 #include "cli/tenant/listing.h"
 #include "link/pci/host_file.h"
@@ -56,27 +54,9 @@ static bool read_stored(const struct request *request, struct tenant *tenant, st
     return tenant_read(request->state.path, name_of(request), tenant, error);
 }
 
-/* Its compiled kernels must not pass to a later tenant of the same name. */
-static bool remove_folder(const struct request *request, struct error *error)
-{
-    char folder[PATH_MAX];
-    state_tenant_folder(&request->state, name_of(request), folder);
-    return remove_tree(folder) ||
-           fail(error, "cannot remove the folder %.300s: %s. Delete it.", folder, strerror(errno));
-}
-
-/* A removal that was cut short may have left a folder. */
 static bool add_tenant(const struct request *request, struct error *error)
 {
-    struct tenant_list list;
-    if (!store_list(&request->state, &list, error))
-        return false;
-    bool exists = false;
-    for (size_t i = 0; i < list.count; i++)
-        exists |= !strcasecmp(list.tenants[i].key.tenant, name_of(request));
-    free(list.tenants);
-    return (exists || remove_folder(request, error)) &&
-           store_add(&request->state, &request->change, error) && announce(request, NULL, error);
+    return store_add(&request->state, &request->change, error) && announce(request, NULL, error);
 }
 
 /* The default tenant exists as far as users can tell, even before the database does. */
@@ -100,7 +80,9 @@ static bool remove_tenant(const struct request *request, struct error *error)
         !store_remove(&request->state, name_of(request), error))
         return false;
     bool announced = announce(request, &before, error);
-    return remove_folder(request, error) ? announced : fail_context(error, "the tenant is removed");
+    return state_remove_tenant_folder(&request->state, name_of(request), error)
+               ? announced
+               : fail_context(error, "the tenant is removed");
 }
 
 static bool print_key(const struct request *request, struct error *error)

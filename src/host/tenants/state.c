@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/paths.h"
+#include "base/remove_tree.h"
 #include "base/unix_socket.h"
 
 #define ADMIN_TIMEOUT (10 * SECOND)
@@ -66,6 +67,14 @@ bool state_create(const struct state *state, struct error *error)
 void state_tenant_folder(const struct state *state, const char *tenant, char path[PATH_MAX])
 {
     snprintf(path, PATH_MAX, "%s/tenants/%.64s", state->path, tenant);
+}
+
+bool state_remove_tenant_folder(const struct state *state, const char *tenant, struct error *error)
+{
+    char folder[PATH_MAX];
+    state_tenant_folder(state, tenant, folder);
+    return remove_tree(folder) ||
+           fail(error, "cannot remove the folder %.300s: %s. Delete it.", folder, strerror(errno));
 }
 
 struct sockaddr_un state_admin_address(int folder)

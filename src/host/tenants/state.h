@@ -22,7 +22,7 @@
 /* The answer is a snapshot (host/daemon/monitoring/snapshot.h), or what went wrong. */
 #define ADMIN_SNAPSHOT "vgpu-admin-1 reading"
 
-/* The answer is JSON; see daemon/admin/live_usage.h. */
+/* The answer is JSON; see host/daemon/admin/live_usage.h. */
 #define ADMIN_USAGE "vgpu-admin-1 use"
 
 #define STATE_OPTION_HELP                                                           \
@@ -40,6 +40,9 @@ bool state_create(const struct state *state, struct error *error);
 
 /* Where a tenant's own files are. */
 void state_tenant_folder(const struct state *state, const char *tenant, char path[PATH_MAX]);
+
+/* Its compiled kernels must not pass to a later tenant of the same name. */
+bool state_remove_tenant_folder(const struct state *state, const char *tenant, struct error *error);
 
 /* Reaches the socket through the open folder, so that the folder's path may be long. */
 struct sockaddr_un state_admin_address(int folder);

@@ -284,6 +284,8 @@ bool store_add(const struct state *state, const struct tenant_change *change, st
              spelling, strcmp(spelling, name) ? ", and names may not differ only in case" : "",
              spelling);
     }
+    /* A removal that was cut short may have left one. */
+    store.failed = store.failed || !state_remove_tenant_folder(state, name, error);
     database_put_secret(&store, "INSERT INTO tenants (name, secret) VALUES (?1, ?2)", name);
     write_change(&store, change);
     return database_finish(&store);
