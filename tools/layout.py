@@ -6,8 +6,10 @@ It reads the generated headers, so build first.
 """
 
 import argparse
+import json
 import os
 import re
+import shlex
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -80,10 +82,23 @@ def read_table(page: Path) -> dict[str, list[str]]:
     return rows
 
 
+def read_search_paths(build: Path) -> dict[Path, set[Path]]:
+    """For each folder of sources, the folders of the build in which the compiler looks."""
+    listing = build / "compile_commands.json"
+    if not listing.exists():
+        raise HarnessError(f'{listing} does not exist. Run "make" first.')
+    paths: dict[Path, set[Path]] = defaultdict(set)
+    for entry in json.loads(listing.read_text()):
+        named = (Path(word[2:]) for word in shlex.split(entry["command"]) if word[:2] == "-I")
+        paths[Path(entry["file"]).parent] |= {each for each in named if each.is_relative_to(build)}
+    return paths
+
+
 class Tree:
     def __init__(self, root: Path, build: Path) -> None:
         self.src = root / "src"
-        self.build = build
+        self.build = build.resolve()
+        self.search_paths = read_search_paths(self.build)
         self.rows = read_table(root / TABLE)
         self.libraries = sorted(path.parent.name for path in self.src.glob("api/*/library.toml"))
         self.files = sorted(
@@ -116,9 +131,9 @@ class Tree:
                 return [Path(os.path.normpath(folder / name))]
         if quote == "<" or self.is_generated(path):
             return []
-        for folder in path.relative_to(self.src.parent).parents[:-1]:
-            if generated := sorted((self.build / folder).rglob(name)):
-                return generated
+        candidates = sorted(folder / name for folder in self.search_paths[path.parent])
+        if generated := [each for each in candidates if each.is_file()]:
+            return generated
         raise HarnessError(f'{path} includes "{name}", which does not exist. Run "make" first.')
 
     def includes(self) -> dict[Path, list[Path]]:

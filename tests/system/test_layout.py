@@ -1,5 +1,7 @@
 """The tree keeps to the table in docs/architecture.md, and the checker sees one that does not."""
 
+import json
+
 import pytest
 
 from tools import layout
@@ -48,8 +50,13 @@ def test_a_library_is_named_by_few_files_outside_its_own_folders():
 def plant(tmp_path):
     def make(files=None, rows=None):
         table = "".join(f"| {k} | a job | {v} |\n" for k, v in (ROWS | (rows or {})).items())
-        page = {layout.TABLE: f"{layout.HEADING} its job | may include |\n|---|---|---|\n{table}"}
-        for name, text in (FILES | page | (files or {})).items():
+        planted = {
+            layout.TABLE: f"{layout.HEADING} its job | may include |\n|---|---|---|\n{table}"
+        }
+        command = f"cc -I{tmp_path}/build/target"
+        entries = [{"file": f"{tmp_path}/src/base/up.c", "command": command}]
+        planted["build/compile_commands.json"] = json.dumps(entries)
+        for name, text in (FILES | planted | (files or {})).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         return layout.Tree(tmp_path, tmp_path / "build")
@@ -75,7 +82,7 @@ def test_an_include_against_the_table_is_found_however_it_is_spelled(plant, line
 def test_a_generated_header_is_no_way_round_the_table(plant, name):
     files = {
         "src/base/up.c": f'#include "{name}"',
-        "build/src/base/target/local.h": '#include "generated/remote.h"',
+        "build/target/local.h": '#include "generated/remote.h"',
     }
     [problem] = plant(files).problems()
     assert problem.text.startswith("base/up.c includes core/call.h (through ")
