@@ -12,7 +12,7 @@ UNCHECKED = [
     "host/worker",
     #
 ]
-MOST_FILES_THAT_NAME_A_LIBRARY = 60
+MOST_FILES_THAT_NAME_A_LIBRARY = 3
 
 ROWS = {
     "`base/`": "",
