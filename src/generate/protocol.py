@@ -85,7 +85,7 @@ def guest_call(message: Message) -> Iterator[str]:
     yield f"static inline CUresult remote_{name}({parameters(message)})\n{{"
     yield "    struct ticket ticket;"
     yield f"    start_{name}(&ticket, request{', reply' if message.reply else ''});"
-    yield "    return call_finish(&ticket);\n}\n"
+    yield "    return call_finish_unlocked(&ticket);\n}\n"
 
 
 def calls(schema: Schema) -> list[Message]:

@@ -111,17 +111,58 @@ static void *do_a_bit_of_everything(void *argument)
     return NULL;
 }
 
-static void threads_that_all_call_at_once_get_their_own_results(void **state)
+static void run_crowd(void *(*work)(void *))
 {
-    (void)state;
     pthread_t threads[CROWD];
     void *failed[CROWD];
     for (size_t i = 0; i < CROWD; i++)
-        assert_ok(pthread_create(&threads[i], NULL, do_a_bit_of_everything, words + i * SHARE));
+        assert_ok(pthread_create(&threads[i], NULL, work, words + i * SHARE));
     for (size_t i = 0; i < CROWD; i++)
         pthread_join(threads[i], &failed[i]);
     for (size_t i = 0; i < CROWD; i++)
         assert_null(failed[i]);
+}
+
+static void threads_that_all_call_at_once_get_their_own_results(void **state)
+{
+    (void)state;
+    run_crowd(do_a_bit_of_everything);
+}
+
+/* Passes a word through new memory of each kind, which another thread may just have freed. */
+static void *allocate_and_free(void *argument)
+{
+    cudaStream_t own = NULL;
+    cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
+    bool is_right = true;
+    for (uint32_t round = 1; round <= ROUNDS && is_right; round++) {
+        uint32_t sent = (uint32_t)((uint32_t *)argument - words) * ROUNDS + round, received = 0;
+        size_t size = round % 3 * 2 * MEBIBYTE + sizeof sent;
+        void *plain = NULL, *pooled = NULL, *locked = NULL;
+        cudaMalloc(&plain, size);
+        cudaMallocAsync(&pooled, size, own);
+        cudaMallocHost(&locked, size);
+        cudaMemcpyAsync(plain, &sent, sizeof sent, cudaMemcpyHostToDevice, own);
+        cudaMemcpyAsync(locked, plain, sizeof sent, cudaMemcpyDeviceToHost, own);
+        cudaMemcpyAsync(pooled, locked, sizeof sent, cudaMemcpyHostToDevice, own);
+        cudaMemcpyAsync(&received, pooled, sizeof sent, cudaMemcpyDeviceToHost, own);
+        cudaStreamSynchronize(own);
+        if (round % 2)
+            cudaFree(pooled);
+        else
+            cudaFreeAsync(pooled, own);
+        cudaFree(plain);
+        cudaFreeHost(locked);
+        is_right = !cudaGetLastError() && received == sent;
+    }
+    cudaStreamDestroy(own);
+    return is_right ? NULL : argument;
+}
+
+static void threads_that_all_allocate_at_once_get_their_own_memory(void **state)
+{
+    (void)state;
+    run_crowd(allocate_and_free);
 }
 
 int main(void)
@@ -130,6 +171,7 @@ int main(void)
         RUNTIME_TEST(a_wait_for_an_event_ignores_a_later_record),
         RUNTIME_TEST(long_copies_behind_a_busy_stream_hold_up_no_other_copy),
         RUNTIME_TEST(threads_that_all_call_at_once_get_their_own_results),
+        RUNTIME_TEST(threads_that_all_allocate_at_once_get_their_own_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

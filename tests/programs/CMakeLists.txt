@@ -29,6 +29,13 @@ target_link_libraries(many_threads PRIVATE
 set_target_properties(many_threads PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
+# Calls from several threads while its worker is stopped.
+add_executable(slow_calls slow_calls.c)
+target_link_libraries(slow_calls PRIVATE
+  vgpu-cuda vgpu-cudart13 vgpu-nvml cuda_headers Threads::Threads)
+set_target_properties(slow_calls PROPERTIES
+  SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
 # Linked against NVIDIA's own runtimes, with every symbol bound at load.
 add_executable(on_cuda12 two_runtimes.c)
 target_include_directories(on_cuda12 SYSTEM PRIVATE

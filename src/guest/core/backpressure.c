@@ -1,6 +1,8 @@
 #include "guest/core/backpressure.h"
 
 #include "generated/remote.h"
+#include "guest/core/context.h"
+#include "guest/core/holds.h"
 
 atomic_uint full_streams;
 
@@ -37,7 +39,7 @@ void backpressure_await_room(void)
     uint32_t id = stream->id;
     struct ticket ticket;
     start_stream_await_room(&ticket, &(struct stream_await_room_request){id});
-    call_finish_unlocked(&ticket);
+    call_finish_holding(&ticket, &stream->context->object);
     /* The worker says so again if it fills again. */
     if (atomic_exchange(&is_full[id], false))
         full_streams--;

@@ -311,29 +311,29 @@ static void read_without_waiting(void)
     pass_on_reading();
 }
 
-static void start_ping(struct ticket *ticket)
-{
-    struct writer writer;
-    write_header(&writer, MESSAGE_PING, ticket_issue(ticket, NULL, NULL));
-    call_start(&writer, ticket);
-}
-
-static CUresult ping(void)
+static CUresult ping(CUresult (*finish)(struct ticket *))
 {
     struct ticket ticket;
-    start_ping(&ticket);
-    return call_finish(&ticket);
+    struct writer writer;
+    write_header(&writer, MESSAGE_PING, ticket_issue(&ticket, NULL, NULL));
+    call_start(&writer, &ticket);
+    return finish(&ticket);
 }
 
-CUresult with_queued_failure(CUresult status)
+static CUresult take_queued_failure(CUresult status, CUresult (*finish)(struct ticket *))
 {
     read_without_waiting();
     /* The worker reports no further failure until it has answered a call. */
     if (queued_failure != CUDA_SUCCESS)
-        ping();
+        ping(finish);
     if (fault != CUDA_SUCCESS)
         return fault;
     return queued_failure == CUDA_SUCCESS ? status : atomic_exchange(&queued_failure, CUDA_SUCCESS);
+}
+
+CUresult with_queued_failure(CUresult status)
+{
+    return take_queued_failure(status, call_finish_unlocked);
 }
 
 static bool spin(struct backoff *backoff, bool eager)
@@ -439,8 +439,8 @@ CUresult call_queue(const struct writer *message)
         return status;
     /* A notice of a full stream comes before the reply, however much the link can buffer. */
     if (shortcut_is_on(SHORTCUT_QUEUE))
-        return unanswered > MOST_UNANSWERED ? ping() : status;
-    return with_queued_failure(ping());
+        return unanswered > MOST_UNANSWERED ? ping(call_finish) : status;
+    return take_queued_failure(ping(call_finish), call_finish);
 }
 
 void calls_expect_refusal(void)

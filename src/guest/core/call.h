@@ -1,6 +1,7 @@
 /*
  * Sends commands and matches replies to them, under the generated remote_* and start_* functions.
- * Senders hold the session's lock. Whichever waiting thread is free reads the ring for them all.
+ * Senders hold the session's lock. remote_* gives it up while it waits, if its message is a
+ * blocking one, and never otherwise. Whichever waiting thread is free reads the ring for them all.
  */
 #pragma once
 
@@ -32,10 +33,10 @@ void call_start(const struct writer *message, struct ticket *ticket);
 /* If the next blocking call runs out of memory, nothing is printed: its caller has another way. */
 void calls_expect_refusal(void);
 
-/* Waits with the lock held, for a call that the worker answers at once. */
+/* Waits, leaving the lock as it is. With it held, every other thread waits too. */
 CUresult call_finish(struct ticket *ticket);
 
-/* Waits without the lock, for a call that waits for the device. */
+/* Gives up the lock, and waits. */
 CUresult call_finish_unlocked(struct ticket *ticket);
 
 /* For a call with later ones in flight behind it, so that its wait is no round trip of its own. */
@@ -56,7 +57,7 @@ CUresult calls_fault(void);
 
 /*
  * For a call that reports on earlier work. Takes the notices that have come, and returns a queued
- * call's failure, once, else the status.
+ * call's failure, once, else the status. May give up the lock.
  */
 CUresult with_queued_failure(CUresult status);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "generated/remote.h"
+#include "guest/core/holds.h"
 #include "guest/core/session.h"
 
 static struct context *opened; /* every one that has ever been open */
@@ -92,7 +93,7 @@ CUresult context_drain(struct context *context)
         return CUDA_SUCCESS;
     struct ticket ticket;
     start_context_synchronize(&ticket, &(struct context_synchronize_request){context->object.id});
-    CUresult status = call_finish_unlocked(&ticket);
+    CUresult status = call_finish_holding(&ticket, &context->object);
     if (status == CUDA_SUCCESS)
         context->settled = max_u64(context->settled, submitted);
     return status;
@@ -104,15 +105,6 @@ CUresult contexts_drain_all(void)
     for (struct context *each = opened; each && status == CUDA_SUCCESS; each = each->next)
         status = context_drain(each);
     return status;
-}
-
-CUresult context_await_creation(struct context *context, struct object *object,
-                                struct ticket *ticket)
-{
-    uint64_t opening = context->opening;
-    CUresult status = call_finish_unlocked(ticket);
-    object->context = context;
-    return context->opening == opening ? status : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 void context_mark_open(struct context *context, struct stream *legacy)

@@ -21,6 +21,7 @@ struct context {
     unsigned primary_flags; /* as they were asked for, which cuCtxSetFlags does not change */
     CUfunc_cache cache_config;
 
+    bool is_closing;
     bool is_primary, held_by_runtime;
     unsigned references;
     atomic_uint frames; /* how many times it is on threads' stacks */
@@ -72,10 +73,3 @@ CUresult context_drain(struct context *context);
 
 /* The same for every context, before memory that any of them may be using goes away. */
 CUresult contexts_drain_all(void);
-
-/*
- * Waits, without the lock, for a slow creation. The object must have no context until now, so that
- * a reset meanwhile cannot free it.
- */
-CUresult context_await_creation(struct context *context, struct object *object,
-                                struct ticket *ticket);

@@ -16,6 +16,7 @@ _Static_assert(TYPE_MARK + HANDLE_TYPE_COUNT < 0xff, "each type needs a top byte
 
 struct slot {
     struct object *object;
+    const void *handle; /* NULL while it is hidden */
     uint32_t next_free; /* an id plus one; 0 ends the list */
 };
 
@@ -53,15 +54,28 @@ void *object_create(enum handle_type type, size_t size, struct context *context)
     object->context = context;
     object->handle = (void *)((uint64_t)(TYPE_MARK + type) << TYPE_SHIFT |
                               (uint64_t)++serial << SERIAL_SHIFT | object->id);
-    slot_at(object->id)->object = object;
+    *slot_at(object->id) = (struct slot){.object = object, .handle = object->handle};
     return object;
 }
 
 void *object_find(const void *handle, enum handle_type type)
 {
     const struct slot *slot = slot_at((uintptr_t)handle & ID_MASK);
-    bool live = slot && slot->object && slot->object->handle == handle;
+    bool live = slot && slot->handle == handle;
     return live && (uintptr_t)handle >> TYPE_SHIFT == TYPE_MARK + type ? slot->object : NULL;
+}
+
+void object_hide(struct object *object)
+{
+    slot_at(object->id)->handle = NULL;
+}
+
+void objects_hide_all(const struct context *context)
+{
+    const struct slot *slot;
+    for (uint32_t id = 0; (slot = slot_at(id)); id++)
+        if (slot->object && slot->object->context == context)
+            object_hide(slot->object);
 }
 
 void object_destroy(struct object *object)

@@ -12,6 +12,7 @@ struct context;
 struct object {
     void *handle;
     uint32_t id;
+    unsigned holds;                         /* see holds.h */
     struct context *context;                /* which takes it along when it closes; may be NULL */
     void (*release)(struct object *object); /* undoes its links to other objects; may be NULL */
 };
@@ -21,6 +22,10 @@ void *object_create(enum handle_type type, size_t size, struct context *context)
 
 /* NULL unless the handle is live and of this type. */
 void *object_find(const void *handle, enum handle_type type);
+
+/* Nothing finds it any more, but its id stays taken until it is destroyed. */
+void object_hide(struct object *object);
+void objects_hide_all(const struct context *context);
 
 void object_destroy(struct object *object);
 void objects_destroy_all(const struct context *context);

@@ -3,10 +3,12 @@
 #include "generated/remote.h"
 #include "guest/core/backpressure.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/core/session.h"
 
 static uint64_t latest;
 static struct context *last_to_elide;
+static uint64_t elisions;
 
 bool order_is_settled(const struct stream *stream, uint64_t place)
 {
@@ -107,11 +109,15 @@ void order_finish_elided(void)
         context && context->opening ? object_create(HANDLE_STREAM, sizeof *stream, context) : NULL;
     if (!stream)
         return;
-    last_to_elide = NULL;
+    uint64_t earlier = elisions;
     remote_stream_create(
         &(struct stream_create_request){context->object.id, stream->id, CU_STREAM_NON_BLOCKING, 0});
     remote_stream_mark(&(struct stream_mark_request){stream->id});
-    remote_stream_synchronize(&(struct stream_synchronize_request){stream->id});
+    struct ticket ticket;
+    start_stream_synchronize(&ticket, &(struct stream_synchronize_request){stream->id});
+    call_finish_holding(&ticket, stream);
+    if (elisions == earlier)
+        last_to_elide = NULL;
     remote_stream_destroy(&(struct stream_destroy_request){stream->id});
     object_destroy(stream);
 }
@@ -136,12 +142,13 @@ CUresult order_synchronize(struct stream *stream)
     CUresult status;
     if (may_elide_sync(stream)) {
         last_to_elide = stream->object.context;
+        elisions++;
         status = remote_stream_barrier(&(struct stream_barrier_request){stream->object.id});
     } else {
         const void *handle = stream->object.handle;
         struct ticket ticket;
         start_stream_synchronize(&ticket, &(struct stream_synchronize_request){stream->object.id});
-        status = call_finish_unlocked(&ticket);
+        status = call_finish_holding(&ticket, &stream->object.context->object);
         stream = object_find(handle, HANDLE_STREAM);
     }
     if (status == CUDA_SUCCESS && stream)
@@ -151,25 +158,31 @@ CUresult order_synchronize(struct stream *stream)
 
 static CUresult ask_worker(struct stream *stream)
 {
-    CUresult status = remote_stream_query(&(struct stream_query_request){stream->object.id});
+    uint64_t submitted = stream->submitted;
+    struct ticket ticket;
+    start_stream_query(&ticket, &(struct stream_query_request){stream->object.id});
+    CUresult status = call_finish_holding(&ticket, &stream->object);
     /* The driver may have seen no work there, and then it says nothing of the streams ahead. */
     if (status == CUDA_SUCCESS)
-        stream->settled = stream->submitted;
+        stream->settled = max_u64(stream->settled, submitted);
     return status;
 }
 
 static CUresult ask_of_blocking_streams(struct context *context)
 {
-    if (has_orphaned_work(context))
-        return CUDA_ERROR_NOT_READY;
-    while (!list_empty(&context->blocking_streams)) {
+    while (!has_orphaned_work(context) && !list_empty(&context->blocking_streams)) {
         struct stream *stream = CONTAINER_OF(context->blocking_streams.next, struct stream, link);
         CUresult status =
             order_is_settled(stream, stream->submitted) ? CUDA_SUCCESS : ask_worker(stream);
         if (status != CUDA_SUCCESS)
             return status;
+        /* Another thread may have added to it meanwhile. */
+        if (!order_is_settled(stream, stream->submitted))
+            return CUDA_ERROR_NOT_READY;
         list_remove(&stream->link);
     }
+    if (has_orphaned_work(context))
+        return CUDA_ERROR_NOT_READY;
     context->blocking_settled = max_u64(context->blocking_settled, context->blocking_submitted);
     return CUDA_SUCCESS;
 }

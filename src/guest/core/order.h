@@ -27,10 +27,9 @@ void order_note_wait(struct stream *stream, struct awaited awaited);
 /* Whether the stream's next work is known to follow that place in another, which may be gone. */
 bool order_follows(const struct stream *stream, const void *leader, uint64_t place);
 
-/* Waits for the uploads whose syncs were elided, and for nothing else. It keeps the lock. */
+/* Waits for the uploads whose syncs were elided, and for nothing else. May give up the lock. */
 void order_finish_elided(void);
 
-/* May give up the lock, after which the stream may be gone. */
+/* These may give up the lock, after which the stream may be gone. */
 CUresult order_synchronize(struct stream *stream);
-
 CUresult order_query(struct stream *stream);

@@ -1,6 +1,7 @@
 /*
  * This process's connection to its worker. One lock guards the command ring and every object of the
- * driver. A thread gives it up only to wait for the device, and then looks its objects up again.
+ * driver. A thread gives it up whenever it waits for a reply. It holds the objects that it needs
+ * afterwards (holds.h), or looks them up again.
  */
 #pragma once
 

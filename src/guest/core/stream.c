@@ -3,6 +3,7 @@
 #include "generated/remote.h"
 #include "guest/cancellation.h"
 #include "guest/core/entry.h"
+#include "guest/core/holds.h"
 
 /* One for each context that the thread has used. They go stale when their contexts close. */
 static _Thread_local CUstream own_streams[MOST_DEVICES];
@@ -39,8 +40,12 @@ CUresult stream_destroy(CUstream handle)
     struct stream *stream = object_find(handle, HANDLE_STREAM);
     if (!stream)
         return CUDA_ERROR_INVALID_HANDLE;
+    struct object *context = &stream->object.context->object;
+    object_hold(context);
+    object_withdraw(&stream->object);
     if (stream->before_destroy)
         stream->before_destroy(stream);
+    object_let_go(context);
     CUresult status = remote_stream_destroy(&(struct stream_destroy_request){stream->object.id});
     object_destroy(&stream->object);
     return status;

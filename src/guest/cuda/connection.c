@@ -11,6 +11,9 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/addresses.h"
 
+/* Taken before the session's lock, which the handshake gives up. */
+static pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
+
 /*
  * A child must not keep its parent's worker alive. As with NVIDIA's driver, it cannot use CUDA if
  * its parent has; after NVML alone, which frameworks use for that reason, it connects anew.
@@ -23,7 +26,7 @@ static void disown_in_child(void)
     }
     if (session.state == SESSION_CONNECTED && !session.is_initialised) {
         addresses_forget();
-        session.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        session.lock = connecting = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         calls_forget();
         session.state = SESSION_UNCONNECTED;
     } else if (session.state != SESSION_UNCONNECTED) {
@@ -84,6 +87,7 @@ CUresult connection_open(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_forks);
 
+    pthread_mutex_lock(&connecting);
     session_lock();
     CUresult status = CUDA_SUCCESS;
     if (session.state == SESSION_UNCONNECTED) {
@@ -92,6 +96,7 @@ CUresult connection_open(void)
         session.state = status == CUDA_SUCCESS ? SESSION_CONNECTED : SESSION_UNCONNECTED;
     }
     session_unlock();
+    pthread_mutex_unlock(&connecting);
     return status;
 }
 

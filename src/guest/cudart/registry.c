@@ -12,7 +12,7 @@ struct binding {
     struct binding *next;
     uint64_t context;
     CUdevice device;
-    void *value; /* a module, a function or an address */
+    void *value; /* a module, a function or an address; NULL while a module is loading */
     size_t size;
 };
 
@@ -21,7 +21,7 @@ struct fatbin {
     const void *wrapper;
     struct symbol *symbols;
     struct binding *modules;
-    pthread_mutex_t loading; /* held without the registry's lock, as a load can take seconds */
+    unsigned loaders; /* threads that load it, or wait for that */
 };
 
 struct symbol {
@@ -32,9 +32,14 @@ struct symbol {
     bool is_function;
     struct binding *bindings;
     struct buffer settings; /* of a kernel */
+    /* Guards the settings while they go to the host. The bindings change under both locks. */
+    pthread_mutex_t setting;
 };
 
+/* Every launch takes it, so it is never held across a call of the driver. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t load_ended = PTHREAD_COND_INITIALIZER;
+static unsigned loaders;
 static struct list fatbins = {&fatbins, &fatbins};
 static struct range_map symbols;
 static bool is_abandoned;
@@ -52,7 +57,7 @@ static void drop_lock(void)
 /* What another thread was changing at a fork cannot be trusted, even to unregister it at exit. */
 static void recover_in_child(void)
 {
-    if (pthread_mutex_trylock(&lock)) {
+    if (pthread_mutex_trylock(&lock) || loaders) {
         is_abandoned = true;
         list_init(&fatbins);
         symbols = (struct range_map){0};
@@ -74,7 +79,7 @@ void **bare___cudaRegisterFatBinary(void *wrapper)
     struct fatbin *fatbin = malloc(sizeof *fatbin);
     if (!fatbin)
         return NULL;
-    *fatbin = (struct fatbin){.wrapper = wrapper, .loading = PTHREAD_MUTEX_INITIALIZER};
+    *fatbin = (struct fatbin){.wrapper = wrapper};
     take_lock();
     list_append(&fatbins, &fatbin->link);
     drop_lock();
@@ -102,7 +107,8 @@ static void add_symbol(struct fatbin *fatbin, const void *host, const char *name
                                   .next = fatbin->symbols,
                                   .fatbin = fatbin,
                                   .name = name,
-                                  .is_function = is_function};
+                                  .is_function = is_function,
+                                  .setting = PTHREAD_MUTEX_INITIALIZER};
         fatbin->symbols = symbol;
         range_map_insert(&symbols, &symbol->key);
     }
@@ -142,6 +148,8 @@ void bare___cudaUnregisterFatBinary(void **handle)
     if (!fatbin || is_abandoned)
         return;
     take_lock();
+    while (fatbin->loaders)
+        pthread_cond_wait(&load_ended, &lock);
     list_remove(&fatbin->link);
     for (struct symbol *symbol = fatbin->symbols, *next; symbol; symbol = next) {
         next = symbol->next;
@@ -180,26 +188,47 @@ static CUresult remember(struct binding **list, const struct binding *binding)
     return CUDA_SUCCESS;
 }
 
+static void forget(struct binding **list, struct binding *binding)
+{
+    while (*list != binding)
+        list = &(*list)->next;
+    *list = binding->next;
+    free(binding);
+}
+
+static CUresult load(struct fatbin *fatbin, struct binding *module)
+{
+    module->value = NULL;
+    if (remember(&fatbin->modules, module) != CUDA_SUCCESS)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct binding *kept = fatbin->modules;
+    drop_lock();
+    CUresult status = cuModuleLoadFatBinary((CUmodule *)&module->value, fatbin->wrapper);
+    take_lock();
+    kept->value = module->value;
+    if (status != CUDA_SUCCESS)
+        forget(&fatbin->modules, kept);
+    return status;
+}
+
+/* Called with the lock, which it gives up. It waits only for the same load in the same context. */
 static CUresult need_module(struct fatbin *fatbin, struct binding *module)
 {
-    CUresult status = CUDA_SUCCESS;
-    pthread_mutex_lock(&fatbin->loading);
-    if (!recall(fatbin->modules, module)) {
-        status = cuModuleLoadFatBinary((CUmodule *)&module->value, fatbin->wrapper);
-        if (status == CUDA_SUCCESS)
-            status = remember(&fatbin->modules, module);
-    }
-    pthread_mutex_unlock(&fatbin->loading);
+    fatbin->loaders++, loaders++;
+    bool is_known;
+    while ((is_known = recall(fatbin->modules, module)) && !module->value)
+        pthread_cond_wait(&load_ended, &lock);
+    CUresult status = is_known ? CUDA_SUCCESS : load(fatbin, module);
+    fatbin->loaders--, loaders--;
+    pthread_cond_broadcast(&load_ended);
     return status;
 }
 
 /* With lazy loading off. One that fails is tried again, and reported, if it is ever used. */
 static void load_everything(uint64_t context)
 {
-    take_lock();
     for (struct list *link = fatbins.next; link != &fatbins; link = link->next)
         need_module((struct fatbin *)link, &(struct binding){.context = context});
-    drop_lock();
 }
 
 static CUresult pass_on(const struct kernel_setting *setting, const struct binding *binding)
@@ -211,10 +240,12 @@ static CUresult pass_on(const struct kernel_setting *setting, const struct bindi
 
 static CUresult bind(struct symbol *symbol, struct binding *binding)
 {
+    take_lock();
     if (!extension()->shortcut_is_on(SHORTCUT_LAZY_LOAD))
         load_everything(binding->context);
     struct binding module = {.context = binding->context};
     CUresult status = need_module(symbol->fatbin, &module);
+    drop_lock();
     if (status != CUDA_SUCCESS)
         return status;
     CUdeviceptr address = 0;
@@ -226,13 +257,15 @@ static CUresult bind(struct symbol *symbol, struct binding *binding)
     }
     if (status == CUDA_SUCCESS)
         status = cuCtxGetDevice(&binding->device);
-    take_lock();
+    pthread_mutex_lock(&symbol->setting);
     size_t count = symbol->settings.size / sizeof(struct kernel_setting);
     for (size_t i = 0; i < count && status == CUDA_SUCCESS; i++)
         status = pass_on((const struct kernel_setting *)symbol->settings.data + i, binding);
+    take_lock();
     if (status == CUDA_SUCCESS)
         status = remember(&symbol->bindings, binding);
     drop_lock();
+    pthread_mutex_unlock(&symbol->setting);
     return status;
 }
 
@@ -282,6 +315,8 @@ cudaError_t registry_set(const void *host_function, unsigned which, int value)
     struct kernel_setting setting = {here.device, which, value};
     take_lock();
     struct symbol *symbol = (struct symbol *)range_map_at(&symbols, (uintptr_t)host_function);
+    drop_lock();
+    pthread_mutex_lock(&symbol->setting);
     CUresult status = pass_on(&setting, &here);
     if (status == CUDA_SUCCESS)
         status = kernel_settings_keep(&symbol->settings, setting);
@@ -289,13 +324,14 @@ cudaError_t registry_set(const void *host_function, unsigned which, int value)
          status == CUDA_SUCCESS && (each = *link);) {
         /* A function ends with its context. */
         if (each->context != here.context && pass_on(&setting, each) == CUDA_ERROR_INVALID_HANDLE) {
-            *link = each->next;
-            free(each);
+            take_lock();
+            forget(link, each);
+            drop_lock();
         } else {
             link = &each->next;
         }
     }
-    drop_lock();
+    pthread_mutex_unlock(&symbol->setting);
     return from_driver(status);
 }
 

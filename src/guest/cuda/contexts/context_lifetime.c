@@ -2,6 +2,8 @@
 
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/claims.h"
+#include "guest/core/holds.h"
 #include "guest/cuda/contexts/device.h"
 
 bool context_flags_are_valid(unsigned flags)
@@ -35,10 +37,8 @@ CUresult context_create(CUdevice ordinal, struct context **created)
     return CUDA_SUCCESS;
 }
 
-CUresult context_open(struct context *context)
+static CUresult open_in_worker(struct context *context)
 {
-    if (context->opening)
-        return CUDA_SUCCESS;
     struct stream *legacy = object_create(HANDLE_STREAM, sizeof *legacy, context);
     if (!legacy)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -55,18 +55,41 @@ CUresult context_open(struct context *context)
     return CUDA_SUCCESS;
 }
 
-CUresult context_close(struct context *context)
+CUresult context_open(struct context *context)
 {
-    CUresult status = context_drain(context);
-    if (status != CUDA_SUCCESS || !context->opening)
-        return status;
-    context_tell_watchers(context, BEFORE_CLOSE);
-    status = remote_context_close(&(struct context_close_request){context->object.id});
-    if (status != CUDA_SUCCESS)
-        return status;
+    if (context->opening && !context->is_closing)
+        return CUDA_SUCCESS;
+    struct claim claim;
+    claim_whole(&claim, context);
+    CUresult status = context->opening ? CUDA_SUCCESS : open_in_worker(context);
+    claim_end(&claim);
+    return status;
+}
+
+/* Other threads find it closed from the start. Its objects' ids stay taken until the end. */
+static CUresult close_in_worker(struct context *context)
+{
     context->opening = 0;
+    objects_withdraw_all(context);
+    context_tell_watchers(context, BEFORE_CLOSE);
+    /* Watchers give up the lock, and the worker closes no context that has a call in flight. */
+    objects_withdraw_all(context);
+    CUresult status = remote_context_close(&(struct context_close_request){context->object.id});
     context->cache_config = CU_FUNC_CACHE_PREFER_NONE;
     objects_destroy_all(context);
     context_tell_watchers(context, AFTER_CLOSE);
-    return CUDA_SUCCESS;
+    return status;
+}
+
+CUresult context_close(struct context *context)
+{
+    struct claim claim;
+    claim_whole(&claim, context);
+    context->is_closing = true;
+    CUresult status = context_drain(context);
+    if (status == CUDA_SUCCESS && context->opening)
+        status = close_in_worker(context);
+    context->is_closing = false;
+    claim_end(&claim);
+    return status;
 }

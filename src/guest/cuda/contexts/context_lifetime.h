@@ -1,4 +1,4 @@
-/* Makes, opens and closes contexts. */
+/* Makes, opens and closes contexts. The last two give up the lock, and take turns. */
 #pragma once
 
 #include "guest/core/context.h"

@@ -1,6 +1,7 @@
 /* What a program can ask of its context, and set in it. */
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/cuda/contexts/context_lifetime.h"
 #include "guest/cuda/entry.h"
 
@@ -73,11 +74,14 @@ CUresult query_cuCtxSetCacheConfig(CUfunc_cache config)
 CUresult api_cuCtxGetLimit(size_t *value, CUlimit limit)
 {
     struct context *context;
-    struct context_limit_reply reply;
     CUresult status = find_for(value, NULL, &context);
-    if (status == CUDA_SUCCESS)
-        status = remote_context_limit(&(struct context_limit_request){context->object.id, limit},
-                                      &reply);
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct ticket ticket;
+    struct context_limit_reply reply;
+    start_context_limit(&ticket, &(struct context_limit_request){context->object.id, limit},
+                        &reply);
+    status = call_finish_holding(&ticket, &context->object);
     if (status == CUDA_SUCCESS)
         *value = reply.value;
     return status;
@@ -89,13 +93,17 @@ CUresult api_cuCtxSetLimit(CUlimit limit, size_t value)
     CUresult status = context_current(&context);
     if (status == CUDA_SUCCESS)
         status = capture_check_unsafe_call();
-    /* The driver would wait for the device, and hold up the worker's other calls. */
+    /* The driver waits for the device, but knows nothing of work that the worker holds back. */
     if (status == CUDA_SUCCESS)
         status = context_drain(context);
+    if (status == CUDA_SUCCESS)
+        status = context_current(&context);
     if (status != CUDA_SUCCESS)
         return status;
-    return remote_context_set_limit(
-        &(struct context_set_limit_request){context->object.id, limit, value});
+    struct ticket ticket;
+    start_context_set_limit(&ticket,
+                            &(struct context_set_limit_request){context->object.id, limit, value});
+    return call_finish_holding(&ticket, &context->object);
 }
 
 CUresult query_cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)

@@ -2,6 +2,7 @@
 
 #include "base/range_map.h"
 #include "generated/remote.h"
+#include "guest/core/holds.h"
 #include "guest/core/order.h"
 #include "guest/core/session.h"
 
@@ -151,8 +152,11 @@ CUresult bulk_copy(CUstream stream, const struct rows *device, const struct rows
     /* A long copy must not hold other threads' slots while it waits behind earlier work. */
     struct stream *found;
     CUresult status = stream_find(stream, &found);
-    if (status == CUDA_SUCCESS && rows_size(device) > LARGEST_SMALL_UPLOAD &&
-        !order_is_quiet(found))
+    if (status != CUDA_SUCCESS)
+        return with_queued_failure(status);
+    struct object *context = &found->object.context->object;
+    object_hold(context);
+    if (rows_size(device) > LARGEST_SMALL_UPLOAD && !order_is_quiet(found))
         status = order_synchronize(found);
     while (status == CUDA_SUCCESS && pipeline.offset < rows_size(device)) {
         status = start_next(&pipeline);
@@ -168,5 +172,6 @@ CUresult bulk_copy(CUstream stream, const struct rows *device, const struct rows
         CUresult finished = finish_oldest(&pipeline);
         status = status == CUDA_SUCCESS ? finished : status;
     }
+    object_let_go(context);
     return with_queued_failure(status);
 }

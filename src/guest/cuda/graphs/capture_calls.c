@@ -1,6 +1,7 @@
 /* The calls that begin, end and ask about a stream's capture. */
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/core/report.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/graphs/graph.h"
@@ -9,22 +10,24 @@
 static CUresult end_capture(struct capture *capture, CUgraph *handle)
 {
     const struct object *origin = &capture->origin->object;
+    bool is_spoiled = capture->spoiled;
+    uint64_t earlier_failures = capture->earlier_failures;
+    capture_free(capture);
     struct object *graph = object_create(HANDLE_GRAPH, sizeof(struct graph), origin->context);
-    CUresult status = graph
-                          ? remote_capture_end(&(struct capture_end_request){origin->id, graph->id})
-                          : CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = CUDA_ERROR_OUT_OF_MEMORY;
+    if (graph) {
+        struct ticket ticket;
+        start_capture_end(&ticket, &(struct capture_end_request){origin->id, graph->id});
+        status = call_finish_holding(&ticket, graph);
+    }
     *handle = graph ? object_keep_if(graph, status) : NULL;
     /* The graph may lack a node that the worker refused. */
-    capture->spoiled |= calls_queued_failures() != capture->earlier_failures;
-    if (capture->spoiled || !*handle)
-        status = with_queued_failure(status);
-    if (capture->spoiled) {
-        api_cuGraphDestroy(*handle);
-        *handle = NULL;
-        status = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    }
-    capture_free(capture);
-    return status;
+    if (!is_spoiled && calls_queued_failures() == earlier_failures)
+        return *handle ? status : with_queued_failure(status);
+    api_cuGraphDestroy(*handle);
+    *handle = NULL;
+    with_queued_failure(status);
+    return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
 static void abandon(struct capture *capture)

@@ -1,31 +1,35 @@
 /* Executable graphs, which live in the worker. */
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/claims.h"
+#include "guest/core/holds.h"
 #include "guest/core/order.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/graphs/graph_nodes.h"
 
 /* Finds the graph as the worker knows it. Afterwards the caller destroys *temporary, if it is set.
  */
-static CUresult find_captured(CUgraph handle, const struct object **captured, CUgraph *temporary)
+static CUresult find_captured(CUgraph handle, struct object **captured, CUgraph *temporary)
 {
-    const struct graph *graph = object_find(handle, HANDLE_GRAPH);
+    struct graph *graph = object_find(handle, HANDLE_GRAPH);
     *temporary = NULL;
     if (!graph)
         return CUDA_ERROR_INVALID_VALUE;
     CUresult status = graph->is_built ? graph_capture_nodes(graph, temporary) : CUDA_SUCCESS;
     *captured = object_find(*temporary ? *temporary : handle, HANDLE_GRAPH);
-    return status;
+    return status == CUDA_SUCCESS && !*captured ? CUDA_ERROR_CONTEXT_IS_DESTROYED : status;
 }
 
-static CUresult instantiate(CUgraphExec *handle, const struct object *graph, uint64_t flags)
+static CUresult instantiate(CUgraphExec *handle, struct object *graph, uint64_t flags)
 {
     struct object *executable =
         object_create(HANDLE_EXECUTABLE, sizeof *executable, graph->context);
     if (!executable)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult status = remote_graph_instantiate(
-        &(struct graph_instantiate_request){graph->id, executable->id, flags});
+    struct ticket ticket;
+    start_graph_instantiate(&ticket,
+                            &(struct graph_instantiate_request){graph->id, executable->id, flags});
+    CUresult status = call_finish_holding(&ticket, graph);
     *handle = object_keep_if(executable, status);
     return status;
 }
@@ -39,7 +43,7 @@ CUresult api_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph_hand
         status = handle ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
-    const struct object *graph;
+    struct object *graph;
     CUgraph temporary;
     status = find_captured(graph_handle, &graph, &temporary);
     if (status == CUDA_SUCCESS)
@@ -59,23 +63,38 @@ CUresult api_cuGraphInstantiate_v2(CUgraphExec *handle, CUgraph graph, CUgraphNo
     return api_cuGraphInstantiateWithFlags(handle, graph, 0);
 }
 
-CUresult api_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph_handle,
-                                  CUgraphExecUpdateResultInfo *info)
+static CUresult update(const struct object *executable, CUgraph graph_handle,
+                       struct executable_update_reply *reply)
 {
-    const struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
-    if (!executable)
-        return CUDA_ERROR_INVALID_VALUE;
-    CUgraphExecUpdateResultInfo unwanted;
-    info = info ? info : &unwanted;
-    const struct object *graph;
+    struct object *graph;
     CUgraph temporary;
-    struct executable_update_reply reply;
     CUresult status = find_captured(graph_handle, &graph, &temporary);
-    if (status == CUDA_SUCCESS)
-        status = remote_executable_update(
-            &(struct executable_update_request){executable->id, graph->id}, &reply);
+    if (status == CUDA_SUCCESS) {
+        struct ticket ticket;
+        start_executable_update(
+            &ticket, &(struct executable_update_request){executable->id, graph->id}, reply);
+        status = call_finish_holding(&ticket, graph);
+    }
     if (temporary)
         api_cuGraphDestroy(temporary);
+    return status;
+}
+
+CUresult api_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph,
+                                  CUgraphExecUpdateResultInfo *info)
+{
+    struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
+    if (!executable)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct executable_update_reply reply;
+    struct claim claim;
+    object_hold(executable);
+    claim_whole(&claim, executable);
+    CUresult status = update(executable, graph, &reply);
+    claim_end(&claim);
+    object_let_go(executable);
+    CUgraphExecUpdateResultInfo unwanted;
+    info = info ? info : &unwanted;
     *info = (CUgraphExecUpdateResultInfo){
         .result = status == CUDA_SUCCESS ? reply.outcome : CU_GRAPH_EXEC_UPDATE_ERROR};
     return status == CUDA_SUCCESS && info->result ? CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE : status;
@@ -115,6 +134,7 @@ CUresult api_cuGraphExecDestroy(CUgraphExec handle)
     CUresult status = capture_check_unsafe_call();
     if (status != CUDA_SUCCESS)
         return status;
+    object_withdraw(executable);
     status = remote_executable_destroy(&(struct executable_destroy_request){executable->id});
     object_destroy(executable);
     return status;

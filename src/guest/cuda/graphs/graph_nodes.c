@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "base/range_map.h"
 #include "generated/remote.h"
+#include "guest/core/claims.h"
+#include "guest/core/holds.h"
 #include "guest/core/report.h"
 #include "guest/cuda/copies/copy_calls.h"
 #include "guest/cuda/entry.h"
@@ -148,9 +150,7 @@ CUresult api_cuGraphAddKernelNode_v2(CUgraphNode *handle, CUgraph graph,
     if (!kernel->func)
         node.kernel.func = (CUfunction)kernel->kern;
     struct bytes packed;
-    CUresult status = launch_pack(&node.kernel.func, kernel->kernelParams, kernel->extra, &packed);
-    if (status == CUDA_SUCCESS)
-        status = launch_check_node(&node.kernel);
+    CUresult status = launch_pack_node(&node.kernel, &packed);
     if (status != CUDA_SUCCESS)
         return status;
     return buffer_append(&node.arguments, packed.data, packed.size)
@@ -218,10 +218,10 @@ CUresult api_cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, cons
 }
 
 /* Adds the next of a captured graph's nodes. *known counts those that it has. */
-static CUresult fetch_some_nodes(struct graph *graph, uint64_t *known, uint64_t *count)
+static CUresult fetch_some_nodes(struct graph *graph, struct node_facts *facts, uint64_t *known,
+                                 uint64_t *count)
 {
-    static struct node_facts facts[MOST_NODES_AT_ONCE];
-    struct graph_nodes_reply reply = {.nodes = {facts, sizeof facts}};
+    struct graph_nodes_reply reply = {.nodes = {facts, MOST_NODES_AT_ONCE * sizeof *facts}};
     CUresult status =
         remote_graph_nodes(&(struct graph_nodes_request){graph->object.id, *known}, &reply);
     if (status != CUDA_SUCCESS)
@@ -242,13 +242,17 @@ static CUresult fetch_nodes(struct graph *graph)
 {
     if (graph->is_built || graph->has_fetched_nodes)
         return CUDA_SUCCESS;
+    struct node_facts *facts = malloc(MOST_NODES_AT_ONCE * sizeof *facts);
+    if (!facts)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     list_init(&graph->nodes);
     graph->object.release = release_graph;
     uint64_t known = 0, count = 0;
     CUresult status;
     do
-        status = fetch_some_nodes(graph, &known, &count);
+        status = fetch_some_nodes(graph, facts, &known, &count);
     while (status == CUDA_SUCCESS && known < count);
+    free(facts);
     graph->has_fetched_nodes = status == CUDA_SUCCESS;
     if (status != CUDA_SUCCESS)
         release_graph(&graph->object);
@@ -260,7 +264,12 @@ CUresult api_cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
     struct graph *graph = object_find(handle, HANDLE_GRAPH);
     if (!graph || !count || (nodes && !*count))
         return CUDA_ERROR_INVALID_VALUE;
+    struct claim claim;
+    object_hold(&graph->object);
+    claim_whole(&claim, graph);
     CUresult status = fetch_nodes(graph);
+    claim_end(&claim);
+    object_let_go(&graph->object);
     if (status != CUDA_SUCCESS)
         return status;
     size_t room = nodes ? *count : 0, found = 0;
@@ -383,7 +392,7 @@ static CUresult queue_nodes(const struct list *nodes, CUstream stream)
     return status;
 }
 
-CUresult graph_capture_nodes(const struct graph *graph, CUgraph *captured)
+static CUresult capture_nodes(const struct graph *graph, CUgraph *captured)
 {
     CUstream stream;
     CUresult status = api_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
@@ -395,5 +404,16 @@ CUresult graph_capture_nodes(const struct graph *graph, CUgraph *captured)
     if (status == CUDA_SUCCESS)
         status = api_cuStreamEndCapture(stream, captured);
     api_cuStreamDestroy_v2(stream);
+    return status;
+}
+
+CUresult graph_capture_nodes(struct graph *graph, CUgraph *captured)
+{
+    struct claim claim;
+    object_hold(&graph->object);
+    claim_whole(&claim, graph);
+    CUresult status = capture_nodes(graph, captured);
+    claim_end(&claim);
+    object_let_go(&graph->object);
     return status;
 }

@@ -6,5 +6,6 @@
 
 #include "guest/cuda/graphs/graph.h"
 
-/* Gives a captured graph that does a built one's work. The caller destroys it. */
-CUresult graph_capture_nodes(const struct graph *graph, CUgraph *captured);
+/* Gives a captured graph that does a built one's work. The caller destroys it. Gives up the lock.
+ */
+CUresult graph_capture_nodes(struct graph *graph, CUgraph *captured);

@@ -86,7 +86,8 @@ static CUresult encode_word(enum role role, uint64_t given, uint64_t *word)
     return role == ROLE_DEVICE && given ? pinned_find_on_device(word) : CUDA_SUCCESS;
 }
 
-CUresult arguments_encode(const struct arguments *arguments, struct buffer *bytes)
+CUresult arguments_encode(const struct arguments *arguments, struct bytes head,
+                          struct buffer *bytes)
 {
     const struct described_call *call = arguments->call;
     const uint64_t *given = arguments->request->words;
@@ -97,7 +98,9 @@ CUresult arguments_encode(const struct arguments *arguments, struct buffer *byte
         if (status != CUDA_SUCCESS)
             return status;
     }
-    bool fits = buffer_append(bytes, words, call->parameter_count * sizeof *words);
+    bytes->size = 0;
+    bool fits = buffer_append(bytes, head.data, head.size) &&
+                buffer_append(bytes, words, call->parameter_count * sizeof *words);
     for (unsigned i = 0; i < call->parameter_count && fits; i++) {
         const struct described_parameter *parameter = &call->parameters[i];
         if (parameter->is_read && given[i] &&

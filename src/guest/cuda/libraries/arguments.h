@@ -19,8 +19,9 @@ struct arguments {
 CUresult arguments_check(struct arguments *arguments, const struct forwarded *request,
                          bool device_scalars);
 
-/* Appends them to the buffer. Registered memory may have to be mapped for that. */
-CUresult arguments_encode(const struct arguments *arguments, struct buffer *bytes);
+/* Fills the buffer with the head and then the arguments. May give up the lock before it begins. */
+CUresult arguments_encode(const struct arguments *arguments, struct bytes head,
+                          struct buffer *bytes);
 
 /* After a failure, what the library only writes is left as the program had it. */
 CUresult arguments_take_outputs(const struct arguments *arguments, struct bytes outputs,

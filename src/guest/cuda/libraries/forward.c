@@ -1,5 +1,6 @@
 #include "guest/cuda/libraries/forward.h"
 
+#include "guest/core/holds.h"
 #include "guest/cuda/contexts/primary_context.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/libraries/arguments.h"
@@ -43,6 +44,18 @@ static CUresult find_place(const struct forwarded *request, bool names_object,
     return CUDA_SUCCESS;
 }
 
+static CUresult call_host(const struct opened_library *library, struct context *context,
+                          struct library_object *object, const struct forwarded *request,
+                          int32_t *status)
+{
+    const struct described_call *call = &request->library->calls[request->call];
+    if (call->kind == CALL_QUEUED)
+        return calls_fault() ? calls_fault() : library_queue(library, object, request, status);
+    if (call->object && !object)
+        return library_create(library, context, request, status);
+    return library_ask(library, context, object, request, status);
+}
+
 static CUresult serve(const struct forwarded *request, bool names_object, int32_t *status)
 {
     const struct described_call *call = &request->library->calls[request->call];
@@ -69,11 +82,11 @@ static CUresult serve(const struct forwarded *request, bool names_object, int32_
         library_object_set(object, request);
         return CUDA_SUCCESS;
     }
-    if (call->kind == CALL_QUEUED)
-        return calls_fault() ? calls_fault() : library_queue(library, object, request, status);
-    if (call->object && !names_object)
-        return library_create(library, context, request, status);
-    return library_ask(library, context, object, request, status);
+    struct object *held = object ? &object->object : &context->object;
+    object_hold(held);
+    CUresult result = call_host(library, context, object, request, status);
+    object_let_go(held);
+    return result;
 }
 
 int32_t library_forward(const struct forwarded *request)

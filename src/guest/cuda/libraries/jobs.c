@@ -4,6 +4,7 @@
 
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/core/session.h"
 #include "guest/cuda/libraries/answers.h"
 #include "guest/cuda/libraries/arguments.h"
@@ -31,9 +32,10 @@ static CUresult job_begin(struct job *job, const struct opened_library *library,
     CUresult status = arguments_check(&job->arguments, request, false);
     if (status != CUDA_SUCCESS)
         return status;
-    if (!buffer_append(&job->question, &subject, sizeof subject))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    status = arguments_encode(&job->arguments, &job->question);
+    status =
+        arguments_encode(&job->arguments, (struct bytes){&subject, sizeof subject}, &job->question);
+    if (status != CUDA_SUCCESS)
+        return status;
     job->request = (struct library_job_request){
         context->object.id, library->number, request->call,
         .arguments = {job->question.data + sizeof subject, job->question.size - sizeof subject}};
@@ -98,14 +100,15 @@ CUresult library_create(const struct opened_library *library, struct context *co
     if (result == CUDA_SUCCESS)
         result = capture_check_unsafe_call();
     struct library_object *object =
-        result == CUDA_SUCCESS ? object_create(HANDLE_LIBRARY_OBJECT, sizeof *object, NULL) : NULL;
+        result == CUDA_SUCCESS ? object_create(HANDLE_LIBRARY_OBJECT, sizeof *object, context)
+                               : NULL;
     if (!object)
         return job_end(&job, result == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : result,
                        (struct answer){0}, status);
     object->kind = job.arguments.call->object;
     result = job_send(&job, object->object.id);
     if (result == CUDA_SUCCESS)
-        result = context_await_creation(context, &object->object, &job.ticket);
+        result = call_finish_unlocked(&job.ticket);
     void **handle = (void **)request->words[parameter_with_role(job.arguments.call, ROLE_NEW)];
     *handle = object_keep_if(&object->object, job.reply.status ? CUDA_ERROR_UNKNOWN : result);
     return job_end(&job, result, (struct answer){job.reply.status, job.reply.outputs}, status);
@@ -116,13 +119,14 @@ CUresult library_destroy(struct library_object *object, int32_t *status)
     const struct context *context = object->object.context;
     /* A library waits for the device, which spoils a capture, and goes on regardless. */
     capture_check_context_wait(context);
+    object_withdraw(&object->object);
     if (object->result_slots)
         remote_memory_free(&(struct memory_free_request){context->object.id, object->result_slots});
     struct library_destroy_reply reply = {0};
     struct ticket ticket;
     start_library_destroy(&ticket, &(struct library_destroy_request){object->object.id}, &reply);
+    CUresult result = call_finish_holding(&ticket, &object->object);
     object_destroy(&object->object);
-    CUresult result = call_finish_unlocked(&ticket);
     *status = reply.status;
     /* An object can be destroyed after a fault. */
     return calls_fault() == CUDA_SUCCESS ? result : CUDA_SUCCESS;

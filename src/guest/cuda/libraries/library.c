@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "generated/remote.h"
+#include "guest/core/holds.h"
 #include "guest/core/report.h"
 
 static struct opened_library *opened;
@@ -27,7 +28,7 @@ CUresult library_open(const struct described_library *description, struct contex
     struct library_open_reply reply = {.missing = {library->missing, sizeof library->missing}};
     struct ticket ticket;
     start_library_open(&ticket, &request, &reply);
-    CUresult status = call_finish_unlocked(&ticket);
+    CUresult status = call_finish_holding(&ticket, &context->object);
     if (status != CUDA_SUCCESS || library_opened(description)) {
         free(library);
         return status;

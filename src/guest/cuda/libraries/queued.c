@@ -41,18 +41,17 @@ static CUresult encode(const struct library_object *object, const struct argumen
 {
     static struct buffer bytes;
     const struct described_object *kind = arguments->call->object;
-    bytes.size = 0;
+    struct settings settings;
+    struct bytes head = {"", 0};
     if (kind->setting_count) {
-        struct settings settings;
         CUresult status = library_object_encode(object, arguments->request->library, &settings);
         if (status != CUDA_SUCCESS)
             return status;
         if (arguments->device_scalars && !settings.words[kind->scalars_word])
             settings.words[kind->scalars_word] = 1;
-        if (!buffer_append(&bytes, &settings, settings_size(kind)))
-            return CUDA_ERROR_OUT_OF_MEMORY;
+        head = (struct bytes){&settings, settings_size(kind)};
     }
-    CUresult status = arguments_encode(arguments, &bytes);
+    CUresult status = arguments_encode(arguments, head, &bytes);
     *encoded = (struct bytes){bytes.data, bytes.size};
     return status;
 }
@@ -85,24 +84,18 @@ static CUresult send_call(const struct opened_library *library, const struct lib
                                                     : result;
 }
 
-/* The object may be gone afterwards, or another thread may have done the same. */
-static CUresult allocate_result_slots(const struct forwarded *request,
-                                      struct library_object **object)
+static CUresult allocate_result_slots(struct library_object *object)
 {
-    uint32_t context = (*object)->object.context->object.id;
+    uint32_t context = object->object.context->object.id;
     struct memory_allocate_reply reply = {0};
-    struct ticket ticket;
-    start_memory_allocate(
-        &ticket, &(struct memory_allocate_request){context, RESULT_SLOTS * LARGEST_RESULT}, &reply);
-    CUresult status = call_finish_unlocked(&ticket);
+    CUresult status = remote_memory_allocate(
+        &(struct memory_allocate_request){context, RESULT_SLOTS * LARGEST_RESULT}, &reply);
     if (status != CUDA_SUCCESS)
         return status;
-    *object = library_object_of(request);
-    if (!*object)
-        return CUDA_ERROR_INVALID_HANDLE;
-    if ((*object)->result_slots)
+    /* Another thread may have done the same meanwhile. */
+    if (object->result_slots)
         return remote_memory_free(&(struct memory_free_request){context, reply.address});
-    (*object)->result_slots = reply.address;
+    object->result_slots = reply.address;
     return CUDA_SUCCESS;
 }
 
@@ -125,7 +118,7 @@ static CUresult await_result(const struct opened_library *library, struct librar
     if (result == CUDA_SUCCESS)
         result = capture_check_stream_wait(stream);
     if (result == CUDA_SUCCESS && !object->result_slots)
-        result = allocate_result_slots(request, &object);
+        result = allocate_result_slots(object);
     if (result != CUDA_SUCCESS)
         return result;
     uint64_t slot = object->result_slots + object->results_taken++ % RESULT_SLOTS * LARGEST_RESULT;

@@ -100,8 +100,10 @@ uint64_t addresses_map_private_pin(uint64_t size)
 void addresses_unmap_private_pin(uint64_t address)
 {
     struct range *range = range_map_at(&private_pins, address);
+    session_unlock();
     (void)mmap((void *)address, range->size, PROT_NONE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    session_lock();
     range_map_remove(&private_pins, range);
     free(range);
 }

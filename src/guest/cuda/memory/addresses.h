@@ -16,4 +16,6 @@ bool addresses_are_for_private_pins(uint64_t address);
 
 /* Ordinary RAM, in whole pages, where the worker has nothing. 0 if there is none. */
 uint64_t addresses_map_private_pin(uint64_t size);
+
+/* Gives up the lock, as gigabytes take long to free. */
 void addresses_unmap_private_pin(uint64_t address);

@@ -1,7 +1,9 @@
 /* Allocating device memory, and freeing it. */
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/memory/device_mappings.h"
 #include "guest/cuda/memory/memory.h"
 #include "guest/cuda/pinned/pin_table.h"
 #include "guest/cuda/pinned/pinned.h"
@@ -28,6 +30,7 @@ static CUresult allocate(struct memory_span *span)
     if (status != CUDA_SUCCESS)
         return status;
     span->range.start = reply.address;
+    device_addresses_await(reply.address, span->range.size);
     status = memory_add_span(*span);
     if (status != CUDA_SUCCESS)
         remote_memory_free(&(struct memory_free_request){context, reply.address});
@@ -40,8 +43,11 @@ CUresult api_cuMemAlloc_v2(CUdeviceptr *address, size_t size)
     CUresult status = address && size ? context_current(&span.context) : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         status = capture_check_unsafe_call();
-    if (status == CUDA_SUCCESS)
-        status = allocate(&span);
+    if (status != CUDA_SUCCESS)
+        return status;
+    object_hold(&span.context->object);
+    status = allocate(&span);
+    object_let_go(&span.context->object);
     if (status == CUDA_SUCCESS)
         *address = span.range.start;
     return status;
@@ -86,8 +92,11 @@ CUresult api_cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     struct context *context;
     struct memory_info_reply reply;
     CUresult status = context_current(&context);
-    if (status == CUDA_SUCCESS)
-        status = remote_memory_info(&(struct memory_info_request){context->object.id}, &reply);
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct ticket ticket;
+    start_memory_info(&ticket, &(struct memory_info_request){context->object.id}, &reply);
+    status = call_finish_holding(&ticket, &context->object);
     if (status == CUDA_SUCCESS && free_bytes)
         *free_bytes = reply.free;
     if (status == CUDA_SUCCESS && total_bytes)

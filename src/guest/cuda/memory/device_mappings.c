@@ -2,6 +2,18 @@
 
 static struct range_map mappings;
 
+void device_addresses_claim(struct claim *claim, uint64_t address, uint64_t size)
+{
+    claim_part(claim, &mappings, address, size);
+}
+
+void device_addresses_await(uint64_t address, uint64_t size)
+{
+    struct claim claim;
+    device_addresses_claim(&claim, address, size);
+    claim_end(&claim);
+}
+
 void device_mappings_add(struct device_mapping *mapping)
 {
     range_map_insert(&mappings, &mapping->range);

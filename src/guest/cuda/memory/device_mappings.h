@@ -1,6 +1,7 @@
 /* The table of what the program has mapped into its reservations. It owns its mappings. */
 #pragma once
 
+#include "guest/core/claims.h"
 #include "guest/cuda/memory/pointer_facts.h"
 
 struct device_mapping {
@@ -10,6 +11,12 @@ struct device_mapping {
     uint8_t access[MOST_DEVICES];
     struct buffer_traits traits;
 };
+
+/* For a call that maps, unmaps or frees these addresses. */
+void device_addresses_claim(struct claim *claim, uint64_t address, uint64_t size);
+
+/* The worker may hand out addresses again before the thread that freed them has heard of it. */
+void device_addresses_await(uint64_t address, uint64_t size);
 
 /* Takes over one from malloc. */
 void device_mappings_add(struct device_mapping *mapping);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "generated/remote.h"
+#include "guest/core/holds.h"
 #include "guest/core/report.h"
 #include "guest/cuda/contexts/device.h"
 #include "guest/cuda/entry.h"
@@ -55,6 +56,7 @@ CUresult api_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t align
         remote_address_reserve(&(struct address_reserve_request){size, alignment, hint}, &reply);
     if (status != CUDA_SUCCESS)
         return status;
+    device_addresses_await(reply.address, size);
     status = memory_add_span((struct memory_span){.range = {.start = reply.address, .size = size},
                                                   .kind = SPAN_RESERVATION});
     if (status == CUDA_SUCCESS)
@@ -66,11 +68,14 @@ CUresult api_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t align
 
 CUresult api_cuMemAddressFree(CUdeviceptr address, size_t size)
 {
+    struct claim claim;
+    device_addresses_claim(&claim, address, max_u64(size, 1));
     struct memory_span *span = memory_span_at(address, SPAN_RESERVATION);
     CUresult status = span ? remote_address_free(&(struct address_free_request){address, size})
                            : CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS)
         memory_remove_span(span);
+    claim_end(&claim);
     return status;
 }
 
@@ -105,17 +110,15 @@ CUresult api_cuMemRelease(CUmemGenericAllocationHandle handle)
     struct object *physical = object_find((void *)handle, HANDLE_PHYSICAL);
     if (!physical)
         return CUDA_ERROR_INVALID_VALUE;
+    object_withdraw(physical);
     CUresult status = remote_physical_release(&(struct physical_release_request){physical->id});
     object_destroy(physical);
     return status;
 }
 
-CUresult api_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
-                      CUmemGenericAllocationHandle handle, unsigned long long flags)
+static CUresult map(const struct physical *physical, uint64_t address, uint64_t size,
+                    uint64_t offset)
 {
-    const struct physical *physical = object_find((void *)handle, HANDLE_PHYSICAL);
-    if (!physical || flags)
-        return CUDA_ERROR_INVALID_VALUE;
     struct device_mapping *mapping = malloc(sizeof *mapping);
     CUresult status = mapping ? remote_address_map(&(struct address_map_request){
                                     physical->object.id, address, size, offset})
@@ -126,19 +129,37 @@ CUresult api_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     }
     *mapping = (struct device_mapping){.range = {.start = address, .size = size},
                                        .device = physical->device,
-                                       .physical_id = handle};
+                                       .physical_id = (uintptr_t)physical->object.handle};
     device_mappings_add(mapping);
     return CUDA_SUCCESS;
+}
+
+CUresult api_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
+                      CUmemGenericAllocationHandle handle, unsigned long long flags)
+{
+    struct physical *physical = object_find((void *)handle, HANDLE_PHYSICAL);
+    if (!physical || flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct claim claim;
+    object_hold(&physical->object);
+    device_addresses_claim(&claim, address, size);
+    CUresult status = map(physical, address, size, offset);
+    claim_end(&claim);
+    object_let_go(&physical->object);
+    return status;
 }
 
 CUresult api_cuMemUnmap(CUdeviceptr address, size_t size)
 {
     /* An upload that the program has synchronised may in truth still be on its way. */
     CUresult status = contexts_drain_all();
+    struct claim claim;
+    device_addresses_claim(&claim, address, size);
     if (status == CUDA_SUCCESS)
         status = remote_address_unmap(&(struct address_unmap_request){address, size});
     if (status == CUDA_SUCCESS)
         device_mappings_remove(address, size);
+    claim_end(&claim);
     return status;
 }
 
@@ -153,11 +174,14 @@ CUresult api_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessD
             return CUDA_ERROR_INVALID_VALUE;
         if (status == CUDA_SUCCESS && accesses[i].flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
             status = contexts_drain_all();
+        struct claim claim;
+        device_addresses_claim(&claim, address, size);
         if (status == CUDA_SUCCESS)
             status = remote_address_set_access(&(struct address_set_access_request){
                 address, size, device->host_ordinal, accesses[i].flags});
         if (status == CUDA_SUCCESS)
             device_mappings_set_access(address, size, &accesses[i]);
+        claim_end(&claim);
     }
     return status;
 }

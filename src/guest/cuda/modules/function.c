@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "generated/remote.h"
+#include "guest/core/holds.h"
 #include "guest/cuda/entry.h"
 
 #define CARVEOUT CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
@@ -11,7 +12,8 @@
 static void release_function(struct object *object)
 {
     struct function *function = (struct function *)object;
-    range_map_remove(&function->table->by_name, &function->key);
+    if (function->key.size)
+        range_map_remove(&function->table->by_name, &function->key);
     free(function->name);
     free(function->parameters);
 }
@@ -55,41 +57,71 @@ static CUresult take_layout(struct function *function, struct bytes layout)
 static CUresult describe(struct function *function, const char *name)
 {
     function->name = strdup(name);
-    if (!function->name)
+    size_t room = MOST_PARAMETERS * sizeof(struct parameter);
+    void *layout = function->name ? malloc(room) : NULL;
+    if (!layout)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    static struct parameter layout[MOST_PARAMETERS];
-    struct module_function_reply reply = {.parameters = {layout, sizeof layout}};
+    struct module_function_reply reply = {.parameters = {layout, room}};
     CUresult status = remote_module_function(
         &(struct module_function_request){
             function->table->module->id, function->object.id, {name, strlen(name)}},
         &reply);
-    if (status != CUDA_SUCCESS)
-        return status;
+    if (status == CUDA_SUCCESS)
+        status = take_layout(function, reply.parameters);
+    free(layout);
     _Static_assert(COUNT_OF(reply.attributes) == CU_FUNC_ATTRIBUTE_MAX, "one for one");
     memcpy(function->attributes, reply.attributes, sizeof reply.attributes);
     memcpy(function->inherited, reply.attributes, sizeof reply.attributes);
     function->carveout_on_host = reply.attributes[CARVEOUT];
-    return take_layout(function, reply.parameters);
+    return status;
+}
+
+static CUresult create(struct function_table *table, const char *name, struct function **created)
+{
+    struct function *function =
+        object_create(HANDLE_FUNCTION, sizeof *function, table->module->context);
+    if (!function)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    function->object.release = release_function;
+    function->table = table;
+    CUresult status = describe(function, name);
+    if (!object_keep_if(&function->object, status))
+        return status;
+    find_by_name(table, name, &function->key.start);
+    function->key.size = 1;
+    range_map_insert(&table->by_name, &function->key);
+    *created = function;
+    return CUDA_SUCCESS;
 }
 
 CUresult function_need(struct function_table *table, const char *name, CUfunction *handle)
 {
     uint64_t key;
     struct function *function = find_by_name(table, name, &key);
-    if (function) {
-        *handle = function->object.handle;
-        return CUDA_SUCCESS;
+    CUresult status = CUDA_SUCCESS;
+    if (!function) {
+        struct claim claim;
+        object_hold(table->module);
+        claim_part(&claim, table, hash_text(name), 1);
+        if (!(function = find_by_name(table, name, &key)))
+            status = create(table, name, &function);
+        claim_end(&claim);
+        object_let_go(table->module);
     }
-    function = object_create(HANDLE_FUNCTION, sizeof *function, table->module->context);
-    if (!function)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    function->object.release = release_function;
-    function->table = table;
-    function->key = (struct range){.start = key, .size = 1};
-    range_map_insert(&table->by_name, &function->key);
-    CUresult status = describe(function, name);
-    *handle = object_keep_if(&function->object, status);
+    *handle = function ? function->object.handle : NULL;
     return status;
+}
+
+void function_claim(struct function *function, struct claim *claim)
+{
+    object_hold(function->table->module);
+    claim_whole(claim, function);
+}
+
+void function_end_claim(struct function *function, struct claim *claim)
+{
+    claim_end(claim);
+    object_let_go(function->table->module);
 }
 
 CUresult api_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction handle)
@@ -113,7 +145,7 @@ static CUresult set_on_host(struct function *function, unsigned attribute, int v
     return status;
 }
 
-CUresult function_send_cache_preference(struct function *function)
+static int wanted_carveout(const struct function *function)
 {
     static const int carveouts[] = {
         [CU_FUNC_CACHE_PREFER_NONE] = CU_SHAREDMEM_CARVEOUT_DEFAULT,
@@ -123,10 +155,20 @@ CUresult function_send_cache_preference(struct function *function)
     };
     CUfunc_cache own = function->attributes[FUNCTION_CACHE_CONFIG];
     int wanted = function->attributes[CARVEOUT];
-    if (wanted == CU_SHAREDMEM_CARVEOUT_DEFAULT)
-        wanted = carveouts[own ? own : function->object.context->cache_config];
-    return wanted == function->carveout_on_host ? CUDA_SUCCESS
-                                                : set_on_host(function, CARVEOUT, wanted);
+    return wanted == CU_SHAREDMEM_CARVEOUT_DEFAULT
+               ? carveouts[own ? own : function->object.context->cache_config]
+               : wanted;
+}
+
+CUresult function_send_cache_preference(struct function *function)
+{
+    if (wanted_carveout(function) == function->carveout_on_host)
+        return CUDA_SUCCESS;
+    struct claim claim;
+    function_claim(function, &claim);
+    CUresult status = set_on_host(function, CARVEOUT, wanted_carveout(function));
+    function_end_claim(function, &claim);
+    return status;
 }
 
 static bool can_be_set(unsigned setting, int value)
@@ -158,21 +200,30 @@ CUresult function_inherit(CUfunction handle, unsigned setting, int value)
     struct function *function = object_find(handle, HANDLE_FUNCTION);
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
+    struct claim claim;
+    function_claim(function, &claim);
     int32_t before = setting < FUNCTION_SETTING_COUNT ? function->attributes[setting] : 0;
     /* Only the host's driver can tell whether the value is valid. */
     CUresult status = set(function, setting, value);
-    if (status != CUDA_SUCCESS)
-        return status;
-    function->inherited[setting] = function->attributes[setting];
-    return function->overridden & 1U << setting ? set(function, setting, before) : CUDA_SUCCESS;
+    if (status == CUDA_SUCCESS)
+        function->inherited[setting] = function->attributes[setting];
+    if (status == CUDA_SUCCESS && function->overridden & 1U << setting)
+        status = set(function, setting, before);
+    function_end_claim(function, &claim);
+    return status;
 }
 
 static CUresult override(CUfunction handle, unsigned setting, int value)
 {
     struct function *function = object_find(handle, HANDLE_FUNCTION);
-    CUresult status = function ? set(function, setting, value) : CUDA_ERROR_INVALID_HANDLE;
+    if (!function)
+        return CUDA_ERROR_INVALID_HANDLE;
+    struct claim claim;
+    function_claim(function, &claim);
+    CUresult status = set(function, setting, value);
     if (status == CUDA_SUCCESS)
         function->overridden |= 1U << setting;
+    function_end_claim(function, &claim);
     return status;
 }
 

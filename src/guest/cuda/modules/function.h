@@ -1,7 +1,11 @@
-/* Kernels, with all that a launch needs to be checked and packed without the worker. */
+/*
+ * Kernels, with all that a launch needs to be checked and packed without the worker. All of these
+ * calls may give up the lock, and the function lasts until they return.
+ */
 #pragma once
 
 #include "base/range_map.h"
+#include "guest/core/claims.h"
 #include "guest/core/context.h"
 
 struct occupancy {
@@ -33,6 +37,10 @@ struct function {
 /* Asks the worker the first time. */
 CUresult function_need(struct function_table *table, const char *name, CUfunction *handle);
 void functions_destroy(struct function_table *table);
+
+/* For a call that asks the worker about it, or changes it. Holds its module too. */
+void function_claim(struct function *function, struct claim *claim);
+void function_end_claim(struct function *function, struct claim *claim);
 
 /* Gives it its kernel's setting, which counts unless it has its own. */
 CUresult function_inherit(CUfunction handle, unsigned setting, int value);

@@ -10,61 +10,92 @@
 #include "guest/core/session.h"
 #include "guest/cuda/modules/digest.h"
 
+enum {
+    MOST_IN_FLIGHT = 8
+};
+
+#define FRAME_ALLOWANCE (4 * KIB)
+
+static atomic_bool host_has_no_cache;
+
+/* A ping follows each piece but the last, as a wait for room in the ring would keep the lock. */
+struct upload {
+    struct ticket pings[MOST_IN_FLIGHT];
+    uint64_t started, finished;
+};
+
+static void finish_oldest(struct upload *upload)
+{
+    session_unlock();
+    call_finish_in_pipeline(&upload->pings[upload->finished++ % MOST_IN_FLIGHT]);
+    session_lock();
+}
+
+/* A quarter of the ring is left to other threads. */
+static bool has_room(const struct upload *upload, uint64_t size)
+{
+    struct ring *ring = &session.channel.commands;
+    uint64_t in_flight = upload->started - upload->finished;
+    return !in_flight ||
+           (in_flight < MOST_IN_FLIGHT && ring_writable(ring) >= size + ring->size / 4);
+}
+
 static CUresult send_bytes(const void *data, uint64_t size, uint64_t offset)
 {
+    uint64_t limit = min_u64(LARGEST_PIECE, session.channel.commands.size / 4 - FRAME_ALLOWANCE);
+    struct upload upload = {0};
     CUresult status = CUDA_SUCCESS;
-    for (uint64_t done = 0; done < size && status == CUDA_SUCCESS; done += LARGEST_PIECE) {
-        struct bytes piece = {(const uint8_t *)data + done, min_u64(size - done, LARGEST_PIECE)};
+    for (uint64_t done = 0; done < size && status == CUDA_SUCCESS; done += limit) {
+        struct bytes piece = {(const uint8_t *)data + done, min_u64(size - done, limit)};
+        while (!has_room(&upload, piece.size))
+            finish_oldest(&upload);
         status = remote_module_append(&(struct module_append_request){offset + done, piece});
+        if (done + piece.size < size)
+            start_ping(&upload.pings[upload.started++ % MOST_IN_FLIGHT], &(struct ping_request){0});
     }
+    while (upload.finished < upload.started)
+        finish_oldest(&upload);
     return status;
 }
 
-/* Through fast shared memory, sending an image costs less than hashing it. */
-static bool is_cached_on_host(struct bytes head, struct bytes body)
+static bool is_cached_on_host(const struct image *image)
 {
-    static bool host_has_no_cache;
-    if (host_has_no_cache || !shortcut_is_on(SHORTCUT_MODULE_CACHE) ||
-        !(session.channel.flags & (CHANNEL_PRIVATE_ARENA | CHANNEL_SLOW_ARENA)) ||
-        body.size < SMALLEST_CACHED_IMAGE)
-        return false;
     struct module_recall_request request;
     struct module_recall_reply reply;
-    digest_of(head.data, head.size, body.data, body.size, request.digest);
+    memcpy(request.digest, image->digest, sizeof request.digest);
     if (remote_module_recall(&request, &reply) != CUDA_SUCCESS)
         return false;
     host_has_no_cache = reply.outcome == RECALL_NO_CACHE;
     return reply.outcome == RECALL_HIT;
 }
 
-static CUresult deliver(struct bytes head, struct bytes body)
+CUresult image_send(const struct image *image)
 {
-    if (body.size > LARGEST_IMAGE - head.size) {
-        report("a module is over the limit of %lu MiB. Split it.", LARGEST_IMAGE / MIB);
-        return CUDA_ERROR_INVALID_IMAGE;
-    }
-    if (is_cached_on_host(head, body))
+    if (image->has_digest && is_cached_on_host(image))
         return CUDA_SUCCESS;
-    CUresult status = send_bytes(head.data, head.size, 0);
-    return status == CUDA_SUCCESS ? send_bytes(body.data, body.size, head.size) : status;
+    CUresult status = send_bytes(image->head, image->head_size, 0);
+    return status == CUDA_SUCCESS ? send_bytes(image->body.data, image->body.size, image->head_size)
+                                  : status;
 }
 
 /* Only the entry that the device will run travels, and it stays compressed. */
-static CUresult send_fatbin(const void *image, uint64_t limit, const struct device_info *device)
+static CUresult choose_entry(const void *fatbin, uint64_t limit, const struct device_info *device,
+                             struct image *image)
 {
     unsigned arch = device->attributes[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] * 10 +
                     device->attributes[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR];
     struct fatbin_entry entry;
     struct error error;
     enum fatbin_result result =
-        fatbin_choose(image, limit, arch, session.host.image_kinds, &entry, &error);
+        fatbin_choose(fatbin, limit, arch, session.host.image_kinds, &entry, &error);
     if (result != FATBIN_FOUND) {
         report("cannot load a module on %s: %s.", device->name, error.text);
         return result == FATBIN_NO_IMAGE ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_IMAGE;
     }
-    uint8_t header[FATBIN_HEADER_SIZE];
-    fatbin_wrap(&entry, header);
-    return deliver((struct bytes){header, sizeof header}, (struct bytes){entry.start, entry.size});
+    fatbin_wrap(&entry, image->head);
+    image->head_size = sizeof image->head;
+    image->body = (struct bytes){entry.start, entry.size};
+    return CUDA_SUCCESS;
 }
 
 /* A wrapper holds a pointer, so it counts only in memory that the program itself hands over. */
@@ -80,17 +111,45 @@ static uint64_t plain_size(const void *image, uint64_t limit)
     return cubin_is(image) ? cubin_size(image, limit) : strlen(image);
 }
 
-CUresult image_send(const void *image, uint64_t limit, const struct device_info *device)
+/* Through fast shared memory, sending an image costs less than hashing it. */
+static bool is_worth_caching(const struct image *image)
 {
-    image = unwrap(image, limit);
-    if (fatbin_is(image))
-        return send_fatbin(image, limit, device);
-    uint64_t size = plain_size(image, limit);
-    return size ? deliver((struct bytes){"", 0}, (struct bytes){image, size})
-                : CUDA_ERROR_INVALID_IMAGE;
+    return !host_has_no_cache && shortcut_is_on(SHORTCUT_MODULE_CACHE) &&
+           session.channel.flags & (CHANNEL_PRIVATE_ARENA | CHANNEL_SLOW_ARENA) &&
+           image->body.size >= SMALLEST_CACHED_IMAGE;
 }
 
-CUresult image_copy(const void *image, struct buffer *copy)
+static CUresult choose(const void *bytes, uint64_t limit, const struct device_info *device,
+                       struct image *image)
+{
+    CUresult status = CUDA_SUCCESS;
+    if (fatbin_is(bytes))
+        status = choose_entry(bytes, limit, device, image);
+    else
+        image->body = (struct bytes){bytes, plain_size(bytes, limit)};
+    if (status != CUDA_SUCCESS || !image->body.size)
+        return status == CUDA_SUCCESS ? CUDA_ERROR_INVALID_IMAGE : status;
+    if (image->body.size > LARGEST_IMAGE - image->head_size) {
+        report("a module is over the limit of %lu MiB. Split it.", LARGEST_IMAGE / MIB);
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
+    image->has_digest = is_worth_caching(image);
+    if (image->has_digest)
+        digest_of(image->head, image->head_size, image->body.data, image->body.size, image->digest);
+    return CUDA_SUCCESS;
+}
+
+CUresult image_choose(const void *bytes, uint64_t limit, const struct device_info *device,
+                      struct image *image)
+{
+    *image = (struct image){0};
+    session_unlock();
+    CUresult status = choose(unwrap(bytes, limit), limit, device, image);
+    session_lock();
+    return status;
+}
+
+static CUresult copy_whole(const void *image, struct buffer *copy)
 {
     image = unwrap(image, IMAGE_UNBOUNDED);
     uint64_t size = fatbin_is(image) ? fatbin_size(image) : plain_size(image, IMAGE_UNBOUNDED);
@@ -100,6 +159,14 @@ CUresult image_copy(const void *image, struct buffer *copy)
                    buffer_append(copy, "", 1)
                ? CUDA_SUCCESS
                : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult image_copy(const void *image, struct buffer *copy)
+{
+    session_unlock();
+    CUresult status = copy_whole(image, copy);
+    session_lock();
+    return status;
 }
 
 static bool read_file(int fd, struct buffer *file)
@@ -116,7 +183,7 @@ static bool read_file(int fd, struct buffer *file)
     }
 }
 
-CUresult image_read(const char *path, struct buffer *file)
+static CUresult read_whole(const char *path, struct buffer *file)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -124,4 +191,12 @@ CUresult image_read(const char *path, struct buffer *file)
     bool whole = read_file(fd, file);
     close(fd);
     return whole ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
+}
+
+CUresult image_read(const char *path, struct buffer *file)
+{
+    session_unlock();
+    CUresult status = read_whole(path, file);
+    session_lock();
+    return status;
 }

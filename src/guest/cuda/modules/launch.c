@@ -85,43 +85,51 @@ static bool pack(const struct function *function, void **arguments, void **extra
     return true;
 }
 
-CUresult launch_pack(CUfunction *handle, void **arguments, void **extra, struct bytes *packed)
+/* May give up the lock, so it comes before the arguments are packed. */
+static CUresult prepare(CUfunction *handle, struct function **function)
 {
     CUresult status = kernel_as_function(handle);
-    struct function *function = object_find(*handle, HANDLE_FUNCTION);
-    if (status != CUDA_SUCCESS || !function)
-        return status == CUDA_SUCCESS ? CUDA_ERROR_INVALID_HANDLE : status;
-    *packed = (struct bytes){0};
-    return pack(function, arguments, extra, packed) ? function_send_cache_preference(function)
-                                                    : CUDA_ERROR_INVALID_VALUE;
+    *function = object_find(*handle, HANDLE_FUNCTION);
+    if (status != CUDA_SUCCESS)
+        return status;
+    return *function ? function_send_cache_preference(*function) : CUDA_ERROR_INVALID_HANDLE;
 }
 
-CUresult launch_check_node(const CUDA_KERNEL_NODE_PARAMS *k)
+CUresult launch_pack_node(CUDA_KERNEL_NODE_PARAMS *k, struct bytes *packed)
 {
+    struct function *function;
+    CUresult status = prepare(&k->func, &function);
+    if (status != CUDA_SUCCESS)
+        return status;
     struct launch_request request = {.grid = {k->gridDimX, k->gridDimY, k->gridDimZ},
                                      .block = {k->blockDimX, k->blockDimY, k->blockDimZ},
                                      .shared_size = k->sharedMemBytes};
-    return check_shape(object_find(k->func, HANDLE_FUNCTION), &request);
+    *packed = (struct bytes){0};
+    return pack(function, k->kernelParams, k->extra, packed) ? check_shape(function, &request)
+                                                             : CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUresult launch(CUfunction handle, struct launch_request *request, CUstream stream_handle,
                        void **arguments, void **extra)
 {
-    CUresult status = launch_pack(&handle, arguments, extra, &request->parameters);
+    struct function *function;
+    CUresult status = prepare(&handle, &function);
     if (status != CUDA_SUCCESS)
         return status;
-    const struct function *function = object_find(handle, HANDLE_FUNCTION);
+    /* Nothing after this may give up the lock. */
+    CUresult fit = check_shape(function, request);
+    if (fit == CUDA_SUCCESS && request->cooperative)
+        fit = check_cooperative(function, request);
+    if (!pack(function, arguments, extra, &request->parameters))
+        return CUDA_ERROR_INVALID_VALUE;
     struct stream *stream;
     status = order_submit(stream_handle, WORK_OBSERVABLE, &stream);
     if (status != CUDA_SUCCESS)
         return status;
     if (stream->object.context != function->object.context)
         return capture_lose_work(stream, CUDA_ERROR_INVALID_HANDLE);
-    status = check_shape(function, request);
-    if (status == CUDA_SUCCESS && request->cooperative)
-        status = check_cooperative(function, request);
-    if (status != CUDA_SUCCESS)
-        return capture_lose_work(stream, status);
+    if (fit != CUDA_SUCCESS)
+        return capture_lose_work(stream, fit);
     request->stream = stream->object.id;
     request->function = function->object.id;
     return remote_launch(request);

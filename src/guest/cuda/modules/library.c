@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/cuda/contexts/primary_context.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/modules/image.h"
@@ -22,7 +23,7 @@ struct kernel {
     struct object object;
     struct list link;
     struct range key;
-    CUlibrary library;
+    struct library *library;
     struct buffer settings; /* for its function in each context of their devices */
     char name[];
 };
@@ -50,9 +51,9 @@ static CUresult pass_on(const struct kernel *kernel, const struct kernel_setting
                                   : status;
 }
 
+/* Under the claim on the library's settings. */
 static CUresult adopt(struct library *library, CUmodule handle)
 {
-    ((struct module *)object_find(handle, HANDLE_MODULE))->is_in_library = true;
     for (struct list *link = library->kernels.next; link != &library->kernels; link = link->next) {
         const struct kernel *kernel = CONTAINER_OF(link, struct kernel, link);
         for (size_t i = 0; i < kernel->settings.size / sizeof(struct kernel_setting); i++) {
@@ -66,28 +67,42 @@ static CUresult adopt(struct library *library, CUmodule handle)
                                                                     : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static CUresult need_module(CUlibrary handle, struct context *context, CUmodule *module)
+/* So that a module that is being loaded misses no setting. */
+static void claim_settings(struct library *library, struct claim *claim)
 {
-    struct library *library = object_find(handle, HANDLE_LIBRARY);
-    if (!library)
-        return CUDA_ERROR_INVALID_HANDLE;
-    if ((*module = loaded_module(library, context)))
-        return CUDA_SUCCESS;
-    CUmodule fresh;
+    claim_whole(claim, &library->kernels);
+}
+
+static CUresult load_into(struct library *library, struct context *context, CUmodule *module)
+{
     struct error cause;
     CUresult status = module_load(context, library->image.data, library->image.size - 1,
-                                  &library->tuning, &fresh, &cause);
+                                  &library->tuning, module, &cause);
     if (status != CUDA_SUCCESS)
         return status;
-    /* Meanwhile another thread may have unloaded the library, or loaded it here too. */
-    library = object_find(handle, HANDLE_LIBRARY);
-    *module = library ? loaded_module(library, context) : NULL;
-    if (!library)
-        status = CUDA_ERROR_INVALID_HANDLE;
-    else if (!*module && (status = adopt(library, fresh)) == CUDA_SUCCESS)
-        *module = fresh;
-    if (*module != fresh)
-        module_discard(fresh);
+    ((struct module *)object_find(*module, HANDLE_MODULE))->is_in_library = true;
+    struct claim claim;
+    claim_settings(library, &claim);
+    status = adopt(library, *module);
+    claim_end(&claim);
+    if (status != CUDA_SUCCESS) {
+        module_discard(*module);
+        *module = NULL;
+    }
+    return status;
+}
+
+static CUresult need_module(struct library *library, struct context *context, CUmodule *module)
+{
+    if ((*module = loaded_module(library, context)))
+        return CUDA_SUCCESS;
+    struct claim claim;
+    object_hold(&library->object);
+    claim_part(&claim, library, (uintptr_t)context, 1);
+    *module = loaded_module(library, context);
+    CUresult status = *module ? CUDA_SUCCESS : load_into(library, context, module);
+    claim_end(&claim);
+    object_let_go(&library->object);
     return status;
 }
 
@@ -183,16 +198,21 @@ CUresult api_cuLibraryUnload(CUlibrary handle)
     if (!library)
         return CUDA_ERROR_INVALID_HANDLE;
     CUresult status = capture_check_unsafe_call();
-    if (status == CUDA_SUCCESS)
-        object_destroy(library);
-    return status;
+    if (status != CUDA_SUCCESS)
+        return status;
+    object_withdraw(library);
+    object_destroy(library);
+    return CUDA_SUCCESS;
 }
 
 CUresult api_cuLibraryGetModule(CUmodule *module, CUlibrary handle)
 {
     struct context *context;
     CUresult status = module ? context_current(&context) : CUDA_ERROR_INVALID_VALUE;
-    return status == CUDA_SUCCESS ? need_module(handle, context, module) : status;
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct library *library = object_find(handle, HANDLE_LIBRARY);
+    return library ? need_module(library, context, module) : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult api_cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary handle,
@@ -217,7 +237,7 @@ static struct kernel *need_kernel(struct library *library, const char *name)
     struct kernel *kernel = object_create(HANDLE_KERNEL, sizeof *kernel + strlen(name) + 1, NULL);
     if (kernel) {
         kernel->object.release = release_kernel;
-        kernel->library = library->object.handle;
+        kernel->library = library;
         memcpy(kernel->name, name, strlen(name) + 1);
         list_append(&library->kernels, &kernel->link);
         kernel->key = (struct range){.start = key, .size = 1};
@@ -226,23 +246,33 @@ static struct kernel *need_kernel(struct library *library, const char *name)
     return kernel;
 }
 
-CUresult api_cuLibraryGetKernel(CUkernel *kernel_handle, CUlibrary handle, const char *name)
+/* Only a loaded module can tell whether the name exists. The library lasts until this returns. */
+static CUresult find_function(struct library *library, const CUdevice *device, const char *name,
+                              CUfunction *function)
 {
-    /* Only a loaded module can tell whether the name exists. */
     struct context *context;
     CUmodule module;
-    CUfunction function;
-    CUresult status = kernel_handle ? context_on(NULL, &context) : CUDA_ERROR_INVALID_VALUE;
+    object_hold(&library->object);
+    CUresult status = context_on(device, &context);
     if (status == CUDA_SUCCESS)
-        status = need_module(handle, context, &module);
+        status = need_module(library, context, &module);
+    if (status == CUDA_SUCCESS)
+        status =
+            name && !*name ? CUDA_ERROR_NOT_FOUND : api_cuModuleGetFunction(function, module, name);
+    object_let_go(&library->object);
+    return status;
+}
+
+CUresult api_cuLibraryGetKernel(CUkernel *kernel_handle, CUlibrary handle, const char *name)
+{
+    struct library *library = object_find(handle, HANDLE_LIBRARY);
+    if (!kernel_handle || !library)
+        return kernel_handle ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+    CUfunction function;
+    CUresult status = find_function(library, NULL, name, &function);
     if (status != CUDA_SUCCESS)
         return status;
-    if (!name)
-        return CUDA_ERROR_INVALID_VALUE;
-    status = *name ? api_cuModuleGetFunction(&function, module, name) : CUDA_ERROR_NOT_FOUND;
-    if (status != CUDA_SUCCESS)
-        return status;
-    const struct kernel *kernel = need_kernel(object_find(handle, HANDLE_LIBRARY), name);
+    const struct kernel *kernel = need_kernel(library, name);
     *kernel_handle = kernel ? kernel->object.handle : NULL;
     return kernel ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -250,14 +280,8 @@ CUresult api_cuLibraryGetKernel(CUkernel *kernel_handle, CUlibrary handle, const
 static CUresult function_on(CUkernel handle, const CUdevice *device, CUfunction *function)
 {
     const struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
-    struct context *context;
-    CUmodule module;
-    CUresult status = kernel ? context_on(device, &context) : CUDA_ERROR_INVALID_HANDLE;
-    /* If that succeeds, the library is still there, and so the kernel. */
-    if (status == CUDA_SUCCESS)
-        status = need_module(kernel->library, context, &module);
-    return status == CUDA_SUCCESS ? api_cuModuleGetFunction(function, module, kernel->name)
-                                  : status;
+    return kernel ? find_function(kernel->library, device, kernel->name, function)
+                  : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult api_cuKernelGetFunction(CUfunction *function, CUkernel handle)
@@ -292,10 +316,17 @@ static CUresult set(CUkernel handle, struct kernel_setting setting)
     if (status != CUDA_SUCCESS)
         return status;
     struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
-    const struct library *library = object_find(kernel->library, HANDLE_LIBRARY);
+    struct library *library = kernel->library;
+    struct claim claim;
+    object_hold(&library->object);
+    claim_settings(library, &claim);
     for (size_t i = 0; i < library->modules.size / sizeof(CUmodule) && status == CUDA_SUCCESS; i++)
         status = pass_on(kernel, &setting, ((const CUmodule *)library->modules.data)[i]);
-    return status == CUDA_SUCCESS ? kernel_settings_keep(&kernel->settings, setting) : status;
+    if (status == CUDA_SUCCESS)
+        status = kernel_settings_keep(&kernel->settings, setting);
+    claim_end(&claim);
+    object_let_go(&library->object);
+    return status;
 }
 
 CUresult api_cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
@@ -330,6 +361,6 @@ CUresult api_cuKernelGetLibrary(CUlibrary *library, CUkernel handle)
     const struct kernel *kernel = object_find(handle, HANDLE_KERNEL);
     if (!kernel || !library)
         return library ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
-    *library = kernel->library;
+    *library = kernel->library->object.handle;
     return CUDA_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/memory.h"
 #include "guest/cuda/modules/image.h"
@@ -13,25 +14,47 @@ static void release_module(struct object *object)
     memory_forget_variables(&((struct module *)object)->variables);
 }
 
-CUresult module_load(struct context *context, const void *image, uint64_t limit,
-                     const struct tuning *tuning, CUmodule *handle, struct error *cause)
+static CUresult send_and_load(struct module *module, const struct image *image,
+                              const struct tuning *tuning, struct error *cause)
 {
-    CUresult status = image_send(image, limit, context->device);
+    struct module_load_request request = {.context = module->object.context->object.id,
+                                          .module = module->object.id};
+    memcpy(request.tuning, tuning->values, sizeof request.tuning);
+    struct ticket ticket;
+    /* The worker takes in one image at a time. */
+    static char upload;
+    struct claim claim;
+    claim_whole(&claim, &upload);
+    CUresult status = image_send(image);
+    if (status == CUDA_SUCCESS)
+        start_module_load(&ticket, &request);
+    claim_end(&claim);
     if (status != CUDA_SUCCESS)
         return status;
-    struct module *module = object_create(HANDLE_MODULE, sizeof *module, NULL);
+    status = call_finish_unlocked(&ticket);
+    *cause = ticket.cause;
+    return status;
+}
+
+CUresult module_load(struct context *context, const void *bytes, uint64_t limit,
+                     const struct tuning *tuning, CUmodule *handle, struct error *cause)
+{
+    if (!context->opening)
+        return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    struct module *module = object_create(HANDLE_MODULE, sizeof *module, context);
     if (!module)
         return CUDA_ERROR_OUT_OF_MEMORY;
     list_init(&module->variables);
     module->functions.module = &module->object;
-    struct ticket ticket;
-    struct module_load_request request = {.context = context->object.id,
-                                          .module = module->object.id};
-    memcpy(request.tuning, tuning->values, sizeof request.tuning);
-    start_module_load(&ticket, &request);
-    status = context_await_creation(context, &module->object, &ticket);
-    *cause = ticket.cause;
     module->object.release = release_module;
+    object_hold(&module->object);
+    struct image image;
+    CUresult status = image_choose(bytes, limit, context->device, &image);
+    if (status == CUDA_SUCCESS)
+        status = send_and_load(module, &image, tuning, cause);
+    object_let_go(&module->object);
+    if (!context->opening)
+        status = CUDA_ERROR_CONTEXT_IS_DESTROYED;
     *handle = object_keep_if(&module->object, status);
     return status;
 }
@@ -95,6 +118,7 @@ CUresult module_discard(CUmodule handle)
     struct object *module = object_find(handle, HANDLE_MODULE);
     if (!module)
         return CUDA_ERROR_INVALID_HANDLE;
+    object_withdraw(module);
     CUresult status = remote_module_unload(&(struct module_unload_request){module->id});
     object_destroy(module);
     return status;
@@ -136,16 +160,18 @@ static CUresult add_variable(struct module *module, uint64_t address, uint64_t s
 CUresult api_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule handle,
                                   const char *name)
 {
-    const struct object *module = object_find(handle, HANDLE_MODULE);
+    struct module *module = object_find(handle, HANDLE_MODULE);
     if (!module)
         return CUDA_ERROR_INVALID_HANDLE;
     if (!name || !*name || strlen(name) > LONGEST_SYMBOL)
         return CUDA_ERROR_INVALID_VALUE;
     struct module_global_reply reply;
-    CUresult status = remote_module_global(
-        &(struct module_global_request){module->id, {name, strlen(name)}}, &reply);
+    struct ticket ticket;
+    start_module_global(
+        &ticket, &(struct module_global_request){module->object.id, {name, strlen(name)}}, &reply);
+    CUresult status = call_finish_holding(&ticket, &module->object);
     if (status == CUDA_SUCCESS && reply.size && !memory_span_at(reply.address, SPAN_VARIABLE))
-        status = add_variable(object_find(handle, HANDLE_MODULE), reply.address, reply.size);
+        status = add_variable(module, reply.address, reply.size);
     if (status == CUDA_SUCCESS && address)
         *address = reply.address;
     if (status == CUDA_SUCCESS && size)

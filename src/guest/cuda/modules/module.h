@@ -12,7 +12,7 @@ struct module {
     bool is_in_library;
 };
 
-/* The limit is as for image_send. Gives up the lock once the image has been sent. */
+/* The limit is as for image_choose. Gives up the lock. */
 CUresult module_load(struct context *context, const void *image, uint64_t limit,
                      const struct tuning *tuning, CUmodule *handle, struct error *cause);
 

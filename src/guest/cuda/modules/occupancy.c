@@ -43,7 +43,10 @@ CUresult api_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, C
         return CUDA_SUCCESS;
     }
     struct function_occupancy_reply reply;
+    struct claim claim;
+    function_claim(function, &claim);
     status = remote_function_occupancy(&question, &reply);
+    function_end_claim(function, &claim);
     if (status != CUDA_SUCCESS)
         return status;
     function->occupancies[function->occupancies_asked++ % COUNT_OF(function->occupancies)] =

@@ -23,7 +23,7 @@ extern const char arena_why_refused[];
 
 bool arena_contains(uint64_t address);
 
-/* With one user, or NULL. */
+/* With one user, or NULL. Both may give up the lock. */
 struct block *arena_take(uint64_t size);
 void arena_give_back(struct block *block);
 

@@ -5,6 +5,7 @@
 #include "channel/grant.h"
 #include "channel/loan.h"
 #include "generated/remote.h"
+#include "guest/core/claims.h"
 #include "guest/core/session.h"
 
 /* By place. One without a size is empty. */
@@ -26,13 +27,24 @@ static void disown_in_child(void)
     }
 }
 
+static bool ask_agent(struct loan_request request, struct region *unit)
+{
+    struct claim claim;
+    claim_whole(&claim, &session.channel.socket);
+    session_unlock();
+    bool is_lent = grant_ask_about_loan(session.channel.socket, request, unit);
+    session_lock();
+    claim_end(&claim);
+    return is_lent;
+}
+
 static void give_back(unsigned place, struct region unit)
 {
     loan_unmap(address_of(place), loan_size(session.channel.region.size));
     units[place].size = 0;
     if (unit.fd >= 0)
         close(unit.fd);
-    grant_ask_about_loan(session.channel.socket, (struct loan_request){LOAN_RETURN, place}, NULL);
+    ask_agent((struct loan_request){LOAN_RETURN, place}, NULL);
 }
 
 static bool borrow(unsigned place)
@@ -41,8 +53,7 @@ static bool borrow(unsigned place)
         pthread_atfork(NULL, NULL, disown_in_child);
     places_used = max_u64(places_used, place + 1);
     struct region unit;
-    if (grant_ask_about_loan(session.channel.socket, (struct loan_request){LOAN_BORROW, place},
-                             &unit) &&
+    if (ask_agent((struct loan_request){LOAN_BORROW, place}, &unit) &&
         unit.size == loan_size(session.channel.region.size) && loan_map(&unit, address_of(place))) {
         units[place] = unit;
         return true;
@@ -55,19 +66,34 @@ static bool borrow(unsigned place)
 bool loans_cover(uint64_t address, uint64_t size)
 {
     struct places places = loan_places(&session.channel, session.arena, address, size);
-    for (unsigned place = places.first; place < places.end; place++)
-        if (!units[place].size && !borrow(place))
-            return false;
-    return true;
+    bool is_covered = true;
+    for (unsigned place = places.first; is_covered && place < places.end; place++) {
+        struct claim claim;
+        claim_part(&claim, units, place, 1);
+        is_covered = units[place].size || borrow(place);
+        claim_end(&claim);
+    }
+    return is_covered;
+}
+
+static bool is_unused(unsigned place, const struct range_map *used)
+{
+    return units[place].size && !range_map_overlap(used, address_of(place), units[place].size);
 }
 
 void loans_return_unused(const struct range_map *used)
 {
-    /* What the worker has not cleared is kept until this process ends, when vgpud clears it. */
-    for (unsigned place = 0; place < places_used; place++)
-        if (units[place].size && !range_map_overlap(used, address_of(place), units[place].size) &&
+    for (unsigned place = 0; place < places_used; place++) {
+        if (!is_unused(place, used))
+            continue;
+        struct claim claim;
+        claim_part(&claim, units, place, 1);
+        /* What the worker has not cleared is kept until this process ends, when vgpud clears it. */
+        if (is_unused(place, used) &&
             remote_loan_return(&(struct loan_return_request){place}) == CUDA_SUCCESS)
             give_back(place, units[place]);
+        claim_end(&claim);
+    }
 }
 
 struct region loans_region_at(uint64_t address, uint64_t size)

@@ -89,18 +89,18 @@ struct pin *pin_find(uint64_t address, uint64_t size)
     return (struct pin *)range_map_overlap(&pins, address, size);
 }
 
-static struct pin *starting_at(const void *pointer, unsigned kinds)
+struct pin *pin_starting_at(uint64_t address, unsigned kinds)
 {
-    struct pin *pin = (struct pin *)range_map_at(&pins, (uintptr_t)pointer);
-    return pin && pin->kind & kinds ? pin : NULL;
+    struct pin *pin = (struct pin *)range_map_at(&pins, address);
+    return pin && pin->kind & kinds && pin->context->opening ? pin : NULL;
 }
 
 CUresult pin_find_idle(const void *pointer, unsigned kinds, CUresult if_unknown, struct pin **pin)
 {
     CUresult status = capture_check_unsafe_call();
     if (status == CUDA_SUCCESS)
-        status = starting_at(pointer, kinds) ? contexts_drain_all() : if_unknown;
-    *pin = starting_at(pointer, kinds);
+        status = pin_starting_at((uintptr_t)pointer, kinds) ? contexts_drain_all() : if_unknown;
+    *pin = pin_starting_at((uintptr_t)pointer, kinds);
     return status == CUDA_SUCCESS && !*pin ? if_unknown : status;
 }
 

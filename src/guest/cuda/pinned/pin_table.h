@@ -34,6 +34,9 @@ void pin_remove(struct pin *pin);
 /* The lowest that overlaps the range, or NULL. */
 struct pin *pin_find(uint64_t address, uint64_t size);
 
+/* NULL too if its context is closing, which sees to it. */
+struct pin *pin_starting_at(uint64_t address, unsigned kinds);
+
 /* Finds the pin that starts there, once the work that may use it is done. */
 CUresult pin_find_idle(const void *pointer, unsigned kinds, CUresult if_unknown, struct pin **pin);
 

@@ -4,6 +4,7 @@
 
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/core/report.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/addresses.h"
@@ -46,9 +47,9 @@ static CUresult refuse_to_map(const struct pin *pin)
     return arena_can_be_shared() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_NOT_SUPPORTED;
 }
 
+/* One that has left the table. */
 static void free_pin(struct pin *pin)
 {
-    pin_remove(pin);
     if (pin->block) {
         arena_give_back(pin->block);
     } else {
@@ -64,11 +65,24 @@ static void forget_context(const struct context *context)
     for (struct pin *pin;
          (pin = pin_next(context, PIN_SHARED | PIN_PRIVATE | PIN_MANAGED, address));) {
         address = pin->range.start;
+        pin_remove(pin);
         free_pin(pin);
     }
 }
 
 static struct context_watcher watcher = {.at[AFTER_CLOSE] = forget_context};
+
+static CUresult place(struct pin *pin)
+{
+    pin->obstacle = place_in_arena(pin);
+    if (!pin->obstacle)
+        return CUDA_SUCCESS;
+    if (pin->kind == PIN_MANAGED || pin->flags & CU_MEMHOSTALLOC_DEVICEMAP)
+        return refuse_to_map(pin);
+    pin->kind = PIN_PRIVATE;
+    pin->range.start = addresses_map_private_pin(pin->range.size);
+    return pin->range.start ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
 
 static CUresult allocate(enum pin_kind kind, uint64_t size, unsigned flags, uint64_t *address)
 {
@@ -77,14 +91,9 @@ static CUresult allocate(enum pin_kind kind, uint64_t size, unsigned flags, uint
     if (status != CUDA_SUCCESS)
         return status;
     contexts_watch(&watcher);
-    pin->obstacle = place_in_arena(pin);
-    if (pin->obstacle && (kind == PIN_MANAGED || flags & CU_MEMHOSTALLOC_DEVICEMAP)) {
-        status = refuse_to_map(pin);
-    } else if (pin->obstacle) {
-        pin->kind = PIN_PRIVATE;
-        pin->range.start = addresses_map_private_pin(pin->range.size);
-        status = pin->range.start ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
-    }
+    object_hold(&pin->context->object);
+    status = place(pin);
+    object_let_go(&pin->context->object);
     if (status != CUDA_SUCCESS) {
         free(pin);
         return status;
@@ -131,9 +140,12 @@ static CUresult release(const void *pointer, unsigned kinds)
     CUresult status = pin_find_idle(pointer, kinds, CUDA_ERROR_INVALID_VALUE, &pin);
     if (status != CUDA_SUCCESS)
         return status;
+    pin_remove(pin);
+    object_hold(&pin->context->object);
     if (pin->block)
         status = remote_memory_unpin(
             &(struct memory_unpin_request){pin->context->object.id, pin->range.start});
+    object_let_go(&pin->context->object);
     free_pin(pin);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "guest/cuda/pools/pool.h"
 
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/core/report.h"
 #include "guest/cuda/contexts/device.h"
 #include "guest/cuda/entry.h"
@@ -44,7 +45,7 @@ void pool_release_excess(struct pool *pool)
 {
     pool_shrink_to(pool,
                    pool->is_destroyed ? 0 : pool->attributes[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]);
-    if (!list_empty(&pool->frees))
+    if (!list_empty(&pool->frees) || pool->object.holds)
         return;
     list_remove(&pool->busy_link);
     if (pool->is_destroyed && !pool_reserved(pool)) {
@@ -61,14 +62,18 @@ void pools_release_excess(const void *stream)
         frees_collect(pool, stream);
         pool_release_excess(pool);
     }
+    pools_finish_shrinking();
 }
 
 void pools_release_unused(void)
 {
     FOR_EACH (struct pool, pool, &pools) {
-        frees_collect_all(pool, true);
+        object_hold(&pool->object);
+        frees_ask_of_all(pool);
+        object_let_go(&pool->object);
         pool_shrink_to(pool, 0);
     }
+    pools_finish_shrinking();
 }
 
 bool pools_offer_memory(void)
@@ -137,8 +142,10 @@ CUresult api_cuMemPoolDestroy(CUmemoryPool handle)
     if (handle == defaults[pool->device])
         return CUDA_ERROR_INVALID_VALUE;
     pool->is_destroyed = true;
-    frees_collect_all(pool, false);
+    frees_collect_all(pool);
+    pool_note_activity(pool);
     pool_release_excess(pool);
+    pools_finish_shrinking();
     return CUDA_SUCCESS;
 }
 
@@ -178,8 +185,9 @@ CUresult api_cuMemPoolTrimTo(CUmemoryPool handle, size_t keep)
     CUresult status = find_to_use(handle, &pool);
     if (status != CUDA_SUCCESS)
         return status;
-    frees_collect_all(pool, false);
+    frees_collect_all(pool);
     pool_trim_to(pool, keep);
+    pools_finish_shrinking();
     return CUDA_SUCCESS;
 }
 

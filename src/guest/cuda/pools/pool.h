@@ -17,13 +17,13 @@ struct pool *pool_for_plain_memory(void);
 /* The pool may have memory to give back at the next sync. */
 void pool_note_activity(struct pool *pool);
 
-/* Gives back what the pool holds beyond its threshold. One that was destroyed may then be gone. */
+/* Shrinks the pool to its threshold. One that was destroyed may then be gone. */
 void pool_release_excess(struct pool *pool);
 
-/* The same for all, after a sync of this stream, or of more (NULL). */
+/* The same for all, after a sync of this stream, or of more (NULL). May give up the lock. */
 void pools_release_excess(const void *stream);
 
-/* Gives back all that no work can still be using, when memory has run out. */
+/* Gives back all that no work can still be using, when memory has run out. Gives up the lock. */
 void pools_release_unused(void);
 
 /* Before a call that takes memory. If true, a refusal is silent: release, and try again. */

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "guest/core/capture.h"
+#include "guest/core/claims.h"
+#include "guest/core/holds.h"
 #include "guest/core/order.h"
 #include "guest/core/report.h"
 #include "guest/cuda/contexts/device.h"
@@ -96,6 +98,7 @@ static CUresult take_when_short(struct pool *pool, struct stream *stream, uint64
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (!*piece && pool->cap) {
         pool_shrink_to(pool, 0);
+        pools_finish_shrinking();
         calls_expect_refusal();
         status = grow(pool, size, size, piece);
     }
@@ -125,6 +128,26 @@ static CUresult hand_out(struct piece *piece, uint64_t size, CUdeviceptr *addres
     return CUDA_SUCCESS;
 }
 
+/*
+ * Pools grow for many threads at once, but one with a cap for only one. Memory counts as short only
+ * once all growth has ended, since a chunk that is on its way may have room.
+ */
+static CUresult take_in_turn(struct pool *pool, struct stream *stream, uint64_t size,
+                             struct piece **piece)
+{
+    static char growth;
+    struct claim claim;
+    claim_part(&claim, &growth, pool->cap ? (uintptr_t)pool : (uintptr_t)&claim, 1);
+    CUresult status = take_at_ease(pool, stream, size, piece);
+    claim_end(&claim);
+    if (status != CUDA_ERROR_OUT_OF_MEMORY)
+        return status;
+    claim_whole(&claim, &growth);
+    status = take_when_short(pool, stream, size, piece);
+    claim_end(&claim);
+    return status;
+}
+
 /* When memory has run out, it may name frees to wait for before another try. */
 static CUresult try_to_allocate(CUdeviceptr *address, size_t size, CUmemoryPool handle,
                                 CUstream stream_handle, struct frees **helpful)
@@ -142,9 +165,11 @@ static CUresult try_to_allocate(CUdeviceptr *address, size_t size, CUmemoryPool 
     pool_note_activity(pool);
     uint64_t rounded = align_up(size, PIECE_ALIGNMENT);
     struct piece *piece;
-    status = take_at_ease(pool, stream, rounded, &piece);
-    if (status == CUDA_ERROR_OUT_OF_MEMORY)
-        status = take_when_short(pool, stream, rounded, &piece);
+    object_hold(&pool->object);
+    object_hold(&stream->object);
+    status = take_in_turn(pool, stream, rounded, &piece);
+    object_let_go(&stream->object);
+    object_let_go(&pool->object);
     if (status == CUDA_ERROR_OUT_OF_MEMORY)
         *helpful = find_helpful_frees(pool, stream, rounded);
     return status == CUDA_SUCCESS ? hand_out(piece, size, address) : status;
@@ -197,6 +222,7 @@ CUresult pool_free_now(struct memory_span *span)
     /* Programs forget that this free does not wait, so their kernels get until the next sync. */
     if (!stream || order_is_quiet(stream))
         pool_release_excess(pool);
+    pools_finish_shrinking();
     return CUDA_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 #include "guest/cuda/pools/pool_frees.h"
 
 #include "generated/remote.h"
+#include "guest/core/holds.h"
 #include "guest/core/order.h"
 
 /* How many streams are looked at in vain. They take turns, so that none is left out for long. */
@@ -88,9 +89,21 @@ static bool collect(struct frees *frees, uint64_t reached)
     return true;
 }
 
-static bool is_over(const struct frees *frees)
+/* Collects them if the worker says that they are reached. They may be gone in any case. */
+static CUresult ask_worker(struct frees *frees, bool wait)
 {
-    return remote_event_query(&(struct event_query_request){frees->object.id}) == CUDA_SUCCESS;
+    const void *handle = frees->object.handle;
+    uint64_t latest = frees->latest;
+    struct ticket ticket;
+    if (wait)
+        start_event_synchronize(&ticket, &(struct event_synchronize_request){frees->object.id});
+    else
+        start_event_query(&ticket, &(struct event_query_request){frees->object.id});
+    CUresult status = call_finish_holding(&ticket, &frees->object.context->object);
+    frees = object_find(handle, HANDLE_EVENT);
+    if (status == CUDA_SUCCESS && frees)
+        collect(frees, latest);
+    return status;
 }
 
 /* The one whose turn it is, which then goes to the back. NULL if there is none. */
@@ -115,14 +128,21 @@ void frees_collect(struct pool *pool, const void *stream)
             first_in_vain = frees;
 }
 
-void frees_collect_all(struct pool *pool, bool ask)
+size_t frees_collect_all(struct pool *pool)
 {
+    size_t left = 0;
     for (struct list *link = pool->frees.next, *next; link != &pool->frees; link = next) {
         next = link->next;
-        struct frees *frees = CONTAINER_OF(link, struct frees, link);
-        if (!collect(frees, 0) && ask && is_over(frees))
-            collect(frees, UINT64_MAX);
+        left += !collect(CONTAINER_OF(link, struct frees, link), 0);
     }
+    return left;
+}
+
+void frees_ask_of_all(struct pool *pool)
+{
+    struct frees *frees;
+    for (size_t left = frees_collect_all(pool); left && (frees = take_turn(pool)); left--)
+        ask_worker(frees, false);
 }
 
 void frees_collect_context(struct pool *pool, const struct context *context)
@@ -176,10 +196,8 @@ static struct piece *find_in_a_few(struct pool *pool, struct stream *stream, str
         if (piece)
             return piece;
         if (is_opportunistic(pool) && shelf_find(&frees->shelf, fit.least, fit.most) &&
-            is_over(frees)) {
-            collect(frees, UINT64_MAX);
+            ask_worker(frees, false) == CUDA_SUCCESS)
             return shelf_find(&pool->idle, fit.least, fit.most);
-        }
     }
     return NULL;
 }
@@ -213,7 +231,10 @@ static struct piece *find_with_new_dependency(struct pool *pool, struct stream *
 
 struct piece *frees_find_at_any_cost(struct pool *pool, struct stream *stream, uint64_t size)
 {
-    frees_collect_all(pool, is_opportunistic(pool));
+    if (is_opportunistic(pool))
+        frees_ask_of_all(pool);
+    else
+        frees_collect_all(pool);
     struct piece *piece = frees_find(pool, stream, (struct fit){size, UINT64_MAX});
     struct frees *own = frees_of(pool, stream->object.handle);
     if (!piece && own) {
@@ -227,13 +248,5 @@ struct piece *frees_find_at_any_cost(struct pool *pool, struct stream *stream, u
 
 CUresult frees_await(struct frees *frees)
 {
-    const void *handle = frees->object.handle;
-    uint64_t latest = frees->latest;
-    struct ticket ticket;
-    start_event_synchronize(&ticket, &(struct event_synchronize_request){frees->object.id});
-    CUresult status = call_finish_unlocked(&ticket);
-    frees = object_find(handle, HANDLE_EVENT);
-    if (status == CUDA_SUCCESS && frees)
-        collect(frees, latest);
-    return status;
+    return ask_worker(frees, true);
 }

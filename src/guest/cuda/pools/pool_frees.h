@@ -18,13 +18,20 @@ CUresult frees_add(struct piece *piece, struct stream *stream);
 /* Makes idle what is known to be reached: in this stream, which may be NULL, and in some others. */
 void frees_collect(struct pool *pool, const void *stream);
 
-/* The same in every stream. If told to, it asks the worker how far they are. */
-void frees_collect_all(struct pool *pool, bool ask);
+/* The same in every stream. Returns how many streams have some left. */
+size_t frees_collect_all(struct pool *pool);
+
+/* The same, and asks the worker how far they are. Gives up the lock, so the caller holds the pool.
+ */
+void frees_ask_of_all(struct pool *pool);
 
 /* For a context that has finished all of its work. */
 void frees_collect_context(struct pool *pool, const struct context *context);
 
-/* A piece that the stream's next work may use, or NULL. It is still on its shelf. */
+/*
+ * A piece that the stream's next work may use, or NULL. It is still on its shelf. The search may
+ * give up the lock, so the caller holds the pool and the stream.
+ */
 struct piece *frees_find(struct pool *pool, struct stream *stream, struct fit fit);
 
 /* The same when memory has run out. It looks everywhere, and may make the stream wait. */

@@ -6,12 +6,18 @@
 #include "guest/core/order.h"
 #include "guest/core/session.h"
 #include "guest/cuda/contexts/device.h"
+#include "guest/cuda/memory/device_mappings.h"
 
 /* Of all pools, so that a mistaken worker cannot make two pieces overlap. */
 static struct range_map chunks;
 
-/* An upload that the program has synchronised may in truth still be on its way to such a piece. */
-static bool has_unordered_frees;
+/*
+ * An upload that the program has synchronised may in truth still be on its way to a piece that was
+ * freed outside stream order. These count such frees, and those whose uploads are known to be done.
+ */
+static uint64_t unordered_frees, safe_frees;
+/* Chunks that have left their pools, and wait for that. The place of each is such a count. */
+static struct list departing = {&departing, &departing};
 
 void pool_init(struct pool *pool, CUdevice device)
 {
@@ -40,6 +46,8 @@ CUresult pool_grow(struct pool *pool, uint64_t size)
     struct pool_grow_reply reply;
     CUresult status =
         chunk && extent ? remote_pool_grow(&request, &reply) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status == CUDA_SUCCESS)
+        device_addresses_await(reply.address, reply.size);
     if (status == CUDA_SUCCESS &&
         (reply.size < size || (reply.address | reply.size) % PIECE_ALIGNMENT ||
          !range_within(reply.address, reply.size, session.window, session.window_size) ||
@@ -60,23 +68,40 @@ CUresult pool_grow(struct pool *pool, uint64_t size)
 
 void pool_take_back(struct piece *piece)
 {
-    has_unordered_frees = true;
+    unordered_frees++;
     shelf_put(&piece->pool->idle, piece);
 }
 
-static void give_back(struct piece *chunk)
+static void send_back(struct piece *chunk)
 {
-    if (has_unordered_frees)
-        order_finish_elided();
-    has_unordered_frees = false;
     if (chunk->context)
         remote_memory_free(
             &(struct memory_free_request){chunk->context->object.id, chunk->address});
     else
         remote_pool_shrink(&(struct pool_shrink_request){chunk->address});
     range_map_free_within(&chunks, chunk->address, 1);
+    free(chunk);
+}
+
+static void give_back(struct piece *chunk)
+{
     pool_count(chunk->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, -(int64_t)chunk->size);
-    free(piece_take(chunk, chunk->size));
+    chunk = piece_take(chunk, chunk->size);
+    chunk->place = unordered_frees;
+    list_append(&departing, &chunk->link);
+}
+
+void pools_finish_shrinking(void)
+{
+    while (!list_empty(&departing)) {
+        if (CONTAINER_OF(departing.next, struct piece, link)->place <= safe_frees) {
+            send_back(CONTAINER_OF(list_pop(&departing), struct piece, link));
+            continue;
+        }
+        uint64_t earlier = unordered_frees;
+        order_finish_elided();
+        safe_frees = max_u64(safe_frees, earlier);
+    }
 }
 
 void pool_shrink_to(struct pool *pool, uint64_t most)

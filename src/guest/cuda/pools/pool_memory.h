@@ -35,14 +35,17 @@ void pool_init(struct pool *pool, CUdevice device);
 /* Changes one of the two current figures, and its high watermark. */
 void pool_count(struct pool *pool, CUmemPool_attribute figure, int64_t change);
 
-/* Adds an idle chunk of at least this size. */
+/* Adds an idle chunk of at least this size. Gives up the lock, so the caller holds the pool. */
 CUresult pool_grow(struct pool *pool, uint64_t size);
 
 /* For a free outside stream order, of a piece that the program has finished with. */
 void pool_take_back(struct piece *piece);
 
-/* Gives idle chunks back to the worker until no more than this is reserved, if it can. */
+/* Gives up idle chunks until no more than this is reserved, if it can. */
 void pool_shrink_to(struct pool *pool, uint64_t most);
 
 /* The same, but it leaves no less than this. */
 void pool_trim_to(struct pool *pool, uint64_t least);
+
+/* Must follow those two, and sends the chunks back to the worker. May give up the lock. */
+void pools_finish_shrinking(void);

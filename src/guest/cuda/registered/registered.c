@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "guest/core/claims.h"
+#include "guest/core/holds.h"
 #include "guest/core/report.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/memory.h"
@@ -12,6 +14,9 @@
 /* PyTorch reads all of a pointer's attributes only to learn whether it is pinned. */
 #define LARGEST_MAPPED_IN_PASSING (64 * MIB)
 
+/* Its address names the claims on the program's memory. */
+static char registrations;
+
 static CUresult map(struct pin *pin, struct error *error)
 {
     struct pin *alias = malloc(sizeof *alias);
@@ -20,7 +25,9 @@ static CUresult map(struct pin *pin, struct error *error)
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     *alias = *pin;
+    object_hold(&pin->context->object);
     CUresult status = remap_open(pin->context, pin->range.start, pin->size, &alias->remap, error);
+    object_let_go(&pin->context->object);
     if (status != CUDA_SUCCESS) {
         free(alias);
         return status;
@@ -33,13 +40,25 @@ static CUresult map(struct pin *pin, struct error *error)
     return CUDA_SUCCESS;
 }
 
-static CUresult map_or_report(struct pin *pin)
+/* Maps a registration unless another thread has meanwhile, and finds its device address. */
+static CUresult map_late(uint64_t start, uint64_t *on_device, struct error *error)
 {
-    struct error error = {""};
-    CUresult status = map(pin, &error);
-    if (error.text[0])
-        report("kernels cannot reach registered memory, because %s.", error.text);
+    struct claim claim;
+    claim_part(&claim, &registrations, start, 1);
+    struct pin *pin = pin_starting_at(start, PIN_REGISTERED);
+    CUresult status = pin ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (pin && !pin->twin)
+        status = map(pin, error);
+    if (status == CUDA_SUCCESS)
+        *on_device = pin->twin->range.start;
+    claim_end(&claim);
     return status;
+}
+
+static void report_unmapped(const struct error *error)
+{
+    if (error->text[0])
+        report("kernels cannot reach registered memory, because %s.", error->text);
 }
 
 /* msync fails if a page is not mapped, and with this flag does nothing else. */
@@ -79,9 +98,16 @@ CUresult api_cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
         return status;
     pin->range.start = address;
     pin->is_read_only = flags & CU_MEMHOSTREGISTER_READ_ONLY;
+    struct claim claim;
+    struct error error = {""};
+    object_hold(&context->object);
+    claim_part(&claim, &registrations, address, size);
     status = check_range(address, size);
     if (status == CUDA_SUCCESS && flags & CU_MEMHOSTREGISTER_DEVICEMAP)
-        status = map_or_report(pin);
+        status = map(pin, &error);
+    claim_end(&claim);
+    object_let_go(&context->object);
+    report_unmapped(&error);
     if (status == CUDA_SUCCESS)
         pin_add(pin);
     else
@@ -89,15 +115,18 @@ CUresult api_cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
     return status;
 }
 
+/* Under a claim on its start. */
 static CUresult unregister(struct pin *pin)
 {
     CUresult status = CUDA_SUCCESS;
+    pin_remove(pin);
     if (pin->twin) {
         pin_remove(pin->twin);
+        object_hold(&pin->context->object);
         status = remap_close(pin->twin->remap);
+        object_let_go(&pin->context->object);
         free(pin->twin);
     }
-    pin_remove(pin);
     free(pin);
     return status;
 }
@@ -110,7 +139,14 @@ CUresult api_cuMemHostUnregister(void *pointer)
         is_ordinary ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED : CUDA_ERROR_INVALID_VALUE;
     struct pin *pin;
     CUresult status = pin_find_idle(pointer, PIN_REGISTERED, if_unknown, &pin);
-    return status == CUDA_SUCCESS ? unregister(pin) : status;
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct claim claim;
+    claim_part(&claim, &registrations, (uintptr_t)pointer, 1);
+    pin = pin_starting_at((uintptr_t)pointer, PIN_REGISTERED);
+    status = pin ? unregister(pin) : CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+    claim_end(&claim);
+    return status;
 }
 
 void pinned_unregister_all(const struct context *context)
@@ -118,7 +154,12 @@ void pinned_unregister_all(const struct context *context)
     uint64_t address = 0;
     for (struct pin *pin; (pin = pin_next(context, PIN_REGISTERED, address));) {
         address = pin->range.start;
-        unregister(pin);
+        struct claim claim;
+        claim_part(&claim, &registrations, address, 1);
+        pin = pin_next(context, PIN_REGISTERED, address);
+        if (pin && pin->range.start == address)
+            unregister(pin);
+        claim_end(&claim);
     }
 }
 
@@ -130,9 +171,15 @@ static CUresult find_on_device(struct pin *pin, uint64_t *address)
     }
     if (pin->kind != PIN_REGISTERED)
         return CUDA_SUCCESS;
-    CUresult status = pin->twin ? CUDA_SUCCESS : map_or_report(pin);
+    uint64_t start = pin->range.start, on_device = pin->twin ? pin->twin->range.start : 0;
+    CUresult status = CUDA_SUCCESS;
+    if (!on_device) {
+        struct error error = {""};
+        status = map_late(start, &on_device, &error);
+        report_unmapped(&error);
+    }
     if (status == CUDA_SUCCESS)
-        *address += pin->twin->range.start - pin->range.start;
+        *address += on_device - start;
     return status;
 }
 
@@ -147,7 +194,7 @@ void pinned_map_if_small(uint64_t address)
     struct pin *pin = pin_find(address, 1);
     struct error unwanted;
     if (pin && pin->kind == PIN_REGISTERED && !pin->twin && pin->size <= LARGEST_MAPPED_IN_PASSING)
-        map(pin, &unwanted);
+        map_late(pin->range.start, &address, &unwanted);
 }
 
 CUresult api_cuMemHostGetDevicePointer_v2(CUdeviceptr *on_device, void *pointer, unsigned flags)

@@ -11,7 +11,7 @@
 
 /*
  * Turns an address in pinned or registered memory into the one that kernels use, or says why there
- * is none. Leaves any other alone.
+ * is none. Leaves any other alone. Like the others here, it may give up the lock.
  */
 CUresult pinned_find_on_device(uint64_t *address);
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "generated/remote.h"
+#include "guest/core/claims.h"
 #include "guest/core/session.h"
 #include "guest/cuda/pinned/arena.h"
 #include "guest/cuda/registered/page_moves.h"
@@ -234,34 +235,7 @@ static CUresult build(struct remap *remap, uint64_t address, uint64_t size, stru
     return move_in(remap, error) ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
-CUresult remap_open(const struct context *context, uint64_t address, uint64_t size,
-                    struct remap **opened, struct error *error)
-{
-    const char *cause = arena_obstacle();
-    if (!cause && mappings_have_pinned_pages())
-        cause = "the program has given pages to io_uring or a network card, which would not see "
-                "them move. Register with CUDA first, or use cudaHostAlloc";
-    struct remap *remap = cause ? NULL : malloc(sizeof *remap);
-    if (!remap) {
-        fail(error, "%s", cause ? cause : "the program is out of memory");
-        return cause ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    drop_unused_pieces();
-    *remap = (struct remap){.context = context->object.id, .offset = address % CHANNEL_PAGE};
-    CUresult status = build(remap, address, size, error);
-    if (status == CUDA_SUCCESS)
-        *opened = remap;
-    else
-        remap_close(remap);
-    return status;
-}
-
-uint64_t remap_device_address(const struct remap *remap)
-{
-    return remap->view->range.start + remap->offset;
-}
-
-CUresult remap_close(struct remap *remap)
+static CUresult dismantle(struct remap *remap)
 {
     CUresult status = CUDA_SUCCESS;
     if (remap->is_pinned)
@@ -275,6 +249,45 @@ CUresult remap_close(struct remap *remap)
             list_append(&unused, &remap->pieces[part]->link);
     free(remap);
     drop_unused_pieces();
+    return status;
+}
+
+CUresult remap_open(const struct context *context, uint64_t address, uint64_t size,
+                    struct remap **opened, struct error *error)
+{
+    const char *cause = arena_obstacle();
+    if (!cause && mappings_have_pinned_pages())
+        cause = "the program has given pages to io_uring or a network card, which would not see "
+                "them move. Register with CUDA first, or use cudaHostAlloc";
+    struct remap *remap = cause ? NULL : malloc(sizeof *remap);
+    if (!remap) {
+        fail(error, "%s", cause ? cause : "the program is out of memory");
+        return cause ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    struct claim claim;
+    claim_whole(&claim, &pieces);
+    drop_unused_pieces();
+    *remap = (struct remap){.context = context->object.id, .offset = address % CHANNEL_PAGE};
+    CUresult status = build(remap, address, size, error);
+    if (status == CUDA_SUCCESS)
+        *opened = remap;
+    else
+        dismantle(remap);
+    claim_end(&claim);
+    return status;
+}
+
+uint64_t remap_device_address(const struct remap *remap)
+{
+    return remap->view->range.start + remap->offset;
+}
+
+CUresult remap_close(struct remap *remap)
+{
+    struct claim claim;
+    claim_whole(&claim, &pieces);
+    CUresult status = dismantle(remap);
+    claim_end(&claim);
     return status;
 }
 

@@ -3,7 +3,8 @@
  *
  * Kernels see it as one block, its view. A page that it fills only in part, an edge, holds other
  * data too, and perhaps another registration. So an edge has a block of its own, which both sides
- * map over the first or last page of each view that needs it.
+ * map over the first or last page of each view that needs it. As edges are shared, opening and
+ * closing take turns. They give up the lock.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include "generated/remote.h"
 #include "guest/core/capture.h"
+#include "guest/core/holds.h"
 #include "guest/core/order.h"
 #include "guest/core/report.h"
 #include "guest/cuda/entry.h"
@@ -171,7 +172,7 @@ static CUresult ask_worker(const struct event *event, bool wait)
     if (wait) {
         struct ticket ticket;
         start_event_synchronize(&ticket, &(struct event_synchronize_request){event->object.id});
-        status = call_finish_unlocked(&ticket);
+        status = call_finish_holding(&ticket, &event->object.context->object);
     } else {
         status = remote_event_query(&(struct event_query_request){event->object.id});
     }

@@ -1,0 +1,29 @@
+"""A thread that waits for the host holds up no other, whatever that one does meanwhile."""
+
+import subprocess
+
+from tools import vgpu
+from tools.project import build_dir
+
+CASES, CASES_OF_SHARED_MEMORY = 40, 8
+
+
+def cases_passed(rig, address):
+    command = [*vgpu.run_with(server=address), build_dir() / "tests/slow_calls"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as program:
+        assert program.stdout.readline() == "ready\n"
+        (shown,) = rig.shown("default")["use"]["programs"]
+        output, errors = program.communicate(f"{shown['worker']}\n", timeout=120)
+    assert (program.returncode, errors) == (0, "")
+    return int(output)
+
+
+def test_other_threads_go_on_while_a_call_waits_for_a_stopped_worker(rig):
+    rig.daemon()
+    assert cases_passed(rig, rig.local) == CASES + CASES_OF_SHARED_MEMORY
+
+
+def test_they_go_on_through_an_agent_too(rig, host_address):
+    rig.daemon("--listen", host_address)
+    assert cases_passed(rig, rig.agent({"server": host_address})[1]) >= CASES
