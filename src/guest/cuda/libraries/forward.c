@@ -66,7 +66,7 @@ static CUresult serve(const struct forwarded *request, bool names_object, int32_
         CUresult result = find_place(request, names_object, &object, &context);
         if (result != CUDA_SUCCESS)
             return result;
-        if (call->kind == CALL_DESTROY)
+        if (object && call->kind == CALL_DESTROY)
             return strcmp(object->kind->type, call->object->type) ? STATUS_NO_OBJECT
                                                                   : library_destroy(object, status);
         if ((library = library_opened(request->library)))
