@@ -24,7 +24,7 @@ KEYS_BY_KIND = {
     "setting": {"getter", "clears", "plain"},
     "destroy": set(),
 }
-CALL_KEYS = {"kind", "roles", "valid", "uses"}
+CALL_KEYS = {"kind", "roles", "valid", "uses", "examples"}
 STATUSES = (
     "invalid",
     "unsupported",

@@ -2,6 +2,7 @@
 
 described.h, tables.c   the tables of protocol/description.h
 host.h, host.c          the host's functions, and a caller for each described call
+examples.c              arguments for each call, for tests
 """
 
 import argparse
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from description import STATUSES, Call, Description
+from examples import examples_source
 from output import write_if_changed
 from prototypes import Kind
 from roles import HOST_ROLES, SCALAR_ROLES, Argument, DescriptionError, names_in
@@ -196,6 +198,7 @@ def main() -> None:
         "tables.c": tables,
         "host.h": host_header,
         "host.c": host_source,
+        "examples.c": examples_source,
     }
     try:
         library = Description(options.folder, options.compiler, options.include)

@@ -56,6 +56,7 @@ class Parameter:
     array: str = ""
     kind: Kind = Kind.POINTER
     target: Target | None = None
+    first_member: str | None = None  # of an enumeration
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}{self.array}"
@@ -153,6 +154,7 @@ class Headers:
             dimension(node.type) if is_array else "",
             kind,
             self._target(real.type) if kind == Kind.POINTER else None,
+            real.values.enumerators[0].name if kind == Kind.ENUMERATION and real.values else None,
         )
 
     def _resolve(self, node: Any) -> tuple[Any, bool]:

@@ -103,6 +103,12 @@ struct described_library {
     const uint16_t *uses;         /* of those, by the calls */
 };
 
+/* An argument from which tests can start. No product has these. */
+union example {
+    uint64_t word;
+    double real;
+};
+
 static inline uint64_t word_of_real(double real)
 {
     uint64_t word;

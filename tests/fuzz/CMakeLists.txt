@@ -53,9 +53,10 @@ vgpu_fuzzer(fatbin RUNS 20000 SOURCES "${PROJECT_SOURCE_DIR}/src/softgpu/driver/
 vgpu_fuzzer(ptx RUNS 3000 LIBRARIES vgpu_ptx)
 vgpu_fuzzer(handshake RUNS 10000 LIBRARIES vgpu_link_stream)
 vgpu_fuzzer(pci RUNS 1500 WRAP clock_gettime kill board_first_number LIBRARIES vgpu_link_pci)
-vgpu_fuzzer(worker RUNS 200 PARTS_OF vgpu-worker WRAP _exit sched_yield
-  backend_load channel_flush
-  SOURCES watched_driver.c LIBRARIES fuzz_scripts)
+vgpu_fuzzer(worker RUNS 400 PARTS_OF vgpu-worker WRAP _exit sched_yield
+  backend_load channel_flush routine_run
+  SOURCES described_seeds.c watched_driver.c watched_libraries.c
+  LIBRARIES fuzz_scripts vgpu_api_examples)
 vgpu_fuzzer(replies RUNS 300 PARTS_OF vgpu-cuda WRAP _exit sched_yield
   channel_flush grant_request
   LIBRARIES fuzz_scripts scenes)

@@ -40,7 +40,7 @@ struct setting take_setting(struct input *script)
     return setting;
 }
 
-static void put_message(struct buffer *script, struct input message)
+void put_message(struct buffer *script, struct input message)
 {
     put_number(script, message.size, 2);
     put_bytes(script, message.data, message.size);
@@ -96,6 +96,14 @@ void add_recordings(const char *ring)
         add_built_seed(&seed);
     }
     globfree(&found);
+}
+
+void add_script(struct buffer *script)
+{
+    struct input rest = {script->data, script->size};
+    for (take_setting(&rest); rest.size;)
+        keep_specimen(take_message(&rest));
+    add_built_seed(script);
 }
 
 static size_t below(size_t limit, unsigned *seed)

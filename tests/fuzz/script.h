@@ -17,3 +17,8 @@ struct input take_message(struct input *script);
 
 /* Makes a seed of each scene that tools/scenes.py has recorded, from the messages on one ring. */
 void add_recordings(const char *ring);
+
+void put_message(struct buffer *script, struct input message);
+
+/* Makes a seed of a script that was built, and frees it. */
+void add_script(struct buffer *script);

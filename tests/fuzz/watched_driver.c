@@ -1,5 +1,7 @@
 #include "watched_driver.h"
 
+#include <pthread.h>
+
 #include "fuzz.h"
 #include "host/worker/driver/backend.h"
 
@@ -8,13 +10,16 @@ bool __wrap_backend_load(const char *name, struct error *error);
 
 static struct backend real;
 
-/* All that the guest has ever been given. Only the dispatcher's thread comes here. */
+/* All that the guest has ever been given. */
 static struct buffer given;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static CUresult give(CUresult status, uint64_t address, uint64_t size)
 {
+    pthread_mutex_lock(&lock);
     if (status == CUDA_SUCCESS)
         put_bytes(&given, (uint64_t[]){address, size}, 2 * sizeof(uint64_t));
+    pthread_mutex_unlock(&lock);
     return status;
 }
 
@@ -23,15 +28,22 @@ void watch_arena(uint64_t address, uint64_t size)
     give(CUDA_SUCCESS, address, size);
 }
 
+bool was_given(uint64_t address, uint64_t extent)
+{
+    bool is_given = false;
+    pthread_mutex_lock(&lock);
+    for (struct input rest = {given.data, given.size}; rest.size && !is_given;) {
+        uint64_t start = take_number(&rest, sizeof start), size = take_number(&rest, sizeof size);
+        is_given = range_within(address, extent, start, size);
+    }
+    pthread_mutex_unlock(&lock);
+    return is_given;
+}
+
 static void require_given(uint64_t address, uint64_t pitch, uint64_t width, uint64_t height)
 {
     unsigned __int128 extent = (unsigned __int128)pitch * (height - 1) + width;
-    bool is_given = false;
-    for (struct input rest = {given.data, given.size}; rest.size && !is_given;) {
-        uint64_t start = take_number(&rest, sizeof start), size = take_number(&rest, sizeof size);
-        is_given = extent <= size && range_within(address, extent, start, size);
-    }
-    REQUIRE(is_given);
+    REQUIRE(extent <= UINT64_MAX && was_given(address, extent));
 }
 
 static CUresult reserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint,

@@ -5,6 +5,10 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 void watch_arena(uint64_t address, uint64_t size);
+
+/* Whether the range has ever been the guest's. */
+bool was_given(uint64_t address, uint64_t extent);

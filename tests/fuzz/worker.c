@@ -12,6 +12,7 @@
 #include "base/paths.h"
 #include "channel/frame.h"
 #include "child.h"
+#include "described_seeds.h"
 #include "host/worker/core/console.h"
 #include "host/worker/core/dispatch.h"
 #include "host/worker/core/job.h"
@@ -19,6 +20,7 @@
 #include "host/worker/core/tenant.h"
 #include "script.h"
 #include "watched_driver.h"
+#include "watched_libraries.h"
 
 enum {
     MOST_CALLS = 4096,
@@ -160,6 +162,12 @@ void fuzz_one(struct input input)
     run_in_child(serve, input);
 }
 
+static void try_and_add(struct buffer *seed)
+{
+    fuzz_one((struct input){seed->data, seed->size});
+    add_script(seed);
+}
+
 void fuzz_start(void)
 {
     /* Once, and not in each child. */
@@ -167,4 +175,9 @@ void fuzz_start(void)
     struct error error;
     REQUIRE(path_beside_program("libvgpu-null.so", library, &error) && dlopen(library, RTLD_NOW));
     add_recordings("command");
+    watch_libraries();
+    if (getenv("VGPU_FUZZ_SEEDS")) {
+        build_described_seeds(try_and_add);
+        require_every_call_reached();
+    }
 }

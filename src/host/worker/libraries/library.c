@@ -56,6 +56,11 @@ bool routine_find(uint32_t number, uint32_t call, struct routine *routine)
     return !call_lacks(library->description, routine->call, library->missing);
 }
 
+int32_t routine_run(struct routine routine, const uint64_t *words)
+{
+    return routine.library->callers[routine.call - routine.library->description->calls](words);
+}
+
 static CUresult run_opening(struct job *job)
 {
     return load(libraries[((struct opening *)job)->number], &job->call.explanation)

@@ -34,10 +34,7 @@ struct routine {
 /* False unless the numbers name one. */
 bool routine_find(uint32_t library, uint32_t call, struct routine *routine);
 
-static inline int32_t routine_run(struct routine routine, const uint64_t *words)
-{
-    return routine.library->callers[routine.call - routine.library->description->calls](words);
-}
+int32_t routine_run(struct routine routine, const uint64_t *words);
 
 /* Loads those that every host should have. */
 bool libraries_load_expected(struct error *error);

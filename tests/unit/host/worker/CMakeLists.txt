@@ -9,6 +9,7 @@ vgpu_raw_guest_test(loans)
 vgpu_raw_guest_test(guards)
 vgpu_raw_guest_test(limits vgpu_unpack)
 vgpu_raw_guest_test(evasion)
+vgpu_raw_guest_test(libraries vgpu_api_cublas)
 
 vgpu_unit_test(worker_meter SOURCES meter_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/accounting/meter.c"
   "${PROJECT_SOURCE_DIR}/src/host/worker/accounting/meter_lanes.c"
