@@ -99,7 +99,7 @@ def remote_header(schema: Schema) -> Iterator[str]:
 
 
 def handlers_header(schema: Schema) -> Iterator[str]:
-    yield '#pragma once\n#include "generated/messages.h"\n#include "host/worker/core/dispatch.h"\n'
+    yield '#pragma once\n#include "generated/messages.h"\n#include "host/worker/core/call.h"\n'
     for message in calls(schema):
         yield f"CUresult handle_{message.name}(struct call *call, {parameters(message)});"
 
@@ -135,7 +135,8 @@ def dispatcher(message: Message) -> Iterator[str]:
 
 
 def dispatch_table(schema: Schema) -> Iterator[str]:
-    yield '#include "generated/handlers.h"\n#include "host/worker/core/handles.h"\n'
+    yield '#include "generated/handlers.h"\n#include "host/worker/core/dispatch.h"'
+    yield '#include "host/worker/core/handles.h"\n'
     for message in calls(schema):
         yield from dispatcher(message)
     yield "const struct command commands[] = {"
@@ -145,6 +146,7 @@ def dispatch_table(schema: Schema) -> Iterator[str]:
         types = ", ".join(f"HANDLE_{field.type.upper()}" for field in leading) or "HANDLE_NONE"
         yield f'    [{m.number}] = {{"{m.name}", {blocks}, serve_{m.name}, {{{types}}}}},'
     yield "};\nconst size_t command_count = COUNT_OF(commands);"
+    yield '_Static_assert(COUNT_OF(commands) <= MOST_COMMANDS, "use a lower number");'
 
 
 def main(source: Path, folder: Path) -> None:

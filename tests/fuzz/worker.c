@@ -18,6 +18,7 @@
 #include "host/worker/core/job.h"
 #include "host/worker/core/session.h"
 #include "host/worker/core/tenant.h"
+#include "host/worker/serve.h"
 #include "script.h"
 #include "watched_driver.h"
 #include "watched_libraries.h"
@@ -154,7 +155,7 @@ static void serve(struct input input)
     tenant = (struct tenant_files){&rules, &ledger, ledger.entries};
     session.backend_name = "null";
     send_more();
-    dispatch_forever();
+    serve_forever();
 }
 
 void fuzz_one(struct input input)

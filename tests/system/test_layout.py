@@ -7,11 +7,6 @@ import pytest
 from tools import layout
 from tools.project import ROOT, HarnessError, build_dir
 
-# Folders that are still being put in order.
-UNCHECKED = [
-    "host/worker",
-    #
-]
 MOST_FILES_THAT_NAME_A_LIBRARY = 3
 
 ROWS = {
@@ -35,7 +30,6 @@ FILES = {
 
 def test_includes_keep_to_the_table_and_form_no_circle():
     problems = layout.Tree(ROOT, build_dir()).problems()
-    problems = [each for each in problems if not any(map(each.is_under, UNCHECKED))]
     assert not problems, layout.report(problems)
 
 

@@ -7,6 +7,7 @@
 #include "host/launch.h"
 #include "host/sandbox/sandbox.h"
 #include "host/worker/core/console.h"
+#include "host/worker/core/dismissal.h"
 #include "host/worker/core/job.h"
 #include "host/worker/core/session.h"
 #include "host/worker/core/tenant.h"
@@ -14,6 +15,7 @@
 #include "host/worker/modes/audit.h"
 #include "host/worker/modes/probe.h"
 #include "host/worker/modes/ready.h"
+#include "host/worker/serve.h"
 
 static _Noreturn void probe(const char *name)
 {
@@ -44,7 +46,7 @@ static void *end_with_guest(void *unused)
     while (poll(sockets, COUNT_OF(sockets), -1) <= 0)
         continue;
     if (!sockets[0].revents)
-        session_dismiss();
+        dismissal_obey();
     session_end(NULL);
 }
 
@@ -60,7 +62,7 @@ static _Noreturn void serve(char **arguments)
         session_end(error.text);
     if (!thread_start("vgpu-watch", end_with_guest, NULL))
         session_end("cannot start a thread. Raise the limit on processes.");
-    dispatch_forever();
+    serve_forever();
 }
 
 int main(int argc, char **argv)

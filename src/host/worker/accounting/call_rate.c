@@ -1,9 +1,6 @@
 #include "host/worker/accounting/call_rate.h"
 
 #include "base/clock.h"
-#include "host/worker/accounting/gate.h"
-#include "host/worker/core/job.h"
-#include "host/worker/core/outbox.h"
 #include "host/worker/core/session.h"
 
 /* What a quiet tenant may spend at once. It also makes up for sleeps that run long. */
@@ -28,7 +25,7 @@ static bool is_handshake(void)
     return !session.arena && free_calls++ < session.device_count + 2;
 }
 
-void call_rate_wait(void)
+void call_rate_wait(void (*meanwhile)(void))
 {
     if (is_handshake())
         return;
@@ -39,12 +36,7 @@ void call_rate_wait(void)
         uint64_t now = clock_now();
         if (now >= due)
             return;
-        /* An open batch would hold the tenant's turn, and hide its work from the watchdog. */
-        gate_end_batch();
-        /* Calls that have been paid for are still served. */
-        dispatch_review_backlog();
-        jobs_advance();
-        outbox_flush();
+        meanwhile();
         struct timespec nap = to_timespec(min_u64(due - now, LONGEST_NAP));
         nanosleep(&nap, NULL);
     }

@@ -3,11 +3,11 @@
 
 #include "host/worker/core/tenant.h"
 
-void call_rate_wait(void);
+void call_rate_wait(void (*meanwhile)(void));
 
-/* The dispatcher calls it before each command. */
-static inline void call_rate_obey(void)
+/* The dispatcher calls it before each command, with what it must do before each nap. */
+static inline void call_rate_obey(void (*meanwhile)(void))
 {
     if (atomic_load_explicit(&tenant.rules->calls_per_second, memory_order_relaxed))
-        call_rate_wait();
+        call_rate_wait(meanwhile);
 }

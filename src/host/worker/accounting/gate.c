@@ -1,6 +1,5 @@
 #include "host/worker/accounting/gate.h"
 
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -8,9 +7,8 @@
 
 #include "base/clock.h"
 #include "host/launch.h"
-#include "host/worker/accounting/meter.h"
+#include "host/worker/core/dismissal.h"
 #include "host/worker/core/job.h"
-#include "host/worker/core/outbox.h"
 #include "host/worker/core/session.h"
 #include "host/worker/core/tenant.h"
 
@@ -18,6 +16,9 @@
 #define TIME_IN_FLIGHT (3 * MILLISECOND)
 /* A kernel that has run for this long may be waiting for a launch in another stream. */
 #define STUCK_AFTER (100 * MILLISECOND)
+/* Of own work that waits for a turn. */
+#define SHORTEST_NAP (50 * MICROSECOND)
+#define LONGEST_NAP (2 * MILLISECOND)
 
 enum {
     MOST_IN_TURN = 64, /* launches in flight */
@@ -28,7 +29,7 @@ enum {
 };
 
 static struct {
-    const struct stream *stream; /* NULL between batches */
+    const struct gate_queue *queue; /* NULL between batches */
     const _Atomic uint8_t *gate;
     uint8_t gate_was;
     unsigned launches, launches_seen, room;
@@ -42,25 +43,23 @@ static struct exception {
 } exceptions[MOST_DEVICES];
 
 static bool pressed, has_asked;
-static const struct stream *urgent;
+static const struct gate_queue *urgent;
 static uint64_t caught_up; /* the devices whose meters have, in this review */
 
-static void mark(const struct stream *stream, bool may_wait)
+static void mark(const struct gate_queue *queue, bool may_wait)
 {
-    meter_mark(stream->object.context->meter,
-               (struct marking){stream->lane, stream->driver, 0, may_wait});
+    meter_mark(queue->meter, (struct marking){queue->lane, *queue->driver, 0, may_wait});
 }
 
 void gate_end_batch(void)
 {
-    const struct stream *stream = batch.stream;
-    if (!stream)
+    const struct gate_queue *queue = batch.queue;
+    if (!queue)
         return;
-    struct context *context = stream->object.context;
-    context_enter(context);
-    meter_end_batch(context->meter,
-                    (struct marking){stream->lane, stream->driver, batch.launches, false});
-    batch.stream = NULL;
+    context_enter(queue->context);
+    meter_end_batch(queue->meter,
+                    (struct marking){queue->lane, *queue->driver, batch.launches, false});
+    batch.queue = NULL;
 }
 
 void gate_end_stale_batch(void)
@@ -81,7 +80,7 @@ bool gate_needs_review(void)
     return has_asked;
 }
 
-void gate_begin_review(bool is_pressed, const struct stream *awaited)
+void gate_begin_review(bool is_pressed, const struct gate_queue *awaited)
 {
     urgent = awaited;
     pressed = is_pressed;
@@ -98,62 +97,58 @@ void gate_end_review(void)
     urgent = NULL;
 }
 
-static void catch_up_once(const struct context *context)
+static void catch_up_once(const struct gate_queue *queue)
 {
-    uint64_t bit = UINT64_C(1) << context->device;
+    uint64_t bit = UINT64_C(1) << queue->context->device;
     if (!(caught_up & bit))
-        meter_catch_up(context->meter);
+        meter_catch_up(queue->meter);
     caught_up |= bit;
 }
 
-static bool is_full(const struct stream *stream, unsigned places)
+static bool is_full(const struct gate_queue *queue, unsigned places)
 {
-    uint64_t queued = stream->lane->submitted - stream->lane->finished;
+    uint64_t queued = queue->lane->submitted - queue->lane->finished;
     if (queued < QUEUE_PLACES)
         return false;
     bool fits =
-        stream == urgent || (places < PLACES_PER_SIGNAL && queued + places <= QUIET_QUEUE_PLACES);
-    return !fits || !meter_has_waits(stream->object.context->meter);
+        queue == urgent || (places < PLACES_PER_SIGNAL && queued + places <= QUIET_QUEUE_PLACES);
+    return !fits || !meter_has_waits(queue->meter);
 }
 
 /* Marks come at every half of the queue at least, so a full one has some to wait for. */
-static bool make_room(struct stream *stream, unsigned places)
+static bool make_room(struct gate_queue *queue, unsigned places, bool has_held_commands)
 {
-    struct context *context = stream->object.context;
     gate_end_batch();
-    context_enter(context);
-    const struct lane *lane = stream->lane;
+    context_enter(queue->context);
+    const struct lane *lane = queue->lane;
     if (lane->submitted - lane->marked >= QUEUE_PLACES / 2)
-        mark(stream, false);
-    if (is_full(stream, places) && list_empty(&stream->held))
-        meter_catch_up(context->meter);
-    else if (is_full(stream, places))
-        catch_up_once(context);
-    if (is_full(stream, places))
-        meter_wait(context->meter, false);
-    return !is_full(stream, places);
+        mark(queue, false);
+    if (is_full(queue, places) && !has_held_commands)
+        meter_catch_up(queue->meter);
+    else if (is_full(queue, places))
+        catch_up_once(queue);
+    if (is_full(queue, places))
+        meter_wait(queue->meter, false);
+    return !is_full(queue, places);
 }
 
-bool gate_take_places(struct stream *stream, unsigned places)
+bool gate_take_places(struct gate_queue *queue, unsigned places, bool has_held_commands)
 {
-    struct lane *lane = stream->lane;
-    struct context *context = stream->object.context;
-    stream->places_taken = 0;
-    if (!places || (context->captures && context_enter(context) == CUDA_SUCCESS &&
-                    stream_is_capturing(stream)))
+    struct lane *lane = queue->lane;
+    queue->places_taken = 0;
+    if (!places)
         return true;
-    if ((is_full(stream, places) || lane->submitted - lane->marked >= QUEUE_PLACES / 2) &&
-        !make_room(stream, places))
+    if ((is_full(queue, places) || lane->submitted - lane->marked >= QUEUE_PLACES / 2) &&
+        !make_room(queue, places, has_held_commands))
         return false;
-    stream->places_taken = places;
+    queue->places_taken = places;
     lane->submitted += places;
     return true;
 }
 
-void gate_note_wait(const struct stream *stream)
+void gate_note_wait(const struct gate_queue *queue)
 {
-    if (!stream_is_capturing(stream))
-        mark(stream, true);
+    mark(queue, true);
 }
 
 /*
@@ -185,14 +180,14 @@ static unsigned room_at(enum gate gate, struct meter_snapshot snapshot, const st
     return snapshot.in_flight + room <= min_u64(1 + fitting, MOST_IN_TURN) ? room : 0;
 }
 
-static bool try_to_begin(const struct stream *stream, struct meter_snapshot *snapshot)
+static bool try_to_begin(const struct gate_queue *queue, struct meter_snapshot *snapshot)
 {
-    struct meter *meter = stream->object.context->meter;
-    struct exception *exception = &exceptions[stream->object.context->device];
+    struct meter *meter = queue->meter;
+    struct exception *exception = &exceptions[queue->context->device];
     enum gate gate = batch.gate_was = *meter_gate(meter);
-    *snapshot = meter_take_snapshot(meter, stream->lane);
+    *snapshot = meter_take_snapshot(meter, queue->lane);
     bool may_jump = gate == GATE_CLOSED && is_stuck(exception, *snapshot);
-    batch.room = room_at(gate, *snapshot, stream->lane);
+    batch.room = room_at(gate, *snapshot, queue->lane);
     if (!batch.room || (gate == GATE_CLOSED && !may_jump) ||
         !meter_begin_batch(meter, batch.room, !may_jump))
         return false;
@@ -202,66 +197,60 @@ static bool try_to_begin(const struct stream *stream, struct meter_snapshot *sna
     return true;
 }
 
-static bool begin_batch(struct stream *stream)
+static bool begin_batch(struct gate_queue *queue)
 {
-    struct context *context = stream->object.context;
     struct meter_snapshot snapshot;
-    if (!try_to_begin(stream, &snapshot)) {
+    if (!try_to_begin(queue, &snapshot)) {
         /* Behind a host function a turn is of no use. */
         if (snapshot.is_blocked && !pressed)
-            meter_wait(context->meter, false);
+            meter_wait(queue->meter, false);
         else
-            ask_for_turn(context->meter);
+            ask_for_turn(queue->meter);
         if (snapshot.front_for > TIME_IN_FLIGHT)
-            catch_up_once(context);
+            catch_up_once(queue);
         /* It looks again after meter_wait, or the change that it waits for could go unheard. */
-        if (!try_to_begin(stream, &snapshot)) {
+        if (!try_to_begin(queue, &snapshot)) {
             if (snapshot.is_blocked)
-                stream->shut_out_at = 0;
-            else if (batch.gate_was == GATE_CLOSED && !stream->shut_out_at)
-                stream->shut_out_at = clock_now();
+                queue->shut_out_at = 0;
+            else if (batch.gate_was == GATE_CLOSED && !queue->shut_out_at)
+                queue->shut_out_at = clock_now();
             return false;
         }
     }
     histogram_record(&tenant.entry->queue_wait,
-                     stream->shut_out_at ? clock_now() - stream->shut_out_at : 0);
-    stream->shut_out_at = 0;
-    if (meter_has_waits(context->meter))
-        mark(stream, false);
-    batch.stream = stream;
-    batch.gate = meter_gate(context->meter);
+                     queue->shut_out_at ? clock_now() - queue->shut_out_at : 0);
+    queue->shut_out_at = 0;
+    if (meter_has_waits(queue->meter))
+        mark(queue, false);
+    batch.queue = queue;
+    batch.gate = meter_gate(queue->meter);
     batch.launches = 1;
     batch.launches_seen = 0;
     return true;
 }
 
-CUresult gate_enter(uint32_t id, CUstream *driver)
+CUresult gate_enter(struct gate_queue *queue)
 {
-    struct stream *stream = handle_get(id);
-    if (stream == batch.stream && batch.launches < batch.room &&
+    if (queue == batch.queue && batch.launches < batch.room &&
         atomic_load_explicit(batch.gate, memory_order_relaxed) == batch.gate_was) {
         batch.launches++;
-        return stream_for_work(id, driver);
+        return CUDA_SUCCESS;
     }
     /* Marks that are made here come before this command. */
-    stream->lane->submitted -= stream->places_taken;
+    queue->lane->submitted -= queue->places_taken;
     gate_end_batch();
-    CUresult status = context_enter(stream->object.context);
-    /* Captured work is charged when its graph is launched. */
-    if (status == CUDA_SUCCESS && !stream_is_capturing(stream)) {
-        if (!begin_batch(stream))
-            return STATUS_MUST_WAIT;
-        stream->lane->submitted += stream->places_taken;
-    }
-    return status == CUDA_SUCCESS ? stream_for_work(id, driver) : status;
+    CUresult status = context_enter(queue->context);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (!begin_batch(queue))
+        return STATUS_MUST_WAIT;
+    queue->lane->submitted += queue->places_taken;
+    return CUDA_SUCCESS;
 }
 
-CUresult gate_enter_alone(uint32_t id, CUstream *driver)
+void gate_fill_batch(void)
 {
     batch.room = 0;
-    CUresult status = gate_enter(id, driver);
-    batch.room = 0;
-    return status;
 }
 
 int gate_doorbell(uint64_t within)
@@ -285,35 +274,41 @@ void gate_answer_doorbell(void)
 {
     char rings[64];
     if (recv(WORKER_BELL_FD, rings, sizeof rings, MSG_DONTWAIT) == 0)
-        session_dismiss();
+        dismissal_obey();
     eventfd_read(meters_doorbell(), &(eventfd_t){0});
-}
-
-/* Other threads of the guest still get their answers. */
-static void sleep_at_gate(void)
-{
-    jobs_advance();
-    jobs_hand_off();
-    outbox_flush();
-    int doorbell = gate_doorbell(outbox_empty() ? STALLED_AFTER : MILLISECOND);
-    poll(&(struct pollfd){doorbell, POLLIN, 0}, 1, -1);
-    gate_answer_doorbell();
 }
 
 /*
  * With work running the tenant is being charged already, and that work may be waiting for this.
- * Between a program's turns, a little is not worth holding up its other threads for.
+ * Between a program's turns, a little is not worth waiting for one.
  */
+static bool own_work_may_jump(struct meter *meter)
+{
+    struct meter_snapshot snapshot = meter_take_snapshot(meter, NULL);
+    return snapshot.front ||
+           (snapshot.has_launched && !snapshot.has_own_work && snapshot.own_time < TIME_IN_FLIGHT);
+}
+
+bool gate_admits_own(struct meter *meter)
+{
+    return *meter_gate(meter) != GATE_CLOSED || own_work_may_jump(meter);
+}
+
+static bool try_own_work(struct meter *meter)
+{
+    return gate_admits_own(meter) && meter_begin_own_work(meter, !own_work_may_jump(meter));
+}
+
+/* The bell is the dispatcher's, so this looks now and then. */
 void gate_enter_own(struct meter *meter)
 {
-    for (;;) {
-        struct meter_snapshot snapshot = meter_take_snapshot(meter, NULL);
-        bool may_jump =
-            snapshot.front || (snapshot.has_launched && snapshot.own_time < TIME_IN_FLIGHT);
-        if (meter_begin_batch(meter, 1, !may_jump))
-            return;
-        ask_for_turn(meter);
-        if (*meter_gate(meter) == GATE_CLOSED)
-            sleep_at_gate();
-    }
+    if (try_own_work(meter))
+        return;
+    meter_set_own_wait(meter, true);
+    uint64_t began = clock_now();
+    do {
+        uint64_t nap = min_u64(SHORTEST_NAP + (clock_now() - began) / 32, LONGEST_NAP);
+        nanosleep((struct timespec[]){to_timespec(nap)}, NULL);
+    } while (!try_own_work(meter));
+    meter_set_own_wait(meter, false);
 }

@@ -4,30 +4,36 @@
  */
 #pragma once
 
-#include "host/worker/cuda/streams/stream.h"
+#include "host/worker/accounting/meter.h"
+#include "host/worker/core/call.h"
+#include "host/worker/core/context.h"
 
-/* From a handler that has done nothing yet. Its command will be served again. */
-#define STATUS_MUST_WAIT ((CUresult)1023)
+/* What the gate knows of one stream, which owns it. */
+struct gate_queue {
+    struct context *context;
+    struct meter *meter;
+    const CUstream *driver; /* where its work goes at present */
+    struct lane *lane;
+    unsigned places_taken; /* by the command that is being served */
+    uint64_t shut_out_at;
+};
 
-/*
- * stream_for_work, for what occupies the GPU: kernels, graphs, libraries' work, fills and
- * device copies. It may return STATUS_MUST_WAIT.
- */
-CUresult gate_enter(uint32_t stream, CUstream *driver);
+/* Counts a launch into the queue's batch, or returns STATUS_MUST_WAIT. */
+CUresult gate_enter(struct gate_queue *queue);
 
-/* gate_enter, for a launch that shares its batch with no other. */
-CUresult gate_enter_alone(uint32_t stream, CUstream *driver);
+/* The next launch begins another batch. */
+void gate_fill_batch(void);
 
-/* Takes places in the stream's queue, unless the driver might then block the dispatcher. */
-bool gate_take_places(struct stream *stream, unsigned places);
+/* Takes places in the driver's queue, unless the driver might then block the dispatcher. */
+bool gate_take_places(struct gate_queue *queue, unsigned places, bool has_held_commands);
 
 /* After work that may wait for the guest, or for another GPU. */
-void gate_note_wait(const struct stream *stream);
+void gate_note_wait(const struct gate_queue *queue);
 
-/*
- * Begins a batch for the worker's own work, which meter_end_finished_batch ends. It may sleep, and
- * leave another context current.
- */
+/* Whether the worker's own work could begin now. From any thread. */
+bool gate_admits_own(struct meter *meter);
+
+/* meter_begin_own_work, once it could. It sleeps meanwhile, so it is for a job's thread. */
 void gate_enter_own(struct meter *meter);
 
 /* Marks the end of the launches so far. It comes before any other command, and before sleep. */
@@ -43,7 +49,7 @@ bool gate_needs_review(void);
  * If a call cannot return until its held commands are in, stalled streams take them too. If it adds
  * to a stream that may be waiting for the guest, the driver alone says when that one is full.
  */
-void gate_begin_review(bool is_pressed, const struct stream *awaited);
+void gate_begin_review(bool is_pressed, const struct gate_queue *awaited);
 void gate_end_review(void);
 
 /* Readable when refused work may have room, when a job has finished, or after the time. */

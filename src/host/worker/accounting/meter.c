@@ -35,6 +35,7 @@ struct meter_snapshot meter_take_snapshot(struct meter *meter, const struct lane
     struct meter_snapshot snapshot = {.in_flight = meter->in_flight,
                                       .launch_time = meter->launch_time,
                                       .has_launched = meter->launched,
+                                      .has_own_work = meter->own_running,
                                       .own_time = meter->own_time,
                                       .has_company = lane && meter->in_flight > lane->launches,
                                       .is_stalled = lane && is_stalled(meter, lane, now),
@@ -70,43 +71,55 @@ void meter_wait(struct meter *meter, bool for_turn)
     pthread_mutex_unlock(&meters_lock);
 }
 
+static void open_doorbell(void)
+{
+    doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
 int meters_doorbell(void)
 {
-    if (doorbell < 0)
-        doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_doorbell);
     return doorbell;
 }
 
 void meters_begin_review(void)
 {
+    pthread_mutex_lock(&meters_lock);
     for (struct meter *meter = meters; meter < meters + MOST_GPUS; meter++)
         meter->is_wanted = false;
+    pthread_mutex_unlock(&meters_lock);
 }
 
 void meters_end_review(void)
 {
     pthread_mutex_lock(&meters_lock);
     for (struct meter *meter = meters; meter < meters + MOST_GPUS; meter++)
-        if (meter->users && !meter->is_wanted)
+        if (meter->users && !meter->is_wanted && !meter->own_waiting)
             meter_publish(meter, 0, DEMAND_WAITING);
     pthread_mutex_unlock(&meters_lock);
+}
+
+/* The demand goes out first; see meter_publish. */
+static bool begin_work(struct meter *meter, bool heed_gate)
+{
+    if (!(meter->demand & DEMAND_ACTIVE))
+        pthread_cond_signal(&meter->wake);
+    meter_publish(meter, DEMAND_ACTIVE, 0);
+    bool is_closed = *meter_gate(meter) == GATE_CLOSED;
+    meter->own_time = is_closed ? meter->own_time : 0;
+    return !heed_gate || !is_closed;
 }
 
 bool meter_begin_batch(struct meter *meter, unsigned room, bool heed_gate)
 {
     pthread_mutex_lock(&meters_lock);
-    bool was_idle = !(meter->demand & DEMAND_ACTIVE);
-    meter_publish(meter, DEMAND_ACTIVE, 0);
-    bool begun = !heed_gate || *meter_gate(meter) != GATE_CLOSED;
-    meter->in_batch = begun;
+    bool begun = meter->in_batch = begin_work(meter, heed_gate);
     if (begun) {
         meter->batch_room = room;
         meter->batch_began = clock_now();
         meter->batch_timed = 0;
-        meter->own_time = *meter_gate(meter) == GATE_CLOSED ? meter->own_time : 0;
     }
-    if (was_idle)
-        pthread_cond_signal(&meter->wake);
     pthread_mutex_unlock(&meters_lock);
     return begun;
 }
@@ -130,16 +143,39 @@ void meter_end_batch(struct meter *meter, struct marking marking)
         pthread_cond_signal(&meter->wake);
 }
 
-void meter_end_finished_batch(struct meter *meter)
+bool meter_begin_own_work(struct meter *meter, bool heed_gate)
 {
     pthread_mutex_lock(&meters_lock);
-    meter->in_batch = false;
-    meter->own_time += *meter_gate(meter) == GATE_CLOSED ? clock_now() - meter->batch_began : 0;
+    bool begun = begin_work(meter, heed_gate);
+    if (begun && !meter->own_running++)
+        meter->own_since = clock_now();
+    pthread_mutex_unlock(&meters_lock);
+    return begun;
+}
+
+void meter_end_own_work(struct meter *meter)
+{
+    pthread_mutex_lock(&meters_lock);
+    /* Time in which several ran counts once. */
+    uint64_t now = clock_now(), elapsed = now - meter->own_since;
+    meter->own_since = now;
+    meter->own_running--;
+    meter->own_time += *meter_gate(meter) == GATE_CLOSED ? elapsed : 0;
     if (!lanes_are_busy(meter)) {
-        meter->last_progress = meter->last_busy = clock_now();
-        counter_add(&tenant.entry->busy_time[meter->gpu],
-                    meter->last_progress - meter->batch_began);
+        meter->last_progress = meter->last_busy = now;
+        counter_add(&tenant.entry->busy_time[meter->gpu], elapsed);
         pthread_cond_signal(&meter->wake);
     }
+    pthread_mutex_unlock(&meters_lock);
+}
+
+void meter_set_own_wait(struct meter *meter, bool is_waiting)
+{
+    pthread_mutex_lock(&meters_lock);
+    meter->own_waiting += is_waiting ? 1 : -1;
+    if (meter->own_waiting)
+        meter_publish(meter, DEMAND_WAITING, 0);
+    else if (!meter->is_wanted)
+        meter_publish(meter, 0, DEMAND_WAITING);
     pthread_mutex_unlock(&meters_lock);
 }

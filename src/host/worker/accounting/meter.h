@@ -8,8 +8,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "base/list.h"
 #include "host/ledger.h"
+#include "host/worker/accounting/lane.h"
 #include "host/worker/driver/backend.h"
 
 /* A launch may first have to load code, as libraries do, or wait for another thread's loading. */
@@ -29,20 +29,7 @@ enum {
     BYTES_PER_PLACE = 4096,
 };
 
-struct graph_flags;
 struct meter;
-
-/* One stream's work in flight. */
-struct lane {
-    /* Places in the driver's queue, since the stream was made. The dispatcher adds to the first. */
-    uint64_t submitted, marked;
-    _Atomic uint64_t finished;
-
-    struct list link, marks;
-    unsigned launches;
-    uint64_t since; /* its oldest mark became that */
-    bool is_abandoned;
-};
 
 struct lane *lane_create(void);
 
@@ -58,11 +45,12 @@ struct meter_snapshot {
     bool is_blocked;      /* and they have not started */
     uint64_t front;       /* a number for the oldest batch that is running, or 0 */
     uint64_t front_for;   /* how long it has been that */
-    bool has_launched;
+    bool has_launched, has_own_work;
     uint64_t own_time; /* what the worker's own work has taken since the tenant's last turn */
 };
 
-/* All of a GPU's contexts share its meter. The last to close it waits for the work in flight. */
+/* All of a GPU's contexts share its meter. The last to close it waits for the work in flight. From
+ * any thread. */
 CUresult meter_open(unsigned ordinal, CUcontext primary, struct meter **meter);
 void meter_close(struct meter *meter);
 
@@ -86,13 +74,6 @@ void meters_end_review(void);
 /* Begins a batch of at most room launches, unless the gate is closed and must be heeded. */
 bool meter_begin_batch(struct meter *meter, unsigned room, bool heed_gate);
 
-struct marking {
-    struct lane *lane;
-    CUstream stream;
-    unsigned launches;
-    bool may_wait; /* what it follows may wait for the guest, or for another GPU */
-};
-
 void meter_end_batch(struct meter *meter, struct marking marking);
 
 /* Marks work that needs no turn, outside any batch. */
@@ -106,14 +87,21 @@ bool meter_has_waits(const struct meter *meter);
  * Notes that the open batch, if there is one, is one graph that waits for the guest. The second is
  * true until every such batch is done.
  */
-void meter_note_batch(struct meter *meter, const struct graph_flags *flags);
+void meter_note_batch(struct meter *meter, const struct running_flags *flags);
 bool meters_have_noted_batch(void);
 
 /* Before they are closed. */
-void meter_forget_flags(struct meter *meter, const struct graph_flags *flags);
+void meter_forget_flags(struct meter *meter, const struct running_flags *flags);
 
-/* Ends a batch whose work is known to be over. */
-void meter_end_finished_batch(struct meter *meter);
+/*
+ * Around the worker's own work, on a thread that sees it end. It does not begin if the gate is
+ * closed and must be heeded.
+ */
+bool meter_begin_own_work(struct meter *meter, bool heed_gate);
+void meter_end_own_work(struct meter *meter);
+
+/* Around a wait for a turn at such work. */
+void meter_set_own_wait(struct meter *meter, bool is_waiting);
 
 /* Around a stream's wait for the guest, on the thread that does the waiting. */
 void meters_guest_wait_began(void);

@@ -2,22 +2,30 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#include "host/worker/accounting/meter.h"
 #include "host/worker/accounting/meter_state.h"
 #include "host/worker/accounting/utilisation.h"
 #include "host/worker/core/console.h"
 #include "host/worker/core/session.h"
 #include "host/worker/core/tenant.h"
-#include "host/worker/cuda/tasks/graph_flags.h"
+#include "protocol/terms.h"
 
 /* For retiring marks, which gives up the other lock while it asks the driver. It is taken first. */
 static pthread_mutex_t sweeping = PTHREAD_MUTEX_INITIALIZER;
 atomic_uint meters_noted_batches, meters_guest_waits;
 
+static bool any_is_raised(const struct running_flags *flags)
+{
+    for (size_t i = 0; i < flags->count; i++)
+        if (flags->words[i])
+            return true;
+    return false;
+}
+
 bool lane_is_running(const struct lane *lane)
 {
     const struct mark *mark = lane_oldest_mark(lane);
-    return mark->launches &&
-           (!mark->flags || !meters_guest_waits || graph_flags_any_raised(mark->flags));
+    return mark->launches && (!mark->flags || !meters_guest_waits || any_is_raised(mark->flags));
 }
 
 struct lane *lanes_oldest(const struct meter *meter, bool must_run)
@@ -213,7 +221,7 @@ struct mark *mark_record(struct meter *meter, struct marking marking)
 }
 
 void mark_add(struct meter *meter, struct mark *mark, struct marking marking,
-              const struct graph_flags *flags)
+              const struct running_flags *flags)
 {
     static uint64_t last_number;
     struct lane *lane = marking.lane;
@@ -250,7 +258,7 @@ bool meter_has_waits(const struct meter *meter)
     return meter->waits;
 }
 
-void meter_note_batch(struct meter *meter, const struct graph_flags *flags)
+void meter_note_batch(struct meter *meter, const struct running_flags *flags)
 {
     pthread_mutex_lock(&meters_lock);
     if (meter->in_batch && !meter->batch_flags) {
@@ -260,9 +268,9 @@ void meter_note_batch(struct meter *meter, const struct graph_flags *flags)
     pthread_mutex_unlock(&meters_lock);
 }
 
-void meter_forget_flags(struct meter *meter, const struct graph_flags *flags)
+void meter_forget_flags(struct meter *meter, const struct running_flags *flags)
 {
-    static const struct graph_flags none;
+    static const struct running_flags none;
     pthread_mutex_lock(&meters_lock);
     if (meter->batch_flags == flags)
         meter->batch_flags = &none;

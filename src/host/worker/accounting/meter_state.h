@@ -1,9 +1,9 @@
 /* What the meter's own files share. Its functions need meters_lock, but for mark_record. */
 #pragma once
 
+#include "host/ledger.h"
+#include "host/worker/accounting/lane.h"
 #include <pthread.h>
-
-#include "host/worker/accounting/meter.h"
 
 struct mark {
     struct list link; /* in its lane, or spare */
@@ -12,8 +12,8 @@ struct mark {
     unsigned launches;
     bool is_light; /* its event cannot be slept on, and so takes no place in the driver's queue */
     bool may_wait;
-    const struct graph_flags *flags; /* if it follows a graph that waits for the guest */
-    uint64_t timed;                  /* by the watchdog */
+    const struct running_flags *flags; /* if it follows a graph that waits for the guest */
+    uint64_t timed;                    /* by the watchdog */
 };
 
 struct meter {
@@ -26,12 +26,14 @@ struct meter {
     const struct list *awaited; /* the lane on whose oldest mark the thread sleeps */
     unsigned in_flight, batch_room, abandoned;
     atomic_uint waits; /* marks that may wait */
-    const struct graph_flags *batch_flags;
+    const struct running_flags *batch_flags;
     bool in_batch, held_up, is_wanted;
     bool has_thread, sampling;
     uint8_t demand;
     uint64_t launched; /* since it was opened */
-    uint64_t batch_began, batch_timed, own_time;
+    uint64_t batch_began, batch_timed;
+    unsigned own_running, own_waiting; /* of the worker's own work */
+    uint64_t own_since, own_time;
     uint64_t last_progress; /* when a batch ended, or the first was made */
     uint64_t last_busy, last_sweep;
     uint64_t front, front_since, front_seen;
@@ -71,7 +73,7 @@ void lanes_await_oldest(struct meter *meter);
 struct mark *mark_record(struct meter *meter, struct marking marking);
 
 void mark_add(struct meter *meter, struct mark *mark, struct marking marking,
-              const struct graph_flags *flags);
+              const struct running_flags *flags);
 
 /* Pairs with read_demand() in daemon/policy/scheduler.c. vgpud hears only of what may move a gate.
  */

@@ -4,6 +4,7 @@
 
 #include "base/thread.h"
 #include "host/launch.h"
+#include "host/worker/accounting/meter.h"
 #include "host/worker/accounting/meter_state.h"
 #include "host/worker/accounting/utilisation.h"
 #include "host/worker/core/tenant.h"
@@ -17,6 +18,9 @@
 #define SHORTEST_NAP (100 * MICROSECOND)
 
 pthread_cond_t meters_demand_changed = PTHREAD_COND_INITIALIZER;
+
+/* Taken first. Closing gives up the other lock while it waits. */
+static pthread_mutex_t opening_locks[MOST_GPUS];
 
 void meter_publish(struct meter *meter, unsigned set, unsigned clear)
 {
@@ -37,7 +41,7 @@ void meter_publish(struct meter *meter, unsigned set, unsigned clear)
 static void pause_until(struct meter *meter, uint64_t deadline)
 {
     struct timespec until = to_timespec(deadline);
-    pthread_cond_timedwait(&meter->wake, &meters_lock, &until);
+    pthread_cond_clockwait(&meter->wake, &meters_lock, CLOCK_MONOTONIC, &until);
 }
 
 static void sample(struct meter *meter)
@@ -74,7 +78,8 @@ static void follow_once(struct meter *meter)
     enum gate gate = meter->users ? *meter_gate(meter) : GATE_CLOSED;
     uint64_t linger = gate == GATE_FREE ? STOP_SAMPLING_AFTER : gate == GATE_TURN ? IDLE_GAP : 0;
     uint64_t now = clock_now();
-    if (meter->in_batch || lanes_are_busy(meter)) {
+    bool is_open_ended = meter->in_batch || meter->own_running;
+    if (is_open_ended || lanes_are_busy(meter)) {
         meter->last_busy = now;
         meter_publish(meter, DEMAND_ACTIVE, 0);
     } else if (now >= meter->last_busy + linger) {
@@ -87,7 +92,7 @@ static void follow_once(struct meter *meter)
         poll_lanes(meter);
     else if (has_work)
         lanes_await_oldest(meter);
-    else if (is_active && !meter->in_batch)
+    else if (is_active && !is_open_ended)
         pause_until(meter, meter->last_busy + linger);
     else if (meter->users)
         pthread_cond_wait(&meter->wake, &meters_lock);
@@ -109,14 +114,13 @@ static void *follow(void *argument)
 
 static bool start(struct meter *meter, unsigned gpu, CUcontext primary)
 {
-    *meter = (struct meter){.gpu = gpu, .primary = primary, .launch_time = 10 * MILLISECOND};
+    *meter = (struct meter){.gpu = gpu,
+                            .primary = primary,
+                            .wake = PTHREAD_COND_INITIALIZER,
+                            .launch_time = 10 * MILLISECOND};
     list_init(&meter->lanes);
     list_init(&meter->spare[false]);
     list_init(&meter->spare[true]);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&meter->wake, &monotonic);
     meter->has_thread = meters_doorbell() >= 0 && thread_start("vgpu-meter", follow, meter);
     return meter->has_thread;
 }
@@ -125,6 +129,7 @@ CUresult meter_open(unsigned ordinal, CUcontext primary, struct meter **opened)
 {
     unsigned gpu = tenant_host_gpu(ordinal);
     struct meter *meter = &meters[gpu];
+    pthread_mutex_lock(&opening_locks[gpu]);
     pthread_mutex_lock(&meters_lock);
     bool running = meter->users || start(meter, gpu, primary);
     if (running) {
@@ -133,11 +138,14 @@ CUresult meter_open(unsigned ordinal, CUcontext primary, struct meter **opened)
         *opened = meter;
     }
     pthread_mutex_unlock(&meters_lock);
+    pthread_mutex_unlock(&opening_locks[gpu]);
     return running ? CUDA_SUCCESS : CUDA_ERROR_OPERATING_SYSTEM;
 }
 
 void meter_close(struct meter *meter)
 {
+    pthread_mutex_t *opening = &opening_locks[meter->gpu];
+    pthread_mutex_lock(opening);
     pthread_mutex_lock(&meters_lock);
     if (--meter->users == 0) {
         pthread_cond_signal(&meter->wake);
@@ -147,7 +155,7 @@ void meter_close(struct meter *meter)
             for (struct mark *mark; (mark = (struct mark *)list_pop(&meter->spare[i])); free(mark))
                 backend.cuEventDestroy_v2(mark->event);
         meter_publish(meter, 0, meter->demand);
-        pthread_cond_destroy(&meter->wake);
     }
     pthread_mutex_unlock(&meters_lock);
+    pthread_mutex_unlock(opening);
 }

@@ -1,4 +1,5 @@
 /* How long the oldest running launches have taken, for the watchdog. */
+#include "host/worker/accounting/meter.h"
 #include "host/worker/accounting/meter_state.h"
 #include "host/worker/core/tenant.h"
 

@@ -1,4 +1,4 @@
-/* Asks NVML how much of a device's memory this process holds. Dispatcher only. */
+/* Asks NVML how much of a device's memory this process holds. For one thread at a time. */
 #pragma once
 
 #include "host/worker/driver/backend.h"

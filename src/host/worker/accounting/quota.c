@@ -2,9 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "host/launch.h"
+#include "host/worker/core/job.h"
+#include "host/worker/core/release.h"
 #include "host/worker/core/tenant.h"
 
 /* Past any machine's memory, and small enough for sums not to overflow. */
@@ -13,10 +17,14 @@
 /* Each is a byte of the ledger's file. */
 enum ledger_lock {
     LOCK_CHARGES,
-    LOCK_CONTEXTS
+    LOCK_CONTEXTS,
+    LOCK_COUNT
 };
 
-static uint64_t created[MOST_GPUS];
+/* A file's locks do not keep a process's threads apart. */
+static pthread_mutex_t thread_locks[LOCK_COUNT];
+
+static _Atomic uint64_t created[MOST_GPUS];
 
 static bool is_on_host(enum charge_kind kind)
 {
@@ -87,8 +95,21 @@ static bool has_room(const struct charge *charge, uint64_t size, uint64_t quota)
 static void set_ledger_lock(enum ledger_lock which, short type)
 {
     struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = which, .l_len = 1};
-    while (fcntl(WORKER_LEDGER_FD, F_SETLKW, &lock) < 0 && errno == EINTR)
-        continue;
+    /* It takes a process for one thread, and so sees deadlocks where there are none. */
+    while (fcntl(WORKER_LEDGER_FD, F_SETLKW, &lock) < 0 && (errno == EINTR || errno == EDEADLK))
+        nanosleep((struct timespec[]){to_timespec(100 * MICROSECOND)}, NULL);
+}
+
+static void lock_ledger(enum ledger_lock which)
+{
+    pthread_mutex_lock(&thread_locks[which]);
+    set_ledger_lock(which, F_WRLCK);
+}
+
+static void unlock_ledger(enum ledger_lock which)
+{
+    set_ledger_lock(which, F_UNLCK);
+    pthread_mutex_unlock(&thread_locks[which]);
 }
 
 void charge_force(struct charge *charge, uint64_t size)
@@ -104,6 +125,16 @@ void charge_force(struct charge *charge, uint64_t size)
     charge->size = size;
 }
 
+static bool raise_within(struct charge *charge, uint64_t size, uint64_t quota)
+{
+    lock_ledger(LOCK_CHARGES);
+    bool fits = has_room(charge, size, quota);
+    if (fits)
+        charge_force(charge, size);
+    unlock_ledger(LOCK_CHARGES);
+    return fits;
+}
+
 CUresult charge_set(struct call *call, struct charge *charge, uint64_t size)
 {
     if (size >= LARGEST_CHARGE)
@@ -113,11 +144,13 @@ CUresult charge_set(struct call *call, struct charge *charge, uint64_t size)
         charge_force(charge, size);
         return CUDA_SUCCESS;
     }
-    set_ledger_lock(LOCK_CHARGES, F_WRLCK);
-    bool fits = has_room(charge, size, quota);
-    if (fits)
-        charge_force(charge, size);
-    set_ledger_lock(LOCK_CHARGES, F_UNLCK);
+    /* A job that is refused runs again after them. */
+    bool may_wait = charge->kind == CHARGE_HOST && releases_are_pending() && !job_is_running_here();
+    bool fits = raise_within(charge, size, quota);
+    if (!fits && may_wait) {
+        releases_await();
+        fits = raise_within(charge, size, quota);
+    }
     if (fits)
         return CUDA_SUCCESS;
     return call ? quota_refuse(call, charge->kind) : CUDA_ERROR_OUT_OF_MEMORY;
@@ -141,15 +174,17 @@ bool quota_is_set(void)
     return tenant.rules->memory;
 }
 
-void quota_lock_contexts(void)
+bool quota_lock_contexts(void)
 {
-    if (quota_is_set())
-        set_ledger_lock(LOCK_CONTEXTS, F_WRLCK);
+    bool is_needed = quota_is_set();
+    if (is_needed)
+        lock_ledger(LOCK_CONTEXTS);
+    return is_needed;
 }
 
 void quota_unlock_contexts(void)
 {
-    set_ledger_lock(LOCK_CONTEXTS, F_UNLCK);
+    unlock_ledger(LOCK_CONTEXTS);
 }
 
 uint64_t quota_known_context_size(CUdevice device)

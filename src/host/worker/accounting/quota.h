@@ -1,10 +1,11 @@
 /*
  * Holds the tenant to its quotas, across all of its workers. Whatever takes memory owns a charge,
- * which is raised before the memory is taken and lowered after it is freed. Dispatcher only.
+ * which is raised before the memory is taken and lowered after it is freed. From any thread,
+ * though a charge is for one at a time.
  */
 #pragma once
 
-#include "host/worker/core/dispatch.h"
+#include "host/worker/core/call.h"
 #include "host/worker/driver/backend.h"
 
 enum charge_kind {
@@ -23,7 +24,10 @@ struct charge {
     uint64_t size;
 };
 
-/* Fails, with no change, if it would grow past the quota. The call, if given, learns why. */
+/*
+ * Fails, with no change, if it would grow past the quota. The call, if given, learns why. Before it
+ * refuses the dispatcher plain host memory, it waits for the releases.
+ */
 CUresult charge_set(struct call *call, struct charge *charge, uint64_t size);
 
 /* For memory that has been taken already, and for giving it back. */
@@ -40,8 +44,8 @@ uint64_t quota_held(void);
 /* How far forced charges have taken the tenant past its quota of host memory. */
 uint64_t quota_host_overdraft(void);
 
-/* Between these, no other worker of a tenant that has a quota creates a context. */
-void quota_lock_contexts(void);
+/* Keeps the tenant from creating other contexts. False, with no lock, if it has no quota. */
+bool quota_lock_contexts(void);
 void quota_unlock_contexts(void);
 
 /* The smallest that the tenant's other workers have on the device, or 0 if they have none. */

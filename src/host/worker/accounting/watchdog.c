@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "base/thread.h"
 #include "host/worker/accounting/meter.h"
+#include "host/worker/core/dismissal.h"
 #include "host/worker/core/session.h"
 #include "host/worker/core/tenant.h"
 
@@ -22,7 +23,7 @@ static _Noreturn void end_overrun(uint64_t limit)
     fail(&reason, "it ran for over %s%s, the limit that \"vgpu tenant set --kernel-time\" changes",
          duration_format(limit).text,
          tenant.rules->times_only_contention ? " while another tenant had work for the GPU" : "");
-    session_say_why(CUDA_ERROR_LAUNCH_TIMEOUT, reason.text);
+    dismissal_explain(CUDA_ERROR_LAUNCH_TIMEOUT, reason.text);
     fail_context(&reason, "the watchdog ended a kernel");
     session_end(reason.text);
 }

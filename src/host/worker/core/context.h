@@ -1,9 +1,9 @@
-/* A guest's context: the device's primary context, and all that the guest made in it. */
+/*
+ * A guest's context: a device's primary context, and all that the guest made in it. Each kind of
+ * object registers what it keeps there, and how that is freed. Dispatcher only.
+ */
 #pragma once
 
-#include "base/list.h"
-#include "base/range_map.h"
-#include "host/worker/accounting/quota.h"
 #include "host/worker/core/handles.h"
 #include "host/worker/driver/backend.h"
 
@@ -13,46 +13,50 @@ struct context {
     CUcontext driver;
     CUdevice device;
     uint64_t granularity;
-    unsigned jobs;     /* unfinished ones, which keep it open */
-    unsigned captures; /* begun and not ended */
-
-    struct meter *meter;
-
-    /* stream.c */
-    CUstream collector; /* waits for the work of all other streams */
-    CUevent marker;     /* carries one stream's position to the collector */
-    CUevent barrier;
-    CUevent place_holder;    /* work that does nothing, but that a query waits for */
-    CUevent unrecorded;      /* a wait for it ends at once */
-    struct list uncollected; /* streams with work that the collector does not yet follow */
-    CUstream legacy_proxy;   /* NULL until it is needed */
-    struct list unproxied;   /* blocking streams with work that the proxy does not yet follow */
-    bool has_host_functions;
-    unsigned context_syncs, legacy_syncs; /* that are waiting; see event.c */
-
-    /* graph.c */
-    uint64_t captured_size; /* of the work in its open captures */
-    struct charge captured;
-    bool capture_overflowed;
-
-    struct list spare_events;             /* event.c */
-    struct list open_slabs;               /* memory.c */
-    struct list stagings, spare_stagings; /* staging.c */
-    struct list spare_mirrors;            /* mirror.c */
-
-    /* graph_tasks.c */
-    struct range_map captured_tasks; /* by id */
-    struct list open_task_sets, retired_holds;
+    unsigned jobs; /* unfinished ones, which keep it open */
+    _Alignas(max_align_t) uint8_t parts[];
 };
+
+/* The objects that have ids go before all of these. */
+enum closing_stage {
+    CLOSING_WORK,    /* the device has finished once this is over */
+    CLOSING_HOLDERS, /* what was kept for that work */
+    CLOSING_MEMORY,
+    CLOSING_STAGES
+};
+
+struct context_part {
+    size_t size;               /* of its state, which starts as zeros */
+    void (*init)(void *state); /* may be NULL */
+    enum closing_stage stage;
+    void (*close)(struct context *context);
+
+    struct list link;
+    size_t offset;
+};
+
+/* Fills in a file's static context_part, and registers it as the program starts. */
+#define CONTEXT_PART(name, ...)                                    \
+    __attribute__((constructor)) static void register_##name(void) \
+    {                                                              \
+        (name) = (struct context_part){__VA_ARGS__};               \
+        context_register(&(name));                                 \
+    }
+
+void context_register(struct context_part *part);
+
+static inline void *context_state(const struct context *context, const struct context_part *part)
+{
+    return (void *)(context->parts + part->offset);
+}
 
 extern struct list open_contexts;
 
-/* Makes the context current on the dispatcher. */
+/* The caller frees it, after context_close. NULL if memory has run out. */
+struct context *context_create(CUdevice device, CUcontext driver, uint64_t granularity);
+
+/* Once it has no id: destroys all that it holds, or has that released (release.h). */
+void context_close(struct context *context);
+
+/* Makes the context current. */
 CUresult context_enter(struct context *context);
-
-/* The first holder creates it, and fails if the quota has no room. The last to let go ends it. */
-CUresult context_retain_primary(struct call *call, CUdevice device, CUcontext *primary);
-void context_release_primary(CUdevice device);
-
-/* Goes back to the context that was last entered, after a direct cuCtxSetCurrent. */
-void context_restore(void);

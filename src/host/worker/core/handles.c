@@ -28,6 +28,17 @@ void handle_bind(struct object *object, struct object identity)
     bindings[object->id].object = object;
 }
 
+CUresult handle_bind_late(struct object *object, struct object identity)
+{
+    if (handle_prepare(identity.id)) {
+        handle_bind(object, identity);
+        return CUDA_SUCCESS;
+    }
+    *object = identity;
+    object->destroy(object);
+    return CUDA_ERROR_INVALID_HANDLE;
+}
+
 bool handle_belongs_to(uint32_t id, const struct context *context)
 {
     return bindings[id].object->context == context;
@@ -43,11 +54,23 @@ void handle_destroy(uint32_t id)
         binding.object->destroy(binding.object);
 }
 
-void handles_destroy_all(const struct context *context, enum handle_type type)
+static enum handle_type last_type_in(const struct context *context)
 {
-    for (uint32_t id = 0; id < binding_count; id++)
-        if (handle_is(id, type) && bindings[id].object->context == context)
-            handle_destroy(id);
+    enum handle_type last = HANDLE_NONE;
+    for (uint32_t id = 0; id < binding_count; id++) {
+        const struct object *object = bindings[id].object;
+        if (object && object->context == context && object->type > last)
+            last = object->type;
+    }
+    return last;
+}
+
+void handles_destroy_all(const struct context *context)
+{
+    for (enum handle_type type; (type = last_type_in(context)) != HANDLE_NONE;)
+        for (uint32_t id = 0; id < binding_count; id++)
+            if (handle_is(id, type) && bindings[id].object->context == context)
+                handle_destroy(id);
 }
 
 struct hold *handle_hold(uint32_t id)

@@ -1,6 +1,8 @@
 /* The guest's ids, and the objects that they name. The table owns the objects. Dispatcher only. */
 #pragma once
 
+#include <cuda.h>
+
 #include "base/list.h"
 #include "generated/messages.h"
 
@@ -32,6 +34,9 @@ static inline bool handle_is(uint32_t id, enum handle_type type)
 bool handle_prepare(uint32_t id);
 void handle_bind(struct object *object, struct object identity);
 
+/* After a job, during which the id may have been taken. The object is then destroyed. */
+CUresult handle_bind_late(struct object *object, struct object identity);
+
 /* For an id that the dispatcher has checked. */
 static inline void *handle_get(uint32_t id)
 {
@@ -41,11 +46,11 @@ static inline void *handle_get(uint32_t id)
 bool handle_belongs_to(uint32_t id, const struct context *context);
 void handle_destroy(uint32_t id);
 
-/* Destroys every object of one type in a context. */
-void handles_destroy_all(const struct context *context, enum handle_type type);
+/* Objects use those of earlier types, so the last type goes first. */
+void handles_destroy_all(const struct context *context);
 
 /*
- * Keeps an object alive for commands that wait in the backlog. If the guest destroys it meanwhile,
+ * Keeps an object alive for jobs, and for commands that wait. If the guest destroys it meanwhile,
  * its id is free at once, and the object goes with the last release.
  */
 struct hold {
@@ -54,6 +59,7 @@ struct hold {
     uint64_t count;
     bool is_unbound;
     uint64_t last_change, last_served; /* the backlog's numbers for commands that change it */
+    struct object *changed_in;         /* the subject of the last of those, until that is served */
 };
 
 /* NULL if memory has run out. */

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "host/worker/core/context.h"
 #include "host/worker/core/outbox.h"
+#include "host/worker/core/release.h"
 #include "host/worker/core/session.h"
 
 enum {
@@ -22,6 +23,10 @@ enum {
     /* The dispatcher spends one part in this many on the jobs for which there is no thread. */
     SWEEP_SHARE = 16,
 };
+
+uint64_t jobs_started;
+
+static _Thread_local bool is_job_thread;
 
 static struct list polled = {&polled, &polled}, swept = {&swept, &swept};
 static unsigned job_count, polled_count, thread_count;
@@ -52,8 +57,29 @@ bool jobs_are_running(void)
     return job_count;
 }
 
+bool job_is_running_here(void)
+{
+    return is_job_thread;
+}
+
+static bool deserves_retry(const struct job *job)
+{
+    return job->status == CUDA_ERROR_OUT_OF_MEMORY && job->follows_releases;
+}
+
+static void run(struct job *job)
+{
+    const struct context *context = job->call.context;
+    job->status = backend.cuCtxSetCurrent(context ? context->driver : NULL);
+    if (job->status != CUDA_SUCCESS)
+        return;
+    job->call.explanation.text[0] = '\0';
+    job->status = job->kind->run(job);
+}
+
 static void *run_jobs(void *unused)
 {
+    is_job_thread = true;
     pthread_mutex_lock(&lock);
     for (;;) {
         struct job *job;
@@ -61,9 +87,11 @@ static void *run_jobs(void *unused)
             pthread_cond_wait(&has_work, &lock);
         pthread_mutex_unlock(&lock);
 
-        job->status = backend.cuCtxSetCurrent(job->call.context->driver);
-        if (job->status == CUDA_SUCCESS)
-            job->status = job->kind->run(job);
+        run(job);
+        if (deserves_retry(job)) {
+            releases_await();
+            run(job);
+        }
         job->call.answered = job->status == CUDA_SUCCESS && job->kind->succeed;
         if (job->call.answered)
             job->kind->succeed(job);
@@ -116,33 +144,62 @@ static void start_polling(struct job *job)
 
 static void finish(struct job *job)
 {
-    context_enter(job->call.context);
+    struct context *context = job->call.context;
+    if (context)
+        context_enter(context);
     if (job->status == CUDA_SUCCESS && job->kind->succeed && !job->call.answered)
         job->kind->succeed(job);
-    call_answer(&job->call, job->kind->finish(job, job->status));
-    job->call.context->jobs--;
+    call_answer(&job->call, job->kind->finish ? job->kind->finish(job, job->status) : job->status);
+    if (context)
+        context->jobs--;
     job_count--;
     free(job);
 }
 
-CUresult job_start(struct job *job, const struct job_kind *kind, struct call *call)
+static void adopt(struct job *job, const struct job_kind *kind, struct call *call)
 {
     list_init(&job->link);
     job->kind = kind;
     job->call = *call;
     call->adopted = true;
-    call->context->jobs++;
-    if (++job_count > MOST_JOBS) {
+    job->follows_releases = releases_are_pending();
+    if (call->context)
+        call->context->jobs++;
+    job_count++;
+}
+
+static void start(struct job *job)
+{
+    jobs_started++;
+    if (job_count > MOST_JOBS) {
         job->status = call_fail(&job->call, CUDA_ERROR_OUT_OF_MEMORY,
                                 "this program has %d calls waiting, which is all that vgpu allows. "
                                 "Wait in fewer threads.",
                                 MOST_JOBS);
         finish(job);
-    } else if (kind->poll) {
+    } else if (job->kind->poll) {
         start_polling(job);
     } else {
         hand_off(job);
     }
+}
+
+CUresult job_start(struct job *job, const struct job_kind *kind, struct call *call)
+{
+    adopt(job, kind, call);
+    start(job);
+    return CUDA_SUCCESS;
+}
+
+CUresult job_do(struct job *job, const struct job_kind *kind, struct call *call, bool is_quick)
+{
+    adopt(job, kind, call);
+    if (is_quick)
+        job->status = kind->run(job);
+    if (is_quick && !deserves_retry(job))
+        finish(job);
+    else
+        start(job);
     return CUDA_SUCCESS;
 }
 
@@ -156,6 +213,7 @@ static bool finish_all(struct list *done)
 
 bool jobs_collect(void)
 {
+    releases_collect();
     if (!any_finished)
         return false;
     struct list done;
@@ -169,6 +227,8 @@ bool jobs_collect(void)
         eventfd_read(doorbell, &rings);
     rung = false;
     pthread_mutex_unlock(&lock);
+    /* These jobs may have waited for some. */
+    releases_collect();
     return finish_all(&done);
 }
 

@@ -1,8 +1,7 @@
 #include "host/worker/libraries/arguments.h"
 
+#include "host/worker/cuda/memory/guest_memory.h"
 #include <stdlib.h>
-
-#include "host/worker/cuda/memory/copy.h"
 
 /* Below this, a worker has nothing. */
 #define LOWEST_MAPPING GIB

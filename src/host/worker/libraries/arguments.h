@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "host/worker/core/dispatch.h"
+#include "host/worker/core/call.h"
 #include "protocol/description.h"
 
 /* No processor or GPU can map anything within SPAN_LIMIT of this. */

@@ -7,6 +7,7 @@
 #include "host/worker/core/context.h"
 #include "host/worker/core/job.h"
 #include "host/worker/core/session.h"
+#include "host/worker/cuda/streams/backlog.h"
 #include "host/worker/libraries/arguments.h"
 #include "host/worker/libraries/object.h"
 
@@ -23,19 +24,21 @@ struct library_job {
 
 static size_t host_bytes;
 
-static CUresult run(struct job *base)
-{
-    struct library_job *job = (struct library_job *)base;
-    job->status = routine_run(job->routine, job->arguments.words);
-    return CUDA_SUCCESS;
-}
-
 static bool makes_object(const struct described_call *described)
 {
     for (unsigned i = 0; i < described->parameter_count; i++)
         if (described->parameters[i].role == ROLE_NEW)
             return true;
     return false;
+}
+
+static CUresult run(struct job *base)
+{
+    struct library_job *job = (struct library_job *)base;
+    job->status = routine_run(job->routine, job->arguments.words);
+    return !job->status && makes_object(job->routine.call)
+               ? library_object_admit(&base->call, job->routine, job->arguments.made)
+               : CUDA_SUCCESS;
 }
 
 static CUresult finish(struct job *base, CUresult result)
@@ -50,9 +53,9 @@ static CUresult finish(struct job *base, CUresult result)
         result = library_object_adopt(call, job->new_id, job->routine, job->arguments.made);
     if (result == CUDA_SUCCESS && !arguments_take_outputs(&job->arguments, &outputs))
         session_end("out of memory for a library's answer");
-    write_reply_header(&call->reply, call->tag, CUDA_SUCCESS);
     encode_library_job_reply(
-        &call->reply, &(struct library_job_reply){job->status, {outputs.data, outputs.size}});
+        call_begin_reply(call),
+        &(struct library_job_reply){job->status, {outputs.data, outputs.size}});
     host_bytes -= job->arguments.host_size + sizeof *job;
     arguments_free(&job->arguments);
     if (job->hold)
@@ -123,6 +126,7 @@ static CUresult run_destruction(struct job *base)
 {
     struct destruction *job = (struct destruction *)base;
     job->reply.status = routine_run(job->routine, &job->handle);
+    overhead_withdraw(base->call.context->device, 0);
     job->has_run = true;
     return CUDA_SUCCESS;
 }
@@ -132,9 +136,7 @@ static CUresult finish_destruction(struct job *base, CUresult status)
     struct destruction *job = (struct destruction *)base;
     if (!job->has_run)
         run_destruction(base);
-    overhead_withdraw(base->call.context->device, 0);
-    write_reply_header(&base->call.reply, base->call.tag, CUDA_SUCCESS);
-    encode_library_destroy_reply(&base->call.reply, &job->reply);
+    encode_library_destroy_reply(call_begin_reply(&base->call), &job->reply);
     return status;
 }
 
@@ -153,3 +155,5 @@ CUresult handle_library_destroy(struct call *call, const struct library_destroy_
     handle_destroy(request->object);
     return job ? job_start(&job->job, &kind, call) : CUDA_SUCCESS;
 }
+
+ORDERINGS({MESSAGE_LIBRARY_DESTROY, .standing = backlog_standing_after_change})

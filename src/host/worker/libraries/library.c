@@ -73,8 +73,8 @@ static CUresult finish_opening(struct job *job, CUresult status)
     uint32_t number = ((struct opening *)job)->number;
     const struct library *library = libraries[number];
     struct bytes missing = {library->missing, (library->description->function_count + 7U) / 8};
-    write_reply_header(&job->call.reply, job->call.tag, CUDA_SUCCESS);
-    encode_library_open_reply(&job->call.reply, &(struct library_open_reply){number, missing});
+    encode_library_open_reply(call_begin_reply(&job->call),
+                              &(struct library_open_reply){number, missing});
     return status;
 }
 

@@ -3,35 +3,50 @@
 #include <stdlib.h>
 
 #include "host/worker/accounting/overhead.h"
-#include "host/worker/core/context.h"
+#include "host/worker/core/release.h"
+#include "host/worker/cuda/streams/stream.h"
 #include "host/worker/libraries/arguments.h"
 
-static void destroy(struct object *base)
+static void run_destructor(void *released)
 {
-    struct library_object *object = (struct library_object *)base;
-    if (object->destructor.call) {
-        routine_run(object->destructor, &object->handle);
-        overhead_withdraw(base->context->device, 0);
-    }
-    free(object);
+    struct library_object *object = released;
+    routine_run(object->destructor, &object->handle);
+    overhead_withdraw(object->object.context->device, 0);
+}
+
+static void destroy(struct object *object)
+{
+    if (((struct library_object *)object)->destructor.call)
+        release_later(object->context, run_destructor, free, object);
+    else
+        free(object);
+}
+
+static struct routine destructor_for(struct routine maker)
+{
+    const struct described_call *calls = maker.library->description->calls;
+    return (struct routine){maker.library, &calls[maker.call->object->destroy]};
+}
+
+CUresult library_object_admit(struct call *call, struct routine maker, uint64_t handle)
+{
+    CUresult status = overhead_admit(call, call->context->device, 0);
+    if (status != CUDA_SUCCESS)
+        routine_run(destructor_for(maker), &handle);
+    return status;
 }
 
 CUresult library_object_adopt(struct call *call, uint32_t id, struct routine maker, uint64_t handle)
 {
-    const struct described_object *kind = maker.call->object;
-    struct routine destructor = {maker.library, &maker.library->description->calls[kind->destroy]};
-    /* Other commands have run while it was made, and may have taken the id. */
-    bool fits =
-        handle_prepare(id) && overhead_admit(call, call->context->device, 0) == CUDA_SUCCESS;
-    struct library_object *object = fits ? calloc(1, sizeof *object) : NULL;
+    struct library_object *object = malloc(sizeof *object);
     if (!object) {
-        routine_run(destructor, &handle);
+        routine_run(destructor_for(maker), &handle);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    *object = (struct library_object){.kind = kind, .destructor = destructor, .handle = handle};
-    handle_bind(&object->object,
-                (struct object){HANDLE_LIBRARY_OBJECT, id, call->context, destroy});
-    return CUDA_SUCCESS;
+    *object = (struct library_object){
+        .kind = maker.call->object, .destructor = destructor_for(maker), .handle = handle};
+    return handle_bind_late(&object->object,
+                            (struct object){HANDLE_LIBRARY_OBJECT, id, call->context, destroy});
 }
 
 struct library_object *library_object_for(const struct call *call, uint32_t id,
@@ -93,6 +108,6 @@ CUresult library_object_configure(struct library_object *object, struct call *ca
 
 CUresult library_find_fault(const struct call *call)
 {
-    CUresult health = backend.cuStreamQuery(call->context->collector);
+    CUresult health = streams_health(call->context);
     return status_is_fatal(health) ? health : CUDA_SUCCESS;
 }

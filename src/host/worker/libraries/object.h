@@ -1,7 +1,7 @@
 /* What a described library has made for the guest. Dispatcher only. */
 #pragma once
 
-#include "host/worker/core/dispatch.h"
+#include "host/worker/core/call.h"
 #include "host/worker/core/handles.h"
 #include "host/worker/libraries/library.h"
 
@@ -17,8 +17,10 @@ struct library_object {
     uint64_t ever_given;
 };
 
-/* Takes over the handle, and charges what the library has taken for it. Destroys it if that fails.
- */
+/* In the job that made it: charges what the library has taken, or destroys the handle. */
+CUresult library_object_admit(struct call *call, struct routine maker, uint64_t handle);
+
+/* Takes over the handle, and destroys it if that fails. */
 CUresult library_object_adopt(struct call *call, uint32_t id, struct routine maker,
                               uint64_t handle);
 

@@ -1,6 +1,6 @@
 /* A described library's work in a stream. Each call brings its object's settings with it. */
 #include "generated/handlers.h"
-#include "host/worker/accounting/gate.h"
+#include "host/worker/cuda/streams/backlog.h"
 #include "host/worker/libraries/arguments.h"
 #include "host/worker/libraries/object.h"
 
@@ -19,7 +19,7 @@ static CUresult run(struct call *call, const struct library_call_request *reques
     if (!object)
         return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream;
-    CUresult result = routine.call->passes_gate ? gate_enter(request->stream, &stream)
+    CUresult result = routine.call->passes_gate ? stream_pass_gate(request->stream, &stream)
                                                 : stream_for_work(request->stream, &stream);
     if (result != CUDA_SUCCESS)
         return result;
@@ -96,3 +96,23 @@ CUresult handle_library_status(struct call *call, const struct library_status_re
     latest.explanation.text[0] = '\0';
     return refusal;
 }
+
+static unsigned places_of_call(const struct message *message)
+{
+    (void)message;
+    return PLACES_PER_SIGNAL / 4;
+}
+
+/* A captured call is never held, and yet it must follow its object's held ones. */
+static enum standing standing_in_order(const struct message *message)
+{
+    enum standing usual = backlog_usual_standing(message);
+    return usual == STANDING_FREE && backlog_changes(message->handles[1]) ? STANDING_PRESSING
+                                                                          : usual;
+}
+
+ORDERINGS({MESSAGE_LIBRARY_CALL, .continues_batch = true, .changes_object = true,
+           .places = places_of_call},
+          {MESSAGE_LIBRARY_CALL_IN_ORDER, .continues_batch = true, .changes_object = true,
+           .follows_object = true, .places = places_of_call, .standing = standing_in_order},
+          {MESSAGE_LIBRARY_STATUS, .standing = backlog_standing_after_change})

@@ -10,19 +10,19 @@ vgpu_raw_guest_test(guards)
 vgpu_raw_guest_test(limits vgpu_unpack)
 vgpu_raw_guest_test(evasion)
 vgpu_raw_guest_test(libraries vgpu_api_cublas)
+vgpu_raw_guest_test(slow_calls)
 
-vgpu_unit_test(worker_meter SOURCES meter_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/accounting/meter.c"
-  "${PROJECT_SOURCE_DIR}/src/host/worker/accounting/meter_lanes.c"
-  "${PROJECT_SOURCE_DIR}/src/host/worker/accounting/meter_thread.c"
-  "${PROJECT_SOURCE_DIR}/src/host/worker/accounting/meter_timing.c"
-  "${PROJECT_SOURCE_DIR}/src/host/worker/accounting/utilisation.c" LIBRARIES vgpu_channel vgpu_protocol)
+set(worker "${PROJECT_SOURCE_DIR}/src/host/worker")
+file(GLOB meter CONFIGURE_DEPENDS "${worker}/accounting/meter*.c")
+vgpu_unit_test(worker_meter SOURCES meter_test.c ${meter} "${worker}/accounting/utilisation.c"
+  LIBRARIES vgpu_channel vgpu_protocol)
 target_link_options(worker_meter PRIVATE LINKER:--wrap=clock_gettime)
 
-vgpu_unit_test(worker_image SOURCES image_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/cuda/modules/image.c"
+vgpu_unit_test(worker_image SOURCES image_test.c "${worker}/cuda/modules/image.c"
   LIBRARIES vgpu_unpack cuda_headers)
 
 find_package(OpenSSL 3 REQUIRED)
 vgpu_unit_test(worker_module_cache
-  SOURCES module_cache_test.c "${PROJECT_SOURCE_DIR}/src/host/worker/cuda/modules/module_cache.c"
+  SOURCES module_cache_test.c "${worker}/cuda/modules/module_cache.c"
           "${PROJECT_SOURCE_DIR}/src/guest/cuda/modules/digest.c"
   LIBRARIES vgpu_protocol OpenSSL::Crypto)

@@ -53,20 +53,6 @@ static CUresult set_current(CUcontext context)
     return CUDA_SUCCESS;
 }
 
-static void a_batch_that_is_stuck_in_the_driver_counts_once_it_cannot_be_loading(void **state)
-{
-    (void)state;
-    backend.cuCtxSetCurrent = set_current;
-    struct meter *meter;
-    assert_int_equal(meter_open(0, NULL, &meter), CUDA_SUCCESS);
-    assert_true(meter_begin_batch(meter, 4, true));
-    skipped += LOADING_TIME / SECOND / 2;
-    assert_int_equal(meters_time_launches(UINT64_MAX), 0);
-    skipped += LOADING_TIME / SECOND / 2 + 4000;
-    assert_in_range(meters_time_launches(UINT64_MAX), 1000 * SECOND, 1100 * SECOND);
-    meter_end_finished_batch(meter);
-}
-
 static CUresult create_event(CUevent *event, unsigned flags)
 {
     (void)flags;
@@ -86,6 +72,28 @@ static CUresult never_reached(CUevent event)
     return CUDA_ERROR_NOT_READY;
 }
 
+static void fake_driver(void)
+{
+    backend.cuCtxSetCurrent = set_current;
+    backend.cuEventCreate = create_event;
+    backend.cuEventRecord = record_event;
+    backend.cuEventQuery = never_reached;
+}
+
+static void a_batch_that_is_stuck_in_the_driver_counts_once_it_cannot_be_loading(void **state)
+{
+    (void)state;
+    fake_driver();
+    struct meter *meter;
+    assert_int_equal(meter_open(0, NULL, &meter), CUDA_SUCCESS);
+    assert_true(meter_begin_batch(meter, 4, true));
+    skipped += LOADING_TIME / SECOND / 2;
+    assert_int_equal(meters_time_launches(UINT64_MAX), 0);
+    skipped += LOADING_TIME / SECOND / 2 + 4000;
+    assert_in_range(meters_time_launches(UINT64_MAX), 1000 * SECOND, 1100 * SECOND);
+    meter_end_batch(meter, (struct marking){.lane = lane_create()});
+}
+
 static uint64_t seconds_timed_after(time_t seconds, uint64_t longest_look)
 {
     skipped += seconds;
@@ -95,10 +103,7 @@ static uint64_t seconds_timed_after(time_t seconds, uint64_t longest_look)
 static void by_default_only_contended_time_counts_and_never_a_standstill(void **state)
 {
     (void)state;
-    backend.cuCtxSetCurrent = set_current;
-    backend.cuEventCreate = create_event;
-    backend.cuEventRecord = record_event;
-    backend.cuEventQuery = never_reached;
+    fake_driver();
     rules.times_only_contention = true;
     struct meter *meter;
     assert_int_equal(meter_open(1, NULL, &meter), CUDA_SUCCESS);

@@ -31,9 +31,11 @@ void raw_guest_start_with_flags(struct raw_guest *guest, unsigned channel_flags)
 
 void raw_guest_start_in(struct raw_guest *guest, struct region region, unsigned channel_flags)
 {
-    int rules = zeroed_file(sizeof *guest->rules);
+    int rules = zeroed_file(sizeof *guest->rules), ledger = zeroed_file(sizeof *guest->ledger);
     *guest = (struct raw_guest){
-        .rules = mmap(NULL, sizeof *guest->rules, PROT_READ | PROT_WRITE, MAP_SHARED, rules, 0)};
+        .rules = mmap(NULL, sizeof *guest->rules, PROT_READ | PROT_WRITE, MAP_SHARED, rules, 0),
+        .ledger = mmap(NULL, sizeof *guest->ledger, PROT_READ, MAP_SHARED, ledger, 0)};
+    assert_ptr_not_equal(guest->ledger, MAP_FAILED);
     assert_ptr_not_equal(guest->rules, MAP_FAILED);
     guest->rules->entries = 1;
     guest->rules->gates[0] = GATE_FREE;
@@ -49,7 +51,7 @@ void raw_guest_start_in(struct raw_guest *guest, struct region region, unsigned 
         int given[] = {
             [WORKER_SOCKET_FD] = sockets[1],
             [WORKER_REGION_FD] = region.fd,
-            [WORKER_LEDGER_FD] = zeroed_file(sizeof(struct ledger)),
+            [WORKER_LEDGER_FD] = ledger,
             [WORKER_RULES_FD] = rules,
         };
         for (int fd = WORKER_SOCKET_FD; fd <= WORKER_RULES_FD; fd++)
@@ -66,6 +68,7 @@ void raw_guest_start_in(struct raw_guest *guest, struct region region, unsigned 
     }
     close(sockets[1]);
     close(rules);
+    close(ledger);
     assert_true(channel_open(&guest->channel, sockets[0], region, 0, &error));
 }
 
@@ -82,6 +85,7 @@ int raw_guest_stop(struct raw_guest *guest)
     channel_close(&guest->channel);
     buffer_free(&guest->inbox.bytes);
     munmap(guest->rules, sizeof *guest->rules);
+    munmap((void *)guest->ledger, sizeof *guest->ledger);
     int status = -1;
     waitpid(guest->worker, &status, 0);
     return status;
@@ -98,7 +102,7 @@ bool raw_guest_send(struct raw_guest *guest, struct ring *ring)
     return send_message(&guest->channel, ring, &guest->message);
 }
 
-static CUresult receive(struct raw_guest *guest, uint16_t *number)
+CUresult raw_guest_receive(struct raw_guest *guest, uint16_t *number)
 {
     struct channel *channel = &guest->channel;
     struct reader *reply = &guest->reply;
@@ -106,9 +110,8 @@ static CUresult receive(struct raw_guest *guest, uint16_t *number)
     while (inbox_next(&guest->inbox, &channel->replies, &reply->next, &reply->left) == INBOX_EMPTY)
         if (!channel_sleep(channel, &channel->replies, &(struct backoff){0}, -1))
             return STATUS_DISCONNECTED;
-    uint32_t tag;
     int32_t status;
-    read_header(reply, number, &tag);
+    read_header(reply, number, &guest->tag);
     read_fixed(reply, &status, sizeof status);
     return status;
 }
@@ -122,8 +125,8 @@ CUresult raw_guest_exchange(struct raw_guest *guest, bool blocking)
         (!blocking && !send_message(&guest->channel, commands, &ping)))
         return STATUS_DISCONNECTED;
     uint16_t number = WIRE_REPLY;
-    CUresult status = receive(guest, &number);
+    CUresult status = raw_guest_receive(guest, &number);
     if (number == MESSAGE_FAILURE)
-        receive(guest, &number);
+        raw_guest_receive(guest, &number);
     return status;
 }

@@ -19,9 +19,11 @@ enum {
 struct raw_guest {
     pid_t worker;
     struct rules *rules; /* a lone tenant's, which the test may change */
+    const struct ledger *ledger;
     struct channel channel;
     struct inbox inbox;
     struct writer message;
+    uint32_t tag;        /* of the latest reply */
     struct reader reply; /* the rest of the latest reply or failure, after its status */
 };
 
@@ -38,6 +40,9 @@ int raw_guest_stop(struct raw_guest *guest);
 
 /* The status of the message's reply or failure, or STATUS_DISCONNECTED. */
 CUresult raw_guest_exchange(struct raw_guest *guest, bool blocking);
+
+/* The status of the next reply or notice. */
+CUresult raw_guest_receive(struct raw_guest *guest, uint16_t *number);
 
 /* Sends the message, and reads nothing. False if the worker is gone. */
 bool raw_guest_send(struct raw_guest *guest, struct ring *ring);

@@ -1,34 +1,20 @@
-#include "host/worker/cuda/devices/context_limits.h"
+/* A context's limits, some of which set memory aside. */
+#include <pthread.h>
+#include <stdlib.h>
 
 #include "generated/handlers.h"
 #include "host/worker/accounting/overhead.h"
-#include "host/worker/core/context.h"
-#include "host/worker/core/outbox.h"
+#include "host/worker/accounting/print_buffer.h"
+#include "host/worker/core/job.h"
+#include "host/worker/cuda/streams/backlog.h"
 
 /* Past any device's memory, and far from overflow. */
 #define LARGEST_COST (GIB << 20)
 
-/* The outbox has room for the text of a printf buffer of this size, at no charge. */
-#define USUAL_PRINT_BUFFER MIB
-
-static struct charge text_charges[MOST_DEVICES];
-
-/* All that a printf buffer holds may have to wait here for the guest to read it. */
-static CUresult make_room_for_text(struct call *call, CUdevice device, uint64_t buffer_size)
-{
-    CUresult status = charge_set(call, &text_charges[device],
-                                 buffer_size - min_u64(buffer_size, USUAL_PRINT_BUFFER));
-    uint64_t total = 0;
-    for (size_t i = 0; i < COUNT_OF(text_charges); i++)
-        total += text_charges[i].size;
-    outbox_allow_text(total);
-    return status;
-}
-
-void context_limits_reset(CUdevice device)
-{
-    make_room_for_text(NULL, device, 0);
-}
+struct change {
+    struct job job;
+    struct context_set_limit_request request;
+};
 
 /* The memory that each unit of the limit takes. */
 static uint64_t unit_cost(CUdevice device, CUlimit limit)
@@ -64,11 +50,10 @@ static CUresult admit_change(struct call *call, CUlimit limit, bool has_risen)
         return status;
     size_t size;
     status = backend.cuCtxGetLimit(&size, limit);
-    return status == CUDA_SUCCESS ? make_room_for_text(call, device, size) : status;
+    return status == CUDA_SUCCESS ? print_buffer_charge(call, device, size) : status;
 }
 
-CUresult handle_context_set_limit(struct call *call,
-                                  const struct context_set_limit_request *request)
+static CUresult change_limit(struct call *call, const struct context_set_limit_request *request)
 {
     CUdevice device = call->context->device;
     size_t old;
@@ -89,3 +74,27 @@ CUresult handle_context_set_limit(struct call *call,
     overhead_withdraw(device, status == CUDA_SUCCESS ? before - min_u64(before, after) : rise);
     return status;
 }
+
+static CUresult run_change(struct job *job)
+{
+    static pthread_mutex_t locks[MOST_DEVICES];
+    pthread_mutex_t *lock = &locks[job->call.context->device];
+    pthread_mutex_lock(lock);
+    CUresult status = change_limit(&job->call, &((struct change *)job)->request);
+    pthread_mutex_unlock(lock);
+    return status;
+}
+
+/* The driver may wait for running kernels. */
+CUresult handle_context_set_limit(struct call *call,
+                                  const struct context_set_limit_request *request)
+{
+    static const struct job_kind kind = {.run = run_change};
+    struct change *change = malloc(sizeof *change);
+    if (!change)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    change->request = *request;
+    return job_start(&change->job, &kind, call);
+}
+
+ORDERINGS({MESSAGE_CONTEXT_SET_LIMIT, .standing = backlog_standing_beside_kernels})

@@ -5,8 +5,12 @@
 #include <sys/mman.h>
 
 #include "generated/handlers.h"
+#include "host/worker/core/job.h"
+#include "host/worker/core/release.h"
 #include "host/worker/core/session.h"
 #include "host/worker/cuda/memory/loans.h"
+#include "host/worker/cuda/memory/window.h"
+#include "host/worker/cuda/streams/backlog.h"
 
 /* A pin's first or last page, while another page of the heap stands in for it. Else zeros. */
 struct edge {
@@ -14,12 +18,27 @@ struct edge {
     void *set_aside; /* its own page */
 };
 
+/* The bulk area is a worker's own cost, like its context. */
+enum pin_use {
+    PIN_BULK,
+    PIN_PLAIN,
+    PIN_MANAGED
+};
+
 struct pin {
     struct range range;
     const struct context *context;
+    enum pin_use use;
     struct charge on_host, on_device;
     bool is_registered;
+    bool is_busy; /* being pinned or unpinned, so that no command finds it */
     struct edge edges[2];
+};
+
+struct pin_job {
+    struct job job;
+    struct pin *pin;
+    bool has_run; /* one of too many is refused */
 };
 
 static struct range_map pins;
@@ -33,18 +52,13 @@ bool arena_has_registered_memory(void)
 bool arena_is_pinned(uint64_t address, uint64_t size)
 {
     const struct range *range = range_map_next(&pins, address);
-    return range && range_within(address, size, range->start, range->size);
+    return range && !((const struct pin *)range)->is_busy &&
+           range_within(address, size, range->start, range->size);
 }
 
-/* The bulk area is a worker's own cost, like its context. */
-enum pin_use {
-    PIN_BULK,
-    PIN_PLAIN,
-    PIN_MANAGED
-};
-
-static CUresult charge_pin(struct call *call, struct pin *pinned, enum pin_use use)
+static CUresult charge_pin(struct call *call, struct pin *pinned)
 {
+    enum pin_use use = pinned->use;
     uint64_t size = pinned->range.size;
     /* The guest has other memory to fall back on, so this refusal needs no words. */
     if (use != PIN_MANAGED)
@@ -53,11 +67,10 @@ static CUresult charge_pin(struct call *call, struct pin *pinned, enum pin_use u
     return status == CUDA_SUCCESS ? charge_set(call, &pinned->on_host, size) : status;
 }
 
-static void free_pin(struct pin *pinned)
+static void uncharge_pin(struct pin *pinned)
 {
     charge_force(&pinned->on_host, 0);
     charge_force(&pinned->on_device, 0);
-    free(pinned);
 }
 
 static CUresult register_range(struct call *call, uint64_t address, uint64_t size)
@@ -72,22 +85,13 @@ static CUresult register_range(struct call *call, uint64_t address, uint64_t siz
                      size / KIB, backend_error_name(status));
 }
 
-static CUresult pin(struct call *call, uint64_t address, uint64_t size, enum pin_use use)
+static CUresult charge_and_register(struct call *call, struct pin *pinned)
 {
-    struct pin *pinned = malloc(sizeof *pinned);
-    if (!pinned)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *pinned = (struct pin){.range = {.start = address, .size = size},
-                           .context = call->context,
-                           .on_host = {.kind = CHARGE_PINNED},
-                           .on_device = {CHARGE_DEVICE, call->context->device, 0}};
-    CUresult status = charge_pin(call, pinned, use);
+    CUresult status = charge_pin(call, pinned);
     if (status == CUDA_SUCCESS)
-        status = register_range(call, address, size);
-    if (status == CUDA_SUCCESS)
-        range_map_insert(&pins, &pinned->range);
-    else
-        free_pin(pinned);
+        status = register_range(call, pinned->range.start, pinned->range.size);
+    if (status != CUDA_SUCCESS)
+        uncharge_pin(pinned);
     return status;
 }
 
@@ -122,18 +126,52 @@ static void put_back(const struct edge edges[2], uint64_t address, uint64_t size
     }
 }
 
-static CUresult unpin(struct range *range)
+/* It starts busy. NULL if memory has run out, here or among the loans. */
+static struct pin *create_pin(const struct context *context, uint64_t address, uint64_t size,
+                              enum pin_use use)
 {
-    CUresult status = backend.cuMemHostUnregister((void *)range->start);
-    const struct pin *pinned = (struct pin *)range;
+    struct pin *pinned = malloc(sizeof *pinned);
+    if (!pinned || !loans_hold(address, size)) {
+        free(pinned);
+        return NULL;
+    }
+    *pinned = (struct pin){.range = {.start = address, .size = size},
+                           .context = context,
+                           .use = use,
+                           .on_host = {.kind = CHARGE_PINNED},
+                           .on_device = {CHARGE_DEVICE, context->device, 0},
+                           .is_busy = true};
+    range_map_insert(&pins, &pinned->range);
+    return pinned;
+}
+
+static void forget_pin(void *released)
+{
+    struct pin *pinned = released;
+    struct range *range = &pinned->range;
     put_back(pinned->edges, range->start, range->size);
     registered_pins -= pinned->is_registered;
-    /* Gives the heap's pages back. The bulk area may be in use for another context. */
-    if (range->start != session.arena && !pinned->is_registered)
-        madvise((void *)range->start, range->size, MADV_REMOVE);
     range_map_remove(&pins, range);
     loans_let_go(range->start, range->size);
-    free_pin((struct pin *)range);
+    free(pinned);
+}
+
+static CUresult settle_pin(struct pin *pinned, CUresult status)
+{
+    pinned->is_busy = false;
+    if (status != CUDA_SUCCESS)
+        forget_pin(pinned);
+    return status;
+}
+
+static CUresult unregister(struct pin *pinned)
+{
+    const struct range *range = &pinned->range;
+    CUresult status = backend.cuMemHostUnregister((void *)range->start);
+    /* Gives the heap's pages back. The bulk area may be in use for another context. */
+    if (pinned->use != PIN_BULK && !pinned->is_registered)
+        madvise((void *)range->start, range->size, MADV_REMOVE);
+    uncharge_pin(pinned);
     return status;
 }
 
@@ -143,8 +181,12 @@ CUresult arena_use_slot(struct call *call, uint64_t slot, uint64_t size)
     if (!session.arena || size > LARGEST_PIECE ||
         !range_within(slot, size, session.arena, bulk_size))
         return CUDA_ERROR_INVALID_VALUE;
-    return arena_is_pinned(slot, size) ? CUDA_SUCCESS
-                                       : pin(call, session.arena, bulk_size, PIN_BULK);
+    const struct pin *bulk = (struct pin *)range_map_at(&pins, session.arena);
+    if (bulk)
+        return bulk->is_busy ? STATUS_MUST_WAIT : CUDA_SUCCESS;
+    struct pin *pinned = create_pin(call->context, session.arena, bulk_size, PIN_BULK);
+    return pinned ? settle_pin(pinned, charge_and_register(call, pinned))
+                  : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static bool is_in_heap(uint64_t address, uint64_t size)
@@ -155,16 +197,37 @@ static bool is_in_heap(uint64_t address, uint64_t size)
                         channel_arena_size(&session.channel) - bulk_size);
 }
 
+static bool is_free_in_heap(uint64_t address, uint64_t size)
+{
+    return is_in_heap(address, size) && !range_map_overlap(&pins, address, size);
+}
+
+static CUresult run_pinning(struct job *job)
+{
+    return charge_and_register(&job->call, ((struct pin_job *)job)->pin);
+}
+
+static CUresult finish_pinning(struct job *job, CUresult status)
+{
+    return settle_pin(((struct pin_job *)job)->pin, status);
+}
+
+static CUresult start_pinning(struct call *call, struct pin *pinned)
+{
+    static const struct job_kind kind = {.run = run_pinning, .finish = finish_pinning};
+    struct pin_job *job = malloc(sizeof *job);
+    if (!job)
+        return settle_pin(pinned, CUDA_ERROR_OUT_OF_MEMORY);
+    job->pin = pinned;
+    return job_do(&job->job, &kind, call, pinned->range.size <= LARGEST_QUICK_SIZE);
+}
+
 static CUresult pin_in_heap(struct call *call, uint64_t address, uint64_t size, enum pin_use use)
 {
-    if (!is_in_heap(address, size) || range_map_overlap(&pins, address, size))
+    if (!is_free_in_heap(address, size))
         return CUDA_ERROR_INVALID_VALUE;
-    if (!loans_hold(address, size))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult status = pin(call, address, size, use);
-    if (status != CUDA_SUCCESS)
-        loans_let_go(address, size);
-    return status;
+    struct pin *pinned = create_pin(call->context, address, size, use);
+    return pinned ? start_pinning(call, pinned) : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult handle_memory_pin(struct call *call, const struct memory_pin_request *request)
@@ -183,49 +246,76 @@ CUresult handle_memory_pin_registered(struct call *call,
 {
     uint64_t address = request->address, size = request->size;
     const uint64_t pages[] = {request->first, request->last};
-    if (!is_in_heap(address, size) || range_map_overlap(&pins, address, size))
+    /* A pin's page may show another, whose loan would then not be held. */
+    if (!is_free_in_heap(address, size) || (pages[0] && !is_free_in_heap(pages[0], CHANNEL_PAGE)) ||
+        (pages[1] && !is_free_in_heap(pages[1], CHANNEL_PAGE)))
         return CUDA_ERROR_INVALID_VALUE;
-    if (!loans_hold(address, size))
+    struct pin *pinned = create_pin(call->context, address, size, PIN_PLAIN);
+    if (!pinned)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    struct edge edges[2] = {0};
-    CUresult status = CUDA_SUCCESS;
-    for (int i = 0; i < 2 && status == CUDA_SUCCESS; i++) {
-        /* A pin's page may show another, whose loan would then not be held. */
-        if (pages[i] && (!is_in_heap(pages[i], CHANNEL_PAGE) ||
-                         range_map_overlap(&pins, pages[i], CHANNEL_PAGE)))
-            status = CUDA_ERROR_INVALID_VALUE;
-        else if (pages[i] && !stand_in(pages[i], edge_of(address, size, i), &edges[i]))
-            status = call_fail(call, CUDA_ERROR_NOT_SUPPORTED,
-                               "the host cannot map single pages of this link's memory, as on "
-                               "hugetlbfs. Register whole pages, or use cudaHostAlloc.");
-    }
-    if (status == CUDA_SUCCESS)
-        status = pin(call, address, size, PIN_PLAIN);
-    if (status != CUDA_SUCCESS) {
-        put_back(edges, address, size);
-        loans_let_go(address, size);
-        return status;
-    }
-    struct pin *pinned = (struct pin *)range_map_at(&pins, address);
-    memcpy(pinned->edges, edges, sizeof edges);
     pinned->is_registered = true;
     registered_pins++;
-    return CUDA_SUCCESS;
+    for (int i = 0; i < 2; i++) {
+        if (pages[i] && !stand_in(pages[i], edge_of(address, size, i), &pinned->edges[i])) {
+            forget_pin(pinned);
+            return call_fail(call, CUDA_ERROR_NOT_SUPPORTED,
+                             "the host cannot map single pages of this link's memory, as on "
+                             "hugetlbfs. Register whole pages, or use cudaHostAlloc.");
+        }
+    }
+    return start_pinning(call, pinned);
 }
 
+static CUresult run_unpinning(struct job *job)
+{
+    struct pin_job *unpinning = (struct pin_job *)job;
+    unpinning->has_run = true;
+    return unregister(unpinning->pin);
+}
+
+static CUresult finish_unpinning(struct job *job, CUresult status)
+{
+    const struct pin_job *unpinning = (struct pin_job *)job;
+    unpinning->pin->is_busy = false;
+    if (unpinning->has_run)
+        forget_pin(unpinning->pin);
+    return status;
+}
+
+/* The driver waits for running kernels, however little it is. */
 CUresult handle_memory_unpin(struct call *call, const struct memory_unpin_request *request)
 {
-    (void)call;
-    struct range *range = range_map_at(&pins, request->address);
-    return range && is_in_heap(range->start, range->size) ? unpin(range) : CUDA_ERROR_INVALID_VALUE;
+    static const struct job_kind kind = {.run = run_unpinning, .finish = finish_unpinning};
+    struct pin *pinned = (struct pin *)range_map_at(&pins, request->address);
+    if (!pinned || pinned->is_busy || pinned->use == PIN_BULK)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct pin_job *job = malloc(sizeof *job);
+    if (!job)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    job->pin = pinned;
+    job->has_run = false;
+    pinned->is_busy = true;
+    return job_start(&job->job, &kind, call);
 }
 
-void arena_close(const struct context *context)
+static void release_pin(void *pinned)
+{
+    unregister(pinned);
+}
+
+static void close_pins(struct context *context)
 {
     uint64_t address = 0;
-    for (struct range *range; (range = range_map_next(&pins, address));) {
-        address = range->start + range->size;
-        if (((struct pin *)range)->context == context)
-            unpin(range);
+    for (struct pin *pinned; (pinned = (struct pin *)range_map_next(&pins, address));) {
+        address = pinned->range.start + pinned->range.size;
+        if (pinned->context == context && !pinned->is_busy) {
+            pinned->is_busy = true;
+            release_later(context, release_pin, forget_pin, pinned);
+        }
     }
 }
+
+static struct context_part part;
+CONTEXT_PART(part, .stage = CLOSING_MEMORY, .close = close_pins)
+
+ORDERINGS({MESSAGE_MEMORY_UNPIN, .standing = backlog_standing_beside_kernels})

@@ -1,10 +1,13 @@
 #include "host/worker/cuda/memory/clearing.h"
 
+#include <pthread.h>
 #include <sys/random.h>
 
-#include "host/worker/accounting/gate.h"
-#include "host/worker/accounting/meter.h"
-#include "host/worker/core/context.h"
+#include "host/worker/accounting/overhead.h"
+#include "host/worker/accounting/primary.h"
+#include "host/worker/core/job.h"
+#include "host/worker/cuda/memory/window.h"
+#include "host/worker/cuda/streams/stream.h"
 #include "host/worker/driver/device.h"
 #include "protocol/terms.h"
 
@@ -44,22 +47,57 @@ static CUresult reserve_at_random(uint64_t size, CUdeviceptr *address)
  * Where memory is mapped while it is cleared. All of a process's kernels share its mappings, so the
  * place is a secret. No copy can name it, and a kernel that looks for it faults at the first miss.
  */
-static CUresult find_workbench(struct call *call, CUdevice device, CUdeviceptr *address)
+static struct workbench {
+    CUdeviceptr address;
+    uint64_t size;
+    struct range_map places;
+} workbenches[MOST_DEVICES];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t place_freed = PTHREAD_COND_INITIALIZER;
+
+static CUresult open_workbench(struct call *call, CUdevice device)
 {
-    static CUdeviceptr workbenches[MOST_DEVICES];
-    CUresult status = CUDA_SUCCESS;
-    if (!workbenches[device]) {
-        size_t total;
-        status = backend.cuDeviceTotalMem_v2(&total, device);
-        if (status == CUDA_SUCCESS)
-            status = reserve_at_random(align_up(total, GIB), &workbenches[device]);
-    }
-    *address = workbenches[device];
-    return status == CUDA_ERROR_OUT_OF_MEMORY
-               ? call_fail(call, status,
+    size_t total;
+    CUresult status = backend.cuDeviceTotalMem_v2(&total, device);
+    if (status != CUDA_SUCCESS)
+        return status;
+    struct workbench *workbench = &workbenches[device];
+    workbench->size = align_up(total, GIB);
+    status = reserve_at_random(workbench->size, &workbench->address);
+    return status == CUDA_SUCCESS
+               ? status
+               : call_fail(call, status,
                            "the host cannot reserve addresses at which to clear new memory. Check "
-                           "\"ulimit -v\" there.")
-               : status;
+                           "\"ulimit -v\" there.");
+}
+
+static CUresult take_place(struct call *call, CUdevice device, struct range *place)
+{
+    struct workbench *workbench = &workbenches[device];
+    uint64_t granularity;
+    CUresult status = device_granularity(device, &granularity);
+    pthread_mutex_lock(&lock);
+    if (status == CUDA_SUCCESS && !workbench->address)
+        status = open_workbench(call, device);
+    /* All that exists would fit, but the gaps between other jobs' places may be too small. */
+    while (status == CUDA_SUCCESS && !range_map_place(&workbench->places, place, workbench->address,
+                                                      workbench->size, granularity)) {
+        if (workbench->places.root)
+            pthread_cond_wait(&place_freed, &lock);
+        else
+            status = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static void free_place(CUdevice device, struct range *place)
+{
+    pthread_mutex_lock(&lock);
+    range_map_remove(&workbenches[device].places, place);
+    pthread_mutex_unlock(&lock);
+    pthread_cond_broadcast(&place_freed);
 }
 
 static CUresult fill_with_zeros(CUdeviceptr address, uint64_t size)
@@ -75,56 +113,83 @@ static CUresult fill_with_zeros(CUdeviceptr address, uint64_t size)
     return status;
 }
 
-static CUresult map_and_fill(CUdevice device, CUmemGenericAllocationHandle physical,
-                             CUdeviceptr address, uint64_t size)
+static CUresult map_and_fill(struct call *call, const struct new_memory *memory)
 {
-    CUresult status = device_map(device, physical, address, size);
+    CUdevice device = memory->charge->device;
+    struct range place = {.size = memory->size};
+    CUresult status = take_place(call, device, &place);
     if (status != CUDA_SUCCESS)
         return status;
-    status = fill_with_zeros(address, size);
-    backend.cuMemUnmap(address, size);
+    status = device_map(device, memory->physical, place.start, place.size);
+    if (status == CUDA_SUCCESS) {
+        status = fill_with_zeros(place.start, place.size);
+        backend.cuMemUnmap(place.start, place.size);
+    }
+    free_place(device, &place);
     return status;
 }
 
-/*
- * In turn, or a loop of allocations would get the GPU for nothing. The memory is mapped only once
- * the turn has come, so that no kernel starts while it is.
- */
-static CUresult clear(struct call *call, CUdevice device, CUcontext primary,
-                      CUmemGenericAllocationHandle physical, uint64_t size)
+/* In turn, or a loop of allocations would get the GPU for nothing. */
+static CUresult clear(struct call *call, const struct new_memory *memory, CUcontext primary)
 {
-    CUdeviceptr address;
     struct meter *meter;
-    CUresult status = find_workbench(call, device, &address);
-    if (status == CUDA_SUCCESS)
-        status = meter_open(device, primary, &meter);
+    CUresult status = meter_open(memory->charge->device, primary, &meter);
     if (status != CUDA_SUCCESS)
         return status;
-    gate_enter_own(meter);
+    /* The dispatcher has only just found the gate open. */
+    if (!job_is_running_here())
+        meter_begin_own_work(meter, false);
+    else
+        gate_enter_own(meter);
     status = backend.cuCtxSetCurrent(primary);
     if (status == CUDA_SUCCESS)
-        status = map_and_fill(device, physical, address, size);
-    meter_end_finished_batch(meter);
+        status = map_and_fill(call, memory);
+    meter_end_own_work(meter);
     meter_close(meter);
     return status;
 }
 
-CUresult create_cleared_memory(struct call *call, CUdevice device, uint64_t size,
-                               CUmemGenericAllocationHandle *physical)
+static CUresult charge_and_create(struct call *call, struct new_memory *memory)
 {
+    CUmemAllocationProp kind = device_memory_kind(memory->charge->device);
+    overhead_begin_change();
+    CUresult status = charge_set(call, memory->charge, memory->size);
+    if (status == CUDA_SUCCESS)
+        status = backend.cuMemCreate(&memory->physical, memory->size, &kind, 0);
+    if (status != CUDA_SUCCESS)
+        charge_force(memory->charge, 0);
+    overhead_end_change();
+    return status;
+}
+
+bool cleared_memory_is_quick(const struct context *context, uint64_t size)
+{
+    return context && size <= LARGEST_QUICK_SIZE && overhead_is_settled(context->device) &&
+           gate_admits_own(streams_of(context)->meter);
+}
+
+CUresult cleared_memory_create(struct call *call, struct new_memory *memory)
+{
+    CUdevice device = memory->charge->device;
+    overhead_refresh(device);
     /* A guest needs no context to create memory, so it may have none on the device. */
     CUcontext primary;
-    CUresult status = context_retain_primary(call, device, &primary);
+    CUresult status = primary_retain(call, device, &primary);
     if (status != CUDA_SUCCESS)
         return status;
-    CUmemAllocationProp kind = device_memory_kind(device);
-    status = backend.cuMemCreate(physical, size, &kind, 0);
-    if (status == CUDA_SUCCESS) {
-        status = clear(call, device, primary, *physical, size);
-        if (status != CUDA_SUCCESS)
-            backend.cuMemRelease(*physical);
-    }
-    context_restore();
-    context_release_primary(device);
+    status = charge_and_create(call, memory);
+    if (status == CUDA_SUCCESS && (status = clear(call, memory, primary)) != CUDA_SUCCESS)
+        cleared_memory_discard(memory);
+    if (!call->context)
+        backend.cuCtxSetCurrent(NULL);
+    primary_release(device);
     return status;
+}
+
+void cleared_memory_discard(struct new_memory *memory)
+{
+    overhead_begin_change();
+    backend.cuMemRelease(memory->physical);
+    charge_force(memory->charge, 0);
+    overhead_end_change();
 }

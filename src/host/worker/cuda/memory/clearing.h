@@ -1,9 +1,19 @@
 /* Creates device memory that holds only zeros. The driver's may hold what another tenant left. */
 #pragma once
 
-#include "host/worker/core/dispatch.h"
-#include "host/worker/driver/backend.h"
+#include "host/worker/accounting/quota.h"
 
-/* As cuMemCreate. It waits for the clearing, but for none of the guest's work. Dispatcher only. */
-CUresult create_cleared_memory(struct call *call, CUdevice device, uint64_t size,
-                               CUmemGenericAllocationHandle *physical);
+struct new_memory {
+    uint64_t size;
+    struct charge *charge; /* an empty one, of CHARGE_CREATED on the device */
+    CUmemGenericAllocationHandle physical;
+};
+
+/* Whether creating it now would take no time, and need no wait for a turn. NULL is no context. */
+bool cleared_memory_is_quick(const struct context *context, uint64_t size);
+
+/* In a job: charges, creates and clears it. It waits for none of the guest's work. */
+CUresult cleared_memory_create(struct call *call, struct new_memory *memory);
+
+/* Releases it, and empties the charge. */
+void cleared_memory_discard(struct new_memory *memory);

@@ -1,21 +1,12 @@
 #include "host/worker/cuda/memory/copy.h"
 
 #include "generated/handlers.h"
-#include "host/worker/accounting/gate.h"
 #include "host/worker/core/session.h"
 #include "host/worker/cuda/memory/arena.h"
-#include "host/worker/cuda/memory/window.h"
-#include "host/worker/cuda/modules/module.h"
+#include "host/worker/cuda/memory/guest_memory.h"
 #include "host/worker/cuda/streams/event.h"
+#include "host/worker/cuda/streams/ordering.h"
 #include "host/worker/cuda/streams/stream.h"
-
-bool rows_are_guests(const struct rows *rows)
-{
-    uint64_t extent = rows_extent(rows);
-    return extent &&
-           (window_contains(rows->address, extent) || arena_is_pinned(rows->address, extent) ||
-            module_globals_contain(rows->address, extent));
-}
 
 CUresult copy_rows(const struct rows *target, const struct rows *source, CUstream stream)
 {
@@ -42,7 +33,7 @@ static CUresult prepare(uint32_t stream_id, const struct rows *rows, CUstream *s
 
 static CUresult prepare_in_turn(uint32_t stream_id, const struct rows *rows, CUstream *stream)
 {
-    return rows_are_guests(rows) ? gate_enter(stream_id, stream) : CUDA_ERROR_INVALID_VALUE;
+    return rows_are_guests(rows) ? stream_pass_gate(stream_id, stream) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult handle_copy(struct call *call, const struct copy_request *request)
@@ -145,3 +136,6 @@ CUresult handle_download_bulk(struct call *call, const struct download_bulk_requ
     struct bytes data = {(const void *)request->slot, bytes_on_the_wire(source)};
     return status == CUDA_SUCCESS ? answer_when_done(call, stream, &data) : status;
 }
+
+ORDERINGS({MESSAGE_COPY, .places = places_one}, {MESSAGE_FILL, .places = places_one},
+          {MESSAGE_UPLOAD_SMALL, .places = places_by_size})

@@ -1,5 +1,6 @@
 #include "host/worker/cuda/memory/loans.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -8,11 +9,20 @@
 #include "channel/loan.h"
 #include "channel/range_lock.h"
 #include "generated/handlers.h"
+#include "host/worker/core/job.h"
 #include "host/worker/core/session.h"
+#include "host/worker/cuda/streams/backlog.h"
 
 /* By place. One without a size is empty. */
 static struct region units[MOST_LOANS];
 static uint64_t holds[MOST_LOANS];
+static bool is_returning[MOST_LOANS];
+
+struct loan_job {
+    struct job job;
+    unsigned place;
+    uint64_t start, size;
+};
 
 /* The number of the unit that the table has in this place now, or 0. */
 static unsigned look_up(unsigned place)
@@ -61,7 +71,7 @@ bool loans_hold(uint64_t address, uint64_t size)
 {
     struct places places = loan_places(&session.channel, session.arena, address, size);
     for (unsigned place = places.first; place < places.end; place++)
-        if (!units[place].size && !take(place))
+        if (is_returning[place] || (!units[place].size && !take(place)))
             return false;
     for (unsigned place = places.first; place < places.end; place++)
         holds[place]++;
@@ -75,20 +85,44 @@ void loans_let_go(uint64_t address, uint64_t size)
         holds[place]--;
 }
 
-CUresult handle_loan_return(struct call *call, const struct loan_return_request *request)
+static CUresult run_return(struct job *base)
 {
-    (void)call;
-    unsigned place = request->place;
-    /* Until there has been a context, the arena can still move. */
-    if (!(session.channel.flags & CHANNEL_LOANS) || !session.arena || !session.has_had_context ||
-        place >= MOST_LOANS || holds[place] || (!units[place].size && !take(place)))
-        return CUDA_ERROR_INVALID_VALUE;
-    struct region *unit = &units[place];
-    uint64_t start = loan_address(&session.channel, session.arena, place);
-    if (madvise((void *)start, unit->size, MADV_REMOVE) < 0)
-        memset((void *)start, 0, unit->size);
-    loan_unmap(start, unit->size);
+    const struct loan_job *job = (struct loan_job *)base;
+    if (madvise((void *)job->start, job->size, MADV_REMOVE) < 0)
+        memset((void *)job->start, 0, job->size);
+    return CUDA_SUCCESS;
+}
+
+static CUresult finish_return(struct job *base, CUresult status)
+{
+    const struct loan_job *job = (struct loan_job *)base;
+    struct region *unit = &units[job->place];
+    is_returning[job->place] = false;
+    if (status != CUDA_SUCCESS)
+        return status;
+    loan_unmap(job->start, unit->size);
     range_unlock(unit->fd, WORKER_LOCKS + unit->offset, unit->size);
     unit->size = 0;
     return CUDA_SUCCESS;
 }
+
+CUresult handle_loan_return(struct call *call, const struct loan_return_request *request)
+{
+    static const struct job_kind kind = {.run = run_return, .finish = finish_return};
+    unsigned place = request->place;
+    /* Until there has been a context, the arena can still move. */
+    if (!(session.channel.flags & CHANNEL_LOANS) || !session.arena || !session.has_had_context ||
+        place >= MOST_LOANS || holds[place] || is_returning[place] ||
+        (!units[place].size && !take(place)))
+        return CUDA_ERROR_INVALID_VALUE;
+    struct loan_job *job = malloc(sizeof *job);
+    if (!job)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    job->place = place;
+    job->start = loan_address(&session.channel, session.arena, place);
+    job->size = units[place].size;
+    is_returning[place] = true;
+    return job_start(&job->job, &kind, call);
+}
+
+ORDERINGS({MESSAGE_LOAN_RETURN, .standing = backlog_standing_beside_kernels})

@@ -8,11 +8,15 @@
 
 #include "base/range_map.h"
 
+/* More takes long enough to create, map, pin or free that it is done on another thread. */
+#define LARGEST_QUICK_SIZE (4 * MIB)
+
 struct area {
     struct range range;
     enum {
         AREA_BLOCK,
-        AREA_RESERVATION
+        AREA_RESERVATION,
+        AREA_BUSY, /* a block that is being made or released, which no command finds */
     } kind;
 };
 

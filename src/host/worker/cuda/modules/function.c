@@ -1,16 +1,15 @@
-#include "host/worker/cuda/modules/function.h"
-
+/* Kernels, and their launches. */
 #include <stdlib.h>
 
 #include "generated/handlers.h"
-#include "host/worker/accounting/gate.h"
-#include "host/worker/cuda/graphs/graph.h"
+#include "host/worker/cuda/modules/module.h"
+#include "host/worker/cuda/streams/backlog.h"
 
 #define SHARED_LIMIT CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 
 struct function {
     struct object object;
-    struct list link;  /* in its module */
+    struct module_member member;
     CUfunction driver; /* NULL once its module is gone */
     int shared_limit, highest_shared_limit;
     uint32_t parameter_count;
@@ -18,24 +17,29 @@ struct function {
     struct parameter parameters[];
 };
 
+struct function_lookup {
+    struct lookup lookup;
+    uint32_t id;
+    struct function *function;
+    struct module_function_reply reply;
+};
+
 static void destroy_function(struct object *object)
 {
-    list_remove(&((struct function *)object)->link);
+    list_remove(&((struct function *)object)->member.link);
     free(object);
 }
 
-void functions_destroy(struct module *module)
+static void end_with_module(struct module_member *member)
 {
-    for (struct list *link; (link = list_pop(&module->functions));) {
-        struct function *function = CONTAINER_OF(link, struct function, link);
-        function->driver = NULL;
-        handle_destroy(function->object.id);
-    }
+    struct function *function = CONTAINER_OF(member, struct function, member);
+    function->driver = NULL;
+    handle_destroy(function->object.id);
 }
 
 static CUresult describe(CUfunction driver, struct function **described)
 {
-    static struct parameter layout[MOST_PARAMETERS];
+    struct parameter layout[MOST_PARAMETERS];
     uint32_t count = 0, bytes = 0;
     size_t offset, size;
     CUresult status;
@@ -59,34 +63,62 @@ static CUresult describe(CUfunction driver, struct function **described)
     return CUDA_SUCCESS;
 }
 
-CUresult handle_module_function(struct call *call, const struct module_function_request *request,
-                                struct module_function_reply *reply)
+static CUresult run_lookup(struct job *job)
 {
-    struct module *module = handle_get(request->module);
-    const char *name = symbol_name(request->name);
+    struct function_lookup *found = (struct function_lookup *)job;
+    const char *name = found->lookup.name;
     CUfunction driver;
-    CUresult status =
-        name ? backend.cuModuleGetFunction(&driver, module->driver, name) : CUDA_ERROR_NOT_FOUND;
+    CUresult status = backend.cuModuleGetFunction(&driver, found->lookup.module->driver, name);
     if (status == CUDA_ERROR_NOT_FOUND || status_is_fatal(status))
         return status;
-    struct function *function = NULL;
     if (status == CUDA_SUCCESS)
-        status = describe(driver, &function);
+        status = describe(driver, &found->function);
     struct error complaint;
     bool complained = backend_take_complaint(&complaint);
-    if (!function)
-        return call_fail(call, status, "the host cannot load the kernel %.120s: %s", name,
+    if (status != CUDA_SUCCESS)
+        return call_fail(&job->call, status, "the host cannot load the kernel %.120s: %s", name,
                          complained ? complaint.text : backend_error_name(status));
+    for (size_t i = 0; i < COUNT_OF(found->reply.attributes); i++)
+        backend.cuFuncGetAttribute(&found->reply.attributes[i], i, driver);
+    return CUDA_SUCCESS;
+}
 
-    for (size_t i = 0; i < COUNT_OF(reply->attributes); i++)
-        backend.cuFuncGetAttribute(&reply->attributes[i], i, driver);
+static CUresult adopt(struct function_lookup *found)
+{
+    struct call *call = &found->lookup.job.call;
+    struct function *function = found->function;
+    struct module_function_reply *reply = &found->reply;
     function->shared_limit = function->highest_shared_limit = reply->attributes[SHARED_LIMIT];
     reply->parameters =
         (struct bytes){function->parameters, function->parameter_count * sizeof(struct parameter)};
-    list_append(&module->functions, &function->link);
-    handle_bind(&function->object, (struct object){HANDLE_FUNCTION, request->function,
-                                                   call->context, destroy_function});
-    return CUDA_SUCCESS;
+    encode_module_function_reply(call_begin_reply(call), reply);
+    function->member.destroy = end_with_module;
+    list_append(&found->lookup.module->members, &function->member.link);
+    return handle_bind_late(&function->object, (struct object){HANDLE_FUNCTION, found->id,
+                                                               call->context, destroy_function});
+}
+
+static CUresult finish_lookup(struct job *job, CUresult status)
+{
+    struct function_lookup *found = (struct function_lookup *)job;
+    if (status == CUDA_SUCCESS)
+        status = adopt(found);
+    /* The function, into which the reply points, would not outlast this. */
+    if (found->lookup.hold->is_unbound)
+        status = CUDA_ERROR_INVALID_HANDLE;
+    lookup_end(&found->lookup);
+    return status;
+}
+
+CUresult handle_module_function(struct call *call, const struct module_function_request *request,
+                                struct module_function_reply *reply)
+{
+    (void)reply;
+    static const struct job_kind kind = {.run = run_lookup, .finish = finish_lookup};
+    struct function_lookup *found = calloc(1, sizeof *found);
+    if (found)
+        found->id = request->function;
+    return lookup_start((struct lookup *)found, &kind, call, request->module, request->name);
 }
 
 static CUfunction function_driver(uint32_t id)
@@ -146,9 +178,9 @@ CUresult handle_launch(struct call *call, const struct launch_request *request)
     if (request->parameters.size != function->parameter_bytes)
         return CUDA_ERROR_INVALID_VALUE;
     CUstream stream;
-    CUresult status = gate_enter(request->stream, &stream);
-    if (status == CUDA_SUCCESS && call->context->captures)
-        status = graph_charge_work(handle_get(request->stream), function->parameter_bytes);
+    CUresult status = stream_pass_gate(request->stream, &stream);
+    if (status == CUDA_SUCCESS)
+        status = stream_charge_capture(handle_get(request->stream), function->parameter_bytes);
     if (status != CUDA_SUCCESS)
         return status;
 
@@ -161,3 +193,6 @@ CUresult handle_launch(struct call *call, const struct launch_request *request)
     backend.cuFuncSetAttribute(function->driver, SHARED_LIMIT, function->shared_limit);
     return status;
 }
+
+ORDERINGS({MESSAGE_LAUNCH, .continues_batch = true, .places = places_by_size},
+          {MESSAGE_MODULE_FUNCTION, .standing = backlog_standing_beside_kernels})

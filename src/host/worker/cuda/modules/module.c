@@ -5,15 +5,10 @@
 #include "base/buffer.h"
 #include "generated/handlers.h"
 #include "host/worker/accounting/overhead.h"
-#include "host/worker/core/job.h"
-#include "host/worker/cuda/modules/function.h"
+#include "host/worker/core/release.h"
 #include "host/worker/cuda/modules/image.h"
 #include "host/worker/cuda/modules/module_cache.h"
-
-struct global {
-    struct range range;
-    struct list link;
-};
+#include "host/worker/cuda/streams/backlog.h"
 
 /* An image, from its first piece until it is loaded. */
 struct arrival {
@@ -30,11 +25,17 @@ struct load {
     struct arrival arrival;
     uint64_t weight;
     uint32_t tuning[TUNING_OPTION_COUNT];
-    CUmodule driver;
+    struct module *module;
+};
+
+struct recall {
+    struct job job;
+    struct arrival arrival;
+    struct module_recall_reply reply;
 };
 
 static struct arrival arriving;
-static struct range_map globals;
+static bool is_recalling;
 
 static void discard(struct arrival *arrival)
 {
@@ -66,16 +67,40 @@ CUresult handle_module_append(struct call *call, const struct module_append_requ
                                                                         : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+static CUresult run_recall(struct job *job)
+{
+    struct recall *recall = (struct recall *)job;
+    recall->reply.outcome = module_cache_read(recall->arrival.digest, &recall->arrival.image);
+    return CUDA_SUCCESS;
+}
+
+static CUresult finish_recall(struct job *job, CUresult status)
+{
+    const struct recall *recall = (struct recall *)job;
+    is_recalling = false;
+    discard(&arriving);
+    arriving = recall->arrival;
+    charge_arriving(arriving.image.size);
+    arriving.is_wanted = recall->reply.outcome == RECALL_MISS;
+    encode_module_recall_reply(call_begin_reply(&job->call), &recall->reply);
+    return status;
+}
+
 CUresult handle_module_recall(struct call *call, const struct module_recall_request *request,
                               struct module_recall_reply *reply)
 {
-    (void)call;
+    (void)reply;
+    static const struct job_kind kind = {.run = run_recall, .finish = finish_recall};
+    /* An image is charged only once its size is known. */
+    if (is_recalling)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    struct recall *recall = calloc(1, sizeof *recall);
+    if (!recall)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     discard(&arriving);
-    reply->outcome = module_cache_read(request->digest, &arriving.image);
-    charge_arriving(arriving.image.size);
-    arriving.is_wanted = reply->outcome == RECALL_MISS;
-    memcpy(arriving.digest, request->digest, DIGEST_SIZE);
-    return CUDA_SUCCESS;
+    memcpy(recall->arrival.digest, request->digest, DIGEST_SIZE);
+    is_recalling = true;
+    return job_start(&recall->job, &kind, call);
 }
 
 static const char *remedy(CUresult status)
@@ -85,7 +110,7 @@ static const char *remedy(CUresult status)
                : "";
 }
 
-static CUresult run_load(struct job *job)
+static CUresult load_image(struct job *job)
 {
     struct load *load = (struct load *)job;
     const struct buffer *image = &load->arrival.image;
@@ -103,7 +128,7 @@ static CUresult run_load(struct job *job)
         values[count] = (void *)(uintptr_t)load->tuning[i];
         count += load->tuning[i] != 0;
     }
-    status = backend.cuModuleLoadDataEx(&load->driver, image->data, count, options, values);
+    status = backend.cuModuleLoadDataEx(&load->module->driver, image->data, count, options, values);
     if (status == CUDA_SUCCESS && load->arrival.is_wanted)
         module_cache_write(load->arrival.digest, image->data, image->size - 1);
     if (status == CUDA_SUCCESS)
@@ -112,48 +137,52 @@ static CUresult run_load(struct job *job)
                      backend_error_name(status), *log ? ": " : "", log, remedy(status));
 }
 
+static CUresult run_load(struct job *job)
+{
+    const struct load *load = (struct load *)job;
+    CUdevice device = job->call.context->device;
+    CUresult status = load_image(job);
+    if (status != CUDA_SUCCESS)
+        return status;
+    status = overhead_admit(&job->call, device, load->arrival.image.size);
+    if (status != CUDA_SUCCESS) {
+        backend.cuModuleUnload(load->module->driver);
+        overhead_withdraw(device, 0);
+    }
+    return status;
+}
+
+static void unload(void *released)
+{
+    struct module *module = released;
+    backend.cuModuleUnload(module->driver);
+    overhead_withdraw(module->device, module->image.size);
+    charge_force(&module->image, 0);
+}
+
 static void destroy_module(struct object *object)
 {
     struct module *module = (struct module *)object;
-    functions_destroy(module);
-    for (struct list *link; (link = list_pop(&module->globals));) {
-        struct global *global = CONTAINER_OF(link, struct global, link);
-        range_map_remove(&globals, &global->range);
-        free(global);
-    }
-    backend.cuModuleUnload(module->driver);
-    overhead_withdraw(object->context->device, module->image.size);
-    charge_force(&module->image, 0);
-    free(module);
-}
-
-static CUresult adopt(struct load *load, uint64_t image_size)
-{
-    struct call *call = &load->job.call;
-    /* Other commands have run meanwhile, and may have taken the id. */
-    struct module *module = handle_prepare(load->id) ? calloc(1, sizeof *module) : NULL;
-    CUresult status =
-        module ? overhead_admit(call, call->context->device, image_size) : CUDA_ERROR_OUT_OF_MEMORY;
-    if (status != CUDA_SUCCESS) {
-        free(module);
-        backend.cuModuleUnload(load->driver);
-        overhead_withdraw(call->context->device, 0);
-        return status;
-    }
-    module->driver = load->driver;
-    charge_force(&module->image, image_size);
-    list_init(&module->functions);
-    list_init(&module->globals);
-    handle_bind(&module->object,
-                (struct object){HANDLE_MODULE, load->id, call->context, destroy_module});
-    return CUDA_SUCCESS;
+    for (struct module_member *member;
+         (member = (struct module_member *)list_pop(&module->members));)
+        member->destroy(member);
+    release_later(object->context, unload, free, module);
 }
 
 static CUresult finish_load(struct job *job, CUresult status)
 {
     struct load *load = (struct load *)job;
-    if (status == CUDA_SUCCESS)
-        status = adopt(load, load->arrival.image.size);
+    struct module *module = load->module;
+    struct context *context = job->call.context;
+    if (status == CUDA_SUCCESS) {
+        module->device = context->device;
+        charge_force(&module->image, load->arrival.image.size);
+        list_init(&module->members);
+        status = handle_bind_late(
+            &module->object, (struct object){HANDLE_MODULE, load->id, context, destroy_module});
+    } else {
+        free(module);
+    }
     discard(&load->arrival);
     image_retire(load->weight);
     return status;
@@ -173,7 +202,8 @@ static CUresult start_load(struct call *call, const struct module_load_request *
     struct load *load = status == CUDA_SUCCESS && buffer_append(&arrival->image, "", 1)
                             ? malloc(sizeof *load)
                             : NULL;
-    if (!load) {
+    if (!load || !(load->module = calloc(1, sizeof *load->module))) {
+        free(load);
         image_retire(weight);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -202,40 +232,25 @@ CUresult handle_module_unload(struct call *call, const struct module_unload_requ
     return CUDA_SUCCESS;
 }
 
-const char *symbol_name(struct bytes name)
+CUresult lookup_start(struct lookup *lookup, const struct job_kind *kind, struct call *call,
+                      uint32_t module, struct bytes name)
 {
-    static char text[LONGEST_SYMBOL + 1];
-    if (name.size > LONGEST_SYMBOL)
-        return NULL;
-    memcpy(text, name.data, name.size);
-    text[name.size] = '\0';
-    return text;
+    bool can_exist = name.size <= LONGEST_SYMBOL;
+    char *text = lookup && can_exist ? strndup(name.data, name.size) : NULL;
+    if (!text || !(lookup->hold = handle_hold(module))) {
+        free(text);
+        free(lookup);
+        return can_exist ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_NOT_FOUND;
+    }
+    lookup->module = handle_get(module);
+    lookup->name = text;
+    return job_start(&lookup->job, kind, call);
 }
 
-CUresult handle_module_global(struct call *call, const struct module_global_request *request,
-                              struct module_global_reply *reply)
+void lookup_end(struct lookup *lookup)
 {
-    (void)call;
-    struct module *module = handle_get(request->module);
-    const char *name = symbol_name(request->name);
-    CUdeviceptr address = 0;
-    CUresult status =
-        name ? backend.cuModuleGetGlobal_v2(&address, &reply->size, module->driver, name)
-             : CUDA_ERROR_NOT_FOUND;
-    reply->address = address;
-    if (status != CUDA_SUCCESS || !reply->size || range_map_overlap(&globals, address, reply->size))
-        return status;
-    struct global *global = malloc(sizeof *global);
-    if (!global)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    global->range = (struct range){.start = address, .size = reply->size};
-    range_map_insert(&globals, &global->range);
-    list_append(&module->globals, &global->link);
-    return CUDA_SUCCESS;
+    free(lookup->name);
+    hold_release(lookup->hold);
 }
 
-bool module_globals_contain(uint64_t address, uint64_t size)
-{
-    const struct range *range = range_map_next(&globals, address);
-    return range && range_within(address, size, range->start, range->size);
-}
+ORDERINGS({MESSAGE_MODULE_UNLOAD, .standing = backlog_standing_beside_kernels})

@@ -1,19 +1,35 @@
 /* Loaded modules. A module owns its functions and the record of its variables. */
 #pragma once
 
+#include "host/worker/accounting/quota.h"
 #include "host/worker/core/context.h"
-#include "host/worker/core/dispatch.h"
+#include "host/worker/core/job.h"
+
+/* Embedded in what goes with a module. */
+struct module_member {
+    struct list link;
+    void (*destroy)(struct module_member *member);
+};
 
 struct module {
     struct object object;
     CUmodule driver;
+    CUdevice device;
     struct charge image; /* the driver may keep a copy, to load kernels lazily */
-    struct list functions;
-    struct list globals;
+    struct list members;
 };
 
-/* The driver places variables outside the window, so those that the guest asked for are noted. */
-bool module_globals_contain(uint64_t address, uint64_t size);
+/* The start of a job that finds a symbol, for which the driver may have to load or compile code. */
+struct lookup {
+    struct job job;
+    struct hold *hold;
+    struct module *module;
+    char *name;
+};
 
-/* A NUL-terminated copy of a symbol's name, valid until the next call. NULL if it is too long. */
-const char *symbol_name(struct bytes name);
+/* Takes over the lookup, which is from malloc or NULL. The kind's finish calls lookup_end. */
+CUresult lookup_start(struct lookup *lookup, const struct job_kind *kind, struct call *call,
+                      uint32_t module, struct bytes name);
+
+/* If the module was unloaded meanwhile, it now goes, with any member that it has been given. */
+void lookup_end(struct lookup *lookup);

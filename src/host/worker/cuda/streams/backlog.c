@@ -3,12 +3,9 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
-#include "host/worker/accounting/gate.h"
-#include "host/worker/accounting/meter.h"
 #include "host/worker/core/outbox.h"
 #include "host/worker/core/session.h"
 #include "host/worker/core/tenant.h"
-#include "host/worker/cuda/streams/event.h"
 #include "protocol/terms.h"
 
 /*
@@ -40,8 +37,8 @@ static struct list other_streams = {&other_streams, &other_streams};
 /* Blocking calls that wait for held work, and are in no stream themselves. */
 static struct list syncs = {&syncs, &syncs};
 
-/* A guest asks for a status straight after the call. These are compared, and never followed. */
-static const struct stream *latest_library_stream, *awaiting_status;
+/* Where the command that is pressing waits for a change. */
+static const struct gate_queue *awaited;
 
 static uint64_t last_number, size;
 static struct charge charge = {.kind = CHARGE_HELD};
@@ -62,17 +59,12 @@ static struct held *first_in(const struct stream *stream)
     return (struct held *)stream->held.next;
 }
 
-static bool is_legacy(const struct stream *stream)
-{
-    return stream->own == CU_STREAM_LEGACY;
-}
-
 /* A device's contexts share its legacy stream. */
 static bool any_before(const struct list *streams, CUdevice device, uint64_t number, bool all)
 {
     for (struct list *link = streams->next; link != streams; link = link->next) {
         const struct stream *stream = stream_at(link);
-        if ((all || stream->is_blocking || is_legacy(stream)) &&
+        if ((all || stream->is_blocking || stream_is_legacy(stream)) &&
             stream->object.context->device == device && first_in(stream)->number < number)
             return true;
     }
@@ -83,10 +75,10 @@ static bool any_before(const struct list *streams, CUdevice device, uint64_t num
 static bool follows_implicitly(const struct stream *stream, uint64_t number)
 {
     CUdevice device = stream->object.context->device;
-    if (!stream->is_blocking && !is_legacy(stream))
+    if (!stream->is_blocking && !stream_is_legacy(stream))
         return false;
     return any_before(&legacy_streams, device, number, false) ||
-           (is_legacy(stream) && any_before(&other_streams, device, number, false));
+           (stream_is_legacy(stream) && any_before(&other_streams, device, number, false));
 }
 
 static bool context_has_earlier(const struct context *context, uint64_t number)
@@ -101,28 +93,9 @@ static bool context_has_earlier(const struct context *context, uint64_t number)
     return false;
 }
 
-static bool is_library_call(uint16_t number)
-{
-    return number == MESSAGE_LIBRARY_CALL || number == MESSAGE_LIBRARY_CALL_IN_ORDER;
-}
-
-/* Its object is the first that is no stream. Later commands that name it may have to follow. */
-static bool changes_object(uint16_t number)
-{
-    return number == MESSAGE_EVENT_RECORD || number == MESSAGE_EXECUTABLE_LAUNCH ||
-           is_library_call(number);
-}
-
-/* CUDA runs an executable's launches in order, whatever their streams. */
-static bool follows_object(uint16_t number)
-{
-    return number == MESSAGE_STREAM_WAIT_EVENT || number == MESSAGE_EVENT_SYNCHRONIZE ||
-           number == MESSAGE_EXECUTABLE_LAUNCH || number == MESSAGE_LIBRARY_CALL_IN_ORDER;
-}
-
 static struct hold *object_of(const struct held *held)
 {
-    return held->holds[held->message.stream ? 1 : 0];
+    return held->holds[stream_of(&held->message) ? 1 : 0];
 }
 
 static bool object_is_ready(const struct held *held)
@@ -130,7 +103,12 @@ static bool object_is_ready(const struct held *held)
     return !held->follows || object_of(held)->last_served >= held->follows;
 }
 
-static bool is_changing(uint32_t id)
+bool backlog_has_work_of(const struct context *context)
+{
+    return context_has_earlier(context, UINT64_MAX);
+}
+
+bool backlog_changes(uint32_t id)
 {
     const struct hold *hold = handle_held(id);
     return hold && hold->last_served < hold->last_change;
@@ -149,8 +127,8 @@ static bool could_strand_a_kernel(void)
         const struct list *streams = i ? &other_streams : &legacy_streams;
         for (struct list *link = streams->next; link != streams; link = link->next) {
             const struct stream *stream = stream_at(link);
-            struct meter *meter = stream->object.context->meter;
-            struct meter_snapshot snapshot = meter_take_snapshot(meter, stream->lane);
+            struct meter *meter = stream->gate.meter;
+            struct meter_snapshot snapshot = meter_take_snapshot(meter, stream->gate.lane);
             if (snapshot.has_company && !snapshot.is_stalled && is_next(stream) &&
                 meter_take_snapshot(meter, NULL).front)
                 return true;
@@ -159,69 +137,38 @@ static bool could_strand_a_kernel(void)
     return false;
 }
 
-static enum standing standing_in_stream(const struct message *message)
+enum standing backlog_usual_standing(const struct message *message)
 {
-    uint16_t number = message->number;
-    struct stream *stream = handle_get(message->handles[0]);
-    if (number == MESSAGE_EVENT_RECORD && handle_held(message->handles[1]))
-        event_renew(message->handles[1]);
-    if (number == MESSAGE_STREAM_DESTROY ||
-        (number == MESSAGE_STREAM_AWAIT_ROOM && list_empty(&stream->held)))
-        return STANDING_FREE;
-    if (number == MESSAGE_CAPTURE_BEGIN ||
-        (number == MESSAGE_STREAM_WAIT_EVENT && event_is_captured(message->handles[1]))) {
-        gate_end_batch();
-        stream_stand_in(stream);
-        return STANDING_FREE;
-    }
-    if (stream->stand_in || number == MESSAGE_CAPTURE_END ||
+    const struct stream *stream = stream_of(message);
+    if (!stream || stream->stand_in ||
         (context_enter(stream->object.context) == CUDA_SUCCESS && stream_is_capturing(stream)))
-        return number == MESSAGE_LIBRARY_CALL_IN_ORDER && is_changing(message->handles[1])
-                   ? STANDING_PRESSING
-                   : STANDING_FREE;
-    if (list_empty(&stream->held) && !follows_implicitly(stream, UINT64_MAX) &&
-        !(follows_object(number) && is_changing(message->handles[1])))
         return STANDING_FREE;
-    if (number == MESSAGE_STREAM_QUERY)
-        return list_empty(&stream->held) && !is_legacy(stream) ? STANDING_FREE : STANDING_NOT_READY;
-    return number == MESSAGE_STREAM_BARRIER ? STANDING_PRESSING : STANDING_BEHIND;
+    bool is_behind = !list_empty(&stream->held) || follows_implicitly(stream, UINT64_MAX) ||
+                     (ordering_of(message)->follows_object && backlog_changes(message->handles[1]));
+    return is_behind ? STANDING_BEHIND : STANDING_FREE;
+}
+
+enum standing backlog_standing_beside_kernels(const struct message *message)
+{
+    (void)message;
+    return could_strand_a_kernel() ? STANDING_PRESSING : STANDING_FREE;
+}
+
+enum standing backlog_standing_after_change(const struct message *message)
+{
+    if (!backlog_changes(message->handles[0]))
+        return STANDING_FREE;
+    awaited = &((const struct stream *)handle_held(message->handles[0])->changed_in)->gate;
+    return STANDING_PRESSING;
 }
 
 enum standing backlog_standing(const struct message *message)
 {
-    awaiting_status = message->number == MESSAGE_LIBRARY_STATUS ? latest_library_stream : NULL;
-    if (message->stream)
-        return standing_in_stream(message);
+    const struct ordering *ordering = ordering_of(message);
+    awaited = NULL;
     if (!message->is_sound)
         return STANDING_FREE;
-    const uint32_t *ids = message->handles;
-    switch (message->number) {
-    case MESSAGE_EVENT_SYNCHRONIZE:
-        return is_changing(ids[0]) ? STANDING_BEHIND : STANDING_FREE;
-    case MESSAGE_CONTEXT_SYNCHRONIZE:
-        return context_has_earlier(handle_get(ids[0]), UINT64_MAX) ? STANDING_BEHIND
-                                                                   : STANDING_FREE;
-    case MESSAGE_EVENT_QUERY:
-        return is_changing(ids[0]) ? STANDING_NOT_READY : STANDING_FREE;
-    case MESSAGE_EVENT_ELAPSED:
-        return is_changing(ids[0]) || is_changing(ids[1]) ? STANDING_NOT_READY : STANDING_FREE;
-    case MESSAGE_LIBRARY_STATUS:
-        return is_changing(ids[0]) ? STANDING_PRESSING : STANDING_FREE;
-    case MESSAGE_CONTEXT_CLOSE:
-        return handles_are_held(handle_get(ids[0])) ? STANDING_PRESSING : STANDING_FREE;
-    case MESSAGE_LIBRARY_DESTROY:
-        return is_changing(ids[0]) ? STANDING_PRESSING : STANDING_FREE;
-    case MESSAGE_MODULE_FUNCTION:
-    case MESSAGE_MODULE_GLOBAL:
-    case MESSAGE_MODULE_UNLOAD:
-    case MESSAGE_MEMORY_UNPIN:
-    case MESSAGE_LOAN_RETURN:
-    case MESSAGE_ADDRESS_FREE:
-    case MESSAGE_CONTEXT_SET_LIMIT:
-        return could_strand_a_kernel() ? STANDING_PRESSING : STANDING_FREE;
-    default:
-        return STANDING_FREE;
-    }
+    return ordering->standing ? ordering->standing(message) : backlog_usual_standing(message);
 }
 
 static uint64_t amount_due(void)
@@ -264,7 +211,8 @@ static uint64_t size_of(const struct held *held)
 static void add_to_stream(struct stream *stream, struct held *held)
 {
     if (list_empty(&stream->held))
-        list_append(is_legacy(stream) ? &legacy_streams : &other_streams, &stream->held_link);
+        list_append(stream_is_legacy(stream) ? &legacy_streams : &other_streams,
+                    &stream->held_link);
     list_append(&stream->held, &held->link);
     uint64_t before = stream->held_size;
     stream->held_size += size_of(held);
@@ -281,8 +229,9 @@ static void add_to_stream(struct stream *stream, struct held *held)
 
 void backlog_add(const struct message *message)
 {
-    if (message->number == MESSAGE_EVENT_RECORD && event_is_awaited(message->handles[1]))
-        event_renew(message->handles[1]);
+    const struct ordering *ordering = ordering_of(message);
+    if (ordering->before_holding)
+        ordering->before_holding(message);
     struct held *held = malloc(sizeof *held + message->fields.size);
     if (!held)
         session_end("out of memory for the commands that wait");
@@ -292,19 +241,17 @@ void backlog_add(const struct message *message)
         if (!(held->holds[i] = handle_hold(message->handles[i])))
             session_end("out of memory for the commands that wait");
     struct hold *object = object_of(held);
-    if (object && follows_object(message->number))
+    if (object && ordering->follows_object)
         held->follows = object->last_change;
-    if (object && changes_object(message->number))
+    if (object && ordering->changes_object) {
         object->last_change = held->number;
-    if (message->number == MESSAGE_EVENT_RECORD)
-        event_forget_capture(message->handles[1]);
-    if (is_library_call(message->number))
-        latest_library_stream = message->stream;
+        object->changed_in = message->subject;
+    }
     size += size_of(held);
     charge_growth();
-    if (message->stream &&
-        !(message->number == MESSAGE_STREAM_SYNCHRONIZE && is_legacy(message->stream)))
-        add_to_stream(message->stream, held);
+    struct stream *stream = stream_of(message);
+    if (stream && !(ordering->only_waits && stream_is_legacy(stream)))
+        add_to_stream(stream, held);
     else
         list_append(&syncs, &held->link);
 }
@@ -325,7 +272,7 @@ static bool offer(struct held *held, bool (*try_to_serve)(const struct message *
 static void drop(struct held *held)
 {
     struct hold *object = object_of(held);
-    if (object && changes_object(held->message.number))
+    if (object && ordering_of(&held->message)->changes_object)
         object->last_served = max_u64(object->last_served, held->number);
     size -= size_of(held);
     for (size_t i = 0; i < MOST_LEADING_HANDLES && held->holds[i]; i++) {
@@ -374,7 +321,7 @@ static bool advance_streams(struct list *streams, bool (*try_to_serve)(const str
 static bool sync_may_go(const struct held *held)
 {
     const struct object *object = held->holds[0]->object;
-    if (object->type == HANDLE_EVENT)
+    if (ordering_of(&held->message)->follows_object)
         return object_is_ready(held);
     if (object->type == HANDLE_STREAM)
         return !follows_implicitly((const struct stream *)object, held->number);
@@ -404,7 +351,7 @@ static bool advance_syncs(bool (*try_to_serve)(const struct message *))
 bool backlog_advance(bool (*try_to_serve)(const struct message *message), bool is_pressed)
 {
     gate_end_batch();
-    gate_begin_review(is_pressed, is_pressed ? awaiting_status : NULL);
+    gate_begin_review(is_pressed, is_pressed ? awaited : NULL);
     streams_use_stand_ins(false);
     bool any = advance_streams(&legacy_streams, try_to_serve);
     any |= advance_streams(&other_streams, try_to_serve);
@@ -423,3 +370,10 @@ CUresult handle_stream_await_room(struct call *call,
     (void)call, (void)request;
     return CUDA_SUCCESS;
 }
+
+static enum standing standing_for_room(const struct message *message)
+{
+    return list_empty(&stream_of(message)->held) ? STANDING_FREE : backlog_usual_standing(message);
+}
+
+ORDERINGS({MESSAGE_STREAM_AWAIT_ROOM, .places = places_none, .standing = standing_for_room})

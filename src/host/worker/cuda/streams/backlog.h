@@ -4,19 +4,27 @@
  */
 #pragma once
 
-#include "host/worker/core/dispatch.h"
-
-enum standing {
-    STANDING_FREE,      /* nothing that is held comes before it */
-    STANDING_BEHIND,    /* it must be held */
-    STANDING_NOT_READY, /* a query, of work that is held */
-    STANDING_PRESSING,  /* it cannot be held, so no more is read until it is free */
-};
+#include "host/worker/cuda/streams/ordering.h"
+#include "host/worker/cuda/streams/stream.h"
 
 bool backlog_is_empty(void);
 
 /* For the latest command. It may be asked again. */
 enum standing backlog_standing(const struct message *message);
+
+/* For a command's own rule to build on (ordering.h). */
+enum standing backlog_usual_standing(const struct message *message);
+
+/* For a command in which the driver may wait for running kernels. */
+enum standing backlog_standing_beside_kernels(const struct message *message);
+
+/* For a command that needs the outcome of the last change to its object. */
+enum standing backlog_standing_after_change(const struct message *message);
+
+/* Whether a held command changes the object. */
+bool backlog_changes(uint32_t id);
+
+bool backlog_has_work_of(const struct context *context);
 
 /* Takes a copy of a command that is behind others, or that the gate has refused. */
 void backlog_add(const struct message *message);

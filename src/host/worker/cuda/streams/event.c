@@ -3,10 +3,9 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
-#include "host/worker/accounting/gate.h"
 #include "host/worker/core/job.h"
 #include "host/worker/core/session.h"
-#include "host/worker/cuda/streams/stream.h"
+#include "host/worker/cuda/streams/backlog.h"
 
 /* Of each kind that waits outside the guest's streams, and so takes no places in their queues. */
 enum {
@@ -30,24 +29,27 @@ struct wait {
     struct bytes data;
 };
 
-CUevent event_driver(uint32_t id)
+/* A context's. */
+struct waits {
+    struct list spare_events;
+    unsigned context_syncs, legacy_syncs;
+};
+
+static struct context_part part;
+
+static struct waits *waits_of(const struct context *context)
+{
+    return context_state(context, &part);
+}
+
+static CUevent event_driver(uint32_t id)
 {
     return ((const struct event *)handle_get(id))->driver;
 }
 
-bool event_is_captured(uint32_t id)
+static bool event_is_captured(uint32_t id)
 {
     return ((const struct event *)handle_get(id))->is_captured;
-}
-
-void event_forget_capture(uint32_t id)
-{
-    ((struct event *)handle_get(id))->is_captured = false;
-}
-
-bool event_is_awaited(uint32_t id)
-{
-    return ((const struct event *)handle_get(id))->holders > 1;
 }
 
 static CUresult create_event(struct context *context, unsigned flags, struct event **created)
@@ -79,29 +81,31 @@ static void release_event(struct object *object)
     if (--event->holders)
         return;
     if (object->type == HANDLE_NONE)
-        list_append(&object->context->spare_events, &event->spare);
+        list_append(&waits_of(object->context)->spare_events, &event->spare);
     else
         free_event(event);
 }
 
-void events_close(struct context *context)
+static void init_waits(void *state)
 {
-    for (struct list *link; (link = list_pop(&context->spare_events));)
+    list_init(&((struct waits *)state)->spare_events);
+}
+
+static void close_waits(struct context *context)
+{
+    for (struct list *link; (link = list_pop(&waits_of(context)->spare_events));)
         free_event(CONTAINER_OF(link, struct event, spare));
 }
 
-/* A driver does so when it is asked to wait, for however little, and never when it is queried. */
-void flush_kernel_output(const struct context *context)
-{
-    backend.cuEventSynchronize(context->unrecorded);
-}
+CONTEXT_PART(part, .size = sizeof(struct waits), .init = init_waits, .stage = CLOSING_HOLDERS,
+             .close = close_waits)
 
 /* The guest answers later syncs of finished work by itself, so a query stands in for them. */
 static CUresult query(const struct event *event)
 {
     CUresult status = backend.cuEventQuery(event->driver);
     if (status == CUDA_SUCCESS)
-        flush_kernel_output(event->object.context);
+        streams_flush_output(event->object.context);
     return status;
 }
 
@@ -152,14 +156,14 @@ static CUresult start_wait(struct call *call, struct event *event, const struct 
 
 CUresult answer_when_done(struct call *call, CUstream stream, const struct bytes *data)
 {
-    struct context *context = call->context;
-    unsigned *count = stream == context->collector      ? &context->context_syncs
-                      : stream == context->legacy_proxy ? &context->legacy_syncs
-                                                        : NULL;
+    const struct stream_set *set = streams_of(call->context);
+    struct waits *waits = waits_of(call->context);
+    bool is_wide = stream == set->collector || stream == set->legacy_proxy;
+    unsigned *count = stream == set->collector ? &waits->context_syncs : &waits->legacy_syncs;
     /* A host function may keep them all waiting, and the driver would then block the dispatcher. */
-    if (count && *count >= MOST_WIDE_SYNCS && context->has_host_functions)
+    if (is_wide && *count >= MOST_WIDE_SYNCS && set->has_host_functions)
         return STATUS_MUST_WAIT;
-    struct list *spare = list_pop(&call->context->spare_events);
+    struct list *spare = list_pop(&waits->spare_events);
     struct event *event = spare ? CONTAINER_OF(spare, struct event, spare) : NULL;
     CUresult status =
         event ? CUDA_SUCCESS : create_event(call->context, CU_EVENT_DISABLE_TIMING, &event);
@@ -167,9 +171,9 @@ CUresult answer_when_done(struct call *call, CUstream stream, const struct bytes
         return status;
     status = backend.cuEventRecord(event->driver, stream);
     if (status == CUDA_SUCCESS)
-        status = start_wait(call, event, data, count);
+        status = start_wait(call, event, data, is_wide ? count : NULL);
     if (status != CUDA_SUCCESS)
-        list_append(&call->context->spare_events, &event->spare);
+        list_append(&waits->spare_events, &event->spare);
     return status;
 }
 
@@ -187,7 +191,8 @@ static CUresult bind_event(struct context *context, uint32_t id, unsigned flags)
     return CUDA_SUCCESS;
 }
 
-void event_renew(uint32_t id)
+/* Gives the id a new event, so that what waits for the last record does not meet the next. */
+static void renew(uint32_t id)
 {
     const struct event *event = handle_get(id);
     CUresult status = context_enter(event->object.context);
@@ -245,3 +250,76 @@ CUresult handle_event_elapsed(struct call *call, const struct event_elapsed_requ
     return backend.cuEventElapsedTime(&reply->milliseconds, event_driver(request->start),
                                       event_driver(request->end));
 }
+
+CUresult handle_stream_wait_event(struct call *call,
+                                  const struct stream_wait_event_request *request)
+{
+    /* A graph uses its own context's mirrors, and must not outlive another's. */
+    if (event_is_captured(request->event) && !handle_belongs_to(request->event, call->context))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    /* The wait may draw this stream into a capture. */
+    CUresult status =
+        streams_of(call->context)->captures ? streams_collect(call->context) : CUDA_SUCCESS;
+    CUstream driver;
+    if (status == CUDA_SUCCESS)
+        status = stream_for_work(request->stream, &driver);
+    if (status != CUDA_SUCCESS)
+        return status;
+    const struct event *event = handle_get(request->event);
+    status = backend.cuStreamWaitEvent(driver, event->driver, 0);
+    if (event->object.context->device != call->context->device)
+        stream_note_wait(handle_get(request->stream));
+    return status;
+}
+
+static enum standing standing_of_record(const struct message *message)
+{
+    if (handle_held(message->handles[1]))
+        renew(message->handles[1]);
+    return backlog_usual_standing(message);
+}
+
+static void before_holding_record(const struct message *message)
+{
+    uint32_t id = message->handles[1];
+    if (((const struct event *)handle_get(id))->holders > 1)
+        renew(id);
+    ((struct event *)handle_get(id))->is_captured = false;
+}
+
+static unsigned places_of_wait(const struct message *message)
+{
+    return !event_is_captured(message->handles[1]);
+}
+
+/* A wait for a captured event draws its stream into the capture. */
+static enum standing standing_of_wait(const struct message *message)
+{
+    if (!event_is_captured(message->handles[1]))
+        return backlog_usual_standing(message);
+    stream_stand_in(stream_of(message));
+    return STANDING_FREE;
+}
+
+static enum standing standing_of_sync(const struct message *message)
+{
+    return backlog_changes(message->handles[0]) ? STANDING_BEHIND : STANDING_FREE;
+}
+
+static enum standing standing_of_query(const struct message *message)
+{
+    return backlog_changes(message->handles[0]) ? STANDING_NOT_READY : STANDING_FREE;
+}
+
+static enum standing standing_of_elapsed(const struct message *message)
+{
+    return backlog_changes(message->handles[1]) ? STANDING_NOT_READY : standing_of_query(message);
+}
+
+ORDERINGS({MESSAGE_EVENT_RECORD, .changes_object = true, .standing = standing_of_record,
+           .before_holding = before_holding_record},
+          {MESSAGE_STREAM_WAIT_EVENT, .follows_object = true, .places = places_of_wait,
+           .standing = standing_of_wait},
+          {MESSAGE_EVENT_SYNCHRONIZE, .follows_object = true, .standing = standing_of_sync},
+          {MESSAGE_EVENT_QUERY, .standing = standing_of_query},
+          {MESSAGE_EVENT_ELAPSED, .standing = standing_of_elapsed})

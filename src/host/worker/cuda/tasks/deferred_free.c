@@ -10,7 +10,7 @@
 
 static bool has_buffers_to_free(const struct context *context)
 {
-    return !list_empty(&context->spare_mirrors) || !list_empty(&context->spare_stagings);
+    return mirrors_have_spare(context) || stagings_have_spare(context);
 }
 
 static bool are_all_idle(void)
@@ -25,14 +25,13 @@ int deferred_free_try(void)
 {
     bool some_remain = false;
     FOR_EACH (struct context, context, &open_contexts) {
-        if (!list_empty(&context->retired_holds) && context_enter(context) == CUDA_SUCCESS)
-            task_holds_collect(context);
+        some_remain |= !task_holds_collect(context);
         if (has_buffers_to_free(context) && are_all_idle() &&
             context_enter(context) == CUDA_SUCCESS) {
             mirrors_free_spare(context);
             stagings_free_spare(context);
         }
-        some_remain |= has_buffers_to_free(context) || !list_empty(&context->retired_holds);
+        some_remain |= has_buffers_to_free(context);
     }
     if (!some_remain)
         return -1;

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "host/worker/core/dispatch.h"
-
 struct node {
     CUgraphNode driver;
     bool waits;
@@ -173,9 +171,9 @@ static CUresult add_flags(struct graph_flags *flags, struct call *call, struct o
     CUresult status = mirror_take(call, &(struct transfer){.size = size}, &flags->mirror);
     if (status != CUDA_SUCCESS)
         return status;
-    flags->words = memset(flags->mirror->buffer.memory, 0, size);
-    flags->count = outline->runs;
-    struct editor editor = {flags->graph, call->context->driver, flags->words};
+    flags->running.words = memset(flags->mirror->buffer.memory, 0, size);
+    flags->running.count = outline->runs;
+    struct editor editor = {flags->graph, call->context->driver, flags->running.words};
     status = add_lowerings(outline, &editor);
     for (size_t i = 0; i < outline->count && status == CUDA_SUCCESS; i++)
         if (!outline->nodes[i].has_previous)

@@ -5,25 +5,16 @@
  */
 #pragma once
 
+#include "host/worker/accounting/lane.h"
 #include "host/worker/cuda/tasks/mirror.h"
 
 struct graph_flags {
     CUgraph graph; /* the copy, or NULL if no node waits */
     struct mirror *mirror;
-    const _Atomic uint32_t *words;
-    size_t count;
+    struct running_flags running;
 };
 
 CUresult graph_flags_open(struct graph_flags *flags, struct call *call, CUgraph original);
 
 /* Once no launch of it can run. */
 void graph_flags_close(struct graph_flags *flags, struct context *context);
-
-/* From any thread. */
-static inline bool graph_flags_any_raised(const struct graph_flags *flags)
-{
-    for (size_t i = 0; i < flags->count; i++)
-        if (flags->words[i])
-            return true;
-    return false;
-}

@@ -4,15 +4,14 @@
 
 #include "base/buffer.h"
 #include "generated/messages.h"
-#include "host/worker/accounting/meter.h"
 #include "host/worker/core/outbox.h"
-#include "host/worker/cuda/graphs/graph.h"
 #include "host/worker/cuda/tasks/graph_flags.h"
 
 struct task_set {
     struct list link; /* in the context's open ones, until its capture ends */
     struct context *context;
-    struct buffer tasks; /* of struct captured_task * */
+    const struct stream *origin; /* compared, and never followed */
+    struct buffer tasks;         /* of struct captured_task * */
     uint64_t holders;
 };
 
@@ -24,16 +23,36 @@ struct task_hold {
     struct graph_flags flags;
 };
 
+/* A context's. */
+struct captured_tasks {
+    struct range_map by_id;
+    struct list open_sets, retired_holds;
+};
+
+static struct context_part part;
+
+static struct captured_tasks *tasks_of(const struct context *context)
+{
+    return context_state(context, &part);
+}
+
+static struct task_set *set_begun_by(const struct stream *origin)
+{
+    FOR_EACH (struct task_set, set, &tasks_of(origin->object.context)->open_sets)
+        if (set->origin == origin)
+            return set;
+    return NULL;
+}
+
 CUresult task_set_begin(struct stream *origin)
 {
-    if (origin->captured_tasks)
+    if (set_begun_by(origin))
         return CUDA_SUCCESS;
     struct task_set *set = malloc(sizeof *set);
     if (!set)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *set = (struct task_set){.context = origin->object.context, .holders = 1};
-    list_append(&set->context->open_task_sets, &set->link);
-    origin->captured_tasks = set;
+    *set = (struct task_set){.context = origin->object.context, .origin = origin, .holders = 1};
+    list_append(&tasks_of(set->context)->open_sets, &set->link);
     return CUDA_SUCCESS;
 }
 
@@ -48,7 +67,7 @@ static void release_task(struct context *context, struct captured_task *task)
     outbox_send(&writer);
     if (task->mirror)
         mirror_give_back(context, task->mirror);
-    range_map_remove(&context->captured_tasks, &task->id);
+    range_map_remove(&tasks_of(context)->by_id, &task->id);
     free(task);
 }
 
@@ -62,8 +81,8 @@ static bool include(struct task_set *set, struct captured_task *task)
 /* A stream that was drawn in does not know its capture, so each that is open answers for it. */
 static bool include_in_all(const struct stream *stream, struct captured_task *task)
 {
-    FOR_EACH (struct task_set, set, &stream->object.context->open_task_sets)
-        if (graph_charge_work(stream, sizeof task) != CUDA_SUCCESS || !include(set, task))
+    FOR_EACH (struct task_set, set, &tasks_of(stream->object.context)->open_sets)
+        if (stream_charge_capture(stream, sizeof task) != CUDA_SUCCESS || !include(set, task))
             return false;
     return task->holders > 1;
 }
@@ -71,18 +90,19 @@ static bool include_in_all(const struct stream *stream, struct captured_task *ta
 CUresult task_set_add(const struct stream *stream, uint32_t id, struct captured_task **added)
 {
     struct context *context = stream->object.context;
-    struct captured_task *task = (struct captured_task *)range_map_at(&context->captured_tasks, id);
+    struct captured_task *task =
+        (struct captured_task *)range_map_at(&tasks_of(context)->by_id, id);
     if (!task) {
         task = malloc(sizeof *task);
         if (!task)
             return CUDA_ERROR_OUT_OF_MEMORY;
         *task = (struct captured_task){.id = {.start = id, .size = 1}};
-        range_map_insert(&context->captured_tasks, &task->id);
+        range_map_insert(&tasks_of(context)->by_id, &task->id);
     }
     task->captures++;
     task->holders++;
-    bool included = stream->captured_tasks ? include(stream->captured_tasks, task)
-                                           : include_in_all(stream, task);
+    struct task_set *own = set_begun_by(stream);
+    bool included = own ? include(own, task) : include_in_all(stream, task);
     *added = task;
     release_task(context, task);
     return included ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
@@ -90,8 +110,7 @@ CUresult task_set_add(const struct stream *stream, uint32_t id, struct captured_
 
 struct task_set *task_set_end(struct stream *origin)
 {
-    struct task_set *set = origin->captured_tasks;
-    origin->captured_tasks = NULL;
+    struct task_set *set = set_begun_by(origin);
     if (!set)
         return NULL;
     list_remove(&set->link);
@@ -142,7 +161,7 @@ CUgraph task_hold_graph(const struct task_hold *hold, CUgraph graph)
 CUresult task_hold_launch(struct task_hold *hold, CUgraphExec executable, CUstream stream)
 {
     if (hold && hold->flags.graph) {
-        meter_note_batch(hold->set->context->meter, &hold->flags);
+        meter_note_batch(streams_of(hold->set->context)->meter, &hold->flags.running);
         transfers_expect_graph();
     }
     CUresult status = backend.cuGraphLaunch(executable, stream);
@@ -153,7 +172,7 @@ CUresult task_hold_launch(struct task_hold *hold, CUgraphExec executable, CUstre
 
 static void free_hold(struct task_hold *hold)
 {
-    meter_forget_flags(hold->set->context->meter, &hold->flags);
+    meter_forget_flags(streams_of(hold->set->context)->meter, &hold->flags.running);
     graph_flags_close(&hold->flags, hold->set->context);
     backend.cuEventDestroy_v2(hold->last_launch);
     task_set_release(hold->set);
@@ -170,12 +189,14 @@ void task_hold_retire(struct task_hold *hold)
     if (hold && has_ended(hold))
         free_hold(hold);
     else if (hold)
-        list_append(&hold->set->context->retired_holds, &hold->link);
+        list_append(&tasks_of(hold->set->context)->retired_holds, &hold->link);
 }
 
-void task_holds_collect(struct context *context)
+bool task_holds_collect(struct context *context)
 {
-    struct list *holds = &context->retired_holds;
+    struct list *holds = &tasks_of(context)->retired_holds;
+    if (!list_empty(holds) && context_enter(context) != CUDA_SUCCESS)
+        return false;
     for (struct list *link = holds->next, *next; link != holds; link = next) {
         next = link->next;
         if (has_ended((struct task_hold *)link)) {
@@ -183,13 +204,23 @@ void task_holds_collect(struct context *context)
             free_hold((struct task_hold *)link);
         }
     }
+    return list_empty(holds);
 }
 
-void task_sets_close(struct context *context)
+static void init_tasks(void *state)
 {
-    for (struct list *link; (link = list_pop(&context->retired_holds));)
-        free_hold((struct task_hold *)link);
-    for (struct list *link; (link = list_pop(&context->open_task_sets));)
-        task_set_release((struct task_set *)link);
-    mirrors_free_spare(context);
+    struct captured_tasks *tasks = state;
+    list_init(&tasks->open_sets);
+    list_init(&tasks->retired_holds);
 }
+
+static void close_tasks(struct context *context)
+{
+    for (struct list *link; (link = list_pop(&tasks_of(context)->retired_holds));)
+        free_hold((struct task_hold *)link);
+    for (struct list *link; (link = list_pop(&tasks_of(context)->open_sets));)
+        task_set_release((struct task_set *)link);
+}
+
+CONTEXT_PART(part, .size = sizeof(struct captured_tasks), .init = init_tasks,
+             .stage = CLOSING_HOLDERS, .close = close_tasks)

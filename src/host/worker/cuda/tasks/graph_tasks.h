@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/range_map.h"
 #include "host/worker/cuda/streams/stream.h"
 #include "host/worker/cuda/tasks/mirror.h"
 
@@ -41,8 +42,5 @@ CUresult task_hold_launch(struct task_hold *hold, CUgraphExec executable, CUstre
 /* It lasts until its last launch has ended. */
 void task_hold_retire(struct task_hold *hold);
 
-/* Releases the retired holds whose launches have ended. */
-void task_holds_collect(struct context *context);
-
-/* Once the context's graphs are gone and its work is over. */
-void task_sets_close(struct context *context);
+/* Releases the retired holds whose launches have ended. False if some remain. */
+bool task_holds_collect(struct context *context);

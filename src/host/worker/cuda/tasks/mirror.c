@@ -4,10 +4,22 @@
 
 #include "channel/channel.h"
 
+static struct context_part part;
+
+static struct list *spare_of(const struct context *context)
+{
+    return context_state(context, &part);
+}
+
+bool mirrors_have_spare(const struct context *context)
+{
+    return !list_empty(spare_of(context));
+}
+
 static struct mirror *take_spare(struct context *context, const struct transfer *transfer,
                                  uint64_t largest)
 {
-    FOR_EACH (struct mirror, mirror, &context->spare_mirrors) {
+    FOR_EACH (struct mirror, mirror, spare_of(context)) {
         if (mirror->capacity >= transfer->size && mirror->capacity <= largest) {
             list_remove(&mirror->link);
             transfer_buffer_replay(&mirror->buffer, transfer);
@@ -40,7 +52,7 @@ CUresult mirror_take(struct call *call, const struct transfer *transfer, struct 
 {
     struct context *context = call->context;
     uint64_t size = transfer->size;
-    if (list_empty(&context->spare_mirrors))
+    if (!mirrors_have_spare(context))
         return create(call, transfer, size, mirror);
     /* A device that is never idle frees none, so copies that grow must fit in earlier ones. */
     *mirror = take_spare(context, transfer, 2 * size + CHANNEL_PAGE);
@@ -52,14 +64,22 @@ CUresult mirror_take(struct call *call, const struct transfer *transfer, struct 
 
 void mirror_give_back(struct context *context, struct mirror *mirror)
 {
-    list_append(&context->spare_mirrors, &mirror->link);
+    list_append(spare_of(context), &mirror->link);
 }
 
 void mirrors_free_spare(struct context *context)
 {
-    for (struct mirror *mirror; (mirror = (struct mirror *)list_pop(&context->spare_mirrors));) {
+    for (struct mirror *mirror; (mirror = (struct mirror *)list_pop(spare_of(context)));) {
         transfer_buffer_close(&mirror->buffer);
         charge_force(&mirror->charge, 0);
         free(mirror);
     }
 }
+
+static void init_spare(void *state)
+{
+    list_init(state);
+}
+
+CONTEXT_PART(part, .size = sizeof(struct list), .init = init_spare, .stage = CLOSING_MEMORY,
+             .close = mirrors_free_spare)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "host/worker/accounting/quota.h"
 #include "host/worker/core/context.h"
 #include "host/worker/cuda/tasks/transfer.h"
 
@@ -19,4 +20,5 @@ CUresult mirror_take(struct call *call, const struct transfer *transfer, struct 
 /* Once no graph that uses it can run. */
 void mirror_give_back(struct context *context, struct mirror *mirror);
 
+bool mirrors_have_spare(const struct context *context);
 void mirrors_free_spare(struct context *context);

@@ -4,10 +4,23 @@
 
 struct staging {
     struct list link;
+    struct stream_loan loan;
     struct transfer_buffer buffer;
     CUevent released; /* follows the last borrower's work */
     struct charge charge;
 };
+
+/* A context's. */
+struct stagings {
+    struct list lent, spare;
+};
+
+static struct context_part part;
+
+static struct stagings *stagings_of(const struct context *context)
+{
+    return context_state(context, &part);
+}
 
 static void free_staging(struct staging *staging)
 {
@@ -19,11 +32,11 @@ static void free_staging(struct staging *staging)
 
 static CUresult find_or_create(struct call *call, struct staging **found)
 {
-    struct context *context = call->context;
-    FOR_EACH (struct staging, spare, &context->spare_stagings) {
+    struct stagings *stagings = stagings_of(call->context);
+    FOR_EACH (struct staging, spare, &stagings->spare) {
         if (backend.cuEventQuery(spare->released) == CUDA_SUCCESS) {
             list_remove(&spare->link);
-            list_append(&context->stagings, &spare->link);
+            list_append(&stagings->lent, &spare->link);
             *found = spare;
             return CUDA_SUCCESS;
         }
@@ -40,27 +53,33 @@ static CUresult find_or_create(struct call *call, struct staging **found)
         free_staging(staging);
         return status;
     }
-    list_append(&context->stagings, &staging->link);
+    list_append(&stagings->lent, &staging->link);
     *found = staging;
     return CUDA_SUCCESS;
 }
 
-CUresult staging_borrow(struct call *call, struct stream *stream, struct transfer_buffer **buffer)
+static void give_back(struct stream *stream)
 {
-    CUresult status = stream->staging ? CUDA_SUCCESS : find_or_create(call, &stream->staging);
-    if (status == CUDA_SUCCESS)
-        *buffer = &stream->staging->buffer;
-    return status;
-}
-
-void staging_give_back(struct stream *stream)
-{
-    struct staging *staging = stream->staging;
-    if (!staging || stream_is_capturing(stream) ||
+    struct staging *staging = CONTAINER_OF(stream->loan, struct staging, loan);
+    if (stream_is_capturing(stream) ||
         backend.cuEventRecord(staging->released, stream->driver) != CUDA_SUCCESS)
         return;
     list_remove(&staging->link);
-    list_append(&stream->object.context->spare_stagings, &staging->link);
+    list_append(&stagings_of(stream->object.context)->spare, &staging->link);
+}
+
+CUresult staging_borrow(struct call *call, struct stream *stream, struct transfer_buffer **buffer)
+{
+    if (!stream->loan) {
+        struct staging *staging;
+        CUresult status = find_or_create(call, &staging);
+        if (status != CUDA_SUCCESS)
+            return status;
+        staging->loan.give_back = give_back;
+        stream->loan = &staging->loan;
+    }
+    *buffer = &CONTAINER_OF(stream->loan, struct staging, loan)->buffer;
+    return CUDA_SUCCESS;
 }
 
 static void free_all(struct list *stagings)
@@ -71,13 +90,28 @@ static void free_all(struct list *stagings)
     }
 }
 
-void stagings_free_spare(struct context *context)
+bool stagings_have_spare(const struct context *context)
 {
-    free_all(&context->spare_stagings);
+    return !list_empty(&stagings_of(context)->spare);
 }
 
-void stagings_close(struct context *context)
+void stagings_free_spare(struct context *context)
 {
-    free_all(&context->stagings);
-    free_all(&context->spare_stagings);
+    free_all(&stagings_of(context)->spare);
 }
+
+static void init_stagings(void *state)
+{
+    struct stagings *stagings = state;
+    list_init(&stagings->lent);
+    list_init(&stagings->spare);
+}
+
+static void close_stagings(struct context *context)
+{
+    free_all(&stagings_of(context)->lent);
+    stagings_free_spare(context);
+}
+
+CONTEXT_PART(part, .size = sizeof(struct stagings), .init = init_stagings, .stage = CLOSING_MEMORY,
+             .close = close_stagings)

@@ -11,8 +11,8 @@
 #define STAGING_CAPACITY (STAGING_SIZE - 4 * KIB)
 
 CUresult staging_borrow(struct call *call, struct stream *stream, struct transfer_buffer **buffer);
-void staging_give_back(struct stream *stream);
+
+bool stagings_have_spare(const struct context *context);
 
 /* While the device is idle. */
 void stagings_free_spare(struct context *context);
-void stagings_close(struct context *context);

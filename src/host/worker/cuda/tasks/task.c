@@ -6,9 +6,9 @@
 #include <pthread.h>
 
 #include "generated/handlers.h"
-#include "host/worker/accounting/meter.h"
 #include "host/worker/core/console.h"
 #include "host/worker/cuda/memory/copy.h"
+#include "host/worker/cuda/memory/guest_memory.h"
 #include "host/worker/cuda/tasks/graph_tasks.h"
 #include "host/worker/cuda/tasks/staging.h"
 #include "host/worker/cuda/tasks/task_request.h"
@@ -63,8 +63,8 @@ static CUresult need_mirror(struct call *call, struct captured_task *task,
     return same ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-static CUresult transfer_in_order(struct call *call, uint32_t stream_id, struct transfer transfer,
-                                  const struct rows *device)
+static CUresult queue_or_capture(struct call *call, uint32_t stream_id, struct transfer transfer,
+                                 const struct rows *device)
 {
     struct captured_task *task;
     CUstream driver;
@@ -78,9 +78,18 @@ static CUresult transfer_in_order(struct call *call, uint32_t stream_id, struct 
 
     transfer.size = device ? rows_size(device) : 0;
     status = need_mirror(call, task, &transfer);
-    call->context->capture_overflowed |= status == CUDA_ERROR_OUT_OF_MEMORY;
+    streams_of(call->context)->captured.has_overflowed |= status == CUDA_ERROR_OUT_OF_MEMORY;
     return status == CUDA_SUCCESS ? queue_transfer(&task->mirror->buffer, &transfer, device, driver)
                                   : status;
+}
+
+static CUresult transfer_in_order(struct call *call, uint32_t stream_id, struct transfer transfer,
+                                  const struct rows *device)
+{
+    CUresult status = queue_or_capture(call, stream_id, transfer, device);
+    /* Some pieces may have gone in before a failure. */
+    stream_note_wait(handle_get(stream_id));
+    return status;
 }
 
 CUresult handle_upload_ordered(struct call *call, const struct upload_ordered_request *request)
@@ -117,11 +126,13 @@ static void run_host_function(void *device_and_task)
 
 CUresult handle_host_function(struct call *call, const struct host_function_request *request)
 {
-    call->context->has_host_functions = true;
+    streams_of(call->context)->has_host_functions = true;
     CUstream stream;
     struct captured_task *captured;
     CUresult status = begin_task(request->stream, request->task, &captured, &stream);
     void *task = (void *)((uintptr_t)call->context->device << 32 | request->task);
-    return status == CUDA_SUCCESS ? backend.cuLaunchHostFunc(stream, run_host_function, task)
-                                  : status;
+    if (status == CUDA_SUCCESS)
+        status = backend.cuLaunchHostFunc(stream, run_host_function, task);
+    stream_note_wait(handle_get(request->stream));
+    return status;
 }

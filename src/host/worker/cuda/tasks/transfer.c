@@ -32,7 +32,7 @@ struct queued_transfer {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t more_expected;
+static pthread_cond_t more_expected = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t served = PTHREAD_COND_INITIALIZER;
 static struct list stream_buffers = {&stream_buffers,
                                      &stream_buffers}; /* only those with a queue */
@@ -140,7 +140,7 @@ static void pause_between_looks(struct backoff *backoff)
     if (spun || has_news)
         return;
     struct timespec until = to_timespec(clock_now() + backoff_nap(backoff));
-    pthread_cond_timedwait(&more_expected, &lock, &until);
+    pthread_cond_clockwait(&more_expected, &lock, CLOCK_MONOTONIC, &until);
 }
 
 static void *watch_buffers(void *unused)
@@ -167,13 +167,7 @@ static void *watch_buffers(void *unused)
 static bool start_thread(void)
 {
     static bool running;
-    if (running)
-        return true;
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&more_expected, &monotonic);
-    return running = thread_start("vgpu-transfer", watch_buffers, NULL);
+    return running = running || thread_start("vgpu-transfer", watch_buffers, NULL);
 }
 
 static void announce_and_unlock(void)
