@@ -112,7 +112,7 @@ static void try_greeting(struct input input, bool at_host)
     connection_close(&far);
 }
 
-/* A second reading of docs/links.md: the bytes for each ring, and whether the stream ends well. */
+/* A second reading of pump.h: the bytes for each ring, and whether the stream ends well. */
 static bool read_records(struct input input, enum pump_side side, const struct channel *channel,
                          struct buffer rings[3])
 {

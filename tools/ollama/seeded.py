@@ -27,7 +27,7 @@ ROUTER_SPREAD = 2.0
 
 def shape_for(head_size: int) -> Shape:
     # Rows are multiples of 256, or Ollama would fall back from Q4_K to another type. A feed-forward
-    # of three times the width keeps ggml's tensors clear of the race in docs/testing.md.
+    # of three times the width keeps ggml's tensors clear of the race in docs/ptx-engine.md.
     return Shape(
         layers=2,
         width=4 * head_size,

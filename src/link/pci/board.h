@@ -4,7 +4,23 @@
  * The host owns one board, and each slice has another that belongs to the agent that has claimed
  * the slice. A board holds its owner's whole state, and is rewritten from a private copy. A reader
  * copies it out and believes it only if the checksum fits, so a torn board and junk are alike: no
- * news. Nothing is queued, so nothing is lost when either side restarts.
+ * news. Nothing is queued, so nothing is lost when either side restarts. There is no
+ * interrupt: each side polls the other's boards.
+ *
+ * The first 2 MiB hold the boards, after the magic "vgpu-pci". Equal slices follow, each one a
+ * channel, and the rest is the common heap. A slice's life:
+ *
+ * 1. A program connects. The agent claims a free slice, and posts a new ticket.
+ * 2. vgpud clears the slice, starts a worker and answers. The agent hands the slice to the program.
+ * 3. To pin more, the program borrows units of the heap (channel/loan.h).
+ * 4. When the program's socket closes, the agent withdraws the ticket, and vgpud ends the worker.
+ *    When the worker ends first, the agent closes the socket. Any agent withdraws a ticket whose
+ *    board is no longer locked.
+ * 5. Once both sides have closed and unmapped the slice, vgpud clears it and its units. The kernels
+ *    keep track of that, by file locks or the module's claims, so it holds across restarts.
+ *
+ * vgpud reads only the wishes and the loans. If its own board is overwritten, it repairs it and
+ * starts a new epoch, which ends that VM's workers.
  */
 #pragma once
 

@@ -1,7 +1,14 @@
 /*
  * The first bytes of a stream: the agent says which versions it speaks, and the host picks one or
  * says why it will not serve. Their shape is the same in every version, but for the introduction
- * that follows the agent's. See docs/links.md.
+ * that follows the agent's. Numbers are little-endian.
+ *
+ *   agent   "vgpu-str", u32 oldest version, u32 newest version
+ *   agent   struct introduction, as five u64
+ *   host    "vgpu-str", u32 version, u32 length, and that much text, which is a refusal
+ *
+ * The records of pump.h follow. A local program opens with "vgpu-ch1" instead, which is how one
+ * unix socket serves both.
  */
 #pragma once
 

@@ -3,7 +3,16 @@
  * the host's for the guest process. The caller owns the channel and the connection.
  *
  * A pump sends only bytes for which the other has promised room, so it can always go on reading,
- * and a full ring holds up no other. docs/links.md describes the records.
+ * and a full ring holds up no other.
+ *
+ * A record starts with a little-endian u32: the ring in bits 0-3, the kind in bits 4-7, and a count
+ * in bits 8-31. The rings are 0 (commands), 1 (replies) and 2 (urgent). The kinds are:
+ *
+ *   0  keep-alive, all zero, after a second with nothing to send
+ *   1  data: count bytes of the ring follow
+ *   2  credit: the peer may send count more bytes of the ring. Each ring starts with none
+ *   3  from the host, on ring 0: the limit on silence is now count times 10 ms, or none for 0
+ *   4  goodbye, on ring 0: count is 1 if the peer was silent for too long
  */
 #pragma once
 

@@ -2,6 +2,16 @@
  * Specialises a kernel for one launch. A warp takes the same path through most blocks, with the
  * same values, so its path is worked out once and only what differs between blocks is left to run.
  * The executor owns its paths, and their constants lie in each warp's rows, after the kernel's.
+ *
+ * What becomes of a value depends on how it varies:
+ *
+ *   the same in every block   a constant, and a branch on it disappears
+ *   affine in %ctaid.x        nothing, if it only makes addresses, which are checked once for all
+ *   otherwise by the block    a step, and a branch on it is a guard
+ *   read from memory          a step, and a branch on it ends the path
+ *
+ * At a guard that fails, or at its path's end, a warp goes on in the kernel's own code. Kernels
+ * that call functions, and cooperative launches, have no paths.
  */
 #pragma once
 
