@@ -43,3 +43,18 @@ def test_every_relative_link_and_anchor_resolves():
 def test_the_readme_leads_to_every_page():
     linked = {file for file, _ in links_of(ROOT / "README.md") if file.suffix == ".md"}
     assert linked == {ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")}
+
+
+def test_every_path_in_the_tree_that_a_page_names_exists():
+    named = {
+        (page.name, token.content)
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for block in tokens_of(page)
+        for token in block.children or []
+        if token.type == "code_inline"
+        and re.fullmatch(r"(src|tests|tools|bench|scripts)/[\w./*-]*", token.content)
+    }
+    assert named
+    assert not [
+        (page, path) for page, path in named if not any(ROOT.glob(path.replace("LIB", "*")))
+    ]
