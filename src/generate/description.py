@@ -15,7 +15,7 @@ Table = dict[str, Any]
 
 LIBRARY_KEYS = {
     *("title", "version", "headers", "functions", "sonames", "host_sonames", "variables"),
-    *("is_expected", "statuses", "objects", "roles", "plain", "empty", "calls"),
+    *("is_expected", "absent_parts", "statuses", "objects", "roles", "plain", "empty", "calls"),
 }
 OBJECT_KEYS = {"destroy", "device_scalars", "ordered", "also"}
 KEYS_BY_KIND = {

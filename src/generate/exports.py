@@ -14,7 +14,7 @@ import argparse
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,7 +24,14 @@ from output import write_if_changed
 from prototypes import Headers, Parameter, Prototype
 from roles import STREAM_TYPES, DescriptionError
 from statuses import UNKNOWN, describe
-from surface import PER_THREAD, driver_interop, entry_points, exported_by, undeclared
+from surface import (
+    PER_THREAD,
+    driver_interop,
+    entry_points,
+    exported_by,
+    names_in_headers,
+    undeclared,
+)
 
 FIRST_PER_THREAD_VERSION = 7000
 RUNTIME_DESCRIBERS = ("cudaGetErrorName", "cudaGetErrorString")
@@ -40,6 +47,8 @@ class Library:
     unsupported: str
     describers: tuple[str, str] | None = None  # NVIDIA's functions for a status's name and text
     forwarders: dict[str, tuple[Prototype, list[str]]] = field(default_factory=dict)
+    absent_parts: Sequence[str] = ()  # each starts the names of functions that share one message
+    public_names: set[str] | None = None  # if some exports are only for NVIDIA's other libraries
 
 
 LIBRARIES = {
@@ -129,11 +138,18 @@ def traced_arguments(export: Export) -> Iterator[str]:
         yield f"TRACE_{'ARRAY' if parameter.array else shown}({parameter.name}), "
 
 
+def complaint(library: Library, name: str) -> str:
+    if library.public_names is not None and name not in library.public_names:
+        return "report_private_call()"
+    subject = next((part for part in library.absent_parts if name.startswith(part)), name)
+    return f'report_unsupported("{subject}")'
+
+
 def body(library: Library, export: Export) -> Iterator[str]:
     result, name = export.prototype.result, export.prototype.name
     keep = "" if result == "void" else f"{result} outcome_ = "
     if export.entry is None:
-        yield f'    extension()->report_unsupported("{name}");'
+        yield f"    extension()->{complaint(library, name)};"
         if result == library.status:
             refusal = (
                 library.unsupported if library.forwarders else f"refuse({library.unsupported})"
@@ -248,6 +264,8 @@ def read_library(options: argparse.Namespace) -> tuple[Library, Headers]:
         *(statuses["type"], statuses["success"], statuses["unsupported"]),
         (statuses["name"], statuses["text"]) if "name" in statuses else None,
         forwarders(described),
+        described.table.get("absent_parts", ()),
+        names_in_headers(options.include[-1], described.table["functions"]),
     )
     return library, described.headers
 

@@ -16,6 +16,11 @@ def exported_by(library: Path) -> set[str]:
     return set(re.findall(r"^\w+ T (\w+)", listing, re.MULTILINE))
 
 
+def names_in_headers(include: Path, start: str) -> set[str]:
+    text = "".join(path.read_text(errors="replace") for path in include.glob("*.h"))
+    return {match[0] for match in re.finditer(rf"{start}\w*", text)}
+
+
 def driver_interop(include: Path) -> set[str]:
     """The driver is not in the toolkit, and these headers need OpenGL's and others' to compile."""
     names = {"cuProfilerInitialize", "cuProfilerStart", "cuProfilerStop"}

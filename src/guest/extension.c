@@ -30,6 +30,11 @@ static void refuse_unsupported(const char *what)
     refuse();
 }
 
+static void refuse_private_call(void)
+{
+    refuse();
+}
+
 static CUresult refuse_connection(const struct host_info **host)
 {
     (void)host;
@@ -58,6 +63,7 @@ static const struct device_info *no_device(const void *handle)
 static const struct extension foreign = {
     .trace_begin = never_trace,
     .report_unsupported = refuse_unsupported,
+    .report_private_call = refuse_private_call,
     .fault = refuse,
     .connect = refuse_connection,
     .need_context = refuse_context,

@@ -46,6 +46,7 @@ struct extension {
     void (*trace_end)(const struct trace_span *span, const char *function, const char *status,
                       bool succeeded, const struct trace_argument *arguments);
     void (*report_unsupported)(const char *what);
+    void (*report_private_call)(void); /* of a function that is in none of NVIDIA's headers */
     bool (*shortcut_is_on)(enum shortcut shortcut);
 
     /* The error that every call now gives, if there is one. */

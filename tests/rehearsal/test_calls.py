@@ -12,9 +12,10 @@ LIBRARIES = ("libcuda.so.1", "libcudart.so.13", "libcublas.so.13")
 # The supported calls that no table has, and why.
 NOT_IN_A_TABLE = {
     "__cuda.*": "only nvcc's code calls these, as it does in every program that has a kernel",
-    "cuGetExportTable": "NVIDIA's tables are private",
+    "cu(da)?GetExportTable": "NVIDIA's tables are private",
     "cuCtxCreate": "this first form makes a context for the 32-bit forms of the other calls",
     "cublasGet(CudartVersion|StatusName|StatusString)": "these return no status",
+    "cublasXt(Create|Destroy)": "no other call takes their handle",
     "cudaDeviceReset": "every sequence ends with it",
     "cuGraphAddDependencies": "it only leaves out the last form's edge data",
 }

@@ -5,6 +5,7 @@
 #include <execinfo.h>
 #include <limits.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,6 +14,15 @@
 
 #define NEEDS_TABLE "needs a private driver table that vgpu does not have"
 #define DO_WITHOUT "the program without the feature that uses it"
+
+enum foreign_need {
+    NEEDS_RUNTIME_TABLE, /* so it holds NVIDIA's runtime */
+    NEEDS_OTHER_TABLE,
+    NEEDS_PRIVATE_FUNCTION,
+};
+
+/* Of NVIDIA's code that may be a carried library, and so the one that has read a handle. */
+static atomic_bool has_spoken_of_a_copy;
 
 /* The path of the file that holds this address, which is empty for the program itself. */
 static const char *file_at(const void *address, const char *otherwise)
@@ -77,7 +87,7 @@ static void report_other(const char *path, enum foreign_need need)
                   : "Rebuild it with \"nvcc -cudart shared\", or start an unstripped program "
                     "with \"vgpu run\"");
     else
-        report("%s %s. If it has one of NVIDIA's libraries linked statically, link that "
+        report("%s %s. If it has a library that vgpu carries linked statically, link that "
                "dynamically. Otherwise run the program without the feature that needs it.",
                name,
                need == NEEDS_OTHER_TABLE
@@ -90,6 +100,8 @@ static void report_file(const char *path, enum foreign_need need)
     const char *name = basename(path);
     if (!is_first_mention(path))
         return;
+    if (!library_needs_private_tables(name))
+        has_spoken_of_a_copy = true;
     if (library_needs_private_tables(name))
         report("%s is a library that vgpu does not carry, and needs private parts of NVIDIA's "
                "driver. Run " DO_WITHOUT ".",
@@ -106,10 +118,41 @@ static void report_file(const char *path, enum foreign_need need)
         report_other(path, need);
 }
 
-void foreign_report_need(const void *address, enum foreign_need need)
+void foreign_report_table(const void *id, bool is_the_runtimes)
 {
     const char *caller = calling_file();
-    report_file(is_nvidias(caller) ? caller : file_at(address, caller), need);
+    report_file(is_nvidias(caller) ? caller : file_at(id, caller),
+                is_the_runtimes ? NEEDS_RUNTIME_TABLE : NEEDS_OTHER_TABLE);
+}
+
+void foreign_report_private_call(void)
+{
+    report_file(calling_file(), NEEDS_PRIVATE_FUNCTION);
+}
+
+/* Stops at NVIDIA's copy of a described library, and leaves its path. */
+static int find_copy(struct dl_phdr_info *file, size_t size, void *path)
+{
+    (void)size;
+    static const struct carried_library described[] = {DESCRIBED_LIBRARIES};
+    for (size_t i = 0; i < COUNT_OF(described); i++)
+        if (library_suffix(basename(file->dlpi_name), described[i].soname) &&
+            !is_ours(file->dlpi_name))
+            return snprintf(path, PATH_MAX, "%s", file->dlpi_name);
+    return 0;
+}
+
+void foreign_report_reader(void)
+{
+    char path[PATH_MAX];
+    if (atomic_exchange(&has_spoken_of_a_copy, true))
+        return;
+    if (dl_iterate_phdr(find_copy, path))
+        report_file(path, NEEDS_OTHER_TABLE);
+    else
+        report("%s has passed one of vgpu's handles to code that looks inside it, as NVIDIA's "
+               "libraries do when they are linked statically. Link them dynamically.",
+               program_invocation_name);
 }
 
 void foreign_report_call(const char *function)

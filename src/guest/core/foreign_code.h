@@ -6,14 +6,13 @@
 
 #include <stdbool.h>
 
-enum foreign_need {
-    NEEDS_RUNTIME_TABLE, /* so it holds NVIDIA's runtime */
-    NEEDS_OTHER_TABLE,
-    NEEDS_PRIVATE_FUNCTION,
-};
+/* The table's id lies in whatever asks for it, unless it is on the stack. */
+void foreign_report_table(const void *id, bool is_the_runtimes);
 
-/* The address lies in whatever has the need. With NULL, that is the caller of vgpu's library. */
-void foreign_report_need(const void *address, enum foreign_need need);
+void foreign_report_private_call(void);
+
+/* Something has looked inside a handle. It is too late to tell what, but from what is loaded. */
+void foreign_report_reader(void);
 
 /* Names a function that is not supported, or else the library of NVIDIA's that has called it. */
 void foreign_report_call(const char *function);

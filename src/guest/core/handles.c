@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "guest/core/readable_handles.h"
 #include "guest/core/report.h"
 
-/* The top byte makes a handle no valid address. */
+/* The top byte makes a handle no valid address. Those of libraries' objects are the exception. */
 enum {
     TYPE_SHIFT = 56,
     TYPE_MARK = 0x60,
@@ -44,6 +45,12 @@ static bool take_id(uint32_t *id)
     return *id < MOST_HANDLES && buffer_append(&table, &(struct slot){0}, sizeof(struct slot));
 }
 
+static void *marked_handle(enum handle_type type, uint32_t id)
+{
+    return (void *)((uint64_t)(TYPE_MARK + type) << TYPE_SHIFT |
+                    (uint64_t)++serial << SERIAL_SHIFT | id);
+}
+
 void *object_create(enum handle_type type, size_t size, struct context *context)
 {
     struct object *object = calloc(1, size);
@@ -52,17 +59,23 @@ void *object_create(enum handle_type type, size_t size, struct context *context)
         return NULL;
     }
     object->context = context;
-    object->handle = (void *)((uint64_t)(TYPE_MARK + type) << TYPE_SHIFT |
-                              (uint64_t)++serial << SERIAL_SHIFT | object->id);
+    object->handle = type == HANDLE_LIBRARY_OBJECT ? readable_handle(object->id, ++serial)
+                                                   : marked_handle(type, object->id);
     *slot_at(object->id) = (struct slot){.object = object, .handle = object->handle};
-    return object;
+    if (object->handle)
+        return object;
+    object_destroy(object);
+    return NULL;
 }
 
 void *object_find(const void *handle, enum handle_type type)
 {
-    const struct slot *slot = slot_at((uintptr_t)handle & ID_MASK);
-    bool live = slot && slot->handle == handle;
-    return live && (uintptr_t)handle >> TYPE_SHIFT == TYPE_MARK + type ? slot->object : NULL;
+    bool is_readable = type == HANDLE_LIBRARY_OBJECT;
+    if (!is_readable && (uintptr_t)handle >> TYPE_SHIFT != TYPE_MARK + type)
+        return NULL;
+    const struct slot *slot =
+        slot_at(is_readable ? readable_handle_id(handle) : (uintptr_t)handle & ID_MASK);
+    return handle && slot && slot->handle == handle ? slot->object : NULL;
 }
 
 void object_hide(struct object *object)
@@ -82,6 +95,8 @@ void object_destroy(struct object *object)
 {
     if (object->release)
         object->release(object);
+    if (object->handle && readable_handle_id(object->handle) == object->id)
+        readable_handle_check(object->id);
     *slot_at(object->id) = (struct slot){.next_free = first_free};
     first_free = object->id + 1;
     free(object);

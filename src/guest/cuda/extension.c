@@ -80,6 +80,7 @@ static const struct extension table = {
     .trace_begin = trace_begin,
     .trace_end = trace_end,
     .report_unsupported = foreign_report_call,
+    .report_private_call = foreign_report_private_call,
     .shortcut_is_on = shortcut_is_on,
     .fault = calls_fault,
     .connect = connect_to_host,

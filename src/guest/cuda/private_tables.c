@@ -16,12 +16,7 @@ static bool is(const CUuuid *id, const char *bytes)
 
 CUresult private_table_refuse(const CUuuid *id)
 {
-    /* An id is a constant of whatever asks for it. */
-    if (is(id, RUNTIME_NEEDS)) {
-        foreign_report_need(id, NEEDS_RUNTIME_TABLE);
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
     if (!is(id, RUNTIME_TRIES) && !is(id, COMPILERS_TRY))
-        foreign_report_need(id, NEEDS_OTHER_TABLE);
-    return CUDA_ERROR_INVALID_VALUE;
+        foreign_report_table(id, is(id, RUNTIME_NEEDS));
+    return is(id, RUNTIME_NEEDS) ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
 }

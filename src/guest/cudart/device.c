@@ -208,3 +208,9 @@ cudaError_t query_cudaGetDriverEntryPoint(const char *name, void **function,
     return query_cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, result,
                                                   default_stream);
 }
+
+/* The driver has none of NVIDIA's tables, and tells the user what has asked for one. */
+cudaError_t query_cudaGetExportTable(const void **table, const cudaUUID_t *id)
+{
+    return from_driver(cuGetExportTable(table, id));
+}
