@@ -95,6 +95,21 @@ static void release_allocation(void *object)
     free(allocation);
 }
 
+/*
+ * Before a reference is dropped. If it is the last, this frees the pages with the lock given up, as
+ * a gibibyte takes the kernel a third of a second.
+ */
+static void free_pages_early(struct allocation *allocation)
+{
+    if (allocation->references > 1 || allocation->size <= GRANULARITY)
+        return;
+    allocation->references++;
+    driver_unlock(CUDA_SUCCESS);
+    madvise(allocation->pages, allocation->size, MADV_REMOVE);
+    driver_lock();
+    release_allocation(allocation);
+}
+
 static const struct handle_kind allocation_kind = {.dispose = release_allocation};
 
 static struct allocation *create_allocation(struct device *device, uint64_t size)
@@ -140,6 +155,9 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
     if (result)
         return result;
     driver_lock();
+    struct allocation *allocation = handle_find(&allocation_kind, NULL, (void *)handle);
+    if (allocation)
+        free_pages_early(allocation);
     if (!handle_find(&allocation_kind, NULL, (void *)handle))
         return driver_unlock(CUDA_ERROR_INVALID_VALUE);
     handle_close((void *)handle);
@@ -215,6 +233,15 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 {
     driver_lock();
     CUresult result = check_whole_mappings(address, size);
+    const struct region *next;
+    for (uint64_t at = address, end = address + size;
+         !result && at < end && (next = address_map_find(at, 1)) && next->kind == REGION_MAPPED;) {
+        at = next->address + next->size;
+        free_pages_early(next->owner);
+    }
+    /* Other threads may have had the lock. */
+    if (!result)
+        result = check_whole_mappings(address, size);
     for (uint64_t done = 0; done < size && !result;) {
         struct region region = *address_map_find(address + done, 1);
         address_map_remove(region.address);
