@@ -24,7 +24,7 @@ KEYS_BY_KIND = {
     "setting": {"getter", "clears", "plain"},
     "destroy": set(),
 }
-CALL_KEYS = {"kind", "roles", "valid", "uses", "examples"}
+CALL_KEYS = {"kind", "roles", "valid", "uses", "may_use", "examples"}
 STATUSES = (
     "invalid",
     "unsupported",
@@ -43,6 +43,7 @@ class Call:
     arguments: tuple[Argument, ...]
     object: str | None  # the type of the one that it makes or names
     uses: tuple[str, ...]  # the host's functions
+    may_use: tuple[str, ...]  # more, which an older library lacks: the handler looks for NULL
     is_own: bool  # a handler in the worker, and no function of NVIDIA's
     options: Table
 
@@ -100,7 +101,7 @@ class Description:
             calls.values(), key=lambda c: (1, c.object) if c.kind == "setting" else (0, c.name)
         )
         self.numbers = {call.name: number for number, call in enumerate(self.calls)}
-        self.functions = sorted({function for call in self.calls for function in call.uses})
+        self.functions = sorted({f for call in self.calls for f in call.uses + call.may_use})
         for call in self.calls:
             self._check_among_others(call)
 
@@ -117,7 +118,7 @@ class Description:
         """Of all that gives a message its meaning. What only the guest decides is left out."""
         facts: list[object] = [sorted((k, sorted(v.items())) for k, v in self.objects.items())]
         for call in self.calls:
-            facts += [call.name, call.kind, call.uses, call.options.get("clears")]
+            facts += [call.name, call.kind, call.uses, call.may_use, call.options.get("clears")]
             for each in call.arguments:
                 target = each.parameter.target
                 layout = target.layout if target and (each.is_read or each.is_written) else ""
@@ -147,8 +148,11 @@ class Description:
             raise DescriptionError(f'"{kind}" is no kind. Use queued, job or setting.')
         check_keys(options, CALL_KEYS | KEYS_BY_KIND[kind], f"a {kind} call")
         is_own = not re.match(self.table["functions"], name)
-        uses = [each for pattern in options.get("uses", []) for each in expand(pattern)]
-        for function in [name, *uses]:
+        uses, may_use = (
+            tuple(each for pattern in options.get(key, []) for each in expand(pattern))
+            for key in ("uses", "may_use")
+        )
+        for function in [name, *uses, *may_use]:
             if not self.headers.declares(function):
                 raise DescriptionError(f"the headers declare no {function}")
         prototype = self.headers.prototype(name)
@@ -159,9 +163,9 @@ class Description:
             assign(each, roles.get(each.name), set(self.objects)) for each in prototype.parameters
         )
         check_sizes(arguments)
-        uses += [] if is_own else [name]
+        uses += () if is_own else (name,)
         return Call(
-            prototype, kind, arguments, self._object_of(arguments), tuple(uses), is_own, options
+            prototype, kind, arguments, self._object_of(arguments), uses, may_use, is_own, options
         )
 
     def _object_of(self, arguments: tuple[Argument, ...]) -> str | None:

@@ -131,7 +131,8 @@ class Headers:
 
     def prototype(self, name: str) -> Prototype:
         function = self._functions[name]
-        listed = [node for node in function.args.params if spell(node.type) != "void"]
+        declared = function.args.params if function.args else ()
+        listed = [node for node in declared if spell(node.type) != "void"]
         parameters = tuple(self._parameter(node, index) for index, node in enumerate(listed))
         return Prototype(spell(function.type), name, parameters)
 

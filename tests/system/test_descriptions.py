@@ -16,6 +16,7 @@ typedef float *hiddenPointer;
 struct nested { int count; struct { hiddenPointer data; } inner[2]; };
 toyStatus toyCreate(toyHandle *handle);
 toyStatus toyDestroy(toyHandle handle);
+toyStatus toyNewer();
 toyStatus toyRun(toyHandle handle, int n, %s, cudaStream_t stream);
 """
 DESCRIPTION = """
@@ -113,3 +114,14 @@ def test_a_real_description_fails_once_it_loses_a_role(tmp_path):
     path.write_text(path.read_text().replace('beta = "scalar"\n', ""))
     result = generate(folder, cache_dir() / "cuda13/nvidia/cu13/include", tmp_path / "out")
     assert 'the pointer "beta" has no role' in result.stderr
+
+
+def test_a_function_that_a_call_may_use_is_looked_up_but_not_required(describe, tmp_path):
+    def tables(key):
+        result = describe("int x", f'{key} = ["toyNewer"]')
+        assert not result.returncode, result.stderr
+        assert "*toyNewer;" in (tmp_path / "out/host.h").read_text()
+        return (tmp_path / "out/tables.c").read_text()
+
+    assert ".use_count = 2" in tables("uses")
+    assert ".use_count = 2" not in tables("may_use")
