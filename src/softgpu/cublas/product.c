@@ -6,13 +6,15 @@
 #include "softgpu/driver/core/pool.h"
 
 enum {
-    TILE = 192,
+    TILE = PRODUCT_TILE,
     /* Few enough that a float holds the sum of this many products of bytes exactly. */
     SLICE = 512,
 };
 
 struct job {
     const struct product *product;
+    product_finish *finish; /* may be NULL */
+    const void *purpose;
     double alpha, beta;
     uint64_t tiles_down, tiles_across;
 };
@@ -21,11 +23,6 @@ struct scratch {
     float a[TILE * SLICE], b[TILE * SLICE];
     float partial[TILE * TILE];
     double sum[TILE * TILE];
-};
-
-/* A rectangle of a matrix. */
-struct window {
-    int row, column, rows, columns;
 };
 
 /* What OpenBLAS reads. */
@@ -111,13 +108,17 @@ static void compute_tile(const struct job *job, struct context *context, uint64_
     tile.rows = (int)min_u64((uint64_t)(product->c.rows - tile.row), TILE);
     tile.columns = (int)min_u64((uint64_t)(product->c.columns - tile.column), TILE);
 
-    uint8_t *c = matrices_reach(context, &product->c, index, true);
-    if (!c)
+    uint8_t *c = job->finish ? NULL : matrices_reach(context, &product->c, index, true);
+    if (!c && !job->finish)
         return;
     for (int i = 0; i < tile.rows * tile.columns; i++)
         scratch->sum[i] = 0;
     bool needs_operands = job->alpha != 0 && product->depth > 0;
-    if (!needs_operands || multiply(product, context, index, tile, scratch))
+    if (needs_operands && !multiply(product, context, index, tile, scratch))
+        return;
+    if (job->finish)
+        job->finish(job->purpose, context, index, tile, scratch->sum);
+    else
         store_tile(job, c, tile, scratch->sum);
 }
 
@@ -144,11 +145,14 @@ static void compute_tiles(const void *job, struct context *context, uint64_t fir
         compute_tile(job, context, item, scratch);
 }
 
-void product_run(const struct product *product, struct context *context)
+void product_run_with(const struct product *product, struct context *context,
+                      product_finish *finish, const void *purpose)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_scratch_key);
     struct job job = {.product = product,
+                      .finish = finish,
+                      .purpose = purpose,
                       .tiles_down = ((uint64_t)product->c.rows + TILE - 1) / TILE,
                       .tiles_across = ((uint64_t)product->c.columns + TILE - 1) / TILE};
     uint64_t tiles;
@@ -161,4 +165,9 @@ void product_run(const struct product *product, struct context *context)
     job.alpha = creal(alpha);
     job.beta = creal(beta);
     pool_run(context, compute_tiles, &job, tiles);
+}
+
+void product_run(const struct product *product, struct context *context)
+{
+    product_run_with(product, context, NULL, NULL);
 }
