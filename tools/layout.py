@@ -89,8 +89,10 @@ def read_search_paths(build: Path) -> dict[Path, set[Path]]:
         raise HarnessError(f'{listing} does not exist. Run "make" first.')
     paths: dict[Path, set[Path]] = defaultdict(set)
     for entry in json.loads(listing.read_text()):
-        named = (Path(word[2:]) for word in shlex.split(entry["command"]) if word[:2] == "-I")
-        paths[Path(entry["file"]).parent] |= {each for each in named if each.is_relative_to(build)}
+        words = shlex.split(entry["command"])
+        named = (Path(word[2:]).resolve() for word in words if word.startswith("-I"))
+        folder = Path(entry["file"]).parent.resolve()
+        paths[folder] |= {each for each in named if each.is_relative_to(build)}
     return paths
 
 

@@ -47,8 +47,11 @@ def plant(tmp_path):
         planted = {
             layout.TABLE: f"{layout.HEADING} its job | may include |\n|---|---|---|\n{table}"
         }
-        command = f"cc -I{tmp_path}/build/target"
-        entries = [{"file": f"{tmp_path}/src/base/up.c", "command": command}]
+        # CMake keeps the spelling by which the checkout was reached.
+        link = tmp_path / "a link"
+        link.symlink_to(tmp_path)
+        command = f'cc -I"{link}/build/target"'
+        entries = [{"file": f"{link}/src/base/up.c", "command": command}]
         planted["build/compile_commands.json"] = json.dumps(entries)
         for name, text in (FILES | planted | (files or {})).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
