@@ -1,5 +1,7 @@
 /* A described library's slow calls, each on a thread: making and destroying objects, and queries.
  */
+#include "host/worker/libraries/jobs.h"
+
 #include <stdlib.h>
 
 #include "generated/handlers.h"
@@ -23,6 +25,12 @@ struct library_job {
 };
 
 static size_t host_bytes;
+static _Thread_local struct call *served;
+
+struct call *library_job_call(void)
+{
+    return served;
+}
 
 static bool makes_object(const struct described_call *described)
 {
@@ -35,7 +43,12 @@ static bool makes_object(const struct described_call *described)
 static CUresult run(struct job *base)
 {
     struct library_job *job = (struct library_job *)base;
+    served = &base->call;
     job->status = routine_run(job->routine, job->arguments.words);
+    served = NULL;
+    if (job->status == job->routine.library->description->statuses.out_of_memory &&
+        base->call.explanation.text[0])
+        return CUDA_ERROR_OUT_OF_MEMORY;
     return !job->status && makes_object(job->routine.call)
                ? library_object_admit(&base->call, job->routine, job->arguments.made)
                : CUDA_SUCCESS;
