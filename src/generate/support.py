@@ -15,7 +15,7 @@ INTRODUCTION = """\
 # Supported functions
 
 Every function that NVIDIA's libraries export can be linked and looked up. Those below work, with
-their per-thread-stream variants; [another page](limits.md#what-is-not-supported) has their
+their per-thread-stream and `_64` forms; [another page](limits.md#what-is-not-supported) has their
 limits. Any other returns the API's "not supported" error, and names itself once on stderr.
 `vgpu doctor PROGRAM` lists those that a program imports.
 
@@ -38,6 +38,7 @@ def page(folders: list[Path]) -> Iterator[str]:
     newer: dict[str, tuple[str, set[str]]] = {}
     for soname, supported, _ in libraries:
         names = {PER_THREAD.sub("", name) for name in supported}
+        names -= {f"{name}_64" for name in names}
         yield f"\n## {soname}\n"
         family = re.sub(r"\.\d+$", "", soname)
         if family in newer:

@@ -84,7 +84,7 @@ struct described_object {
     uint16_t destroy;
     uint16_t first_setting; /* among the calls, where they lie together in their order */
     uint8_t setting_count, word_count;
-    int8_t scalars_word; /* which is not 0 if scalars are on the device; -1 if there is none */
+    int scalars_word; /* which is not 0 if scalars are on the device; -1 if there is none */
 };
 
 /* The library's own words for what vgpu may find wrong. Success is 0. */

@@ -8,7 +8,7 @@ import pytest
 
 from tests.links.rig import assert_reaches
 from tools.process import free_port
-from tools.versions import FIXTURES, protocol, state
+from tools.versions import FIXTURES, libraries, protocol, state
 
 STATES = sorted(FIXTURES.glob("state-*"))
 REMEDY = 'Raise FORMAT, and run "make fixtures". See docs/contributing.md.'
@@ -29,6 +29,21 @@ def test_every_format_has_its_state_folder():
 def test_the_released_messages_change_only_with_the_version():
     released = protocol.RELEASED.read_text()
     assert protocol.may_follow(released, protocol.pin()), "Raise PROTOCOL_VERSION in terms.h."
+
+
+def changed_unnoticed(released):
+    now = libraries.pins()
+    return [name for name, pin in released.items() if not protocol.may_follow(pin, now[name])]
+
+
+def test_a_released_description_changes_only_with_its_version():
+    assert not changed_unnoticed(libraries.released()), "Raise the version in its library.toml."
+
+
+def test_the_guard_notices_a_changed_description():
+    version = int(libraries.pins()["cublas"].split()[0])
+    assert changed_unnoticed({"cublas": f"{version} other"}) == ["cublas"]
+    assert not changed_unnoticed({"cublas": f"{version - 1} other"})
 
 
 @pytest.mark.parametrize(

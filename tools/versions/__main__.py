@@ -1,16 +1,17 @@
-"""Pins the protocol for a release, and records a state folder if the database's format is new."""
+"""Pins the protocol and the libraries for a release, and records a state folder of a new format."""
 
 import shutil
 import tempfile
 from pathlib import Path
 
 from tools.project import progress, run_main
-from tools.versions import FIXTURES, protocol, state
+from tools.versions import FIXTURES, libraries, protocol, state
 
 
 def main() -> int:
     protocol.RELEASED.write_text(protocol.pin())
     progress(f"pinned protocol {protocol.version()}")
+    libraries.pin()
     folder = FIXTURES / f"state-{state.newest_format()}"
     if not folder.exists():
         with tempfile.TemporaryDirectory() as scratch:

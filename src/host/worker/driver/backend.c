@@ -167,12 +167,11 @@ bool backend_load_nvml(const char *name, struct error *error)
     return choose(name, error) && start_nvml(error);
 }
 
-void *backend_open_library(const char *title, const char *const *sonames, struct error *error)
+void *backend_open_library(const char *const *sonames, struct error *error)
 {
     if (*embedded_library)
         return open_part(&driver_part, error);
     static const char *const folders[] = {"", "/usr/local/cuda/lib64/"};
-    struct error first = {0};
     for (size_t i = 0; sonames[i / COUNT_OF(folders)]; i++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s%s", folders[i % COUNT_OF(folders)],
@@ -181,10 +180,8 @@ void *backend_open_library(const char *title, const char *const *sonames, struct
         if (library)
             return library;
         if (i == 0)
-            fail(&first, "%s", dlerror());
+            fail(error, "%s", dlerror());
     }
-    fail(error, "%s. Install %s on the host, or add its folder to vgpud's LD_LIBRARY_PATH.",
-         first.text, title);
     return NULL;
 }
 

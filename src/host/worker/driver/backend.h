@@ -72,7 +72,7 @@ bool backend_load(const char *name, struct error *error);
 bool backend_load_nvml(const char *name, struct error *error);
 
 /* The first of these that the host has, or the backend's own stand-in for them. From any thread. */
-void *backend_open_library(const char *title, const char *const *sonames, struct error *error);
+void *backend_open_library(const char *const *sonames, struct error *error);
 
 /* Moves out the driver's latest complaint, if it has made one since the last call. */
 bool backend_take_complaint(struct error *complaint);

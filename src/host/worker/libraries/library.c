@@ -13,27 +13,36 @@ struct opening {
     uint32_t number;
 };
 
-static void find_functions(struct library *library, void *file)
+/* False if it has none, as a file that only bears the name. */
+static bool find_functions(struct library *library, void *file)
 {
+    bool any = false;
+    memset(library->missing, 0, sizeof library->missing);
     for (unsigned i = 0; i < library->description->function_count; i++) {
         void *function = dlsym(file, library->description->functions[i]);
         memcpy((void **)library->functions + i, &function, sizeof function);
         library->missing[i / 8] |= !function << i % 8;
+        any |= function != NULL;
     }
+    return any;
 }
 
 /* Safe from any thread. */
 static bool load(struct library *library, struct error *error)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    void *file = backend_open_library(library->description->title, library->sonames, error);
+    struct error cause = {"the file of that name has none of its functions"};
+    void *file = backend_open_library(library->sonames, &cause);
     pthread_mutex_lock(&lock);
-    if (file && !library->is_loaded) {
-        find_functions(library, file);
-        library->is_loaded = true;
-    }
+    if (file && !library->is_loaded)
+        library->is_loaded = find_functions(library, file);
     pthread_mutex_unlock(&lock);
-    return file;
+    const char *title = library->description->title;
+    return library->is_loaded ||
+           fail(error,
+                "cannot load %s: %s. Install %s on the host, or add its folder to vgpud's "
+                "LD_LIBRARY_PATH.",
+                title, cause.text, title);
 }
 
 bool libraries_load_expected(struct error *error)

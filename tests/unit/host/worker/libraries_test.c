@@ -80,7 +80,8 @@ static CUresult queue(uint32_t call, bool wants_status, struct bytes words, stru
 static void assert_explained(const char *words)
 {
     struct bytes explanation = read_bytes(&guest->reply);
-    assert_non_null(memmem(explanation.data, explanation.size, words, strlen(words)));
+    assert_true(explanation.data &&
+                memmem(explanation.data, explanation.size, words, strlen(words)));
 }
 
 static CUresult sum_into(uint64_t result)
