@@ -64,6 +64,7 @@ void release_later(const struct context *context, void (*run)(void *thing),
     queue->has_thread = queue->has_thread || thread_start("vgpu-release", run_releases, queue);
     struct release *release = queue->has_thread ? malloc(sizeof *release) : NULL;
     if (!release) {
+        releases_await();
         run(thing);
         if (finish)
             finish(thing);

@@ -301,6 +301,16 @@ static void memory_that_is_released_while_it_is_mapped_stays_charged(void **stat
     assert_int_equal(first + finish(), CUDA_SUCCESS + CUDA_ERROR_INVALID_VALUE);
 }
 
+static void released_memory_is_uncharged_by_the_reply(void **state)
+{
+    (void)state;
+    for (int i = 0; i < ROUNDS; i++) {
+        EXPECT(CUDA_SUCCESS, PHYSICAL_CREATE, physical_create, PHYSICAL, 0, LARGE);
+        EXPECT(CUDA_SUCCESS, PHYSICAL_RELEASE, physical_release, PHYSICAL);
+        assert_int_equal(charged->memory[0], 0);
+    }
+}
+
 static void capture_fills(uint64_t target, uint8_t value)
 {
     assert_true(POST(guest, CAPTURE_BEGIN, capture_begin, OTHER_STREAM));
@@ -353,6 +363,7 @@ int main(void)
         SLOW_TEST(an_unloaded_module_leaves_room_for_the_next),
         SLOW_TEST(a_module_that_is_unloaded_during_a_lookup_leaves_no_kernel),
         SLOW_TEST(memory_that_is_released_while_it_is_mapped_stays_charged),
+        SLOW_TEST(released_memory_is_uncharged_by_the_reply),
         SLOW_TEST(a_graph_outlasts_the_jobs_that_use_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -93,10 +93,16 @@ static void release_physical(void *released)
     overhead_end_change();
 }
 
+static bool is_quick_to_release(const struct physical *physical)
+{
+    return (physical->size <= LARGEST_QUICK_SIZE || physical->references > 1) &&
+           overhead_is_settled(physical->charge.device);
+}
+
 static void destroy_physical(struct object *object)
 {
     struct physical *physical = (struct physical *)object;
-    if (physical->size <= LARGEST_QUICK_SIZE && overhead_is_settled(physical->charge.device))
+    if (is_quick_to_release(physical))
         release_physical(physical);
     else
         release_later(NULL, release_physical, NULL, physical);
@@ -142,11 +148,21 @@ CUresult handle_physical_create(struct call *call, const struct physical_create_
     return job_start(&creation->job, &kind, call);
 }
 
+static CUresult run_release(struct job *job)
+{
+    (void)job;
+    releases_await_briefly();
+    return CUDA_SUCCESS;
+}
+
+/* Once it is answered, the tenant's other programs can have the memory. */
 CUresult handle_physical_release(struct call *call, const struct physical_release_request *request)
 {
-    (void)call;
+    static const struct job_kind kind = {.run = run_release};
+    bool is_quick = is_quick_to_release(handle_get(request->physical));
     handle_destroy(request->physical);
-    return CUDA_SUCCESS;
+    struct job *job = is_quick ? NULL : malloc(sizeof *job);
+    return job ? job_start(job, &kind, call) : CUDA_SUCCESS;
 }
 
 /* Programs grow a reservation by making another right behind it, and map across both. */
