@@ -9,37 +9,44 @@ static size_t size_of(cudaDataType type)
 {
     if (type == CUDA_R_16F || type == CUDA_R_16BF)
         return 2;
-    return type == CUDA_R_8I ? 1 : type == CUDA_R_64F ? 8 : 4;
+    if (type == CUDA_R_8I || type == CUDA_R_8F_E4M3 || type == CUDA_R_8F_E5M2)
+        return 1;
+    return type == CUDA_R_64F ? 8 : 4;
 }
 
 static int fraction_bits(cudaDataType type)
 {
-    return type == CUDA_R_16F ? 10 : 7;
+    return type == CUDA_R_16F ? 10 : type == CUDA_R_16BF ? 7 : type == CUDA_R_8F_E4M3 ? 3 : 2;
+}
+
+static int sign_bit(cudaDataType type)
+{
+    return 1 << (8 * size_of(type) - 1);
 }
 
 static int exponent_bias(cudaDataType type)
 {
-    return type == CUDA_R_16F ? 15 : 127;
+    return (sign_bit(type) >> fraction_bits(type)) / 2 - 1;
 }
 
-static uint16_t encode_16(cudaDataType type, double value)
+static uint16_t encode_narrow(cudaDataType type, double value)
 {
     if (value == 0 || isnan(value))
-        return value == 0 ? 0 : 0x7fff;
+        return value == 0 ? 0 : sign_bit(type) - 1;
     int exponent;
     double fraction = 2 * frexp(fabs(value), &exponent) - 1;
-    return (uint16_t)((value < 0) << 15 |
+    return (uint16_t)((value < 0 ? sign_bit(type) : 0) |
                       (exponent - 1 + exponent_bias(type)) << fraction_bits(type) |
                       (int)ldexp(fraction, fraction_bits(type)));
 }
 
-static double decode_16(cudaDataType type, uint16_t bits)
+static double decode_narrow(cudaDataType type, uint16_t bits)
 {
-    int exponent = (bits & 0x7fff) >> fraction_bits(type);
+    int exponent = (bits & (sign_bit(type) - 1)) >> fraction_bits(type);
     double fraction = ldexp(bits & ((1 << fraction_bits(type)) - 1), -fraction_bits(type));
     double magnitude = exponent ? ldexp(1 + fraction, exponent - exponent_bias(type))
                                 : ldexp(fraction, 1 - exponent_bias(type));
-    return bits >> 15 ? -magnitude : magnitude;
+    return bits & sign_bit(type) ? -magnitude : magnitude;
 }
 
 void encode_number(cudaDataType type, double value, void *to)
@@ -52,8 +59,10 @@ void encode_number(cudaDataType type, double value, void *to)
         *(float *)to = (float)value;
     else if (type == CUDA_R_64F)
         *(double *)to = value;
+    else if (size_of(type) == 1)
+        *(uint8_t *)to = (uint8_t)encode_narrow(type, value);
     else
-        *(uint16_t *)to = encode_16(type, value);
+        *(uint16_t *)to = encode_narrow(type, value);
 }
 
 static double decode_number(cudaDataType type, const void *from)
@@ -62,7 +71,11 @@ static double decode_number(cudaDataType type, const void *from)
         return *(const int32_t *)from;
     if (type == CUDA_R_32F)
         return *(const float *)from;
-    return type == CUDA_R_64F ? *(const double *)from : decode_16(type, *(const uint16_t *)from);
+    if (size_of(type) == 1)
+        return type == CUDA_R_8I ? *(const int8_t *)from
+                                 : decode_narrow(type, *(const uint8_t *)from);
+    return type == CUDA_R_64F ? *(const double *)from
+                              : decode_narrow(type, *(const uint16_t *)from);
 }
 
 static size_t count_of(const struct matrix *matrix)
