@@ -23,6 +23,12 @@ enum {
 /* NVIDIA's driver takes a pageable upload of up to this size without waiting for the stream. */
 #define LARGEST_SMALL_UPLOAD (64 * KIB)
 #define LARGEST_IMAGE GIB
+/* So many images can be on their way at once. Only the first slot takes the largest. */
+#define IMAGE_SLOTS 16
+static inline uint64_t image_slot_size(unsigned slot)
+{
+    return slot ? 16 * MIB : LARGEST_IMAGE;
+}
 /* Of all the modules that one process is loading at a time, unpacked. */
 #define MOST_LOADING (2 * GIB)
 /* A smaller one is sent sooner than it is asked for. */

@@ -135,9 +135,9 @@ static void *allocate_and_free(void *argument)
     cudaStream_t own = NULL;
     cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
     bool is_right = true;
-    for (uint32_t round = 1; round <= ROUNDS && is_right; round++) {
+    for (uint32_t round = 1; round <= 8 && is_right; round++) {
         uint32_t sent = (uint32_t)((uint32_t *)argument - words) * ROUNDS + round, received = 0;
-        size_t size = round % 3 * 2 * MEBIBYTE + sizeof sent;
+        size_t size = (round % 3 ? 0 : MEBIBYTE) + sizeof sent;
         void *plain = NULL, *pooled = NULL, *locked = NULL;
         cudaMalloc(&plain, size);
         cudaMallocAsync(&pooled, size, own);

@@ -5,7 +5,7 @@ import subprocess
 from tools import vgpu
 from tools.project import build_dir
 
-CASES, CASES_OF_SHARED_MEMORY = 40, 8
+CASES, CASES_OF_SHARED_MEMORY = 41, 8
 
 
 def cases_passed(rig, address):

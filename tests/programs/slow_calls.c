@@ -252,6 +252,7 @@ static const struct trial {
     {"unmapping", prepare_mapping, .slow = unmap},
     {"loading", NULL, load, load, .check = have_other_modules},
     {"loading a large module", NULL, load_large, load, .check = have_other_modules},
+    {"loading two large modules", NULL, load_large, load_large, .check = have_other_modules},
     {"finding a function twice", NULL, get_function, get_function, .check = have_same_function},
     {"unloading during a look-up", NULL, get_function, .rival = unload},
     {"finding a variable twice", NULL, get_variable, get_variable, .check = have_same_memory},

@@ -17,6 +17,7 @@ enum {
 #define FRAME_ALLOWANCE (4 * KIB)
 
 static atomic_bool host_has_no_cache;
+static unsigned slot_users[IMAGE_SLOTS];
 
 /* A ping follows each piece but the last, as a wait for room in the ring would keep the lock. */
 struct upload {
@@ -31,27 +32,35 @@ static void finish_oldest(struct upload *upload)
     session_lock();
 }
 
-/* A quarter of the ring is left to other threads. */
-static bool has_room(const struct upload *upload, uint64_t size)
+static void add_ping(struct upload *upload)
 {
-    struct ring *ring = &session.channel.commands;
-    uint64_t in_flight = upload->started - upload->finished;
-    return !in_flight ||
-           (in_flight < MOST_IN_FLIGHT && ring_writable(ring) >= size + ring->size / 4);
+    start_ping(&upload->pings[upload->started++ % MOST_IN_FLIGHT], &(struct ping_request){0});
 }
 
-static CUresult send_bytes(const void *data, uint64_t size, uint64_t offset)
+/* A quarter of the ring is left to other threads. If they have filled it, it waits for them once.
+ */
+static void await_room(struct upload *upload, uint64_t size)
+{
+    struct ring *ring = &session.channel.commands;
+    uint64_t wanted = size + ring->size / 4;
+    if (upload->finished == upload->started && ring_writable(ring) < wanted)
+        add_ping(upload);
+    while (upload->finished < upload->started &&
+           (upload->started - upload->finished == MOST_IN_FLIGHT || ring_writable(ring) < wanted))
+        finish_oldest(upload);
+}
+
+static CUresult send_bytes(uint8_t slot, const void *data, uint64_t size, uint64_t offset)
 {
     uint64_t limit = min_u64(LARGEST_PIECE, session.channel.commands.size / 4 - FRAME_ALLOWANCE);
     struct upload upload = {0};
     CUresult status = CUDA_SUCCESS;
     for (uint64_t done = 0; done < size && status == CUDA_SUCCESS; done += limit) {
         struct bytes piece = {(const uint8_t *)data + done, min_u64(size - done, limit)};
-        while (!has_room(&upload, piece.size))
-            finish_oldest(&upload);
-        status = remote_module_append(&(struct module_append_request){offset + done, piece});
+        await_room(&upload, piece.size);
+        status = remote_module_append(&(struct module_append_request){slot, offset + done, piece});
         if (done + piece.size < size)
-            start_ping(&upload.pings[upload.started++ % MOST_IN_FLIGHT], &(struct ping_request){0});
+            add_ping(&upload);
     }
     while (upload.finished < upload.started)
         finish_oldest(&upload);
@@ -60,22 +69,45 @@ static CUresult send_bytes(const void *data, uint64_t size, uint64_t offset)
 
 static bool is_cached_on_host(const struct image *image)
 {
-    struct module_recall_request request;
+    struct module_recall_request request = {.slot = image->slot};
     struct module_recall_reply reply;
     memcpy(request.digest, image->digest, sizeof request.digest);
-    if (remote_module_recall(&request, &reply) != CUDA_SUCCESS)
+    struct claim claim;
+    claim_whole(&claim, &host_has_no_cache);
+    CUresult status = remote_module_recall(&request, &reply);
+    claim_end(&claim);
+    if (status != CUDA_SUCCESS)
         return false;
     host_has_no_cache = reply.outcome == RECALL_NO_CACHE;
     return reply.outcome == RECALL_HIT;
 }
 
-CUresult image_send(const struct image *image)
+static void take_slot(struct image *image)
 {
+    image->slot = 0;
+    for (unsigned slot = 1; slot < IMAGE_SLOTS; slot++)
+        if (image->head_size + image->body.size <= image_slot_size(slot) &&
+            slot_users[slot] <= slot_users[image->slot])
+            image->slot = slot;
+    slot_users[image->slot]++;
+    claim_part(&image->claim, slot_users, image->slot, 1);
+}
+
+void image_leave_slot(struct image *image)
+{
+    claim_end(&image->claim);
+    slot_users[image->slot]--;
+}
+
+CUresult image_send(struct image *image)
+{
+    take_slot(image);
     if (image->has_digest && is_cached_on_host(image))
         return CUDA_SUCCESS;
-    CUresult status = send_bytes(image->head, image->head_size, 0);
-    return status == CUDA_SUCCESS ? send_bytes(image->body.data, image->body.size, image->head_size)
-                                  : status;
+    CUresult status = send_bytes(image->slot, image->head, image->head_size, 0);
+    return status == CUDA_SUCCESS
+               ? send_bytes(image->slot, image->body.data, image->body.size, image->head_size)
+               : status;
 }
 
 /* Only the entry that the device will run travels, and it stays compressed. */

@@ -14,21 +14,18 @@ static void release_module(struct object *object)
     memory_forget_variables(&((struct module *)object)->variables);
 }
 
-static CUresult send_and_load(struct module *module, const struct image *image,
+static CUresult send_and_load(struct module *module, struct image *image,
                               const struct tuning *tuning, struct error *cause)
 {
     struct module_load_request request = {.context = module->object.context->object.id,
                                           .module = module->object.id};
     memcpy(request.tuning, tuning->values, sizeof request.tuning);
     struct ticket ticket;
-    /* The worker takes in one image at a time. */
-    static char upload;
-    struct claim claim;
-    claim_whole(&claim, &upload);
     CUresult status = image_send(image);
+    request.slot = image->slot;
     if (status == CUDA_SUCCESS)
         start_module_load(&ticket, &request);
-    claim_end(&claim);
+    image_leave_slot(image);
     if (status != CUDA_SUCCESS)
         return status;
     status = call_finish_unlocked(&ticket);

@@ -29,8 +29,8 @@ static int load_endless_kernel(void **state)
                               ".entry forever() {\nagain: bra again;\n}\n";
     open_session(0);
     guest->rules->kernel_time = MILLISECOND;
-    return QUEUE(guest, MODULE_APPEND, module_append, 0, {ptx, sizeof ptx - 1}) ||
-           CALL(guest, MODULE_LOAD, module_load, CONTEXT, MODULE, {0}) ||
+    return QUEUE(guest, MODULE_APPEND, module_append, 0, 0, {ptx, sizeof ptx - 1}) ||
+           CALL(guest, MODULE_LOAD, module_load, CONTEXT, MODULE, {0}, 0) ||
            CALL(guest, MODULE_FUNCTION, module_function, MODULE, FOREVER, {"forever", 7});
 }
 

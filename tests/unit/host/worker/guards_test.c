@@ -116,8 +116,8 @@ static void images_that_point_past_their_end_are_refused(void **state)
          22},
     };
     for (size_t i = 0; i < COUNT_OF(images); i++) {
-        assert_int_equal(QUEUE(guest, MODULE_APPEND, module_append, 0, images[i]), CUDA_SUCCESS);
-        assert_int_equal(CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID, {0}),
+        assert_int_equal(QUEUE(guest, MODULE_APPEND, module_append, 0, 0, images[i]), CUDA_SUCCESS);
+        assert_int_equal(CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID, {0}, 0),
                          CUDA_ERROR_INVALID_IMAGE);
     }
 }

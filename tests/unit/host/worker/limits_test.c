@@ -72,9 +72,9 @@ static CUresult load(const void *image, size_t size)
 {
     for (size_t done = 0; done < size; done += LARGEST_PIECE) {
         struct bytes piece = {(const char *)image + done, min_u64(size - done, LARGEST_PIECE)};
-        assert_int_equal(QUEUE(guest, MODULE_APPEND, module_append, done, piece), CUDA_SUCCESS);
+        assert_int_equal(QUEUE(guest, MODULE_APPEND, module_append, 0, done, piece), CUDA_SUCCESS);
     }
-    CUresult status = CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID, {0});
+    CUresult status = CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID, {0}, 0);
     return status == CUDA_SUCCESS ? QUEUE(guest, MODULE_UNLOAD, module_unload, FREE_ID) : status;
 }
 
@@ -212,6 +212,41 @@ static void a_message_over_the_limit_ends_its_worker_before_it_is_read(void **st
     }
 }
 
+static CUresult append(uint8_t slot, uint64_t offset, const char *text)
+{
+    return QUEUE(guest, MODULE_APPEND, module_append, slot, offset, {text, strlen(text)});
+}
+
+static void images_that_arrive_at_once_stay_apart(void **state)
+{
+    (void)state;
+    static const char head[] = ".version 8.0\n.target sm_75\n.address_size 64\n";
+    const uint8_t last = IMAGE_SLOTS - 1;
+    assert_int_equal(append(0, 0, head), CUDA_SUCCESS);
+    assert_int_equal(append(last, 0, head), CUDA_SUCCESS);
+    assert_int_equal(append(0, strlen(head), "nonsense"), CUDA_SUCCESS);
+    assert_int_equal(append(last, strlen(head), ".entry k() {ret;}"), CUDA_SUCCESS);
+    assert_int_equal(CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID, {0}, 0),
+                     CUDA_ERROR_INVALID_PTX);
+    assert_int_equal(CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID, {0}, last),
+                     CUDA_SUCCESS);
+}
+
+static void there_is_no_slot_past_the_last_and_no_room_past_a_slots_end(void **state)
+{
+    (void)state;
+    assert_int_equal(append(IMAGE_SLOTS, 0, "x"), CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(CALL(guest, MODULE_RECALL, module_recall, {0}, IMAGE_SLOTS),
+                     CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(CALL(guest, MODULE_LOAD, module_load, CONTEXT, FREE_ID, {0}, IMAGE_SLOTS),
+                     CUDA_ERROR_INVALID_VALUE);
+    static char zeros[LARGEST_PIECE];
+    for (uint64_t at = 0; at < image_slot_size(1); at += sizeof zeros)
+        assert_int_equal(QUEUE(guest, MODULE_APPEND, module_append, 1, at, {zeros, sizeof zeros}),
+                         CUDA_SUCCESS);
+    assert_int_equal(append(1, image_slot_size(1), "x"), CUDA_ERROR_INVALID_VALUE);
+}
+
 #define CAPPED(test) cmocka_unit_test_setup_teardown(test, start, stop)
 
 int main(void)
@@ -220,6 +255,8 @@ int main(void)
         CAPPED(bombs_are_refused_whatever_size_they_state),
         CAPPED(nothing_reaches_the_driver_unchecked),
         CAPPED(ptx_nests_up_to_the_limit_and_no_deeper),
+        CAPPED(images_that_arrive_at_once_stay_apart),
+        CAPPED(there_is_no_slot_past_the_last_and_no_room_past_a_slots_end),
         CAPPED(the_last_handle_works_and_the_next_is_refused),
         cmocka_unit_test(a_message_over_the_limit_ends_its_worker_before_it_is_read),
     };

@@ -126,8 +126,9 @@ static void load_module(size_t padding)
     static const char code[] = ".version 8.0\n.target sm_75\n.address_size 64\n.entry k() {ret;}";
     static char ptx[MIB];
     memset(mempcpy(ptx, code, sizeof code - 1), ' ', padding);
-    EXPECT_QUEUED(CUDA_SUCCESS, MODULE_APPEND, module_append, 0, {ptx, sizeof code - 1 + padding});
-    EXPECT(CUDA_SUCCESS, MODULE_LOAD, module_load, CONTEXT, MODULE, {0});
+    EXPECT_QUEUED(CUDA_SUCCESS, MODULE_APPEND, module_append, 0, 0,
+                  {ptx, sizeof code - 1 + padding});
+    EXPECT(CUDA_SUCCESS, MODULE_LOAD, module_load, CONTEXT, MODULE, {0}, 0);
 }
 
 static void an_allocation_that_waits_for_its_turn_holds_up_nothing(void **state)

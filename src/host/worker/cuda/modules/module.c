@@ -31,10 +31,11 @@ struct load {
 struct recall {
     struct job job;
     struct arrival arrival;
+    unsigned slot;
     struct module_recall_reply reply;
 };
 
-static struct arrival arriving;
+static struct arrival slots[IMAGE_SLOTS];
 static bool is_recalling;
 
 static void discard(struct arrival *arrival)
@@ -43,25 +44,29 @@ static void discard(struct arrival *arrival)
     charge_force(&arrival->charge, 0);
 }
 
-static bool charge_arriving(uint64_t size)
+static bool charge_arriving(struct arrival *arriving, uint64_t size)
 {
-    arriving.is_over_quota = charge_set(NULL, &arriving.charge, size) != CUDA_SUCCESS;
-    if (arriving.is_over_quota)
-        discard(&arriving);
-    return !arriving.is_over_quota;
+    arriving->is_over_quota = charge_set(NULL, &arriving->charge, size) != CUDA_SUCCESS;
+    if (arriving->is_over_quota)
+        discard(arriving);
+    return !arriving->is_over_quota;
 }
 
 CUresult handle_module_append(struct call *call, const struct module_append_request *request)
 {
     (void)call;
-    struct buffer *image = &arriving.image;
-    if (request->offset == 0)
-        discard(&arriving);
-    else if (arriving.is_over_quota)
-        return CUDA_SUCCESS;
-    if (request->offset != image->size || request->data.size > LARGEST_IMAGE - image->size)
+    if (request->slot >= IMAGE_SLOTS)
         return CUDA_ERROR_INVALID_VALUE;
-    if (!charge_arriving(image->size + request->data.size))
+    struct arrival *arriving = &slots[request->slot];
+    struct buffer *image = &arriving->image;
+    if (request->offset == 0)
+        discard(arriving);
+    else if (arriving->is_over_quota)
+        return CUDA_SUCCESS;
+    if (request->offset != image->size ||
+        request->data.size > image_slot_size(request->slot) - image->size)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!charge_arriving(arriving, image->size + request->data.size))
         return CUDA_SUCCESS;
     return buffer_append(image, request->data.data, request->data.size) ? CUDA_SUCCESS
                                                                         : CUDA_ERROR_OUT_OF_MEMORY;
@@ -71,17 +76,22 @@ static CUresult run_recall(struct job *job)
 {
     struct recall *recall = (struct recall *)job;
     recall->reply.outcome = module_cache_read(recall->arrival.digest, &recall->arrival.image);
+    if (recall->arrival.image.size > image_slot_size(recall->slot)) {
+        buffer_free(&recall->arrival.image);
+        recall->reply.outcome = RECALL_MISS;
+    }
     return CUDA_SUCCESS;
 }
 
 static CUresult finish_recall(struct job *job, CUresult status)
 {
     const struct recall *recall = (struct recall *)job;
+    struct arrival *arriving = &slots[recall->slot];
     is_recalling = false;
-    discard(&arriving);
-    arriving = recall->arrival;
-    charge_arriving(arriving.image.size);
-    arriving.is_wanted = recall->reply.outcome == RECALL_MISS;
+    discard(arriving);
+    *arriving = recall->arrival;
+    charge_arriving(arriving, arriving->image.size);
+    arriving->is_wanted = recall->reply.outcome == RECALL_MISS;
     encode_module_recall_reply(call_begin_reply(&job->call), &recall->reply);
     return status;
 }
@@ -91,14 +101,18 @@ CUresult handle_module_recall(struct call *call, const struct module_recall_requ
 {
     (void)reply;
     static const struct job_kind kind = {.run = run_recall, .finish = finish_recall};
+    if (request->slot >= IMAGE_SLOTS)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct arrival *arriving = &slots[request->slot];
     /* An image is charged only once its size is known. */
     if (is_recalling)
         return CUDA_ERROR_ILLEGAL_STATE;
     struct recall *recall = calloc(1, sizeof *recall);
     if (!recall)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    discard(&arriving);
+    discard(arriving);
     memcpy(recall->arrival.digest, request->digest, DIGEST_SIZE);
+    recall->slot = request->slot;
     is_recalling = true;
     return job_start(&recall->job, &kind, call);
 }
@@ -218,10 +232,13 @@ static CUresult start_load(struct call *call, const struct module_load_request *
 
 CUresult handle_module_load(struct call *call, const struct module_load_request *request)
 {
-    CUresult status = arriving.is_over_quota ? quota_refuse(call, CHARGE_HOST)
-                                             : start_load(call, request, &arriving);
-    discard(&arriving);
-    arriving = (struct arrival){0};
+    if (request->slot >= IMAGE_SLOTS)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct arrival *arriving = &slots[request->slot];
+    CUresult status = arriving->is_over_quota ? quota_refuse(call, CHARGE_HOST)
+                                              : start_load(call, request, arriving);
+    discard(arriving);
+    *arriving = (struct arrival){0};
     return status;
 }
 
