@@ -244,6 +244,9 @@ void objects_forget_context(CUcontext context)
     for (struct object *each = NULL; (each = object_after(each, ~0));)
         if (each->context == context || each->kind & (GRAPH | EXECUTABLE))
             object_forget(each);
+    /* These are only given up, and may well outlive the context. */
+    for (enum kind kind = EXECUTABLE; kind <= GRAPH; kind *= 2)
+        kinds_known[index_of(kind)].ended = NULL;
 }
 
 void objects_start_step(void)
