@@ -151,7 +151,7 @@ flock -n 9 || { say "waiting for another set-up in $cache"; flock 9; }
 apt_install "${packages[@]}"
 for step in "$@"; do
   case $step in
-    build) venv_install build; install_cuda cuda13 550; install_cuda cuda12 45 ;;
+    build) venv_install build; install_cuda cuda13 610; install_cuda cuda12 45 ;;
     harness | check) venv_install "$step" ;;
   esac
 done

@@ -7,7 +7,7 @@ import pytest
 from tools import random_calls
 from tools.project import ROOT
 
-LIBRARIES = ("libcuda.so.1", "libcudart.so.13", "libcublas.so.13")
+LIBRARIES = ("libcuda.so.1", "libcudart.so.13", "libcublas.so.13", "libcurand.so.10")
 
 # The supported calls that no table has, and why.
 NOT_IN_A_TABLE = {

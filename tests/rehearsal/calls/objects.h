@@ -27,6 +27,8 @@ enum kind {
     RESERVATION = 1 << 19,
     POOL = 1 << 20,
     CONTEXT = 1 << 21,
+    GENERATOR = 1 << 29,
+    DISTRIBUTION = 1 << 30,
 
     ON_DEVICE = VARIABLE | DEVICE | POOLED | MANAGED | MAPPED,
     ON_HOST = PINNED | REGISTERED | PAGEABLE,

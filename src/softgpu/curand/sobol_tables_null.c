@@ -1,0 +1,3 @@
+#include "softgpu/curand/sobol_tables.h"
+
+struct sobol_tables sobol_tables;
