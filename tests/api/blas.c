@@ -1,5 +1,6 @@
 /* cuBLAS: its numbers, its settings, and its place in streams and graphs. */
 #include <cublas_v2.h>
+#include <pthread.h>
 
 #include "blas_checks.h"
 #include "fixture.h"
@@ -45,6 +46,24 @@ static void assert_product(float alpha)
 {
     const float expected[] = {23 * alpha, 34 * alpha, 31 * alpha, 46 * alpha};
     assert_computed_matrix(words + 8, expected);
+}
+
+static void *multiply_by_two(void *blas)
+{
+    return (void *)(uintptr_t)multiply(blas, 2, 2);
+}
+
+static void a_threads_first_call_may_be_a_product_in_the_default_stream(void **state)
+{
+    pthread_t thread;
+    void *status;
+    assert_ok(cublasSetStream(*state, NULL));
+    assert_ok(cudaMemcpy(words, left, sizeof left, cudaMemcpyHostToDevice));
+    assert_ok(cudaMemcpy(words + 4, right, sizeof right, cudaMemcpyHostToDevice));
+    assert_ok(pthread_create(&thread, NULL, multiply_by_two, *state));
+    assert_ok(pthread_join(thread, &status));
+    assert_null(status);
+    assert_product(2);
 }
 
 static void sgemm_takes_its_turn_in_the_handles_stream(void **state)
@@ -316,6 +335,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         BLAS_CHECKS,
+        cmocka_unit_test(a_threads_first_call_may_be_a_product_in_the_default_stream),
         cmocka_unit_test(sgemm_takes_its_turn_in_the_handles_stream),
         cmocka_unit_test(a_captured_gemm_keeps_its_scalars_and_reads_its_matrices_at_launch),
         cmocka_unit_test(bad_arguments_fail_at_once),

@@ -92,9 +92,12 @@ static CUresult serve(const struct forwarded *request, bool names_object, int32_
 int32_t library_forward(const struct forwarded *request)
 {
     const struct described_statuses *own = &request->library->statuses;
-    bool names_object =
-        parameter_with_role(&request->library->calls[request->call], ROLE_OBJECT) >= 0;
+    const struct described_call *call = &request->library->calls[request->call];
+    bool names_object = parameter_with_role(call, ROLE_OBJECT) >= 0;
     uint64_t context;
+    /* A default stream is that of the thread's context, and a new thread has none yet. */
+    if (call->kind == CALL_QUEUED && !context_top())
+        primary_need_context(&context);
     CUresult result = names_object ? CUDA_SUCCESS : primary_need_context(&context);
     if (result != CUDA_SUCCESS)
         return result == CUDA_ERROR_OUT_OF_MEMORY ? own->out_of_memory : own->not_started;
