@@ -2,6 +2,11 @@
  * Paces a waiter: spin at first, then sleep for a growing share of the time already spent.
  * One that is kept from wait to wait spins less for as long as spinning does not pay. If its
  * long waits are all alike, as for a model's tokens, it can also be awake when the next should end.
+ *
+ * A spin lasts 100 µs at most, and each wait that outlasts it halves the next. There is none when
+ * the other side last ran on the same core. A forecast spins for an eighth of the wait, or 2 ms, at
+ * most. The first 50 ms of sleep are on a futex, and the rest on the socket, which also shows a
+ * dead peer. Where nothing can ring, each nap is 1/32 of what has been waited.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Stopping a thread makes a few calls fail, such as epoll_wait, where it starts the others again.
+/*
+ * Stopping a thread makes a few calls fail, such as epoll_wait, where it starts the others again.
+ * These go on too, though their timeouts can come late. One that has moved part of its bytes
+ * through a pipe or socket returns that count, as after Ctrl-Z.
  */
 #pragma once
 

@@ -1,5 +1,7 @@
 /*
- * Moves registered memory into the arena and back, keeping its addresses and its bytes.
+ * Moves registered memory into the arena and back, keeping its addresses and its bytes. It
+ * moves when it is registered as mapped, or else when its device address is first asked for, so a
+ * range that is only copied costs nothing.
  *
  * Kernels see it as one block, its view. A page that it fills only in part, an edge, holds other
  * data too, and perhaps another registration. So an edge has a block of its own, which both sides

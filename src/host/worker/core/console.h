@@ -1,6 +1,11 @@
 /*
  * What kernels print, and the text of their failed assertions. A driver keeps it until one of its
- * blocking calls, and then writes it to stdout or stderr. It belongs to the guest.
+ * blocking calls, and then writes it to stdout or stderr. It belongs to the guest, so both
+ * streams are replaced, and the text is sent ahead of the next reply or host function. What the
+ * guest has yet to read waits in the outbox, which has 48 MiB more room than the printf buffer.
+ *
+ * NVIDIA's driver never writes it out in a query that succeeds. So a query that finds its work done
+ * is followed by a wait that ends at once, as is each batch of launches that the meter sees end.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
  * A graph replays a captured copy, so its buffer holds all the bytes. A context owns the mirrors
- * that are given back, and lends them again until they can be freed (deferred_free.h).
+ * that are given back, and lends them again until they can be freed (deferred_free.h). A
+ * driver waits for all work before it frees pinned memory, so that is when the devices are idle.
  */
 #pragma once
 
