@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+from tools import catalogue
 from tools.project import ROOT, build_dir, cache_dir
 
 
@@ -13,7 +14,7 @@ def test_a_program_runs_on_glibc_2_28(from_conda, server, tmp_path):
     build += [f"-I{ROOT}/src", f"-I{cache_dir()}/cuda13/nvidia/cu13/include"]
     build += [ROOT / "tests/programs/scenario.c", "-o", tmp_path / "scenario"]
     libraries = sorted(guest.glob("libvgpu-*.so"))
-    assert len(libraries) == 7
+    assert {(guest / name).resolve() for name in catalogue.sonames()} < set(libraries)
     subprocess.run([*build, "-Wl,--no-as-needed", *libraries, "-lpthread", "-ldl"], check=True)
 
     loader = [old / "lib64/ld-2.28.so", "--library-path", f"{old}/lib64:{guest}"]
