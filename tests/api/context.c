@@ -34,6 +34,21 @@ static void a_created_context_is_current_until_it_takes_its_memory_along(void **
     assert_words(words, 64, by_kernel(2));
 }
 
+static void occupancy_needs_a_current_context(void **state)
+{
+    (void)state;
+    CUcontext context;
+    CUfunction function;
+    int blocks, threads;
+    assert_ok(cudaGetFuncBySymbol(&function, add));
+    assert_ok(cuCtxPopCurrent(&context));
+    assert_int_equal(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, 32, 0),
+                     CUDA_ERROR_INVALID_CONTEXT);
+    assert_int_equal(cuOccupancyMaxPotentialBlockSize(&blocks, &threads, function, NULL, 0, 0),
+                     CUDA_ERROR_INVALID_CONTEXT);
+    assert_ok(cuCtxPushCurrent(context));
+}
+
 static void a_stack_of_contexts_has_no_fixed_depth(void **state)
 {
     (void)state;
@@ -221,6 +236,7 @@ int main(void)
         /* Before the runtime holds the context too. */
         cmocka_unit_test(the_first_form_of_a_reset_releases_the_context),
         RUNTIME_TEST(a_created_context_is_current_until_it_takes_its_memory_along),
+        RUNTIME_TEST(occupancy_needs_a_current_context),
         RUNTIME_TEST(a_stack_of_contexts_has_no_fixed_depth),
         RUNTIME_TEST(the_first_form_of_a_push_takes_only_a_context_that_is_on_no_stack),
         RUNTIME_TEST(the_first_form_of_a_pop_leaves_a_primary_context_that_others_hold),

@@ -52,6 +52,9 @@ static void memory_keeps_its_bytes_at_any_address(void **state)
     map(base, size, handle);
     device_write((void *)base, &(uint32_t){42}, 4);
     map(base + size, size, handle);
+    unsigned flags;
+    assert_ok(cuMemHostGetFlags(&flags, (void *)base));
+    assert_int_equal(flags, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
     assert_ok(cuMemUnmap(base, size));
     assert_int_equal(device_word((void *)(base + size)), 42);
     assert_ok(cuMemUnmap(base + size, size));

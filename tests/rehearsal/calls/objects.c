@@ -69,7 +69,9 @@ void object_forget(struct object *object)
     for (struct object *child = NULL; (child = object_after(child, ~0));)
         if (child->parent == object)
             object_forget(child);
-    if (object->kind)
+    /* A primary context's handle stays good, and a reservation's address is handed out again. */
+    if (object->kind && object->kind != RESERVATION &&
+        !(object->kind == CONTEXT && object->borrowed))
         kinds_known[index_of(object->kind)].ended = object->value;
     *object = (struct object){0};
 }

@@ -4,9 +4,16 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/pools/pool.h"
 
-CUresult query_cuCtxSetCurrent(CUcontext handle)
+/* A primary context may be made current while it is not active, but no destroyed one may. */
+static struct context *find_for_stack(CUcontext handle)
 {
     struct context *context = object_find(handle, HANDLE_CONTEXT);
+    return context && (context->is_primary || context->opening) ? context : NULL;
+}
+
+CUresult query_cuCtxSetCurrent(CUcontext handle)
+{
+    struct context *context = find_for_stack(handle);
     if (handle && !context)
         return CUDA_ERROR_INVALID_CONTEXT;
     context_set_top(context);
@@ -23,7 +30,7 @@ CUresult query_cuCtxGetCurrent(CUcontext *handle)
 
 CUresult query_cuCtxPushCurrent_v2(CUcontext handle)
 {
-    struct context *context = object_find(handle, HANDLE_CONTEXT);
+    struct context *context = find_for_stack(handle);
     if (!context)
         return handle ? CUDA_ERROR_INVALID_CONTEXT : CUDA_ERROR_INVALID_VALUE;
     return context_push(context) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;

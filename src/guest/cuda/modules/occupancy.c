@@ -31,6 +31,8 @@ CUresult api_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, C
                                                                   size_t shared_size,
                                                                   unsigned flags)
 {
+    if (!context_top())
+        return CUDA_ERROR_INVALID_CONTEXT;
     struct function *function;
     CUresult status = blocks ? find(handle, &function) : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
@@ -78,6 +80,8 @@ CUresult api_cuOccupancyMaxPotentialBlockSizeWithFlags(int *grid_size, int *bloc
                                                        size_t shared_size, int limit,
                                                        unsigned flags)
 {
+    if (!context_top())
+        return CUDA_ERROR_INVALID_CONTEXT;
     struct function *function;
     CUresult status =
         grid_size && block_size && limit >= 0 ? find(handle, &function) : CUDA_ERROR_INVALID_VALUE;

@@ -8,6 +8,7 @@
 #include "guest/core/report.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/addresses.h"
+#include "guest/cuda/memory/memory.h"
 #include "guest/cuda/pinned/arena.h"
 #include "guest/cuda/pinned/pin_table.h"
 #include "guest/cuda/streams/host_tasks.h"
@@ -167,8 +168,12 @@ CUresult api_cuMemHostGetFlags(unsigned *flags, void *pointer)
     if (status != CUDA_SUCCESS)
         return status;
     const struct pin *pin = pin_find((uintptr_t)pointer, 1);
-    if (!flags || !pin)
+    /* NVIDIA's driver answers for the program's own mappings too. */
+    struct pointer_facts facts = {0};
+    bool is_mapping =
+        memory_describe((uintptr_t)pointer, &facts) && facts.mapping && facts.on_device;
+    if (!flags || !(pin || is_mapping))
         return CUDA_ERROR_INVALID_VALUE;
-    *flags = pin->flags | CU_MEMHOSTALLOC_DEVICEMAP;
+    *flags = (pin ? pin->flags : CU_MEMHOSTALLOC_PORTABLE) | CU_MEMHOSTALLOC_DEVICEMAP;
     return CUDA_SUCCESS;
 }
