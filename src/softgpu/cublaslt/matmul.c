@@ -191,10 +191,10 @@ static cublasStatus_t check_epilogue(const struct lt_product *product)
     cublasStatus_t status = epilogue & LT_WITH_AUX ? check_aux(product) : CUBLAS_STATUS_SUCCESS;
     if (status)
         return status;
-    if (d->order != CUBLASLT_ORDER_COL || d->batch_mode || lt_is_complex(d->type) ||
-        d->type == CUDA_R_32I)
+    if ((d->order != CUBLASLT_ORDER_COL && epilogue & (LT_WITH_BIAS | LT_WITH_AUX)) ||
+        d->batch_mode || lt_is_complex(d->type) || d->type == CUDA_R_32I)
         return lacking("an epilogue on such a result");
-    if ((epilogue & LT_BIAS_GRADIENT && is_fp8(d->type)) ||
+    if ((epilogue & LT_BIAS_GRADIENT && is_fp8(input)) ||
         (epilogue & CUBLASLT_EPILOGUE_BGRADA &&
          (runs_along_depth(product, LT_A) || input == CUDA_R_8I)) ||
         (epilogue & CUBLASLT_EPILOGUE_BGRADB &&
@@ -292,9 +292,10 @@ static cublasStatus_t check_pointers(const struct matmul *matmul,
     if (!operands[LT_D] || (has_factors && !(operands[LT_A] && operands[LT_B])) ||
         (!operands[LT_C] && !scalar_is_known_zero(&matmul->beta)) ||
         (operands[LT_C] == operands[LT_D] && (c->leading != d->leading || c->type != d->type)) ||
-        !pointers[LT_BIAS] != !(epilogue & LT_WITH_BIAS) ||
-        (epilogue & LT_WITH_AUX && !pointers[LT_AUX]))
+        !pointers[LT_BIAS] != !(epilogue & LT_WITH_BIAS))
         return CUBLAS_STATUS_INVALID_VALUE;
+    if (epilogue & LT_WITH_AUX && !pointers[LT_AUX])
+        return lacking("such an epilogue and no auxiliary matrix");
     struct lt_types types = lt_types_of(product);
     for (int i = 0; i < LT_OPERANDS; i++)
         if ((uintptr_t)operands[i] % (d->batch_mode ? sizeof(void *) : matmul_alignment(&types, i)))

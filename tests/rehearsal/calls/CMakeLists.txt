@@ -21,5 +21,6 @@ target_include_directories(random_calls PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_compile_options(random_calls PRIVATE -Wno-deprecated-declarations)
 target_link_libraries(random_calls
   PRIVATE cuda_headers vgpu-cuda "${VGPU_CUDA_ROOT}/lib/libcudart.so.13"
-          "${VGPU_CUDA_ROOT}/lib/libcublas.so.13" "${VGPU_CUDA_ROOT}/lib/libcurand.so.10")
+          "${VGPU_CUDA_ROOT}/lib/libcublas.so.13" "${VGPU_CUDA_ROOT}/lib/libcublasLt.so.13"
+          "${VGPU_CUDA_ROOT}/lib/libcurand.so.10")
 set_target_properties(random_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
