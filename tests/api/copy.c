@@ -42,6 +42,11 @@ static void bad_copies_are_refused(void **state)
     assert_fails(cudaMemcpy(NULL, pinned, 4, cudaMemcpyHostToDevice), cudaErrorInvalidValue);
     assert_fails(cudaMemcpy2D(words, 4, pinned, 8, 8, 2, cudaMemcpyHostToDevice),
                  cudaErrorInvalidPitchValue);
+    struct cudaMemcpy3DParms slices = {.srcPtr = {pinned, 8, 8, 1},
+                                       .dstPtr = {words, 4, 8, 1},
+                                       .extent = {8, 1, 2},
+                                       .kind = cudaMemcpyHostToDevice};
+    assert_fails(cudaMemcpy3D(&slices), cudaErrorInvalidPitchValue);
     assert_ok(cudaMemcpy(words, pinned, 0, cudaMemcpyHostToDevice));
 }
 

@@ -35,7 +35,8 @@ cudaError_t copy_describe(const struct cudaMemcpy3DParms *c, CUDA_MEMCPY3D *desc
     if ((size_t)c->kind >= COUNT_OF(ends))
         return cudaErrorInvalidMemcpyDirection;
     size_t width = c->extent.width;
-    if (c->extent.height > 1 && (width > c->dstPtr.pitch || width > c->srcPtr.pitch))
+    bool has_rows = c->extent.height && c->extent.depth && (c->extent.height | c->extent.depth) > 1;
+    if (has_rows && (width > c->dstPtr.pitch || width > c->srcPtr.pitch))
         return cudaErrorInvalidPitchValue;
     *described = (CUDA_MEMCPY3D){
         .srcXInBytes = c->srcPos.x,
