@@ -21,10 +21,10 @@ OBJECT_KEYS = {"destroy", "device_scalars", "ordered", "also"}
 KEYS_BY_KIND = {
     "queued": {"gate", "plain", "empty"},
     "job": {"cached"},
-    "setting": {"getter", "clears", "plain"},
+    "setting": {"getter", "clears", "initial", "plain"},
     "destroy": set(),
 }
-CALL_KEYS = {"kind", "roles", "valid", "uses", "may_use", "examples"}
+CALL_KEYS = {"kind", "roles", "valid", "supported", "uses", "may_use", "examples"}
 STATUSES = (
     "invalid",
     "unsupported",

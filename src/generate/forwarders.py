@@ -33,6 +33,8 @@ def forwarder(library: Description, call: Call) -> Iterator[str]:
     def joined(key: str, operator: str) -> str:
         return operator.join(f"({each})" for each in conditions(library, call, key))
 
+    if supported := joined("supported", " && "):
+        yield f"    if (!({supported}))\n        return {library.statuses['unsupported']};"
     yield f"    uint64_t words_[] = {{{', '.join(map(to_word, call.arguments))}}};"
     yield f"    return extension()->forward(&(struct forwarded){{{request(library, call)},"
     yield f"        .is_valid = {joined('valid', ' && ') or 'true'},"

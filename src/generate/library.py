@@ -97,6 +97,7 @@ def call_row(library: Description, call: Call, first_use: int, shared: Definitio
     if call.kind == "setting":
         members["setting"] = number = library.setting_number(call.object, call.name)
         members["first_word"] = words_before(library.settings_of(call.object), number)
+        members["initial"] = call.options.get("initial", 0)
         if "clears" in call.options:
             members["clears"] = 1 << library.setting_number(call.object, call.options["clears"])
     return f"    {{{', '.join(f'.{name} = {value}' for name, value in members.items())}}},"

@@ -69,6 +69,7 @@ struct described_call {
     /* A setting's place among its object's, and the set of those that it takes back. */
     uint8_t setting, first_word;
     uint32_t clears;
+    uint64_t initial; /* what its first word is until it is given */
 };
 
 /* What a program has set in an object. The words are the parameters after the object itself. */

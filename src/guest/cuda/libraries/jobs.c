@@ -105,7 +105,7 @@ CUresult library_create(const struct opened_library *library, struct context *co
     if (!object)
         return job_end(&job, result == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : result,
                        (struct answer){0}, status);
-    object->kind = job.arguments.call->object;
+    library_object_begin(object, request);
     result = job_send(&job, object->object.id);
     if (result == CUDA_SUCCESS)
         result = call_finish_unlocked(&job.ticket);

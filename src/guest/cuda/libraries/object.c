@@ -17,6 +17,14 @@ static void clear(struct library_object *object, const struct described_call *se
     object->doubtful_settings &= ~(UINT64_C(1) << setting->setting);
     memset(&object->settings.words[setting->first_word], 0,
            (setting->parameter_count - 1) * sizeof(uint64_t));
+    object->settings.words[setting->first_word] = setting->initial;
+}
+
+void library_object_begin(struct library_object *object, const struct forwarded *request)
+{
+    object->kind = request->library->calls[request->call].object;
+    for (unsigned i = 0; i < object->kind->setting_count; i++)
+        clear(object, &request->library->calls[object->kind->first_setting + i]);
 }
 
 void library_object_set(struct library_object *object, const struct forwarded *request)

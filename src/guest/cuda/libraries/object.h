@@ -19,6 +19,9 @@ struct library_object {
 /* NULL unless the call names a live one of a type that it takes. */
 struct library_object *library_object_of(const struct forwarded *request);
 
+/* Gives a new object the kind that this call makes, and its initial settings. */
+void library_object_begin(struct library_object *object, const struct forwarded *request);
+
 void library_object_set(struct library_object *object, const struct forwarded *request);
 
 /* Fills in the words after the first, with what the setting was last given. */

@@ -62,7 +62,7 @@ struct library_object *library_object_for(const struct call *call, uint32_t id,
 
 /*
  * One that was never given is left alone, as an old library may lack it. One that this call goes
- * without gets its default, which is 0, unless an earlier one has cleared it.
+ * without gets its initial value, unless an earlier one has cleared it.
  */
 static uint64_t settings_to_apply(struct library_object *object, const struct described_call *each,
                                   uint64_t given)
