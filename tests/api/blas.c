@@ -1,14 +1,11 @@
 /* cuBLAS: its numbers, its settings, and its place in streams and graphs. */
 #include <cublas_v2.h>
 #include <pthread.h>
+#include <stdlib.h>
 
+#include "api/cublas/halves.h"
 #include "blas_checks.h"
 #include "fixture.h"
-
-/* NVIDIA declares it for C++ only. */
-cublasStatus_t cublasHgemm(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b,
-                           int m, int n, int k, const uint16_t *alpha, const void *a, int lda,
-                           const void *b, int ldb, const uint16_t *beta, void *c, int ldc);
 
 static const float left[] = {1, 2, 3, 4}, right[] = {5, 6, 7, 8};
 
@@ -185,8 +182,8 @@ static void halves_multiply_into_halves_and_into_floats(void **state)
     float product;
     device_write(words, halves, 4);
     assert_ok(cudaMemset(words + 4, 0, 4));
-    assert_ok(cublasHgemm(*state, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 2, &halves[0], words, 1, words, 2,
-                          &halves[2], words + 4, 1));
+    assert_ok(cublasHgemm(*state, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 2, &halves[0], (void *)words, 1,
+                          (void *)words, 2, &halves[2], (void *)(words + 4), 1));
     assert_computed(device_word(words + 4), 0x4e80); /* 26 */
     assert_ok(cublasSgemmEx(*state, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 2, &alpha, words, CUDA_R_16F, 1,
                             words, CUDA_R_16F, 2, &beta, words + 4, CUDA_R_32F, 1));
@@ -214,6 +211,88 @@ static void vectors_and_matrices_are_copied_without_their_gaps(void **state)
     assert_memory_equal(pinned, ((uint32_t[]){1, 3, 5, 2, 4, 6}), sizeof found);
     assert_int_equal(cublasSetVector(2, 4, numbers, 0, words, 1), CUBLAS_STATUS_INVALID_VALUE);
     assert_int_equal(cublasGetMatrix(2, 2, 0, words, 2, found, 2), CUBLAS_STATUS_INVALID_VALUE);
+}
+
+static void copies_take_sizes_of_64_bits(void **state)
+{
+    (void)state;
+    const uint32_t numbers[] = {1, 2, 3, 4, 5, 6};
+    const int64_t far = (int64_t)1 << 32;
+    uint32_t found[6] = {0};
+    assert_ok(cublasSetMatrix_64(2, 2, 4, numbers, 3, words, 2));
+    assert_ok(cublasSetVector_64(1, 4, numbers + 5, far, words + 4, 1));
+    assert_ok(cublasGetVector_64(3, 4, words, 2, found, 1));
+    assert_ok(cublasGetMatrix_64(1, 2, 4, words + 1, 2, found + 3, 2));
+    assert_memory_equal(found, ((uint32_t[]){1, 4, 6, 2, 0, 5}), sizeof found);
+
+    assert_ok(cublasSetMatrixAsync_64(1, 3, 4, numbers, 2, words, 1, stream));
+    assert_ok(cublasSetVectorAsync_64(3, 4, numbers + 1, 2, words + 3, 1, stream));
+    assert_ok(cublasGetVectorAsync_64(2, 4, words, 3, pinned, 1, stream));
+    assert_ok(cublasGetMatrixAsync_64(2, 2, 4, words + 1, 3, pinned + 2, 2, stream));
+    assert_ok(cudaStreamSynchronize(stream));
+    assert_memory_equal(pinned, ((uint32_t[]){1, 2, 3, 5, 4, 6}), sizeof found);
+    assert_int_equal(cublasSetVector_64(2, 4, numbers, 1, words, -far + 1),
+                     CUBLAS_STATUS_INVALID_VALUE);
+}
+
+static void a_handle_keeps_how_it_may_emulate(void **state)
+{
+    int version, number, *pointer;
+    assert_ok(cublasGetVersion(*state, &version));
+    if (version < 130100)
+        return; /* gpu-check runs this on cuBLAS 12 where the host has no other */
+    cublasHandle_t blas;
+    cublasEmulationStrategy_t strategy;
+    cudaEmulationSpecialValuesSupport mask;
+    cudaEmulationMantissaControl control;
+    assert_ok(cublasCreate(&blas));
+    assert_ok(cublasGetEmulationSpecialValuesSupport(blas, &mask));
+    assert_int_equal(mask, CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT);
+
+    assert_ok(cublasSetEmulationStrategy(blas, CUBLAS_EMULATION_STRATEGY_EAGER));
+    assert_ok(
+        cublasSetEmulationSpecialValuesSupport(blas, CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NONE));
+    assert_ok(
+        cublasSetFixedPointEmulationMantissaControl(blas, CUDA_EMULATION_MANTISSA_CONTROL_FIXED));
+    assert_ok(cublasSetFixedPointEmulationMaxMantissaBitCount(blas, 55));
+    assert_ok(cublasSetFixedPointEmulationMantissaBitOffset(blas, -3));
+    assert_ok(cublasSetFixedPointEmulationMantissaBitCountPointer(blas, (int *)words + 64));
+    assert_int_equal(cublasSetFixedPointEmulationMaxMantissaBitCount(blas, -1),
+                     CUBLAS_STATUS_INVALID_VALUE);
+    assert_ok(cublasGetEmulationStrategy(blas, &strategy));
+    assert_int_equal(strategy, CUBLAS_EMULATION_STRATEGY_EAGER);
+    assert_ok(cublasGetEmulationSpecialValuesSupport(blas, &mask));
+    assert_int_equal(mask, CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NONE);
+    assert_ok(cublasGetFixedPointEmulationMantissaControl(blas, &control));
+    assert_int_equal(control, CUDA_EMULATION_MANTISSA_CONTROL_FIXED);
+    assert_ok(cublasGetFixedPointEmulationMaxMantissaBitCount(blas, &number));
+    assert_int_equal(number, 55);
+    assert_ok(cublasGetFixedPointEmulationMantissaBitOffset(blas, &number));
+    assert_int_equal(number, -3);
+    assert_ok(cublasGetFixedPointEmulationMantissaBitCountPointer(blas, &pointer));
+    assert_ptr_equal(pointer, words + 64);
+
+    /* With these settings, a GPU that can emulate this product launches other kernels for it. */
+    const double numbers[] = {3, 5, 0}, one = 1;
+    double *x = (double *)words, product;
+    device_write(x, numbers, sizeof numbers);
+    assert_ok(cublasSetFixedPointEmulationMantissaBitOffset(blas, 0)); /* as a fixed count needs */
+    assert_ok(cublasSetMathMode(blas, CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH));
+    assert_ok(
+        cublasDgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, x, 1, x + 1, 1, &one, x + 2, 1));
+    device_read(&product, x + 2, sizeof product);
+    assert_computed(product == 15, true);
+    assert_ok(cublasDestroy(blas));
+}
+
+static void the_log_can_be_switched_off(void **state)
+{
+    (void)state;
+    cublasLogCallback callback = (cublasLogCallback)abort;
+    assert_ok(cublasLoggerConfigure(0, 0, 0, NULL));
+    assert_ok(cublasSetLoggerCallback(NULL));
+    assert_ok(cublasGetLoggerCallback(&callback));
+    assert_true(!callback);
 }
 
 static void a_handle_keeps_its_atomics_mode_and_its_target_of_multiprocessors(void **state)
@@ -266,6 +345,9 @@ static void a_graph_that_uses_the_programs_workspace_instantiates_twice(void **s
 {
     char *workspace = device_alloc(MEBIBYTE + 4);
     assert_ok(cublasSetPointerMode(*state, CUBLAS_POINTER_MODE_DEVICE));
+    cublasPointerMode_t mode;
+    assert_ok(cublasGetPointerMode(*state, &mode));
+    assert_int_equal(mode, CUBLAS_POINTER_MODE_DEVICE);
     assert_ok(cublasSetStream(*state, stream));
     assert_ok(cublasSetWorkspace(*state, workspace + 4, MEBIBYTE)); /* it need not be aligned */
     assert_ok(instantiate_a_dot_twice(*state));
@@ -343,6 +425,9 @@ int main(void)
         cmocka_unit_test(what_a_call_does_not_use_may_be_missing),
         cmocka_unit_test(a_data_type_may_stand_for_the_compute_type),
         cmocka_unit_test(vectors_and_matrices_are_copied_without_their_gaps),
+        cmocka_unit_test(copies_take_sizes_of_64_bits),
+        cmocka_unit_test(a_handle_keeps_how_it_may_emulate),
+        cmocka_unit_test(the_log_can_be_switched_off),
         cmocka_unit_test(halves_multiply_into_halves_and_into_floats),
         cmocka_unit_test(a_handle_keeps_its_atomics_mode_and_its_target_of_multiprocessors),
         cmocka_unit_test(a_graph_that_uses_the_programs_workspace_instantiates_twice),

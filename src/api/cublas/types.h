@@ -73,6 +73,51 @@ static inline size_t type_size(int type)
     }
 }
 
+static inline bool is_complex_type(cudaDataType type)
+{
+    return type == CUDA_C_32F || type == CUDA_C_64F;
+}
+
+/* Of one part of such a number. */
+static inline cudaDataType real_type(cudaDataType type)
+{
+    return type == CUDA_C_32F ? CUDA_R_32F : type == CUDA_C_64F ? CUDA_R_64F : type;
+}
+
+/* Those that the routines on vectors take. */
+static inline bool is_floating_type(cudaDataType type)
+{
+    return type == CUDA_R_16F || type == CUDA_R_16BF || type == CUDA_R_32F || type == CUDA_R_64F ||
+           is_complex_type(type);
+}
+
+/* Each of those has one in which cuBLAS will compute. */
+static inline bool executes_in(cudaDataType type, cudaDataType execution)
+{
+    return is_floating_type(type) && execution == (type_size(type) == 2 ? CUDA_R_32F : type);
+}
+
+static inline bool is_real_in(cudaDataType type, cudaDataType execution)
+{
+    return !is_complex_type(type) && executes_in(type, execution);
+}
+
+static inline bool is_dot(cudaDataType x, cudaDataType y, cudaDataType result,
+                          cudaDataType execution)
+{
+    return executes_in(x, execution) && y == x && result == x;
+}
+
+static inline bool is_norm(cudaDataType x, cudaDataType result, cudaDataType execution)
+{
+    return executes_in(real_type(x), execution) && result == real_type(x);
+}
+
+static inline bool is_sum(cudaDataType x, cudaDataType result, cudaDataType execution)
+{
+    return executes_in(x, execution) && result == real_type(execution);
+}
+
 /* Of a product's alpha and beta. 0 for a compute type that is not known. */
 static inline size_t scalar_size(int compute, int output)
 {

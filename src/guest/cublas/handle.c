@@ -15,6 +15,12 @@ int multiprocessors_of(cublasHandle_t handle)
     return device ? device->attributes[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] : 0;
 }
 
+bool has_device_scalars(cublasHandle_t handle)
+{
+    cublasPointerMode_t mode;
+    return !forward_cublasGetPointerMode_v2(handle, &mode) && mode == CUBLAS_POINTER_MODE_DEVICE;
+}
+
 cublasStatus_t bare_cublasGetProperty(libraryPropertyType type, int *value)
 {
     static const int parts[] = {[MAJOR_VERSION] = LIBRARY_VERSION / 10000,

@@ -10,6 +10,11 @@
 #include "softgpu/driver/memory/memory.h"
 #include "softgpu/driver/order/stream.h"
 
+struct blas_handle {
+    struct blas settings;
+    bool is_pedantic;
+};
+
 static const struct handle_kind blas_kind = {.dispose = free};
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle)
@@ -30,14 +35,14 @@ cublasStatus_t cublasCreate(cublasHandle_t *handle)
         retained[context->device->ordinal] = true;
         context->retains++;
     }
-    struct blas *blas = result ? NULL : calloc(1, sizeof *blas);
+    struct blas_handle *blas = result ? NULL : calloc(1, sizeof *blas);
     *handle = blas ? handle_open(&blas_kind, NULL, blas) : NULL;
     if (driver_unlock(result))
         return CUBLAS_STATUS_NOT_INITIALIZED;
     return *handle ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_ALLOC_FAILED;
 }
 
-static struct blas *lock_handle(cublasHandle_t handle)
+static struct blas_handle *lock_handle(cublasHandle_t handle)
 {
     driver_lock();
     return handle_find(&blas_kind, NULL, handle);
@@ -61,28 +66,32 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle)
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
 {
-    struct blas *blas = lock_handle(handle);
+    struct blas_handle *blas = lock_handle(handle);
     if (blas)
-        blas->stream = stream;
+        blas->settings.stream = stream;
     return unlock_handle(blas, true);
 }
 
 cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode)
 {
     bool valid = mode == CUBLAS_POINTER_MODE_HOST || mode == CUBLAS_POINTER_MODE_DEVICE;
-    struct blas *blas = lock_handle(handle);
+    struct blas_handle *blas = lock_handle(handle);
     if (blas && valid)
-        blas->pointer_mode = mode;
+        blas->settings.pointer_mode = mode;
     return unlock_handle(blas, valid);
 }
 
-/* These only permit what would be no faster here: lower precision, atomics, more memory. */
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)
 {
-    return unlock_handle(lock_handle(handle),
-                         mode < 2 * CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+    bool valid = mode < 2 * CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    struct blas_handle *blas = lock_handle(handle);
+    /* The higher bits are flags. */
+    if (blas && valid)
+        blas->is_pedantic = mode % CUBLAS_FP32_EMULATED_BF16X9_MATH == CUBLAS_PEDANTIC_MATH;
+    return unlock_handle(blas, valid);
 }
 
+/* These only permit what would be no faster here: atomics, more memory. */
 cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)
 {
     return unlock_handle(lock_handle(handle), mode <= CUBLAS_ATOMICS_ALLOWED);
@@ -91,6 +100,44 @@ cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t m
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t size)
 {
     (void)workspace, (void)size;
+    return unlock_handle(lock_handle(handle), true);
+}
+
+/* So does emulation, in which a GPU builds a wide format from products of narrow ones. */
+cublasStatus_t cublasSetEmulationStrategy(cublasHandle_t handle, cublasEmulationStrategy_t strategy)
+{
+    return unlock_handle(lock_handle(handle), strategy <= CUBLAS_EMULATION_STRATEGY_EAGER);
+}
+
+cublasStatus_t cublasSetEmulationSpecialValuesSupport(cublasHandle_t handle,
+                                                      cudaEmulationSpecialValuesSupport mask)
+{
+    return unlock_handle(lock_handle(handle),
+                         mask <= CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT);
+}
+
+cublasStatus_t cublasSetFixedPointEmulationMantissaControl(cublasHandle_t handle,
+                                                           cudaEmulationMantissaControl control)
+{
+    return unlock_handle(lock_handle(handle), control <= CUDA_EMULATION_MANTISSA_CONTROL_FIXED);
+}
+
+cublasStatus_t cublasSetFixedPointEmulationMaxMantissaBitCount(cublasHandle_t handle, int count)
+{
+    return unlock_handle(lock_handle(handle), count >= 0);
+}
+
+cublasStatus_t cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle, int offset)
+{
+    (void)offset;
+    return unlock_handle(lock_handle(handle), true);
+}
+
+/* Only a product that is emulated stores its count there. */
+cublasStatus_t cublasSetFixedPointEmulationMantissaBitCountPointer(cublasHandle_t handle,
+                                                                   int *count)
+{
+    (void)count;
     return unlock_handle(lock_handle(handle), true);
 }
 
@@ -115,10 +162,18 @@ cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value)
 
 cublasStatus_t blas_settings(cublasHandle_t handle, struct blas *settings)
 {
-    const struct blas *blas = lock_handle(handle);
+    const struct blas_handle *blas = lock_handle(handle);
     if (blas)
-        *settings = *blas;
+        *settings = blas->settings;
     return unlock_handle(blas, true);
+}
+
+bool blas_is_pedantic(cublasHandle_t handle)
+{
+    const struct blas_handle *blas = lock_handle(handle);
+    bool is_pedantic = blas && blas->is_pedantic;
+    unlock_handle(blas, true);
+    return is_pedantic;
 }
 
 cublasStatus_t blas_submit(const struct blas *settings, struct command *command)

@@ -7,7 +7,9 @@
 #pragma GCC visibility push(default)
 #include <cublas_v2.h>
 
+#include "api/cublas/groups.h"
 #include "api/cublas/halves.h"
+#include "api/cublas/shapes.h"
 #include "api/cublas/types.h"
 #pragma GCC visibility pop
 
@@ -34,6 +36,9 @@ struct matrices {
 
 /* Copies the handle's settings. Takes the lock. */
 cublasStatus_t blas_settings(cublasHandle_t handle, struct blas *settings);
+
+/* Whether its math mode forbids inexact shortcuts. Takes the lock. */
+bool blas_is_pedantic(cublasHandle_t handle);
 
 /* Queues the command, or fails if it is NULL. Takes the lock, and the caller's reference. */
 cublasStatus_t blas_submit(const struct blas *settings, struct command *command);

@@ -124,6 +124,17 @@ static void store_int32(void *to, double value)
     *(uint32_t *)to = (uint32_t)(int64_t)fmod(value, 0x1p32);
 }
 
+/* Only places in a vector have this format, so a double holds them. */
+static double load_int64(const void *from)
+{
+    return (double)*(const int64_t *)from;
+}
+
+static void store_int64(void *to, double value)
+{
+    *(int64_t *)to = (int64_t)value;
+}
+
 const struct element *element_find(cudaDataType type)
 {
     static const struct element elements[] = {
@@ -133,6 +144,8 @@ const struct element *element_find(cudaDataType type)
         {CUDA_R_64F, false, 8, load_double, store_double, NULL},
         {CUDA_R_8I, false, 1, load_int8, NULL, widen_int8},
         {CUDA_R_32I, false, 4, load_int32, store_int32, NULL},
+        {CUDA_R_64I, false, 8, load_int64, store_int64, NULL},
+        {CUDA_C_8I, true, 2, load_int8, NULL, NULL},
         {CUDA_C_32F, true, 8, load_float, store_float, NULL},
         {CUDA_C_64F, true, 16, load_double, store_double, NULL},
     };

@@ -13,7 +13,7 @@ struct element {
     double (*load)(const void *from);
     void (*store)(void *to, double value); /* NULL if no result has this format */
 
-    /* Converts a run to float. NULL if OpenBLAS reads the format as it is. */
+    /* Converts a run of a narrow real format to float. NULL for the others. */
     void (*widen)(float *to, const void *from, size_t count);
 };
 

@@ -64,3 +64,32 @@ void *openblas_find(const char *name)
     symbol[length] = '_';
     return dlsym(openblas.library, symbol);
 }
+
+#define FOUR(a, i) (a)[i], (a)[(i) + 1], (a)[(i) + 2], (a)[(i) + 3]
+#define POINTERS const void *, const void *, const void *, const void *
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type */
+#define CALL(type, f, a)                                                                       \
+    ((type(*)(POINTERS, POINTERS, POINTERS, POINTERS))(f))(FOUR(a, 0), FOUR(a, 4), FOUR(a, 8), \
+                                                           FOUR(a, 12))
+
+void openblas_call(void *function, const void *const arguments[MOST_FORTRAN_ARGUMENTS])
+{
+    CALL(void, function, arguments);
+}
+
+double complex openblas_evaluate(void *function, cudaDataType type,
+                                 const void *const arguments[MOST_FORTRAN_ARGUMENTS])
+{
+    switch (type) {
+    case CUDA_R_32F:
+        return CALL(float, function, arguments);
+    case CUDA_R_64F:
+        return CALL(double, function, arguments);
+    case CUDA_C_32F:
+        return CALL(float complex, function, arguments);
+    case CUDA_C_64F:
+        return CALL(double complex, function, arguments);
+    default:
+        return CALL(int, function, arguments);
+    }
+}

@@ -4,53 +4,48 @@
  */
 #pragma once
 
-#include "softgpu/cublas/blas.h"
+#include "softgpu/cublas/operand.h"
 
 enum {
-    OPERAND_WRITTEN = 1,
-    OPERAND_VECTOR = 2,   /* one row, whose leading dimension is the size of the increment */
-    OPERAND_REVERSED = 4, /* by a negative increment */
-    OPERAND_IF_ALPHA = 8, /* need not exist if that scalar is 0 */
-    OPERAND_IF_BETA = 16,
-    OPERAND_ANY_STEP = 32, /* its increment may be 0 */
-    OPERAND_REQUIRED = 64, /* NULL is refused at the call, and is not left to fault */
-    OPERAND_FACTOR = 128,  /* the same, unless alpha is 0 and on the host */
-
-    MOST_OPERANDS = 3,
+    MOST_OPERANDS = 5,
 };
 
-struct operand {
-    struct matrices layout; /* with no element, if the routine has no such operand */
-    unsigned flags;
-};
-
-/* One member of the batch, in host memory. Vectors are contiguous. */
+/* One member of the batch. Vectors are contiguous. */
 struct instance {
+    struct context *context;
+    void *function; /* OpenBLAS's */
     double complex alpha, beta;
-    uint8_t *operands[MOST_OPERANDS]; /* NULL if not needed */
+    struct view operands[MOST_OPERANDS];
     uint8_t *result;
 };
 
+struct number {
+    const void *pointer;
+    cudaDataType type;
+};
+
 struct routine {
-    const char *name; /* cuBLAS's, without its prefix */
+    /* OpenBLAS's function, as openblas_find takes it. NULL if the routine needs none. */
+    const char *name;
 
     /*
-     * OpenBLAS's arguments: s side, u fill, t and T operations, d diagonal, m n k, a alpha, b beta,
-     * and a digit for an operand with its step. NULL if OpenBLAS has no such routine.
+     * Its arguments: s side, u fill, t and T operations, d diagonal, m n k, l below, h above,
+     * a alpha, b beta, and a digit for an operand with its step.
      */
     const char *arguments;
-    /* Runs first, if set. False if that leaves nothing for OpenBLAS to do. */
-    bool (*prepare)(const struct routine *routine, const struct instance *instance);
+    /* If set, it runs in place of routine_call. */
+    void (*run)(const struct routine *routine, const struct instance *instance);
 
     cublasSideMode_t side;
     cublasFillMode_t fill;
     cublasOperation_t operations[2];
     cublasDiagType_t diagonal;
-    int m, n, k, batch;
+    int m, n, k;
+    int below, above; /* how many diagonals a band has, beside the main one */
+    int64_t batch;
 
-    cudaDataType scalar_type; /* of the result too */
     int scalar_count;
-    const void *scalars[2];
+    struct number scalars[2];
     enum {
         MISSING_SCALAR_FAULTS, /* on the device; on the host it is refused */
         MISSING_SCALAR_IS_REFUSED,
@@ -59,45 +54,68 @@ struct routine {
     /* As gemv: it checks nothing if the matrix is empty, and else its operands' alignment too. */
     bool checks_late;
     bool overlaps_badly;
+    bool lacks_kernel; /* a call that is valid and not empty is not supported */
     bool has_result;
-    void *result;
+    struct number result;
     struct operand operands[MOST_OPERANDS];
 };
 
 cublasStatus_t routine_submit(cublasHandle_t handle, const struct routine *routine);
 
-struct operand vector_operand(cudaDataType type, const void *x, int length, int increment,
-                              unsigned flags);
-struct operand matrix_operand(cudaDataType type, const void *a, int rows, int columns, int leading,
-                              unsigned flags);
+/* For running work: calls the instance's function with the routine's arguments. */
+void routine_call(const struct routine *routine, const struct instance *instance);
 
-/* The operand of a batch: by stride, or with its address taken for an array of pointers. */
-struct operand strided(struct operand operand, long long stride);
-struct operand indirect(struct operand operand);
+/* For running work: memory from calloc, or else NULL and a fault. */
+void *routine_allocate(const struct instance *instance, size_t count, size_t size);
 
-uint8_t *matrix_element(const struct matrices *layout, uint8_t *bytes, int row, int column);
+/* Logs that OpenBLAS's integers cannot hold the call's sizes, and gives the status. */
+cublasStatus_t refuse_large_sizes(void);
+
+/* What a call returns if the device lacks its data types. */
+cublasStatus_t refuse_types(cublasHandle_t handle);
+
+/* Picks by the working format of the type. */
+const char *by_precision(cudaDataType type, const char *single, const char *double_,
+                         const char *single_complex, const char *double_complex);
+#define IN_PRECISION(type, stem) by_precision(type, "S" stem, "D" stem, "C" stem, "Z" stem)
 
 /* clang-format off */
-#define TYPE_OF(T) _Generic((T *)0, int *: CUDA_R_32I, float *: CUDA_R_32F, double *: CUDA_R_64F, \
-                            cuComplex *: CUDA_C_32F, cuDoubleComplex *: CUDA_C_64F)
+#define TYPE_OF(T) _Generic((T){0}, int: CUDA_R_32I, int64_t: CUDA_R_64I, float: CUDA_R_32F, \
+                            double: CUDA_R_64F, cuComplex: CUDA_C_32F, cuDoubleComplex: CUDA_C_64F)
+#define NUMBER(pointer) ((struct number){pointer, TYPE_OF(__typeof__(*(pointer)))})
 
 /* These take the increment of x from incx, and the leading dimension of a from lda. */
 #define VECTOR(T, x, length, flags) vector_operand(TYPE_OF(T), x, length, inc##x, flags)
 #define MATRIX(T, a, rows, columns, flags) matrix_operand(TYPE_OF(T), a, rows, columns, ld##a, flags)
 
-#define ALPHA .scalar_count = 1, .scalars = {alpha}
-#define ALPHA_BETA .scalar_count = 2, .scalars = {alpha, beta}
+/* A size that does not fit is also one of an operand, which says so. */
+#define SIZE(n) .n = saturated(n)
+#define ALPHA .scalar_count = 1, .scalars = {NUMBER(alpha)}
+#define ALPHA_BETA .scalar_count = 2, .scalars = {NUMBER(alpha), NUMBER(beta)}
 #define REQUIRED .missing_scalar = MISSING_SCALAR_IS_REFUSED
 
-/* The body of an entry point, whose scalars have the type S. */
-#define SUBMIT_BATCH(routine_name, S, count, ...) \
+/* The body of an entry point. */
+#define SUBMIT_BATCH(count, ...) \
     { \
-        return routine_submit(handle, &(struct routine){.name = #routine_name, .batch = (count), \
-                                                        .scalar_type = TYPE_OF(S), __VA_ARGS__}); \
+        return routine_submit(handle, &(struct routine){.batch = (count), __VA_ARGS__}); \
     }
-#define SUBMIT(routine_name, S, ...) SUBMIT_BATCH(routine_name, S, 1, __VA_ARGS__)
+#define SUBMIT(...) SUBMIT_BATCH(1, __VA_ARGS__)
 
-#define IN_ALL_TYPES(family, name) \
-    family(S##name, float) family(D##name, double) \
-    family(C##name, cuComplex) family(Z##name, cuDoubleComplex)
+/* A family defines one function, given that, its short name, its type of sizes, and the rest. */
+#define BOTH_WIDTHS(family, name, ...) \
+    family(cublas##name, #name, int, __VA_ARGS__) \
+    family(cublas##name##_64, #name, int64_t, __VA_ARGS__)
+#define REAL_TYPES(family, name) \
+    BOTH_WIDTHS(family, S##name, float) BOTH_WIDTHS(family, D##name, double)
+#define COMPLEX_TYPES(family, name) \
+    BOTH_WIDTHS(family, C##name, cuComplex) BOTH_WIDTHS(family, Z##name, cuDoubleComplex)
+#define ALL_TYPES(family, name) REAL_TYPES(family, name) COMPLEX_TYPES(family, name)
+
+/* For those that have no 64-bit form. */
+#define ALL_TYPES_IN_32_BITS(family, name) \
+    family(cublasS##name, float) family(cublasD##name, double) \
+    family(cublasC##name, cuComplex) family(cublasZ##name, cuDoubleComplex)
+
+/* The type of one part of a number. */
+#define REAL(T) __typeof__(_Generic((T){0}, float: 0.0f, cuComplex: 0.0f, default: 0.0))
 /* clang-format on */

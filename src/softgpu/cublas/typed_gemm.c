@@ -1,63 +1,100 @@
-/* The GEMMs whose names give their types, as cases of the general ones. */
-#include "softgpu/cublas/blas.h"
+/* The GEMM entry points, other than the grouped ones. */
+#include "softgpu/cublas/gemm.h"
+#include "softgpu/cublas/routine.h"
 
-/* Only the single ones look for their scalars, wherever those are. */
-static bool lacks_scalars(cublasHandle_t handle, int m, int n, const void *alpha, const void *beta)
+/* Only the single typed ones look for their scalars, wherever those are. */
+static cublasStatus_t submit_single(cublasHandle_t handle, const struct gemm_call *call)
 {
-    return handle && m && n && !(alpha && beta);
+    if (handle && call->m && call->n && !(call->alpha && call->beta))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    return gemm_submit(handle, call);
 }
 
 /* clang-format off */
-#define SHAPE \
-    cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
+#define SHAPE(Int) \
+    cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, Int m, Int n, Int k
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
-#define GEMMS(single, T, type, compute) \
-    cublasStatus_t single(SHAPE, const T *alpha, const T *a, int lda, const T *b, int ldb, \
-                          const T *beta, T *c, int ldc) \
-    { \
-        if (lacks_scalars(handle, m, n, alpha, beta)) \
-            return CUBLAS_STATUS_INVALID_VALUE; \
-        return cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, type, lda, b, type, ldb, beta, \
-                            c, type, ldc, compute, CUBLAS_GEMM_DEFAULT); \
-    } \
-    cublasStatus_t single##StridedBatched(SHAPE, const T *alpha, const T *a, int lda, \
-                                          long long a_stride, const T *b, int ldb, \
-                                          long long b_stride, const T *beta, T *c, int ldc, \
-                                          long long c_stride, int count) \
-    { \
-        return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, type, lda, \
-                                          a_stride, b, type, ldb, b_stride, beta, c, type, ldc, \
-                                          c_stride, count, compute, CUBLAS_GEMM_DEFAULT); \
-    } \
-    cublasStatus_t single##Batched(SHAPE, const T *alpha, const T *const a[], int lda, \
-                                   const T *const b[], int ldb, const T *beta, T *const c[], \
-                                   int ldc, int count) \
-    { \
-        return cublasGemmBatchedEx(handle, op_a, op_b, m, n, k, alpha, (const void *const *)a, \
-                                   type, lda, (const void *const *)b, type, ldb, beta, \
-                                   (void *const *)c, type, ldc, count, compute, \
-                                   CUBLAS_GEMM_DEFAULT); \
-    }
+#define CALL(a_type, b_type, c_type, a_stride, b_stride, c_stride, ...) \
+    &(struct gemm_call){op_a, op_b, m, n, k, alpha, beta, {a, a_type, lda, a_stride}, \
+                        {b, b_type, ldb, b_stride}, {c, c_type, ldc, c_stride}, \
+                        .indirect = __VA_ARGS__}
+#define SINGLE(a_type, b_type, c_type, ...) CALL(a_type, b_type, c_type, 0, 0, 0, false, 1, __VA_ARGS__)
+#define BY_POINTER(a_type, b_type, c_type, ...) \
+    CALL(a_type, b_type, c_type, 0, 0, 0, true, count, __VA_ARGS__)
+#define BY_STRIDE(a_type, b_type, c_type, ...) \
+    CALL(a_type, b_type, c_type, a_stride, b_stride, c_stride, false, count, __VA_ARGS__)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): Int and T are types */
+#define GEMM(function, _, Int, T, type, compute) \
+    cublasStatus_t function(SHAPE(Int), const T *alpha, const T *a, Int lda, const T *b, Int ldb, \
+                            const T *beta, T *c, Int ldc) \
+    { return submit_single(handle, SINGLE(type, type, type, compute, CUBLAS_GEMM_DEFAULT)); }
+
+#define BATCHED(function, _, Int, T, type, compute) \
+    cublasStatus_t function(SHAPE(Int), const T *alpha, const T *const a[], Int lda, \
+                            const T *const b[], Int ldb, const T *beta, T *const c[], Int ldc, \
+                            Int count) \
+    { return gemm_submit(handle, BY_POINTER(type, type, type, compute, CUBLAS_GEMM_DEFAULT, true)); }
+
+#define STRIDED(function, _, Int, T, type, compute) \
+    cublasStatus_t function(SHAPE(Int), const T *alpha, const T *a, Int lda, long long a_stride, \
+                            const T *b, Int ldb, long long b_stride, const T *beta, T *c, Int ldc, \
+                            long long c_stride, Int count) \
+    { return gemm_submit(handle, BY_STRIDE(type, type, type, compute, CUBLAS_GEMM_DEFAULT)); }
 
 /* Only the scalars and the sums are in single precision. */
-#define MIXED(name, T, is_complex) \
-    cublasStatus_t name(SHAPE, const T *alpha, const void *a, cudaDataType a_type, int lda, \
-                        const void *b, cudaDataType b_type, int ldb, const T *beta, void *c, \
-                        cudaDataType c_type, int ldc) \
+#define MIXED(function, _, Int, T, is_complex) \
+    cublasStatus_t function(SHAPE(Int), const T *alpha, const void *a, cudaDataType a_type, \
+                            Int lda, const void *b, cudaDataType b_type, Int ldb, const T *beta, \
+                            void *c, cudaDataType c_type, Int ldc) \
     { \
         if ((c_type == CUDA_C_32F) != (is_complex)) \
-            return CUBLAS_STATUS_NOT_SUPPORTED; \
-        return cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, \
-                            beta, c, c_type, ldc, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT); \
+            return refuse_types(handle); \
+        return gemm_submit(handle, \
+                           SINGLE(a_type, b_type, c_type, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)); \
     }
+
+#define GEMM_EX(function, _, Int, ...) \
+    cublasStatus_t function(SHAPE(Int), const void *alpha, const void *a, cudaDataType a_type, \
+                            Int lda, const void *b, cudaDataType b_type, Int ldb, const void *beta, \
+                            void *c, cudaDataType c_type, Int ldc, cublasComputeType_t compute, \
+                            cublasGemmAlgo_t algorithm) \
+    { return gemm_submit(handle, SINGLE(a_type, b_type, c_type, compute, algorithm)); }
+
+#define BATCHED_EX(function, _, Int, ...) \
+    cublasStatus_t function(SHAPE(Int), const void *alpha, const void *const a[], \
+                            cudaDataType a_type, Int lda, const void *const b[], \
+                            cudaDataType b_type, Int ldb, const void *beta, void *const c[], \
+                            cudaDataType c_type, Int ldc, Int count, cublasComputeType_t compute, \
+                            cublasGemmAlgo_t algorithm) \
+    { return gemm_submit(handle, BY_POINTER(a_type, b_type, c_type, compute, algorithm)); }
+
+#define STRIDED_EX(function, _, Int, ...) \
+    cublasStatus_t function(SHAPE(Int), const void *alpha, const void *a, cudaDataType a_type, \
+                            Int lda, long long a_stride, const void *b, cudaDataType b_type, \
+                            Int ldb, long long b_stride, const void *beta, void *c, \
+                            cudaDataType c_type, Int ldc, long long c_stride, Int count, \
+                            cublasComputeType_t compute, cublasGemmAlgo_t algorithm) \
+    { return gemm_submit(handle, BY_STRIDE(a_type, b_type, c_type, compute, algorithm)); }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-GEMMS(cublasHgemm, uint16_t, CUDA_R_16F, CUBLAS_COMPUTE_16F)
-GEMMS(cublasSgemm, float, CUDA_R_32F, CUBLAS_COMPUTE_32F)
-GEMMS(cublasDgemm, double, CUDA_R_64F, CUBLAS_COMPUTE_64F)
-GEMMS(cublasCgemm, cuComplex, CUDA_C_32F, CUBLAS_COMPUTE_32F)
-GEMMS(cublasZgemm, cuDoubleComplex, CUDA_C_64F, CUBLAS_COMPUTE_64F)
-MIXED(cublasSgemmEx, float, false)
-MIXED(cublasCgemmEx, cuComplex, true)
+#define GEMMS(name, ...) BOTH_WIDTHS(GEMM, name, __VA_ARGS__) \
+    BOTH_WIDTHS(BATCHED, name##Batched, __VA_ARGS__) \
+    BOTH_WIDTHS(STRIDED, name##StridedBatched, __VA_ARGS__)
+
+GEMMS(Hgemm, uint16_t, CUDA_R_16F, CUBLAS_COMPUTE_16F)
+GEMMS(Sgemm, float, CUDA_R_32F, CUBLAS_COMPUTE_32F)
+GEMMS(Dgemm, double, CUDA_R_64F, CUBLAS_COMPUTE_64F)
+GEMMS(Cgemm, cuComplex, CUDA_C_32F, CUBLAS_COMPUTE_32F)
+GEMMS(Zgemm, cuDoubleComplex, CUDA_C_64F, CUBLAS_COMPUTE_64F)
+BOTH_WIDTHS(MIXED, SgemmEx, float, false)
+BOTH_WIDTHS(MIXED, CgemmEx, cuComplex, true)
+BOTH_WIDTHS(GEMM_EX, GemmEx, )
+BOTH_WIDTHS(BATCHED_EX, GemmBatchedEx, )
+BOTH_WIDTHS(STRIDED_EX, GemmStridedBatchedEx, )
+
+/* These only permit a way with fewer multiplications. */
+GEMMS(Cgemm3m, cuComplex, CUDA_C_32F, CUBLAS_COMPUTE_32F)
+BOTH_WIDTHS(GEMM, Zgemm3m, cuDoubleComplex, CUDA_C_64F, CUBLAS_COMPUTE_64F)
+BOTH_WIDTHS(MIXED, Cgemm3mEx, cuComplex, true)
 /* clang-format on */

@@ -5,7 +5,7 @@
 
 #include "check.h"
 
-static size_t size_of(cudaDataType type)
+size_t size_of(cudaDataType type)
 {
     if (type == CUDA_R_16F || type == CUDA_R_16BF)
         return 2;
@@ -65,7 +65,7 @@ void encode_number(cudaDataType type, double value, void *to)
         *(uint16_t *)to = encode_narrow(type, value);
 }
 
-static double decode_number(cudaDataType type, const void *from)
+double decode_number(cudaDataType type, const void *from)
 {
     if (type == CUDA_R_32I)
         return *(const int32_t *)from;

@@ -25,3 +25,7 @@ void assert_matrix_on_device(const struct matrix *matrix, double tolerance);
 
 /* Writes a small whole number, or NaN, in the given format. */
 void encode_number(cudaDataType type, double value, void *to);
+double decode_number(cudaDataType type, const void *from);
+
+/* Of a real format. */
+size_t size_of(cudaDataType type);

@@ -16,7 +16,7 @@ set_source_files_properties(families/module.c PROPERTIES
 
 file(GLOB families CONFIGURE_DEPENDS families/*.c)
 add_executable(random_calls main.c step.c arguments.c objects.c buffers.c streams.c shapes.c
-  blas_arguments.c kernels.o ${families})
+  blas_arguments.c blas_types.c kernels.o ${families})
 target_include_directories(random_calls PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_compile_options(random_calls PRIVATE -Wno-deprecated-declarations)
 target_link_libraries(random_calls

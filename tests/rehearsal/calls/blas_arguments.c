@@ -15,6 +15,8 @@ struct memory {
     char workspace[MIB];
     char places[PLACES][PLACE_SIZE];
     cuDoubleComplex scalar, result;
+    double rotation[6];
+    int integers[LARGEST_BATCH * LARGEST_DIMENSION];
     void *pointers[PLACES][LARGEST_BATCH];
 };
 
@@ -185,6 +187,63 @@ void *result(bool is_dot)
     if (!room)
         undefined();
     return room;
+}
+
+void *rotation(void)
+{
+    if (current.scalars_on_device) {
+        say("device");
+        return in_memory(offsetof(struct memory, rotation));
+    }
+    if (wrong(1)) {
+        say("NULL");
+        undefined();
+        return NULL;
+    }
+    say("zero");
+    return scratch(sizeof current.memory->rotation);
+}
+
+const void *group_scalars(void)
+{
+    /* The grid follows the preference for a cache, which is a hint that vgpu keeps to itself. */
+    CUfunc_cache preference;
+    if (cuCtxGetCacheConfig(&preference) || preference)
+        drop_step();
+    avoid_other_captures();
+    if (current.scalars_on_device) {
+        say("device");
+        return in_memory(offsetof(struct memory, scalar));
+    }
+    say("some");
+    return or_null(memset(scratch(sizeof(double[2])), 0x3c, sizeof(double[2])));
+}
+
+int *integers(bool may_be_null)
+{
+    bool is_null = !current.memory || (may_be_null && one_in(3));
+    say(is_null ? "NULL" : "device");
+    return is_null ? NULL : (int *)in_memory(offsetof(struct memory, integers));
+}
+
+int *bad_argument(void)
+{
+    int *room = OUT(int);
+    if (!room)
+        undefined();
+    return room;
+}
+
+void avoid_captures(void)
+{
+    if (any_capture())
+        drop_step();
+}
+
+void avoid_other_captures(void)
+{
+    if (any_capture() && !is_capturing(used_stream()))
+        drop_step();
 }
 
 void *operand(unsigned place, enum checks checks)

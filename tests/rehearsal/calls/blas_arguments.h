@@ -34,6 +34,21 @@ enum checks {
 const void *scalar(enum checks checks);
 void *result(bool is_dot);
 
+/* Room for what makes or describes a rotation, wherever scalars are. */
+void *rotation(void);
+const void *group_scalars(void);
+
+/* On the device, for pivots or for a status of each member. */
+int *integers(bool may_be_null);
+
+/* On the host, for the number of the argument that is bad. */
+int *bad_argument(void);
+
+/* For a routine that sets itself up, for a process or for each stream, with a call that spoils a
+ * capture. */
+void avoid_captures(void);
+void avoid_other_captures(void);
+
 /* One of three places, or an array of pointers to the batch that starts there. */
 void *operand(unsigned place, enum checks checks);
 void *operands(unsigned place);

@@ -130,7 +130,7 @@ static void a_graph_reads_pointer_arrays_and_device_scalars_when_it_runs(void **
 }
 
 enum {
-    OVERRUNS = 9
+    OVERRUNS = 16
 };
 
 /* In each, one operand ends at the end of the mapping, plus the excess. */
@@ -159,11 +159,34 @@ static cublasStatus_t reach_the_end(cublasHandle_t blas, int which, int excess)
         return cublasSgeam(blas, plain, turned, 2, 3, &one, in, 2, &one, end - 7, 4, out, 2);
     case 7:
         return cublasSdgmm(blas, right, 2, 3, in, 2, end - 3, 1, out, 2);
+    case 8:
+        return cublasSgbmv(blas, plain, 4, 3, 1, 2, &one, end - 14, 5, in, 1, &one, out, 1);
+    case 9:
+        return cublasSspr(blas, lower, 4, &one, in, 1, end - 10);
+    case 10:
+        return cublasStbmv_64(blas, lower, plain, CUBLAS_DIAG_UNIT, 3, 1, end - 8, 3, out, 1);
+    case 11:
+        return cublasSsyrkx(blas, lower, plain, 3, 2, &one, in, 3, end - 7, 4, &one, out, 3);
+    case 12:
+        return cublasScalEx(blas, 2, &one, CUDA_R_32F, end - 2, CUDA_R_16F, 3, CUDA_R_32F);
+    case 13:
+        return cublasStrttp(blas, lower, 3, in, 3, end - 6);
+    case 14:
+        device_write(out, (float *[]){in, in + 8}, 2 * sizeof in);
+        return cublasSgetrfBatched(blas, 2, (float **)out, 2, (int *)end - 4, (int *)in + 16, 2);
     default:
         assert_ok(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
         assert_ok(cublasSnrm2(blas, 2, in, 1, end - 1));
         return cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_HOST);
     }
+}
+
+static void assert_faults_and_reset(void)
+{
+    assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    assert_ok(cuDevicePrimaryCtxRelease(0));
+    assert_ok(cuDevicePrimaryCtxReset(0));
+    assert_ok(cuDevicePrimaryCtxRetain(&context, 0));
 }
 
 static void operands_are_checked_to_the_last_element(void **state)
@@ -172,11 +195,59 @@ static void operands_are_checked_to_the_last_element(void **state)
         assert_ok(reach_the_end(*state, which, 0));
         assert_ok(cuCtxSynchronize());
         assert_ok(reach_the_end(*state, which, 1));
-        assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
-        assert_ok(cuDevicePrimaryCtxRelease(0));
-        assert_ok(cuDevicePrimaryCtxReset(0));
-        assert_ok(cuDevicePrimaryCtxRetain(&context, 0));
+        assert_faults_and_reset();
     }
+}
+
+/* LAPACK would exchange rows with whatever lies there. */
+static void a_pivot_outside_its_matrix_faults(void **state)
+{
+    float **pointers = (float **)word;
+    int *pivots = (int *)word + 8, info;
+    for (int pivot = 0; pivot <= 3; pivot += 3) {
+        device_write(pointers, (void *[]){word + 16, word + 32}, 2 * sizeof *pointers);
+        device_write(pivots, (int[]){1, pivot}, 2 * sizeof *pivots);
+        assert_ok(cublasSgetrsBatched(*state, CUBLAS_OP_N, 2, 1, (const float **)pointers, 2,
+                                      pivots, pointers + 1, 2, &info, 1));
+        assert_faults_and_reset();
+        assert_logged("pivot");
+    }
+}
+
+/* Cut to 32 bits, each of these would be 1. */
+static void a_size_beyond_32_bits_is_refused_and_never_cut_short(void **state)
+{
+    const cublasOperation_t plain = CUBLAS_OP_N;
+    const int64_t huge = ((int64_t)1 << 32) + 1;
+    float *x = (float *)word;
+    const cublasStatus_t statuses[] = {
+        cublasSscal_64(*state, huge, &one, x, 1),
+        cublasSaxpy_64(*state, 2, &one, x, 1, x, 1 - 2 * (huge - 1)),
+        cublasSgemv_64(*state, plain, 1, 2, &one, x, huge, x, 1, &one, x, 1),
+        cublasSgbmv_64(*state, plain, 1, 1, huge, 0, &one, x, 2 * huge, x, 1, &one, x, 1),
+        cublasSspr_64(*state, CUBLAS_FILL_MODE_LOWER, 1 << 16, &one, x, 1, x),
+        cublasSgemm_64(*state, plain, plain, 1, 1, huge, &one, x, 1, x, huge, &one, x, 1),
+        cublasSgemmStridedBatched_64(*state, plain, plain, 1, 1, 1, &one, x, 1, 0, x, 1, 0, &one, x,
+                                     1, 0, huge),
+    };
+    for (size_t i = 0; i < sizeof statuses / sizeof *statuses; i++)
+        assert_int_equal(statuses[i], CUBLAS_STATUS_NOT_SUPPORTED);
+    assert_logged("Split the call");
+
+    /* A step that is never taken may be of any size. */
+    float found;
+    device_write(x, (float[]){2, 3}, 2 * sizeof *x);
+    assert_ok(cublasSaxpy_64(*state, 1, &one, x, huge, x + 1, -huge));
+    device_read(&found, x + 1, sizeof found);
+    assert_true(found == 5);
+}
+
+static void copies_of_halves_keep_every_bit(void **state)
+{
+    const uint32_t odd_nans = 0xfd017c01;
+    device_write(word, &odd_nans, sizeof odd_nans);
+    assert_ok(cublasCopyEx(*state, 2, word, CUDA_R_16F, 1, word + 1, CUDA_R_16F, -1));
+    assert_int_equal(device_word(word + 1), 0x7c01fd01);
 }
 
 /* Last, because the context does not recover. */
@@ -197,7 +268,10 @@ int main(void)
         cmocka_unit_test(bad_shapes_and_types_are_refused),
         cmocka_unit_test(sums_of_bytes_are_exact_beyond_a_floats_digits),
         cmocka_unit_test(a_graph_reads_pointer_arrays_and_device_scalars_when_it_runs),
+        cmocka_unit_test(a_size_beyond_32_bits_is_refused_and_never_cut_short),
+        cmocka_unit_test(copies_of_halves_keep_every_bit),
         cmocka_unit_test(operands_are_checked_to_the_last_element),
+        cmocka_unit_test(a_pivot_outside_its_matrix_faults),
         cmocka_unit_test(a_matrix_out_of_bounds_faults),
     };
     return cmocka_run_group_tests(tests, open_blas, close_blas);
