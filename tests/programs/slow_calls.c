@@ -40,7 +40,8 @@ static CUdeviceptr counter;
 static unsigned launches;
 
 /* The runtime knows a kernel by any address of the program's. */
-static char bound_kernel, kernel_to_set, kernel_to_load;
+static char bound_kernel, kernel_to_set, kernel_to_load, kernels_that_leave[2];
+static void **fatbin_that_leaves;
 
 /* What the slow calls use. Each case has a context of its own. */
 static CUcontext own;
@@ -135,6 +136,17 @@ static void make_calls_that_need_no_reply(void)
     MUST(cuStreamSynchronize(idle));
 }
 
+/* The second kernel's first use then needs only its look-up. */
+static int load_two_kernels(int unused)
+{
+    (void)unused;
+    fatbin_that_leaves = __cudaRegisterFatBinary((void *)ptx);
+    for (size_t i = 0; i < COUNT_OF(kernels_that_leave); i++)
+        __cudaRegisterFunction(fatbin_that_leaves, &kernels_that_leave[i], NULL,
+                               i ? "other" : "count", -1, NULL, NULL, NULL, NULL, NULL);
+    return cudaGetFuncBySymbol(NULL, &kernels_that_leave[0]);
+}
+
 /* Each of these is one call, for the first thread (0) or the second (1). */
 #define CALL(name, expression) \
     static int name(int i)     \
@@ -206,6 +218,9 @@ CALL(load_by_runtime, cudaGetFuncBySymbol(&functions[i], &kernel_to_load))
 CALL(bind_by_runtime, cudaGetFuncBySymbol(NULL, &kernel_to_set))
 CALL(set_by_runtime,
      cudaFuncSetAttribute(&kernel_to_set, cudaFuncAttributeMaxDynamicSharedMemorySize, 1024))
+CALL(look_up_by_runtime, cudaGetFuncBySymbol(NULL, &kernels_that_leave[1]))
+CALL(unregister_fatbin, (__cudaUnregisterFatBinary(fatbin_that_leaves), 0))
+CALL(fail_to_load_and_go_on, load(i) != CUDA_ERROR_CONTEXT_IS_DESTROYED || create_physical(i))
 CALL(have_same_function, !functions[0] || functions[0] != functions[1])
 CALL(have_same_memory, !memory[0] || memory[0] != memory[1])
 CALL(have_other_memory, memory[0] == memory[1])
@@ -275,12 +290,16 @@ static const struct trial {
     {"NVML's power", .slow = ask_nvml_power},
     {"the runtime's load", NULL, load_by_runtime, load_by_runtime, .check = have_same_function},
     {"the runtime's setting", bind_by_runtime, .slow = set_by_runtime},
+    {"exiting during the runtime's look-up", load_two_kernels, look_up_by_runtime,
+     .rival = unregister_fatbin},
     {"closing during an allocation", NULL, allocate, close_context, .check = memory_is_gone},
     {"closing during a pin", NULL, allocate_managed, close_context, memory_is_gone,
      .needs_shared_memory = true},
     {"closing during a sync", queue_work, synchronize, .rival = close_context},
     {"closing during a load", NULL, load_large, close_context,
      .status = CUDA_ERROR_CONTEXT_IS_DESTROYED},
+    {"making a handle after a load has lost its context", NULL, fail_to_load_and_go_on,
+     close_context, .check = release_physical},
     {"closing during an update", prepare_update, update, .rival = close_context},
 };
 

@@ -21,7 +21,7 @@ struct fatbin {
     const void *wrapper;
     struct symbol *symbols;
     struct binding *modules;
-    unsigned loaders; /* threads that load it, or wait for that */
+    unsigned users; /* calls that need it, and may be without the lock */
 };
 
 struct symbol {
@@ -38,8 +38,8 @@ struct symbol {
 
 /* Every launch takes it, so it is never held across a call of the driver. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t load_ended = PTHREAD_COND_INITIALIZER;
-static unsigned loaders;
+static pthread_cond_t use_ended = PTHREAD_COND_INITIALIZER;
+static unsigned users; /* of all fatbins */
 static struct list fatbins = {&fatbins, &fatbins};
 static struct range_map symbols;
 static bool is_abandoned;
@@ -54,10 +54,22 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* Keeps it and its symbols registered, though another thread exits. Both need the lock. */
+static void begin_use(struct fatbin *fatbin)
+{
+    fatbin->users++, users++;
+}
+
+static void end_use(struct fatbin *fatbin)
+{
+    fatbin->users--, users--;
+    pthread_cond_broadcast(&use_ended);
+}
+
 /* What another thread was changing at a fork cannot be trusted, even to unregister it at exit. */
 static void recover_in_child(void)
 {
-    if (pthread_mutex_trylock(&lock) || loaders) {
+    if (pthread_mutex_trylock(&lock) || users) {
         is_abandoned = true;
         list_init(&fatbins);
         symbols = (struct range_map){0};
@@ -148,8 +160,8 @@ void bare___cudaUnregisterFatBinary(void **handle)
     if (!fatbin || is_abandoned)
         return;
     take_lock();
-    while (fatbin->loaders)
-        pthread_cond_wait(&load_ended, &lock);
+    while (fatbin->users)
+        pthread_cond_wait(&use_ended, &lock);
     list_remove(&fatbin->link);
     for (struct symbol *symbol = fatbin->symbols, *next; symbol; symbol = next) {
         next = symbol->next;
@@ -214,13 +226,12 @@ static CUresult load(struct fatbin *fatbin, struct binding *module)
 /* Called with the lock, which it gives up. It waits only for the same load in the same context. */
 static CUresult need_module(struct fatbin *fatbin, struct binding *module)
 {
-    fatbin->loaders++, loaders++;
+    begin_use(fatbin);
     bool is_known;
     while ((is_known = recall(fatbin->modules, module)) && !module->value)
-        pthread_cond_wait(&load_ended, &lock);
+        pthread_cond_wait(&use_ended, &lock);
     CUresult status = is_known ? CUDA_SUCCESS : load(fatbin, module);
-    fatbin->loaders--, loaders--;
-    pthread_cond_broadcast(&load_ended);
+    end_use(fatbin);
     return status;
 }
 
@@ -277,14 +288,18 @@ static cudaError_t resolve(const void *host, bool is_function, struct binding *b
     take_lock();
     struct symbol *symbol = (struct symbol *)range_map_at(&symbols, (uintptr_t)host);
     bool known = symbol && symbol->is_function == is_function;
-    bool bound = known && recall(symbol->bindings, binding);
+    if (known && !recall(symbol->bindings, binding)) {
+        begin_use(symbol->fatbin);
+        drop_lock();
+        status = bind(symbol, binding);
+        take_lock();
+        end_use(symbol->fatbin);
+    }
     drop_lock();
     /* NVIDIA's runtime takes an unknown address for a handle of the driver's. */
     if (!known && is_function && host)
         return cudaErrorInvalidResourceHandle;
-    if (!bound)
-        status = known ? bind(symbol, binding) : CUDA_ERROR_NOT_FOUND;
-    if (status == CUDA_ERROR_NOT_FOUND)
+    if (!known || status == CUDA_ERROR_NOT_FOUND)
         return is_function ? cudaErrorInvalidDeviceFunction : cudaErrorInvalidSymbol;
     return from_driver(status);
 }
@@ -315,7 +330,11 @@ cudaError_t registry_set(const void *host_function, unsigned which, int value)
     struct kernel_setting setting = {here.device, which, value};
     take_lock();
     struct symbol *symbol = (struct symbol *)range_map_at(&symbols, (uintptr_t)host_function);
+    if (symbol)
+        begin_use(symbol->fatbin);
     drop_lock();
+    if (!symbol)
+        return cudaErrorInvalidResourceHandle;
     pthread_mutex_lock(&symbol->setting);
     CUresult status = pass_on(&setting, &here);
     if (status == CUDA_SUCCESS)
@@ -332,6 +351,9 @@ cudaError_t registry_set(const void *host_function, unsigned which, int value)
         }
     }
     pthread_mutex_unlock(&symbol->setting);
+    take_lock();
+    end_use(symbol->fatbin);
+    drop_lock();
     return from_driver(status);
 }
 

@@ -50,8 +50,11 @@ CUresult module_load(struct context *context, const void *bytes, uint64_t limit,
     if (status == CUDA_SUCCESS)
         status = send_and_load(module, &image, tuning, cause);
     object_let_go(&module->object);
-    if (!context->opening)
-        status = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    /* The worker may have bound its id, which is free only once the context has closed. */
+    if (!context->opening) {
+        *handle = NULL;
+        return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    }
     *handle = object_keep_if(&module->object, status);
     return status;
 }
