@@ -29,6 +29,12 @@ target_link_libraries(many_threads PRIVATE
 set_target_properties(many_threads PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
+# Its threads want the same memory or context at once.
+add_executable(rival_threads rival_threads.c)
+target_link_libraries(rival_threads PRIVATE vgpu-cuda cuda_headers Threads::Threads)
+set_target_properties(rival_threads PROPERTIES
+  SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
 # Calls from several threads while its worker is stopped.
 add_executable(slow_calls slow_calls.c)
 target_link_libraries(slow_calls PRIVATE

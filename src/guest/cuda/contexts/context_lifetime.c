@@ -81,15 +81,38 @@ static CUresult close_in_worker(struct context *context)
     return status;
 }
 
-CUresult context_close(struct context *context)
+static CUresult close_in_turn(struct context *context)
 {
-    struct claim claim;
-    claim_whole(&claim, context);
     context->is_closing = true;
     CUresult status = context_drain(context);
     if (status == CUDA_SUCCESS && context->opening)
         status = close_in_worker(context);
     context->is_closing = false;
+    return status;
+}
+
+CUresult context_close(struct context *context)
+{
+    struct claim claim;
+    claim_whole(&claim, context);
+    CUresult status = close_in_turn(context);
+    claim_end(&claim);
+    return status;
+}
+
+static bool is_retained(const struct context *context)
+{
+    return context->references || context->held_by_runtime;
+}
+
+CUresult context_close_if_unused(struct context *context)
+{
+    if (is_retained(context))
+        return CUDA_SUCCESS;
+    struct claim claim;
+    claim_whole(&claim, context);
+    /* Threads that were waiting to retain it have gone first. */
+    CUresult status = is_retained(context) ? CUDA_SUCCESS : close_in_turn(context);
     claim_end(&claim);
     return status;
 }

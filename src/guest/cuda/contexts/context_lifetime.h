@@ -1,4 +1,4 @@
-/* Makes, opens and closes contexts. The last two give up the lock, and take turns. */
+/* Makes, opens and closes contexts. Opening and closing give up the lock, and take turns. */
 #pragma once
 
 #include "guest/core/context.h"
@@ -9,6 +9,9 @@ CUresult context_create(CUdevice ordinal, struct context **context);
 CUresult context_open(struct context *context);
 
 CUresult context_close(struct context *context);
+
+/* For a primary context: unless the program or the runtime has retained it. */
+CUresult context_close_if_unused(struct context *context);
 
 /* Known bits, with one way of waiting at most. */
 bool context_flags_are_valid(unsigned flags);

@@ -54,8 +54,8 @@ CUresult api_cuDevicePrimaryCtxRelease_v2(CUdevice device)
         return status;
     if (!context->references)
         return CUDA_ERROR_INVALID_CONTEXT;
-    return --context->references || context->held_by_runtime ? CUDA_SUCCESS
-                                                             : context_close(context);
+    context->references--;
+    return context_close_if_unused(context);
 }
 
 CUresult query_cuDevicePrimaryCtxReset_v2(CUdevice device)

@@ -37,6 +37,17 @@ static CUresult allocate(struct memory_span *span)
     return status;
 }
 
+/* The worker would otherwise make a slab for each of those that find no room together. */
+static CUresult allocate_small(struct memory_span *span)
+{
+    static char slabs;
+    struct claim claim;
+    claim_part(&claim, &slabs, (uintptr_t)span->context, 1);
+    CUresult status = allocate(span);
+    claim_end(&claim);
+    return status;
+}
+
 CUresult api_cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
     struct memory_span span = {.range.size = size, .kind = SPAN_ALLOCATION};
@@ -46,7 +57,7 @@ CUresult api_cuMemAlloc_v2(CUdeviceptr *address, size_t size)
     if (status != CUDA_SUCCESS)
         return status;
     object_hold(&span.context->object);
-    status = allocate(&span);
+    status = size < span.context->device->granularity ? allocate_small(&span) : allocate(&span);
     object_let_go(&span.context->object);
     if (status == CUDA_SUCCESS)
         *address = span.range.start;

@@ -1,11 +1,13 @@
 #include "host/worker/cuda/memory/clearing.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/random.h>
 
 #include "host/worker/accounting/overhead.h"
 #include "host/worker/accounting/primary.h"
 #include "host/worker/core/job.h"
+#include "host/worker/core/release.h"
 #include "host/worker/cuda/memory/window.h"
 #include "host/worker/cuda/streams/stream.h"
 #include "host/worker/driver/device.h"
@@ -162,10 +164,34 @@ static CUresult charge_and_create(struct call *call, struct new_memory *memory)
     return status;
 }
 
+/* Creations share it. One that has found memory short has it alone. */
+static pthread_rwlock_t creations = PTHREAD_RWLOCK_INITIALIZER;
+static atomic_uint short_creations;
+
+/*
+ * A later call may have taken the room, counting on memory that it freed and that is still on its
+ * way out. So the second try comes after every release, and lets no other creation in between.
+ */
+static CUresult create_in_turn(struct call *call, struct new_memory *memory)
+{
+    pthread_rwlock_rdlock(&creations);
+    CUresult status = charge_and_create(call, memory);
+    pthread_rwlock_unlock(&creations);
+    if (status != CUDA_ERROR_OUT_OF_MEMORY || !job_is_running_here())
+        return status;
+    short_creations++;
+    pthread_rwlock_wrlock(&creations);
+    releases_await_briefly();
+    status = charge_and_create(call, memory);
+    pthread_rwlock_unlock(&creations);
+    short_creations--;
+    return status;
+}
+
 bool cleared_memory_is_quick(const struct context *context, uint64_t size)
 {
-    return context && size <= LARGEST_QUICK_SIZE && overhead_is_settled(context->device) &&
-           gate_admits_own(streams_of(context)->meter);
+    return context && size <= LARGEST_QUICK_SIZE && !short_creations &&
+           overhead_is_settled(context->device) && gate_admits_own(streams_of(context)->meter);
 }
 
 CUresult cleared_memory_create(struct call *call, struct new_memory *memory)
@@ -177,7 +203,7 @@ CUresult cleared_memory_create(struct call *call, struct new_memory *memory)
     CUresult status = primary_retain(call, device, &primary);
     if (status != CUDA_SUCCESS)
         return status;
-    status = charge_and_create(call, memory);
+    status = create_in_turn(call, memory);
     if (status == CUDA_SUCCESS && (status = clear(call, memory, primary)) != CUDA_SUCCESS)
         cleared_memory_discard(memory);
     if (!call->context)
