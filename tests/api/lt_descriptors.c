@@ -197,6 +197,8 @@ static void a_bad_pointer_is_refused_by_the_call_itself(void **state)
     bad.operands[C] = NULL;
     problem_set_scalars(&bad, 1, 0);
     assert_ok(problem_multiply(&bad, NULL));
+    bad.beta = &(float){-0.0f};
+    assert_ok(problem_multiply(&bad, NULL));
     problem_set_scalars(&bad, 1, 1);
     assert_refused(&bad, CUBLAS_STATUS_INVALID_VALUE);
 

@@ -2,6 +2,7 @@
  * Products and transforms. The core has checked each pointer that is a parameter, and those replace
  * whatever the descriptors hold. Where the library reads a scalar on the host, it gets our copy.
  */
+#include "api/cublaslt/known.h"
 #include "generated/api/cublaslt/host.h"
 #include "host/worker/cublaslt/algorithms.h"
 #include "host/worker/cublaslt/descriptors.h"
@@ -14,6 +15,32 @@ static bool place_planes(struct lt_layout *layout, const void *real, const void 
     layout->plane_offset =
         real ? (int64_t)((uintptr_t)imaginary - (uintptr_t)real) : LT_FULL_ALIGNMENT;
     return layout->plane_offset != 0;
+}
+
+static bool is_zero(const uint64_t words[2], int32_t type)
+{
+    /* Any real type's sign is its last bit. */
+    bool has_negative_zero = type == CUDA_R_16F || type == CUDA_R_32F || type == CUDA_R_64F;
+    uint64_t sign = has_negative_zero ? UINT64_C(1) << (lt_bits(type) - 1) : 0;
+    return !(words[0] & ~sign) && !words[1];
+}
+
+/*
+ * No span is checked behind NULL, from which a stride could lead anywhere. So it is not left to the
+ * library to refuse one that it would use. The statuses are the library's.
+ */
+static cublasStatus_t check_presence(const struct lt_operation *operation,
+                                     const struct lt_scalars *scalars, const void *alpha,
+                                     const void *c)
+{
+    int32_t mode = operation->pointer_mode;
+    bool needs_c = lt_beta_is_on_device(mode) || !is_zero(scalars->beta, operation->scale_type);
+    if ((needs_c && !c) || (mode > CUBLASLT_POINTER_MODE_DEVICE && !alpha) ||
+        (operation->epilogue & LT_WITH_BIAS && !operation->pointers[LT_BIAS]))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    return operation->epilogue & LT_WITH_AUX && !operation->pointers[LT_AUX]
+               ? CUBLAS_STATUS_NOT_SUPPORTED
+               : CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t lt_multiply(cublasLtHandle_t handle, const struct lt_product *product,
@@ -46,6 +73,8 @@ cublasStatus_t lt_multiply(cublasLtHandle_t handle, const struct lt_product *pro
     struct host_descriptors made = {0};
     cublasLtMatmulAlgo_t real;
     cublasStatus_t status = descriptors_of_product(&made, &placed);
+    if (!status)
+        status = check_presence(&placed.operation, host_scalars, alpha, c);
     if (!status && algorithm) {
         status = algorithm_build(handle, algorithm, &real);
         /* As the library has it, only a check calls an algorithm invalid. */
