@@ -122,7 +122,15 @@ def transform_with_vectors():
     )
 
 
+def cache_capacity(wanted):
+    capacity = c_size_t()
+    must(lt.cublasLtHeuristicsCacheSetCapacity(c_size_t(int(wanted))))
+    must(lt.cublasLtHeuristicsCacheGetCapacity(byref(capacity)))
+    return capacity.value
+
+
 STEPS = {
+    "cache-capacity": cache_capacity,
     "linear": linear,
     "scaled": lambda: linear(scale=2),
     "no-algorithm": lambda: linear(asks=False),

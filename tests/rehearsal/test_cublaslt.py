@@ -20,3 +20,7 @@ def test_only_an_algorithm_that_the_library_would_give_reaches_it(tmp_path):
     assert statuses == ["15"] * 7 + ["0"]
     assert launches
     assert run(stored) == (["0"], launches)
+
+
+def test_a_program_cannot_fill_the_host_with_the_cache_of_suggestions():
+    assert run("cache-capacity=128", "cache-capacity=1000000")[0] == ["128", "32768"]

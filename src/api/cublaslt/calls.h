@@ -39,3 +39,4 @@ cublasStatus_t lt_start_algorithm(cublasLtHandle_t handle, const struct lt_types
                                   struct lt_algorithm *algorithm);
 cublasStatus_t lt_capability(const struct lt_algorithm *algorithm, int attribute, void *value,
                              size_t size, size_t *written);
+cublasStatus_t lt_size_cache(size_t capacity);

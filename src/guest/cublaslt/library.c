@@ -36,6 +36,11 @@ cublasStatus_t bare_cublasLtDestroy(cublasLtHandle_t handle)
     return handle ? forward_cublasLtDestroy(handle) : CUBLAS_STATUS_INVALID_VALUE;
 }
 
+cublasStatus_t bare_cublasLtHeuristicsCacheSetCapacity(size_t capacity)
+{
+    return forward_lt_size_cache(capacity);
+}
+
 /* The log is the host's, so a program's own can only be off. */
 static cublasStatus_t keep_log_off(int wanted)
 {
