@@ -29,6 +29,9 @@ static CUresult run(struct call *call, const struct library_call_request *reques
     struct settings settings;
     if (kind->setting_count)
         read_fixed(&reader, &settings, settings_size(kind));
+    /* The library may see fewer bits of it, and must agree on where the scalars are. */
+    if (scalars_are_on_device(kind, &settings))
+        settings.words[kind->scalars_word] = 1;
     struct arguments arguments;
     result = arguments_decode(&arguments, call, routine.call,
                               scalars_are_on_device(kind, &settings), &reader);

@@ -111,6 +111,8 @@ static void the_pointer_mode_cannot_be_left_at_odds_with_the_arguments(void **st
     set(DESCRIBED_cublasSetPointerMode_v2, WORDS(1));
     settings.given = 0;
     assert_int_equal(scale_by(device, NOTHING), CUDA_SUCCESS);
+    set(DESCRIBED_cublasSetPointerMode_v2, WORDS(UINT64_C(1) << 32));
+    assert_int_equal(scale_by(device, NOTHING), CUDA_SUCCESS);
     /* In device mode it would fault on the worker's copy of the scalar. */
     settings = (struct settings){0};
     assert_int_equal(scale_by(1, (struct bytes){&(float){2}, 4}), CUDA_SUCCESS);
