@@ -6,6 +6,12 @@ add_executable(vgpu-worker ${sources} "${VGPU_GENERATED_DIR}/commands.c")
 target_link_libraries(vgpu-worker PRIVATE vgpu_host_libraries vgpu_channel vgpu_protocol vgpu_sandbox vgpu_unpack
   OpenSSL::Crypto ${CMAKE_DL_LIBS})
 target_link_options(vgpu-worker PRIVATE LINKER:--export-dynamic-symbol=ioctl) # see driver/hmm.c
+if(VGPU_SANITIZE)
+  set_source_files_properties(libraries/clean_heap.c
+    PROPERTIES COMPILE_DEFINITIONS VGPU_SANITIZER_HAS_MALLOC)
+else()
+  target_link_options(vgpu-worker PRIVATE LINKER:--export-dynamic-symbol=malloc)
+endif()
 set_target_properties(vgpu-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${VGPU_HOST_DIR}")
 # The name under which it waits for a guest, so that ps tells the two apart.
 add_custom_command(TARGET vgpu-worker POST_BUILD

@@ -24,7 +24,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuMemGetInfo_v2) X(cuMemGetAllocationGranularity) X(cuMemAddressReserve) \
     X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) \
     X(cuMemSetAccess) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemHostRegister_v2) \
-    X(cuMemHostUnregister) \
+    X(cuMemHostUnregister) X(cuMemHostGetDevicePointer_v2) \
     X(cuMemcpyHtoDAsync_v2) X(cuMemcpyAsync) X(cuMemcpy2DAsync_v2) \
     X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) \
     X(cuMemsetD2D8Async) X(cuMemsetD2D16Async) X(cuMemsetD2D32Async) \
@@ -40,7 +40,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuGraphInstantiateWithFlags) X(cuGraphExecUpdate_v2) X(cuGraphLaunch) X(cuGraphDestroy) \
     X(cuGraphExecDestroy) X(cuGraphGetNodes) X(cuGraphNodeGetType) \
     X(cuGraphKernelNodeGetAttribute) X(cuGraphClone) X(cuGraphNodeGetDependencies_v2) \
-    X(cuGraphAddDependencies_v2) X(cuGraphRemoveDependencies_v2) X(cuGraphAddBatchMemOpNode)
+    X(cuGraphAddDependencies_v2) X(cuGraphRemoveDependencies_v2) X(cuGraphAddBatchMemOpNode) \
+    X(cuGraphMemcpyNodeGetParams) X(cuGraphMemcpyNodeSetParams)
 
 #define NVML_FUNCTIONS(X) \
     X(nvmlInit_v2) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetHandleByUUID) \

@@ -7,6 +7,7 @@
 #include "generated/handlers.h"
 #include "host/worker/core/job.h"
 #include "host/worker/driver/backend.h"
+#include "host/worker/libraries/clean_heap.h"
 
 struct opening {
     struct job job;
@@ -67,7 +68,11 @@ bool routine_find(uint32_t number, uint32_t call, struct routine *routine)
 
 int32_t routine_run(struct routine routine, const uint64_t *words)
 {
-    return routine.library->callers[routine.call - routine.library->description->calls](words);
+    const struct library *library = routine.library;
+    heap_is_cleaned = true;
+    int32_t status = library->callers[routine.call - library->description->calls](words);
+    heap_is_cleaned = false;
+    return status;
 }
 
 static CUresult run_opening(struct job *job)

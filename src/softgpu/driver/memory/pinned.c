@@ -99,6 +99,16 @@ CUresult cuMemHostRegister(void *start, size_t size, unsigned flags)
     return driver_unlock(register_range(start, size, flags));
 }
 
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *mapped, void *pointer, unsigned flags)
+{
+    driver_lock();
+    const struct region *region = address_map_find((uintptr_t)pointer, 1);
+    if (!mapped || flags || !region || region->device)
+        return driver_unlock(CUDA_ERROR_INVALID_VALUE);
+    *mapped = (uintptr_t)pointer;
+    return driver_unlock(CUDA_SUCCESS);
+}
+
 static CUresult release(const void *start, enum region_kind kind, CUresult if_unknown)
 {
     struct context *context;

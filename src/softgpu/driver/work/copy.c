@@ -5,6 +5,7 @@
 #include "softgpu/driver/core/log.h"
 #include "softgpu/driver/core/pool.h"
 #include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/order/graph.h"
 #include "softgpu/driver/order/stream.h"
 
 enum {
@@ -209,4 +210,62 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream)
         return refuse(CUDA_ERROR_INVALID_VALUE,
                       "a 2D copy needs linear memory, and pitches that hold its rows");
     return copy_rectangle(area, stream);
+}
+
+static bool is_copy(const struct node *node)
+{
+    return node && node->command->kind == COMMAND_COPY;
+}
+
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode handle, CUDA_MEMCPY3D *copy)
+{
+    const struct node *node = (const struct node *)handle;
+    if (!is_copy(node) || !copy)
+        return CUDA_ERROR_INVALID_VALUE;
+    const struct rectangle *area = &((const struct copy *)node->command)->area;
+    *copy = (CUDA_MEMCPY3D){
+        .srcMemoryType = area->from.type,
+        .srcHost = (const void *)area->from.address,
+        .srcDevice = area->from.address,
+        .srcPitch = area->from.pitch,
+        .dstMemoryType = area->to.type,
+        .dstHost = (void *)area->to.address,
+        .dstDevice = area->to.address,
+        .dstPitch = area->to.pitch,
+        .WidthInBytes = area->width,
+        .Height = area->height,
+        .Depth = 1,
+    };
+    return CUDA_SUCCESS;
+}
+
+static CUresult replace_copy(struct node *node, const CUDA_MEMCPY3D *copy)
+{
+    if (!is_copy(node) || !copy)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (node->graph->references > 1 || copy->Depth != 1 || copy->srcZ || copy->dstZ)
+        return refuse(CUDA_ERROR_NOT_SUPPORTED,
+                      "this device changes only a 2D copy, in a graph that has no executable");
+    struct rectangle area = {
+        .to = {copy->dstDevice, copy->dstPitch, copy->dstMemoryType, false},
+        .from = {copy->srcDevice, copy->srcPitch, copy->srcMemoryType, false},
+        .width = copy->WidthInBytes,
+        .height = copy->Height,
+    };
+    if (!locate(&area.to, copy->dstHost, copy->dstXInBytes, copy->dstY, &area) ||
+        !locate(&area.from, copy->srcHost, copy->srcXInBytes, copy->srcY, &area) ||
+        check_side(&area, &area.to) || check_side(&area, &area.from))
+        return CUDA_ERROR_INVALID_VALUE;
+    struct command *command = create_copy(&area, false);
+    if (!command)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    command_release(node->command);
+    node->command = command;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D *copy)
+{
+    driver_lock();
+    return driver_unlock(replace_copy((struct node *)node, copy));
 }

@@ -241,6 +241,26 @@ static void an_update_keeps_the_graphs_shape(void **state)
     assert_int_equal(device_word(word + 1), 1);
 }
 
+static void a_captured_copy_can_be_given_another_source(void **state)
+{
+    (void)state;
+    const uint32_t first = 1, second = 2;
+    begin(stream);
+    assert_ok(cuMemcpyHtoDAsync(address_of(word), &first, sizeof first, stream));
+    CUgraph graph = end();
+    CUgraphNode node;
+    CUDA_MEMCPY3D copy;
+    assert_ok(cuGraphGetNodes(graph, &node, &(size_t){1}));
+    assert_ok(cuGraphMemcpyNodeGetParams(node, &copy));
+    assert_int_equal(copy.srcMemoryType, CU_MEMORYTYPE_HOST);
+    assert_ptr_equal(copy.srcHost, &first);
+    copy.srcHost = &second;
+    assert_ok(cuGraphMemcpyNodeSetParams(node, &copy));
+    assert_ok(cuGraphLaunch(instantiate(graph), stream));
+    assert_ok(cuStreamSynchronize(stream));
+    assert_int_equal(device_word(word), second);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +274,7 @@ int main(void)
         DEVICE_TEST(destroying_the_origin_ends_its_capture),
         DEVICE_TEST(an_update_changes_only_later_launches),
         DEVICE_TEST(an_update_keeps_the_graphs_shape),
+        DEVICE_TEST(a_captured_copy_can_be_given_another_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 
 #include "generated/handlers.h"
 #include "host/worker/core/release.h"
+#include "host/worker/cuda/graphs/stray_copies.h"
 #include "host/worker/cuda/streams/ordering.h"
 #include "host/worker/cuda/tasks/deferred_free.h"
 
@@ -80,6 +81,8 @@ CUresult handle_capture_end(struct call *call, const struct capture_end_request 
     if (status == CUDA_SUCCESS && stream->set->captured.has_overflowed)
         status = quota_refuse(call, CHARGE_HOST);
     uint64_t size = take_captured_size(stream->set);
+    if (status == CUDA_SUCCESS)
+        status = stray_copies_disarm(driver);
     if (status == CUDA_SUCCESS)
         status = charge_set(call, &charge, size);
     struct graph *graph = status == CUDA_SUCCESS ? malloc(sizeof *graph) : NULL;
