@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.project import ROOT, HarnessError, build_dir, run_main
+from tools.project import NVIDIAS_TABLES, ROOT, HarnessError, build_dir, run_main
 from tools.vm.files import tool
 
 TEMPLATES = ROOT / "packaging/debian"
@@ -171,6 +171,7 @@ def pack(output: Path) -> list[Path]:
         with tempfile.TemporaryDirectory(prefix="vgpu-package-") as scratch:
             installed = Path(scratch, "installed")
             tool("env", "-u", "DESTDIR", "cmake", "--install", build_dir(), "--prefix", installed)
+            (installed / NVIDIAS_TABLES).unlink()
             tool("strip", "--strip-unneeded", "--remove-section=.comment", *binaries_in(installed))
             version = tool(installed / "bin/vgpu", "--version").split()[1]
             debs = [pack_debian(package, installed, version, output) for package in (GUEST, HOST)]

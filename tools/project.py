@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parent.parent
+# In a build. They are read out of NVIDIA's cuRAND, so nothing that is handed on has them.
+NVIDIAS_TABLES = "lib/vgpu/host/sobol.tables"
 
 
 class HarnessError(Exception):

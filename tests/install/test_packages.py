@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import socket
+import sys
 
 import pytest
 
@@ -38,6 +39,17 @@ def test_destdir_gets_a_tree_for_all_users_that_names_no_prefix(tmp_path):
 def test_the_hosts_package_is_enough_to_run_a_kernel(packages, tmp_path):
     program = unpack(packages["host"], tmp_path) / "usr/bin/vgpu"
     assert succeed(program, "run", "--backend", "software", SQUARES).stdout == SUM_OF_SQUARES
+
+
+def test_the_hosts_package_has_none_of_nvidias_tables_and_says_what_needs_them(packages, tmp_path):
+    program = unpack(packages["host"], tmp_path) / "usr/bin/vgpu"
+    script = (
+        "from ctypes import *; create = CDLL('libcurand.so.10').curandCreateGenerator;"
+        "print(*(create(byref(c_void_p()), kind) for kind in (101, 201)))"  # XORWOW and Sobol
+    )
+    result = succeed(program, "run", "--backend", "software", sys.executable, "-c", script)
+    assert result.stdout.split() == ["0", "204"]
+    assert "lacks the tables of cuRAND's Sobol generators" in result.stderr
 
 
 @pytest.mark.parametrize("form", ["guest", "tarball"])

@@ -23,7 +23,7 @@ DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1", "libcudart.so.13")
 @pytest.fixture(scope="module")
 def packed(tmp_path_factory):
     path = tmp_path_factory.mktemp("gpu-check") / "packed"
-    packing.pack(build_dir(), path, with_software_device=True)
+    packing.pack(build_dir(), path)
     return path
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tools import catalogue
 from tools.gpu_check import libraries
-from tools.project import ROOT, HarnessError, cache_dir
+from tools.project import NVIDIAS_TABLES, ROOT, HarnessError, cache_dir
 
 MIB = 1 << 20
 SIZE_LIMIT = 60 * MIB
@@ -28,8 +28,8 @@ def copy_script(folder: Path) -> None:
     (folder / "parts/libraries.txt").write_text("".join(lines))
 
 
-def pack(build: Path, folder: Path, *, with_software_device: bool = False) -> None:
-    """All but ggml. A GPU host has no use for the software device, whose tables are large."""
+def pack(build: Path, folder: Path) -> None:
+    """All but ggml."""
     tests = list(filter(libraries.is_elf, build.glob("tests/api/api_*")))
     if not tests:
         raise HarnessError(f'there are no API tests in {build}. Run "make".')
@@ -37,8 +37,7 @@ def pack(build: Path, folder: Path, *, with_software_device: bool = False) -> No
     benchmarks = set(build.glob("bench/bench_*")) - {build / "bench/bench_baselines"}
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(build / "lib/vgpu", folder / "lib/vgpu", symlinks=True)
-    if not with_software_device:
-        (folder / "lib/vgpu/host/libvgpu-software.so").unlink()
+    (folder / NVIDIAS_TABLES).unlink()
     copy_programs([build / "bin/vgpu", build / "bin/vgpud"], folder / "bin")
     copy_programs(tests, folder / "tests")
     copy_programs([*benchmarks, build / "bench/steady_load"], folder / "bench")

@@ -4,18 +4,18 @@ vgpu_softgpu_part(curand
 
 set(library "${VGPU_CUDA_ROOT}/lib/libcurand.so.10")
 set(script "${CMAKE_CURRENT_SOURCE_DIR}/sobol_tables.py")
-add_custom_command(OUTPUT sobol_tables.bin
+set(tables "${VGPU_HOST_DIR}/sobol.tables")
+add_custom_command(OUTPUT "${tables}"
   COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${VGPU_GENERATORS}" "${Python3_EXECUTABLE}" -B
-          "${script}" "${library}" "${CMAKE_C_COMPILER}" sobol_tables.bin
+          "${script}" "${library}" "${CMAKE_C_COMPILER}" "${tables}"
   DEPENDS "${script}" "${library}"
   VERBATIM)
+add_custom_target(vgpu_sobol_tables DEPENDS "${tables}")
+add_dependencies(vgpu-software vgpu_sobol_tables)
 
 # The null device does no work, so it is spared their 20 MB.
-set(tables "${CMAKE_CURRENT_BINARY_DIR}/sobol_tables.bin")
 foreach(variant software null)
   add_library(vgpu_sobol_${variant} OBJECT sobol_tables_${variant}.c)
   target_link_libraries(vgpu_sobol_${variant} PRIVATE cuda_headers)
   target_link_libraries(vgpu-${variant} PRIVATE vgpu_sobol_${variant})
 endforeach()
-set_source_files_properties(sobol_tables_software.c PROPERTIES
-  OBJECT_DEPENDS "${tables}" COMPILE_DEFINITIONS "TABLES=\"${tables}\"")

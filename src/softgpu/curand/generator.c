@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "softgpu/curand/distributions.h"
+#include "softgpu/curand/sobol_tables.h"
 #include "softgpu/driver/core/variant.h"
 #include "softgpu/driver/memory/memory.h"
 #include "softgpu/driver/order/capture.h"
@@ -82,6 +83,8 @@ static curandStatus_t create(curandGenerator_t *handle, curandRngType_t type, bo
         return CURAND_STATUS_NOT_INITIALIZED;
     if (!engine)
         return CURAND_STATUS_TYPE_ERROR;
+    if (is_quasi(type) && !sobol_tables)
+        return sobol_refuse();
     if (!on_host && context_current(&context))
         return CURAND_STATUS_INITIALIZATION_FAILED;
 

@@ -25,6 +25,7 @@ def main() -> None:
         table(library, "curandGetDirectionVectors64", DIMENSIONS * BITS * WORD, SCRAMBLED),
         table(library, "curandGetScrambleConstants64", DIMENSIONS * WORD),
     ]
+    Path(output).parent.mkdir(parents=True, exist_ok=True)
     Path(output).write_bytes(b"".join(parts))
 
 

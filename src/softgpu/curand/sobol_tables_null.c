@@ -1,3 +1,4 @@
 #include "softgpu/curand/sobol_tables.h"
 
-struct sobol_tables sobol_tables;
+static struct sobol_tables zeros;
+struct sobol_tables *sobol_tables = &zeros;
