@@ -113,6 +113,7 @@ static void a_limit_reads_back_as_set(void **state)
     assert_ok(cudaDeviceSetLimit(cudaLimitStackSize, 4096));
     assert_ok(cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE));
     assert_int_equal(stack, 4096);
+    assert_int_equal(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, (size_t)1 << 46), CUDA_ERROR_INVALID_VALUE);
 }
 
 static void the_limit_on_shared_memory_can_only_be_read(void **state)

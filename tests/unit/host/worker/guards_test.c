@@ -209,9 +209,12 @@ static void the_quota_holds_whatever_the_guest_sends(void **state)
         assert_int_equal(CALL(guest, MEMORY_ALLOCATE, memory_allocate, CONTEXT, sizes[i]), full);
         assert_int_equal(CALL(guest, PHYSICAL_CREATE, physical_create, FREE_ID, 0, sizes[i]), full);
         assert_int_equal(CALL(guest, CONTEXT_SET_LIMIT, context_set_limit, CONTEXT,
-                              CU_LIMIT_STACK_SIZE, sizes[i]),
+                              CU_LIMIT_MALLOC_HEAP_SIZE, max_u64(sizes[i], QUOTA)),
                          full);
     }
+    assert_int_equal(
+        CALL(guest, CONTEXT_SET_LIMIT, context_set_limit, CONTEXT, CU_LIMIT_STACK_SIZE, 512 * KIB),
+        full);
     assert_int_equal(CALL(guest, ADDRESS_UNMAP, address_unmap, WINDOW, QUOTA), CUDA_SUCCESS);
     allocate(QUOTA);
 }

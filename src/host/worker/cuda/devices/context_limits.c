@@ -10,6 +10,8 @@
 
 /* Past any device's memory, and far from overflow. */
 #define LARGEST_COST (GIB << 20)
+/* CUDA's own limit. Past it, the value is at fault and not the memory. */
+#define LARGEST_STACK (512 * KIB)
 
 struct change {
     struct job job;
@@ -60,6 +62,8 @@ static CUresult change_limit(struct call *call, const struct context_set_limit_r
     CUresult status = backend.cuCtxGetLimit(&old, request->limit);
     if (status != CUDA_SUCCESS)
         return status;
+    if (request->limit == CU_LIMIT_STACK_SIZE && request->value > LARGEST_STACK)
+        return CUDA_ERROR_INVALID_VALUE;
     uint64_t each = unit_cost(device, request->limit);
     uint64_t before = cost_of(old, each), after = cost_of(request->value, each);
     uint64_t rise = after - min_u64(after, before);
