@@ -186,6 +186,12 @@ CUresult graph_flags_open(struct graph_flags *flags, struct call *call, CUgraph 
     *flags = (struct graph_flags){0};
     struct outline outline = {0};
     CUresult status = backend.cuGraphClone(&flags->graph, original);
+    /* One in which a library allocates memory cannot be copied. It counts as running throughout. */
+    if (status == CUDA_ERROR_NOT_SUPPORTED) {
+        static const _Atomic uint32_t raised = 1;
+        *flags = (struct graph_flags){.running = {&raised, 1}};
+        return CUDA_SUCCESS;
+    }
     if (status == CUDA_SUCCESS)
         status = read_nodes(&outline, flags->graph);
     for (size_t i = 0; i < outline.count && outline.waits && status == CUDA_SUCCESS; i++)

@@ -9,7 +9,7 @@
 #include "host/worker/cuda/tasks/mirror.h"
 
 struct graph_flags {
-    CUgraph graph; /* the copy, or NULL if no node waits */
+    CUgraph graph; /* the copy, or NULL if no node waits or none can be made */
     struct mirror *mirror;
     struct running_flags running;
 };

@@ -160,7 +160,7 @@ CUgraph task_hold_graph(const struct task_hold *hold, CUgraph graph)
 
 CUresult task_hold_launch(struct task_hold *hold, CUgraphExec executable, CUstream stream)
 {
-    if (hold && hold->flags.graph) {
+    if (hold && (hold->flags.graph || hold->flags.running.count)) {
         meter_note_batch(streams_of(hold->set->context)->meter, &hold->flags.running);
         transfers_expect_graph();
     }
