@@ -6,7 +6,7 @@ import subprocess
 from tools import vgpu
 from tools.project import build_dir
 
-CASES, CASES_OF_SHARED_MEMORY = 43, 8
+CASES, CASES_OF_SHARED_MEMORY = 44, 8
 # So that a pointer which is kept across a wait finds rubbish.
 SPOIL_FREED_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
 

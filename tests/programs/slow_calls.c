@@ -208,6 +208,13 @@ CALL(end_capture, cuStreamEndCapture(stream, &graph))
 CALL(capture, begin_capture(i) || end_capture(i))
 CALL(get_nodes, cuGraphGetNodes(graph, NULL, &(size_t){0}))
 CALL(instantiate, cuGraphInstantiate(&executable, graph, 0))
+CALL(build_graph_and_change_cache,
+     cuGraphCreate(&graph, 0) ||
+         cuGraphAddKernelNode(&(CUgraphNode){0}, graph, NULL, 0,
+                              &(CUDA_KERNEL_NODE_PARAMS){function, 1, 1, 1, 1, 1, 1,
+                                                         .kernelParams = (void *[]){&counter}}) ||
+         cuFuncSetCacheConfig(function, CU_FUNC_CACHE_PREFER_L1) || queue_work(i))
+CALL(synchronize_context, cuCtxSynchronize())
 CALL(prepare_update, capture(i) || instantiate(i))
 CALL(update, cuGraphExecUpdate(executable, graph, NULL))
 CALL(destroy_graph, cuGraphDestroy(graph))
@@ -283,6 +290,8 @@ static const struct trial {
     {"ending a capture", begin_capture, .slow = end_capture},
     {"listing nodes twice", capture, get_nodes, .rival = get_nodes},
     {"destroying a graph as it is instantiated", capture, instantiate, .rival = destroy_graph},
+    {"a device sync while a built graph is instantiated", build_graph_and_change_cache, instantiate,
+     synchronize_context, .check = destroy_graph},
     {"updating twice", prepare_update, update, .rival = update},
     {"destroying an executable during its update", prepare_update, update,
      .rival = destroy_executable},

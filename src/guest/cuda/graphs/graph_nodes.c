@@ -12,6 +12,7 @@
 #include "guest/cuda/copies/copy_calls.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/memory.h"
+#include "guest/cuda/modules/function.h"
 #include "guest/cuda/modules/launch.h"
 #include "guest/cuda/modules/launch_attributes.h"
 
@@ -392,6 +393,20 @@ static CUresult queue_nodes(const struct list *nodes, CUstream stream)
     return status;
 }
 
+/* During the capture this would give up the lock, and other threads' device syncs would fail. */
+static CUresult send_cache_preferences(const struct graph *graph)
+{
+    CUresult status = CUDA_SUCCESS;
+    FOR_EACH (const struct node, node, &graph->nodes) {
+        struct function *function = node->type == CU_GRAPH_NODE_TYPE_KERNEL
+                                        ? object_find(node->kernel.func, HANDLE_FUNCTION)
+                                        : NULL;
+        if (function && status == CUDA_SUCCESS)
+            status = function_send_cache_preference(function);
+    }
+    return status;
+}
+
 static CUresult capture_nodes(const struct graph *graph, CUgraph *captured)
 {
     CUstream stream;
@@ -412,7 +427,9 @@ CUresult graph_capture_nodes(struct graph *graph, CUgraph *captured)
     struct claim claim;
     object_hold(&graph->object);
     claim_whole(&claim, graph);
-    CUresult status = capture_nodes(graph, captured);
+    CUresult status = send_cache_preferences(graph);
+    if (status == CUDA_SUCCESS)
+        status = capture_nodes(graph, captured);
     claim_end(&claim);
     object_let_go(&graph->object);
     return status;
