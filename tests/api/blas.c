@@ -276,8 +276,10 @@ static void a_handle_keeps_how_it_may_emulate(void **state)
     const double numbers[] = {3, 5, 0}, one = 1;
     double *x = (double *)words, product;
     device_write(x, numbers, sizeof numbers);
-    assert_ok(cublasSetFixedPointEmulationMantissaBitOffset(blas, 0)); /* as a fixed count needs */
     assert_ok(cublasSetMathMode(blas, CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH));
+    /* Such a GPU refuses a fixed count of bits with an offset. */
+    observe(cublasDgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, x, 1, x, 1, &one, x + 3, 1));
+    assert_ok(cublasSetFixedPointEmulationMantissaBitOffset(blas, 0));
     assert_ok(
         cublasDgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, x, 1, x + 1, 1, &one, x + 2, 1));
     device_read(&product, x + 2, sizeof product);

@@ -132,9 +132,10 @@ cublasStatus_t gemm_submit(cublasHandle_t handle, const struct gemm_call *call)
     if (!scalar_take(&settings, scale, call->alpha, &product.alpha) ||
         !scalar_take(&settings, scale, call->beta, &product.beta) || !call->c.pointer)
         return CUBLAS_STATUS_INVALID_VALUE;
-    /* cuBLAS has only one kernel that just scales a complex batch by pointer. */
+    /* cuBLAS has few kernels that just scale a complex batch by pointer. */
     bool only_scales = !call->k && (product.beta.on_device || product.beta.value != 1);
-    if (only_scales && call->indirect && types->output == CUDA_C_64F)
+    if (only_scales && call->indirect && types->output == CUDA_C_64F &&
+        call->compute != CUBLAS_COMPUTE_64F_PEDANTIC)
         return CUBLAS_STATUS_INVALID_VALUE;
     if (only_scales && call->indirect && types->output == CUDA_C_32F && !call->is_typed_batch)
         return CUBLAS_STATUS_NOT_SUPPORTED;

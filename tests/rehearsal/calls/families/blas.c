@@ -21,7 +21,8 @@ CALL(OFTEN, cublasSetStream_v2, idle_blas(), blas_stream());
 CALL(RARE, cublasGetStream_v2, idle_blas(), output_for(show_stream, sizeof(void *)));
 CALL(USUAL, cublasSetPointerMode_v2, idle_blas(), pointer_mode());
 CALL(RARE, cublasGetPointerMode_v2, idle_blas(), OUT(cublasPointerMode_t));
-CALL(USUAL, cublasSetMathMode, idle_blas(), value(GOOD(0, 1, 2, 3, 4, 14, 16, 18), BAD(32, -1)));
+/* Fixed-point emulation is left out: what it refuses depends on the GPU. */
+CALL(USUAL, cublasSetMathMode, idle_blas(), value(GOOD(0, 1, 2, 3, 4, 6, 16, 18), BAD(32, -1)));
 CALL(RARE, cublasGetMathMode, idle_blas(), OUT(cublasMath_t));
 CALL(USUAL, cublasSetAtomicsMode, idle_blas(), between(0, 1, BAD(2, -1)));
 CALL(RARE, cublasGetAtomicsMode, idle_blas(), OUT(cublasAtomicsMode_t));
@@ -56,8 +57,8 @@ static cublasHandle_t handle_for(const char *family)
     if (!one_in(3))
         drop_step();
     cublasHandle_t handle = blas();
-    /* A batched gemv crashes on NULL. */
-    if (!handle && !strncmp(family, "GEMV_", strlen("GEMV_")))
+    /* A batched gemv crashes on NULL, and getrs uses it before it looks. */
+    if (!handle && (!strncmp(family, "GEMV_", strlen("GEMV_")) || !strcmp(family, "GETRS")))
         undefined();
     return handle;
 }
