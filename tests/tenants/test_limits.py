@@ -13,8 +13,11 @@ from tools import vgpu
 from tools.project import build_dir
 
 
-def name_of(pid):
-    return Path(f"/proc/{pid}/comm").read_text()
+def is_relay(pid):
+    try:
+        return "relay" in Path(f"/proc/{pid}/comm").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 def test_a_process_beyond_the_limit_is_told_why_and_the_others_go_on(rig, server, scenario):
@@ -46,7 +49,9 @@ def test_a_relay_that_outlasts_its_worker_keeps_its_place_until_quarantine(rig, 
     rig.tenant("set", "vm", "--processes", "1")
     assert scenario(server, "init pause").next_results(1) == [OK]
     (program,) = rig.shown("vm")["use"]["programs"]
-    (relay,) = [pid for pid in daemon.children() if "relay" in name_of(pid)]
+    # The agent's own first connection has a relay too, for a moment.
+    wait_until(lambda: sum(map(is_relay, daemon.children())) == 1)
+    (relay,) = filter(is_relay, daemon.children())
     os.kill(relay, signal.SIGSTOP)
     os.kill(program["worker"], signal.SIGKILL)
     wait_until(lambda: rig.shown("vm")["use"]["processes"] == 0)
