@@ -9,6 +9,7 @@
 
 #define ARENA (UINT64_C(32) << 40)
 #define WINDOW (UINT64_C(33) << 40)
+#define WINDOW_SIZE (4 * GIB)
 
 enum {
     CONTEXT,
@@ -24,6 +25,7 @@ struct seed {
     struct buffer script;
     uint32_t library, next_id;
     const struct described_library *description;
+    const struct described_parameter *straying; /* has only its first byte in the window */
 };
 
 static void put_written(struct seed *seed, const struct writer *writer)
@@ -50,7 +52,7 @@ static void begin(struct seed *seed)
     seed->next_id = FIRST_OBJECT;
     put_message(&seed->script, (struct input){(uint8_t[]){CHANNEL_PRIVATE_ARENA}, 1});
     PUT(seed, HELLO, hello, {PROTOCOL_VERSION, PROTOCOL_VERSION}, 0, 0);
-    PUT(seed, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, 4 * GIB);
+    PUT(seed, CLAIM_ADDRESSES, claim_addresses, ARENA, WINDOW, WINDOW_SIZE);
     PUT(seed, CONTEXT_OPEN, context_open, CONTEXT, STREAM, 0);
     PUT(seed, MEMORY_ALLOCATE, memory_allocate, CONTEXT, 2 * MIB);
     struct library_open_request open = {CONTEXT, "", description->version, description->digest};
@@ -77,6 +79,8 @@ static void fill_words(const struct seed *seed, uint32_t number, bool device_sca
         enum role role = role_in_call(&call->parameters[i], device_scalars);
         uint64_t example = library_examples[seed->library][number][i].word;
         words[i] = role == ROLE_VALUE ? example : role == ROLE_DEVICE ? WINDOW : role == ROLE_HOST;
+        if (role == ROLE_DEVICE && &call->parameters[i] == seed->straying)
+            words[i] = WINDOW + WINDOW_SIZE - 1;
     }
 }
 
@@ -113,7 +117,8 @@ static void put_queued(struct seed *seed, uint32_t number, uint32_t object,
                        struct settings settings)
 {
     const struct described_object *kind = seed->description->calls[number].object;
-    if (has_role(&seed->description->calls[number], ROLE_RESULT))
+    if (has_role(&seed->description->calls[number], ROLE_RESULT) ||
+        (seed->straying && seed->straying->role == ROLE_SCALAR))
         settings.words[kind->scalars_word] = 1;
     struct buffer bytes = {0};
     put_bytes(&bytes, &settings, settings_size(kind));
@@ -153,12 +158,9 @@ static void put_setting(struct seed *seed, uint32_t number, uint32_t object)
     put_queued(seed, first_call(seed, call->object, CALL_QUEUED, ROLE_OBJECT), object, settings);
 }
 
-static void put_call(struct seed *seed, uint32_t number)
+static void put_call(struct seed *seed, uint32_t number, uint32_t object)
 {
     const struct described_call *call = &seed->description->calls[number];
-    uint32_t object = seed->next_id++;
-    if (has_role(call, ROLE_OBJECT))
-        put_job(seed, first_call(seed, call->object, CALL_JOB, ROLE_NEW), object);
     if (call->kind == CALL_JOB)
         put_job(seed, number, object);
     else if (call->kind == CALL_QUEUED)
@@ -169,16 +171,43 @@ static void put_call(struct seed *seed, uint32_t number)
         PUT(seed, LIBRARY_DESTROY, library_destroy, object);
 }
 
-void build_described_seeds(void (*take)(struct buffer *script))
+/* One pointer at a time, as the first that is refused hides the others. */
+static void put_straying_calls(struct seed *seed, uint32_t number, uint32_t object)
+{
+    const struct described_call *call = &seed->description->calls[number];
+    for (unsigned i = 0; i < call->parameter_count; i++) {
+        seed->straying = &call->parameters[i];
+        if (role_in_call(seed->straying, true) == ROLE_DEVICE)
+            put_call(seed, number, object);
+    }
+    seed->straying = NULL;
+}
+
+static void build(void (*put)(struct seed *seed, uint32_t number, uint32_t object),
+                  void (*take)(struct buffer *script))
 {
     for (struct seed seed = {0}; libraries[seed.library]; seed.library++) {
         seed.description = libraries[seed.library]->description;
         for (uint32_t number = 0; number < seed.description->call_count;) {
             begin(&seed);
-            do
-                put_call(&seed, number++);
-            while (number % CALLS_PER_SEED && number < seed.description->call_count);
+            do {
+                const struct described_call *call = &seed.description->calls[number];
+                uint32_t object = seed.next_id++;
+                if (has_role(call, ROLE_OBJECT))
+                    put_job(&seed, first_call(&seed, call->object, CALL_JOB, ROLE_NEW), object);
+                put(&seed, number++, object);
+            } while (number % CALLS_PER_SEED && number < seed.description->call_count);
             take(&seed.script);
         }
     }
+}
+
+void build_described_seeds(void (*take)(struct buffer *script))
+{
+    build(put_call, take);
+}
+
+void build_straying_scripts(void (*take)(struct buffer *script))
+{
+    build(put_straying_calls, take);
 }

@@ -5,3 +5,6 @@
 
 /* The function takes over each script. */
 void build_described_seeds(void (*take)(struct buffer *script));
+
+/* The same calls, with each device pointer in turn leading past the end of the guest's memory. */
+void build_straying_scripts(void (*take)(struct buffer *script));

@@ -15,6 +15,7 @@ enum {
     MOST_MESSAGES = 2048,
     LONGEST_BURST = 128,
     LARGEST_MESSAGE = 2048,
+    LONGEST_FIELDS = 1024, /* a described call has this much, with its settings or descriptors */
 };
 
 struct messages {
@@ -125,7 +126,7 @@ static uint64_t pick_value(uint64_t old, const struct messages *messages, unsign
 static void change_field(uint8_t *bytes, size_t size, const struct messages *messages,
                          unsigned *seed)
 {
-    size_t at = HEADER_SIZE + 4 * below(min_u64(size, 256) / 4 + 1, seed);
+    size_t at = HEADER_SIZE + 4 * below(min_u64(size, LONGEST_FIELDS) / 4 + 1, seed);
     if (below(4, seed) == 0)
         at = below(size + 1, seed);
     size_t width = below(2, seed) ? 4 : 8;
@@ -158,7 +159,7 @@ static void put_burst(struct buffer *script, const struct messages *messages,
     for (size_t count = below(LONGEST_BURST, seed); count > 0; count--) {
         const struct messages *source = below(4, seed) ? messages : others;
         struct input message = source->items[below(source->count, seed)];
-        uint8_t bytes[256];
+        uint8_t bytes[LONGEST_FIELDS];
         if (message.data == messages->items[0].data || message.size > sizeof bytes)
             continue;
         memcpy(bytes, message.data, message.size);

@@ -169,6 +169,12 @@ static void try_and_add(struct buffer *seed)
     add_script(seed);
 }
 
+static void try_once(struct buffer *script)
+{
+    fuzz_one((struct input){script->data, script->size});
+    buffer_free(script);
+}
+
 void fuzz_start(void)
 {
     /* Once, and not in each child. */
@@ -180,5 +186,6 @@ void fuzz_start(void)
     if (getenv("VGPU_FUZZ_SEEDS")) {
         build_described_seeds(try_and_add);
         require_every_call_reached();
+        build_straying_scripts(try_once);
     }
 }
