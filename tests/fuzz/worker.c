@@ -169,10 +169,10 @@ static void try_and_add(struct buffer *seed)
     add_script(seed);
 }
 
-static void try_once(struct buffer *script)
+static void try_once(struct buffer *built)
 {
-    fuzz_one((struct input){script->data, script->size});
-    buffer_free(script);
+    fuzz_one((struct input){built->data, built->size});
+    buffer_free(built);
 }
 
 void fuzz_start(void)
