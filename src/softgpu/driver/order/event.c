@@ -105,8 +105,7 @@ static CUresult wait_in_stream(struct event *event, struct stream *stream)
                               "a capturing stream cannot wait for an event outside its capture");
 }
 
-static CUresult apply(CUresult (*operation)(struct event *, struct stream *), CUevent event_handle,
-                      CUstream stream_handle)
+CUresult cuEventRecord(CUevent event_handle, CUstream stream_handle)
 {
     struct event *event;
     struct stream *stream;
@@ -114,19 +113,32 @@ static CUresult apply(CUresult (*operation)(struct event *, struct stream *), CU
     CUresult result = context_object(&event_kind, event_handle, (void **)&event);
     if (!result)
         result = stream_find(stream_handle, &stream);
-    return driver_unlock(result ? result : operation(event, stream));
+    return driver_unlock(result ? result : record(event, stream));
 }
 
-CUresult cuEventRecord(CUevent event, CUstream stream)
+/* The event may be another device's. */
+static CUresult wait_for(CUevent event_handle, CUstream stream_handle)
 {
-    return apply(record, event, stream);
+    struct stream *stream;
+    CUresult result = stream_find(stream_handle, &stream);
+    if (result)
+        return result;
+    struct event *event = NULL;
+    for (int i = 0; i < device_count && !event; i++)
+        event = handle_find(&event_kind, context_of(&devices[i]), event_handle);
+    if (!event)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (event->capture_id && event->context != stream->context)
+        return refuse(CUDA_ERROR_NOT_SUPPORTED, "this device's captures stay in one context");
+    return wait_in_stream(event, stream);
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
 {
     if (flags == CU_EVENT_WAIT_EXTERNAL)
         return refuse(CUDA_ERROR_NOT_SUPPORTED, "this device's graphs have no event nodes");
-    return flags ? CUDA_ERROR_INVALID_VALUE : apply(wait_in_stream, event, stream);
+    driver_lock();
+    return driver_unlock(flags ? CUDA_ERROR_INVALID_VALUE : wait_for(event, stream));
 }
 
 static CUresult find_to_observe(CUevent handle, struct event **event)

@@ -71,11 +71,29 @@ static void copies_cross_devices_and_kernels_do_not(void **state)
     assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
+static void a_stream_waits_for_another_devices_event(void **state)
+{
+    (void)state;
+    assert_ok(cuLaunchHostFunc(stream, gate_hold, &gate));
+    assert_ok(cuEventRecord(event, stream));
+    CUcontext second;
+    assert_ok(cuDevicePrimaryCtxRetain(&second, 1));
+    assert_ok(cuCtxSetCurrent(second));
+    assert_int_equal(cuEventRecord(event, NULL), CUDA_ERROR_INVALID_HANDLE);
+    assert_ok(cuStreamWaitEvent(NULL, event, 0));
+    assert_int_equal(cuStreamQuery(NULL), CUDA_ERROR_NOT_READY);
+    gate_open(&gate);
+    assert_ok(cuStreamSynchronize(NULL));
+    assert_ok(cuCtxSetCurrent(context));
+    assert_ok(cuDevicePrimaryCtxRelease(1));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_settings_fail_initialisation),
         DEVICE_TEST(cuda_shows_the_chosen_devices_and_nvml_all),
+        DEVICE_TEST(a_stream_waits_for_another_devices_event),
         DEVICE_TEST(copies_cross_devices_and_kernels_do_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
