@@ -47,6 +47,8 @@ static void bad_copies_are_refused(void **state)
                                        .extent = {8, 1, 2},
                                        .kind = cudaMemcpyHostToDevice};
     assert_fails(cudaMemcpy3D(&slices), cudaErrorInvalidPitchValue);
+    slices.extent = (struct cudaExtent){4, 2, 2}; /* taller than a slice */
+    assert_fails(cudaMemcpy3D(&slices), cudaErrorInvalidPitchValue);
     assert_ok(cudaMemcpy(words, pinned, 0, cudaMemcpyHostToDevice));
 }
 

@@ -38,6 +38,9 @@ cudaError_t copy_describe(const struct cudaMemcpy3DParms *c, CUDA_MEMCPY3D *desc
     bool has_rows = c->extent.height && c->extent.depth && (c->extent.height | c->extent.depth) > 1;
     if (has_rows && (width > c->dstPtr.pitch || width > c->srcPtr.pitch))
         return cudaErrorInvalidPitchValue;
+    if (width && c->extent.depth > 1 &&
+        c->extent.height > min_u64(c->srcPtr.ysize, c->dstPtr.ysize))
+        return cudaErrorInvalidPitchValue;
     *described = (CUDA_MEMCPY3D){
         .srcXInBytes = c->srcPos.x,
         .srcY = c->srcPos.y,
