@@ -70,7 +70,7 @@ def parameter_row(argument: Argument) -> str:
         size = unsized if argument.is_void else f"sizeof *({argument.parameter.passed_as})0"
     role = "host" if argument.role in HOST_ROLES else argument.role
     flags = map(flag, (argument.is_optional, argument.is_read, argument.is_written))
-    return f'    {{"{argument.name}", {size}, ROLE_{role.upper()}, {", ".join(flags)}}},'
+    return f'    {{"{argument.name[:31]}", {size}, ROLE_{role.upper()}, {", ".join(flags)}}},'
 
 
 def words_before(settings: list[Call], number: int) -> int:
@@ -138,6 +138,11 @@ def tables(library: Description) -> Iterator[str]:
     yield f'_Static_assert({len(library.functions)} <= MOST_HOST_FUNCTIONS, "too many functions");'
     yield f'_Static_assert({library.statuses["success"]} == 0, "success must be 0");'
     yield from shared
+    names = ", ".join(map(json.dumps, library.functions))
+    yield f"static const char functions[][FUNCTION_NAME_SIZE] = {{{names}}};"
+    longest = max(map(len, library.functions))
+    yield f'_Static_assert({longest} < FUNCTION_NAME_SIZE, "a name is too long");'
+    yield f"static const uint16_t uses[] = {{{', '.join(map(str, uses))}}};"
     yield "static const struct described_call calls[] = {"
     yield from rows
     yield f"}};\nconst struct described_library {library.name}_description = {{"
@@ -145,8 +150,7 @@ def tables(library: Description) -> Iterator[str]:
     yield f"    UINT64_C({library.digest():#x}),"
     yield f"    {{{', '.join(f'.{name} = {library.statuses[name]}' for name in STATUSES)}}},"
     yield f"    calls, COUNT_OF(calls), {len(library.functions)},"
-    yield f"    (const char *const[]){{{', '.join(map(json.dumps, library.functions))}}},"
-    yield f"    (const uint16_t[]){{{', '.join(map(str, uses))}}},\n}};"
+    yield "    functions, uses,\n};"
 
 
 def tables_header(library: Description) -> Iterator[str]:

@@ -1,6 +1,7 @@
 /*
  * The tables that src/generate makes of a library's description, and by which the guest and the
- * worker each encode and decode its calls. All of them are constant.
+ * worker each encode and decode its calls. All of them are constant. Every program that is
+ * started pays for each pointer in them, so they have few.
  *
  * The arguments of a message are: the object's settings, if the call is queued and there are any;
  * one word for each parameter; and the bytes of each host input, in order. The word of a handle or
@@ -22,6 +23,7 @@ enum {
     LARGEST_SCALAR = 64,
     LARGEST_RESULT = 16,
     MOST_HOST_FUNCTIONS = 4096,
+    FUNCTION_NAME_SIZE = 80,
 };
 
 /* Of all of a call's host inputs and outputs together. */
@@ -39,7 +41,7 @@ enum role {
 };
 
 struct described_parameter {
-    const char *name;
+    char name[32];
     uint32_t element_size; /* 0 if its span gives it */
     uint8_t role;
     bool is_optional, is_read, is_written;
@@ -57,19 +59,19 @@ typedef void measure_function(const uint64_t *words, struct span *spans);
 
 struct described_call {
     const char *name;
-    enum call_kind kind;
-    bool passes_gate, is_cached;
-    uint8_t parameter_count;
     const struct described_parameter *parameters;
     const struct described_object *object; /* that it makes or names; may be NULL */
     measure_function *measure_host;        /* from the values alone; may be NULL */
     measure_function *measure_device;      /* may read the host inputs too; may be NULL */
-    uint16_t first_use, use_count;         /* in the library's uses */
+    uint8_t kind, parameter_count;
+    bool passes_gate : 1, is_cached : 1;
+    uint8_t use_count;
+    uint16_t first_use; /* in the library's uses */
 
     /* A setting's place among its object's, and the set of those that it takes back. */
     uint8_t setting, first_word;
     uint32_t clears;
-    uint64_t initial; /* what its first word is until it is given */
+    uint32_t initial; /* what its first word is until it is given */
 };
 
 /* What a program has set in an object. The words are the parameters after the object itself. */
@@ -100,8 +102,8 @@ struct described_library {
     struct described_statuses statuses;
     const struct described_call *calls;
     uint16_t call_count, function_count;
-    const char *const *functions; /* that the host's library should have */
-    const uint16_t *uses;         /* of those, by the calls */
+    const char (*functions)[FUNCTION_NAME_SIZE]; /* that the host's library should have */
+    const uint16_t *uses;                        /* of those, by the calls */
 };
 
 /* An argument from which tests can start. No product has these. */

@@ -3,12 +3,15 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "generated/handlers.h"
 #include "host/worker/accounting/overhead.h"
 #include "host/worker/core/release.h"
 #include "host/worker/cuda/modules/image.h"
 #include "host/worker/cuda/modules/module_cache.h"
 #include "host/worker/cuda/streams/backlog.h"
+
+#define LONGEST_QUICK_LOOKUP (100 * MICROSECOND)
 
 /* An image, from its first piece until it is loaded. */
 struct arrival {
@@ -261,11 +264,14 @@ CUresult lookup_start(struct lookup *lookup, const struct job_kind *kind, struct
     }
     lookup->module = handle_get(module);
     lookup->name = text;
-    return job_start(&lookup->job, kind, call);
+    lookup->began = clock_now();
+    /* Waking a thread takes longer than most lookups, and a program may make thousands. */
+    return job_do(&lookup->job, kind, call, lookup->module->finds_quickly);
 }
 
 void lookup_end(struct lookup *lookup)
 {
+    lookup->module->finds_quickly = clock_now() - lookup->began < LONGEST_QUICK_LOOKUP;
     free(lookup->name);
     hold_release(lookup->hold);
 }

@@ -17,6 +17,7 @@ struct module {
     CUdevice device;
     struct charge image; /* the driver may keep a copy, to load kernels lazily */
     struct list members;
+    bool finds_quickly; /* as its latest lookup did */
 };
 
 /* The start of a job that finds a symbol, for which the driver may have to load or compile code. */
@@ -25,6 +26,7 @@ struct lookup {
     struct hold *hold;
     struct module *module;
     char *name;
+    uint64_t began;
 };
 
 /* Takes over the lookup, which is from malloc or NULL. The kind's finish calls lookup_end. */
