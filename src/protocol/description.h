@@ -144,6 +144,20 @@ static inline bool object_serves_as(const struct described_object *given,
            (wanted->also && !strcmp(given->type, wanted->also));
 }
 
+/* The place of the first parameter with this role, or -1. */
+static inline int parameter_with_role(const struct described_call *call, enum role role)
+{
+    for (int i = 0; i < call->parameter_count; i++)
+        if (call->parameters[i].role == role)
+            return i;
+    return -1;
+}
+
+static inline bool call_has_role(const struct described_call *call, enum role role)
+{
+    return parameter_with_role(call, role) >= 0;
+}
+
 /* Where a parameter's pointer leads in this call: to the host, to the device, or as it is. */
 static inline enum role role_in_call(const struct described_parameter *parameter,
                                      bool device_scalars)

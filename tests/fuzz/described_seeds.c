@@ -63,14 +63,6 @@ static void begin(struct seed *seed)
     put_written(seed, &writer);
 }
 
-static bool has_role(const struct described_call *call, enum role role)
-{
-    for (unsigned i = 0; i < call->parameter_count; i++)
-        if (call->parameters[i].role == role)
-            return true;
-    return false;
-}
-
 static void fill_words(const struct seed *seed, uint32_t number, bool device_scalars,
                        uint64_t *words)
 {
@@ -117,7 +109,7 @@ static void put_queued(struct seed *seed, uint32_t number, uint32_t object,
                        struct settings settings)
 {
     const struct described_object *kind = seed->description->calls[number].object;
-    if (has_role(&seed->description->calls[number], ROLE_RESULT) ||
+    if (call_has_role(&seed->description->calls[number], ROLE_RESULT) ||
         (seed->straying && seed->straying->role == ROLE_SCALAR))
         settings.words[kind->scalars_word] = 1;
     struct buffer bytes = {0};
@@ -141,7 +133,7 @@ static uint32_t first_call(const struct seed *seed, const struct described_objec
     for (uint32_t number = 0;; number++) {
         REQUIRE(number < seed->description->call_count);
         const struct described_call *call = &seed->description->calls[number];
-        if (call->object == kind && call->kind == wanted && has_role(call, role))
+        if (call->object == kind && call->kind == wanted && call_has_role(call, role))
             return number;
     }
 }
@@ -193,7 +185,7 @@ static void build(void (*put)(struct seed *seed, uint32_t number, uint32_t objec
             do {
                 const struct described_call *call = &seed.description->calls[number];
                 uint32_t object = seed.next_id++;
-                if (has_role(call, ROLE_OBJECT))
+                if (call_has_role(call, ROLE_OBJECT))
                     put_job(&seed, first_call(&seed, call->object, CALL_JOB, ROLE_NEW), object);
                 put(&seed, number++, object);
             } while (number % CALLS_PER_SEED && number < seed.description->call_count);

@@ -3,14 +3,6 @@
 #include "guest/core/report.h"
 #include "guest/cuda/registered/registered.h"
 
-int parameter_with_role(const struct described_call *call, enum role role)
-{
-    for (int i = 0; i < call->parameter_count; i++)
-        if (call->parameters[i].role == role)
-            return i;
-    return -1;
-}
-
 static CUresult check_host_data(struct arguments *arguments)
 {
     const struct described_call *call = arguments->call;

@@ -26,6 +26,3 @@ CUresult arguments_encode(const struct arguments *arguments, struct bytes head,
 /* After a failure, what the library only writes is left as the program had it. */
 CUresult arguments_take_outputs(const struct arguments *arguments, struct bytes outputs,
                                 bool succeeded);
-
-/* The place of the parameter with this role, or -1. */
-int parameter_with_role(const struct described_call *call, enum role role);

@@ -3,7 +3,6 @@
 #include "guest/core/holds.h"
 #include "guest/cuda/contexts/primary_context.h"
 #include "guest/cuda/entry.h"
-#include "guest/cuda/libraries/arguments.h"
 #include "guest/cuda/libraries/jobs.h"
 #include "guest/cuda/libraries/queued.h"
 
@@ -93,7 +92,7 @@ int32_t library_forward(const struct forwarded *request)
 {
     const struct described_statuses *own = &request->library->statuses;
     const struct described_call *call = &request->library->calls[request->call];
-    bool names_object = parameter_with_role(call, ROLE_OBJECT) >= 0;
+    bool names_object = call_has_role(call, ROLE_OBJECT);
     uint64_t context;
     /* A default stream is that of the thread's context, and a new thread has none yet. */
     if (call->kind == CALL_QUEUED && !context_top())

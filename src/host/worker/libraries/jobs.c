@@ -1,5 +1,4 @@
-/* A described library's slow calls, each on a thread: making and destroying objects, and queries.
- */
+/* A described library's slow calls, each on a thread: queries, and making and ending objects. */
 #include "host/worker/libraries/jobs.h"
 
 #include <stdlib.h>
@@ -32,14 +31,6 @@ struct call *library_job_call(void)
     return served;
 }
 
-static bool makes_object(const struct described_call *described)
-{
-    for (unsigned i = 0; i < described->parameter_count; i++)
-        if (described->parameters[i].role == ROLE_NEW)
-            return true;
-    return false;
-}
-
 static CUresult run(struct job *base)
 {
     struct library_job *job = (struct library_job *)base;
@@ -49,7 +40,7 @@ static CUresult run(struct job *base)
     if (job->status == job->routine.library->description->statuses.out_of_memory &&
         base->call.explanation.text[0])
         return CUDA_ERROR_OUT_OF_MEMORY;
-    return !job->status && makes_object(job->routine.call)
+    return !job->status && call_has_role(job->routine.call, ROLE_NEW)
                ? library_object_admit(&base->call, job->routine, job->arguments.made)
                : CUDA_SUCCESS;
 }
@@ -62,7 +53,7 @@ static CUresult finish(struct job *base, CUresult result)
     struct call *call = &base->call;
     if (result == CUDA_SUCCESS && job->status)
         result = library_find_fault(call);
-    else if (result == CUDA_SUCCESS && makes_object(job->routine.call))
+    else if (result == CUDA_SUCCESS && call_has_role(job->routine.call, ROLE_NEW))
         result = library_object_adopt(call, job->new_id, job->routine, job->arguments.made);
     if (result == CUDA_SUCCESS && !arguments_take_outputs(&job->arguments, &outputs))
         session_end("out of memory for a library's answer");
@@ -88,7 +79,7 @@ static CUresult prepare(struct library_job *job, struct call *call,
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (!described->object)
         return CUDA_SUCCESS;
-    if (makes_object(described)) {
+    if (call_has_role(described, ROLE_NEW)) {
         /* What could not be destroyed is not made. */
         struct routine destructor;
         job->new_id = request->object;
