@@ -16,6 +16,7 @@ static void release_function(struct object *object)
         range_map_remove(&function->table->by_name, &function->key);
     free(function->name);
     free(function->parameters);
+    free(function->occupancies);
 }
 
 void functions_destroy(struct function_table *table)

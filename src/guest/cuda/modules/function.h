@@ -8,11 +8,6 @@
 #include "guest/core/claims.h"
 #include "guest/core/context.h"
 
-struct occupancy {
-    struct function_occupancy_request question;
-    int blocks;
-};
-
 /* Those of a module that have been asked for. It owns them. */
 struct function_table {
     struct object *module;
@@ -28,7 +23,7 @@ struct function {
     int32_t inherited[FUNCTION_SETTING_COUNT]; /* from its kernel, or else as it was loaded */
     uint32_t overridden;                       /* a bit for each that was set in it alone */
     int32_t carveout_on_host;
-    struct occupancy occupancies[8];
+    struct occupancy *occupancies; /* NULL until one is asked for, as for most kernels */
     unsigned occupancies_asked;
     uint32_t parameter_count, parameter_bytes;
     struct parameter *parameters;

@@ -1,8 +1,19 @@
 /* How many blocks fit on a multiprocessor. The worker is asked once for each shape. */
+#include <stdlib.h>
+
 #include "generated/remote.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/modules/function.h"
 #include "guest/cuda/modules/library.h"
+
+enum {
+    KEPT_OCCUPANCIES = 8
+};
+
+struct occupancy {
+    struct function_occupancy_request question;
+    int blocks;
+};
 
 static CUresult find(CUfunction handle, struct function **function)
 {
@@ -16,7 +27,7 @@ static CUresult find(CUfunction handle, struct function **function)
 static const struct occupancy *recall(const struct function *function,
                                       const struct function_occupancy_request *question)
 {
-    unsigned count = min_u64(function->occupancies_asked, COUNT_OF(function->occupancies));
+    unsigned count = min_u64(function->occupancies_asked, KEPT_OCCUPANCIES);
     for (unsigned i = 0; i < count && shortcut_is_on(SHORTCUT_LOCAL_ANSWERS); i++) {
         const struct function_occupancy_request *asked = &function->occupancies[i].question;
         if (asked->block_size == question->block_size &&
@@ -24,6 +35,14 @@ static const struct occupancy *recall(const struct function *function,
             return &function->occupancies[i];
     }
     return NULL;
+}
+
+static void remember(struct function *function, struct occupancy answer)
+{
+    if (!function->occupancies)
+        function->occupancies = malloc(KEPT_OCCUPANCIES * sizeof answer);
+    if (function->occupancies)
+        function->occupancies[function->occupancies_asked++ % KEPT_OCCUPANCIES] = answer;
 }
 
 CUresult api_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfunction handle,
@@ -51,8 +70,7 @@ CUresult api_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, C
     function_end_claim(function, &claim);
     if (status != CUDA_SUCCESS)
         return status;
-    function->occupancies[function->occupancies_asked++ % COUNT_OF(function->occupancies)] =
-        (struct occupancy){question, reply.blocks};
+    remember(function, (struct occupancy){question, reply.blocks});
     *blocks = reply.blocks;
     return CUDA_SUCCESS;
 }
