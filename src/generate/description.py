@@ -19,7 +19,7 @@ LIBRARY_KEYS = {
 }
 OBJECT_KEYS = {"destroy", "device_scalars", "ordered", "also"}
 KEYS_BY_KIND = {
-    "queued": {"gate", "plain", "empty"},
+    "queued": {"plain", "empty"},
     "job": {"cached"},
     "setting": {"getter", "clears", "initial", "plain"},
     "destroy": set(),

@@ -82,7 +82,6 @@ def call_row(library: Description, call: Call, first_use: int, shared: Definitio
     members: dict[str, object] = {
         "name": f'"{call.name}"',
         "kind": f"CALL_{call.kind.upper()}",
-        "passes_gate": flag(call.options.get("gate", True)),
         "is_cached": flag(call.options.get("cached")),
         "parameter_count": len(call.arguments),
         "parameters": shared.name_of(

@@ -64,7 +64,7 @@ struct described_call {
     measure_function *measure_host;        /* from the values alone; may be NULL */
     measure_function *measure_device;      /* may read the host inputs too; may be NULL */
     uint8_t kind, parameter_count;
-    bool passes_gate : 1, is_cached : 1;
+    bool is_cached;
     uint8_t use_count;
     uint16_t first_use; /* in the library's uses */
 

@@ -19,8 +19,7 @@ static CUresult run(struct call *call, const struct library_call_request *reques
     if (!object)
         return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream;
-    CUresult result = routine.call->passes_gate ? stream_pass_gate(request->stream, &stream)
-                                                : stream_for_work(request->stream, &stream);
+    CUresult result = stream_pass_gate(request->stream, &stream);
     if (result != CUDA_SUCCESS)
         return result;
 
