@@ -37,6 +37,12 @@ def from_conda(with_conda):
 
 
 @pytest.fixture(scope="session")
+def ollama_on_cuda12(from_conda):
+    """An older Ollama, whose build has machine code."""
+    return from_conda("ollama-0.12.1", ["ollama=0.12.1=cuda_129*"], cuda="12.9") / "bin/ollama"
+
+
+@pytest.fixture(scope="session")
 def store(ollama, tmp_path_factory):
     """A folder of Ollama models, with every seeded one in it."""
     folder = tmp_path_factory.mktemp("store")

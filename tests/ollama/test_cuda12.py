@@ -1,4 +1,4 @@
-"""Ollama 0.12.1 is built on CUDA 12, and finds GPUs by opening libcuda itself."""
+"""An older Ollama is built on CUDA 12, and finds GPUs by opening libcuda itself."""
 
 from tools import vgpu
 from tools.ollama import seeded
@@ -7,10 +7,12 @@ from tools.ollama.server import serve
 TOKENS = 12
 
 
-def test_it_runs_wholly_on_the_gpu_and_picks_the_cpus_tokens(from_conda, store, cpu, tmp_path):
-    ollama = from_conda("ollama-0.12.1", ["ollama=0.12.1=cuda_129*"], cuda="12.9") / "bin/ollama"
+def test_it_runs_wholly_on_the_gpu_and_picks_the_cpus_tokens(
+    ollama_on_cuda12, store, cpu, tmp_path
+):
     model, prompt, trace = seeded.model_name("F16", 64), seeded.prompt(250), tmp_path / "trace"
-    with serve(ollama, vgpu.run_with(backend="software", trace=trace), tmp_path, store) as device:
+    launcher = vgpu.run_with(backend="software", trace=trace)
+    with serve(ollama_on_cuda12, launcher, tmp_path, store) as device:
         # It reports no logprobs, so the CPU judges each token that it picked.
         replies = device.client.stream(model, prompt, TOKENS)
         picked = [reply["response"] for reply in replies if not reply["done"]]

@@ -50,8 +50,7 @@ def test_it_offloads_every_layer_and_launches_what_it_does_natively(
 
 
 @pytest.mark.parametrize("kind", seeded.KINDS)
-def test_a_build_with_machine_code_answers_on_cuda_12(from_conda, store, tmp_path, kind):
-    ollama = from_conda("ollama-0.12.1", ["ollama=0.12.1=cuda_129*"], cuda="12.9") / "bin/ollama"
-    result, log = ask(ollama, tmp_path / "vgpu", store, ENGINES[0], kind, native=False)
+def test_a_build_with_machine_code_answers_on_cuda_12(ollama_on_cuda12, store, tmp_path, kind):
+    result, log = ask(ollama_on_cuda12, tmp_path / "vgpu", store, ENGINES[0], kind, native=False)
     assert (log.library(), log.offloaded()) == ("cuda", (3, 3))
     assert result.launches
