@@ -103,10 +103,10 @@ uint64_t channel_bulk_size(const struct channel *channel)
     return min_u64(CHANNEL_LARGEST_BULK_AREA, share);
 }
 
-bool channel_map_arena(const struct channel *channel, uint64_t address)
+bool channel_map_arena(const struct channel *channel, uint64_t address, int access)
 {
     uint64_t own = channel_own_arena_size(channel), room = room_for_loans(channel);
-    if (!address || !region_map(&channel->region, CHANNEL_ARENA_OFFSET, own, address))
+    if (!address || !region_map_with(&channel->region, CHANNEL_ARENA_OFFSET, own, address, access))
         return false;
     if (!room || addresses_set_aside(address + own, room))
         return true;

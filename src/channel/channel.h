@@ -71,7 +71,7 @@ uint64_t loan_size(uint64_t region_size);
 uint64_t channel_bulk_size(const struct channel *channel);
 
 /* Maps the arena at exactly this address, if it is free. The caller unmaps it. */
-bool channel_map_arena(const struct channel *channel, uint64_t address);
+bool channel_map_arena(const struct channel *channel, uint64_t address, int access);
 
 /*
  * For an agent, with the region and the socket of a channel that it has granted: says whether the

@@ -37,10 +37,16 @@ static void *map_at(uint64_t address, int access, int flags, struct region part)
     return mapping;
 }
 
+void *region_map_with(const struct region *region, uint64_t offset, uint64_t size, uint64_t address,
+                      int access)
+{
+    return map_at(address, access, MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0),
+                  (struct region){region->fd, region->offset + offset, size});
+}
+
 void *region_map(const struct region *region, uint64_t offset, uint64_t size, uint64_t address)
 {
-    return map_at(address, PROT_READ | PROT_WRITE, MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0),
-                  (struct region){region->fd, region->offset + offset, size});
+    return region_map_with(region, offset, size, address, PROT_READ | PROT_WRITE);
 }
 
 bool region_map_over(const struct region *region, uint64_t address)

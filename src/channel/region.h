@@ -17,6 +17,10 @@ bool region_create(struct region *region, uint64_t size, struct error *error);
  */
 void *region_map(const struct region *region, uint64_t offset, uint64_t size, uint64_t address);
 
+/* The same, with mmap's protection. */
+void *region_map_with(const struct region *region, uint64_t offset, uint64_t size, uint64_t address,
+                      int access);
+
 /* Maps all of it in place of what is there. A failure may leave a hole. */
 bool region_map_over(const struct region *region, uint64_t address);
 

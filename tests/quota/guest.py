@@ -171,6 +171,11 @@ def is_shared(address):
     return any(int(start, 16) <= address < int(end, 16) for start, end in spans)
 
 
+def lock_all(flags):
+    """mlockall's errno, or 0."""
+    return ctypes.CDLL(None, use_errno=True).mlockall(flags) and ctypes.get_errno()
+
+
 def block_signal(number):
     signal.pthread_sigmask(signal.SIG_BLOCK, [number])
 
@@ -242,6 +247,8 @@ def nvml_processes():
     return {pid & 0xFFFFFFFF: memory >> 20 for pid, memory, _ in found[: count.value]}
 
 
+if flags := os.environ.get("LOCK_FIRST"):
+    assert lock_all(int(flags)) == 0
 call("cuInit", 0)
 for line in sys.stdin:
     try:

@@ -1,5 +1,6 @@
 #include "guest/cuda/memory/addresses.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -7,6 +8,7 @@
 #include "generated/remote.h"
 #include "guest/core/report.h"
 #include "guest/core/session.h"
+#include "guest/cuda/pinned/arena.h"
 
 #define TIB (1024 * GIB)
 
@@ -23,12 +25,14 @@ static const struct claim_addresses_request candidates[] = {
 
 static uint64_t private_start, private_size;
 static struct range_map private_pins;
+static bool is_past_lock_limit;
 
 /* Keeps the program's own pointers out of the window, so that one is never taken for the other. */
 static bool keep_unmapped(uint64_t address, uint64_t size)
 {
     void *mapping = mmap((void *)address, size, PROT_NONE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    is_past_lock_limit |= mapping == MAP_FAILED && errno == EAGAIN;
     if (mapping != MAP_FAILED && mapping != (void *)address)
         munmap(mapping, size);
     return mapping == (void *)address;
@@ -40,7 +44,7 @@ static bool claim(const struct claim_addresses_request *request)
     private_size = request->window - private_start;
     if (!keep_unmapped(private_start, private_size))
         return false;
-    if (!channel_map_arena(&session.channel, request->arena)) {
+    if (!arena_map(request->arena)) {
         munmap((void *)private_start, private_size);
         return false;
     }
@@ -64,8 +68,10 @@ CUresult addresses_agree(void)
             return CUDA_SUCCESS;
     if (calls_fault() != CUDA_SUCCESS)
         return calls_fault();
-    report("cannot set aside addresses for the GPU's memory. Lift the limit on address space "
-           "(\"ulimit -v unlimited\") for this program and for vgpud.");
+    report("cannot set aside addresses for the GPU's memory. Lift the limit on %s.",
+           is_past_lock_limit
+               ? "locked memory (\"ulimit -l unlimited\"), which they count for after mlockall"
+               : "address space (\"ulimit -v unlimited\") for this program and for vgpud");
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 

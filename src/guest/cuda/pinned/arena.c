@@ -9,6 +9,12 @@
 #include "guest/core/session.h"
 #include "guest/cuda/pinned/arena_loans.h"
 
+/*
+ * A sparse heap is accessible only where it is in use, or mlockall would fill all of it with the
+ * host's RAM. It opens in steps, so that small blocks do not use up the program's mappings.
+ */
+#define OPENING_STEP MIB
+
 static struct range_map blocks;
 
 static bool is_over_pci(void)
@@ -40,6 +46,59 @@ const char *arena_why_full(void)
 const char arena_why_refused[] = "the host would pin no more, as when the tenant is at its "
                                  "--host-memory limit. Pin less, or have that limit raised";
 
+bool arena_map(uint64_t address)
+{
+    const struct channel *channel = &session.channel;
+    /* A PCI file is no larger than its owner chose, and its pages may be too large to divide. */
+    if (is_over_pci())
+        return channel_map_arena(channel, address, PROT_READ | PROT_WRITE);
+    if (!channel_map_arena(channel, address, PROT_NONE))
+        return false;
+    if (mprotect((void *)address, channel_bulk_size(channel), PROT_READ | PROT_WRITE) == 0)
+        return true;
+    munmap((void *)address, channel_arena_size(channel));
+    return false;
+}
+
+void arena_discard(uint64_t address, uint64_t size)
+{
+    if (madvise((void *)address, size, MADV_REMOVE) < 0 && errno == EINVAL &&
+        munlock((void *)address, size) == 0)
+        madvise((void *)address, size, MADV_REMOVE);
+}
+
+static uint64_t step_below(uint64_t address)
+{
+    return address - address % OPENING_STEP;
+}
+
+static uint64_t step_above(uint64_t address)
+{
+    return min_u64(align_up(address, OPENING_STEP),
+                   session.arena + channel_arena_size(&session.channel));
+}
+
+static bool open_steps(const struct range *range)
+{
+    uint64_t start = step_below(range->start), end = step_above(range->start + range->size);
+    return is_over_pci() || mprotect((void *)start, end - start, PROT_READ | PROT_WRITE) == 0;
+}
+
+/* Those of a former block, which no other is using. */
+static void close_steps(const struct range *range)
+{
+    uint64_t start = step_below(range->start), end = step_above(range->start + range->size);
+    if (range_map_overlap(&blocks, start, OPENING_STEP))
+        start += OPENING_STEP;
+    if (range_map_overlap(&blocks, step_below(end - 1), OPENING_STEP))
+        end = step_below(end - 1);
+    if (is_over_pci() || start >= end)
+        return;
+    /* The worker clears only what was pinned, and mlockall fills the rest of a step too. */
+    arena_discard(start, end - start);
+    mprotect((void *)start, end - start, PROT_NONE);
+}
+
 bool arena_contains(uint64_t address)
 {
     return range_within(address, 1, session.arena, channel_arena_size(&session.channel));
@@ -57,7 +116,7 @@ struct block *arena_take(uint64_t size)
         free(block);
         return NULL;
     }
-    if (loans_cover(block->range.start, size))
+    if (open_steps(&block->range) && loans_cover(block->range.start, size))
         return block;
     arena_give_back(block);
     return NULL;
@@ -68,6 +127,7 @@ void arena_give_back(struct block *block)
     if (--block->users)
         return;
     range_map_remove(&blocks, &block->range);
+    close_steps(&block->range);
     free(block);
     loans_return_unused(&blocks);
 }

@@ -21,11 +21,17 @@ static inline bool arena_can_be_shared(void)
 const char *arena_why_full(void);
 extern const char arena_why_refused[];
 
+/* At exactly this address, if it is free. The caller unmaps it. */
+bool arena_map(uint64_t address);
+
 bool arena_contains(uint64_t address);
 
 /* With one user, or NULL. Both may give up the lock. */
 struct block *arena_take(uint64_t size);
 void arena_give_back(struct block *block);
+
+/* Gives pages back to the host, though the program may have locked them. */
+void arena_discard(uint64_t address, uint64_t size);
 
 /* How much of the start of a block's range lies in one run of the file behind it. */
 uint64_t arena_run_size(uint64_t address, uint64_t size);

@@ -137,7 +137,7 @@ static void drop_unused_pieces(void)
         range_map_remove(&pieces, &piece->range);
         moves_unlock();
         /* The worker leaves these pages alone, as it cannot know whether they have moved. */
-        madvise((void *)piece->place, piece->range.size, MADV_REMOVE);
+        arena_discard(piece->place, piece->range.size);
         arena_give_back(piece->block);
         munmap((void *)piece->parking, piece->range.size);
         free(piece);

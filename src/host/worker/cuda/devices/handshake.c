@@ -62,7 +62,8 @@ CUresult handle_claim_addresses(struct call *call, const struct claim_addresses_
     session.arena = 0;
     if (!keep_empty(private_pins_start(request->arena, request->window), request->window))
         return CUDA_ERROR_ALREADY_MAPPED;
-    session.arena = channel_map_arena(&session.channel, request->arena) ? request->arena : 0;
+    bool is_mapped = channel_map_arena(&session.channel, request->arena, PROT_READ | PROT_WRITE);
+    session.arena = is_mapped ? request->arena : 0;
     return session.arena ? window_claim(request->window, request->window_size, &reply->window)
                          : CUDA_ERROR_ALREADY_MAPPED;
 }
