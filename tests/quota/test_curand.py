@@ -54,6 +54,16 @@ def test_a_generator_is_charged_before_its_first_use(host, function, option):
     assert option in line
 
 
+def test_a_pools_idle_memory_gives_way_to_a_generator(host):
+    host.start("--memory", "16M")
+    guest = host.guest()
+    guest.call("cuMemFreeAsync", guest.get("cuMemAllocAsync", 14 << 20, 0), 0)
+    while guest.call("cuStreamQuery", 0):
+        pass
+    assert Curand(guest).create(PHILOX)
+    assert guest.finish() == []
+
+
 def test_a_reset_gives_a_generators_memory_back(host):
     host.start("--memory", "16M")
     guest = host.guest()

@@ -194,13 +194,25 @@ def test_pool_memory_that_outlives_its_context_still_counts(host):
 def test_a_pools_idle_memory_gives_way_without_a_word(host, subtests):
     host.start("--memory", "64M")
     guest = host.guest()
-    for way in "plain", "virtual", "pool":
+    for way, (take, give_back) in WAYS.items():
         with subtests.test(way):
-            take, give_back = WAYS[way]
             guest.call("cuMemFreeAsync", guest.get("cuMemAllocAsync", 30 * MIB, 0), 0)
             while guest.call("cuStreamQuery", 0):
                 pass
             taken = take(guest, 50 * MIB)
             assert taken != FULL
             give_back(guest, taken)
+    assert guest.finish() == []
+
+
+def test_what_was_just_freed_is_there_for_every_way_of_allocating(host, subtests):
+    host.start("--memory", "64M")
+    guest = host.guest()
+    for way, (take, give_back) in WAYS.items():
+        with subtests.test(way):
+            for _ in range(5):
+                guest.free(guest.allocate(60 * MIB))
+                taken = take(guest, 50 * MIB)
+                assert taken != FULL
+                give_back(guest, taken)
     assert guest.finish() == []

@@ -4,6 +4,7 @@
 #include "guest/core/holds.h"
 #include "guest/cuda/contexts/context_lifetime.h"
 #include "guest/cuda/entry.h"
+#include "guest/cuda/pools/pool.h"
 
 /* What cuCtxCreate_v2 and all later forms make. */
 enum {
@@ -100,10 +101,14 @@ CUresult api_cuCtxSetLimit(CUlimit limit, size_t value)
         status = context_current(&context);
     if (status != CUDA_SUCCESS)
         return status;
-    struct ticket ticket;
-    start_context_set_limit(&ticket,
-                            &(struct context_set_limit_request){context->object.id, limit, value});
-    return call_finish_holding(&ticket, &context->object);
+    struct context_set_limit_request request = {context->object.id, limit, value};
+    object_hold(&context->object);
+    bool has_offered = pools_offer_memory();
+    status = remote_context_set_limit(&request);
+    if (pools_give_way(status, has_offered))
+        status = remote_context_set_limit(&request);
+    object_let_go(&context->object);
+    return status;
 }
 
 CUresult query_cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)

@@ -6,6 +6,7 @@
 #include "guest/core/order.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/graphs/graph_nodes.h"
+#include "guest/cuda/pools/pool.h"
 
 /* Finds the graph as the worker knows it. Afterwards the caller destroys *temporary, if it is set.
  */
@@ -26,10 +27,13 @@ static CUresult instantiate(CUgraphExec *handle, struct object *graph, uint64_t 
         object_create(HANDLE_EXECUTABLE, sizeof *executable, graph->context);
     if (!executable)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    struct ticket ticket;
-    start_graph_instantiate(&ticket,
-                            &(struct graph_instantiate_request){graph->id, executable->id, flags});
-    CUresult status = call_finish_holding(&ticket, graph);
+    struct graph_instantiate_request request = {graph->id, executable->id, flags};
+    object_hold(graph);
+    bool has_offered = pools_offer_memory();
+    CUresult status = remote_graph_instantiate(&request);
+    if (pools_give_way(status, has_offered))
+        status = remote_graph_instantiate(&request);
+    object_let_go(graph);
     *handle = object_keep_if(executable, status);
     return status;
 }

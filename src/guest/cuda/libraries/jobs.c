@@ -8,6 +8,7 @@
 #include "guest/core/session.h"
 #include "guest/cuda/libraries/answers.h"
 #include "guest/cuda/libraries/arguments.h"
+#include "guest/cuda/pools/pool.h"
 
 /* What an answer depends on besides the arguments, which follow it. */
 struct subject {
@@ -106,9 +107,12 @@ CUresult library_create(const struct opened_library *library, struct context *co
         return job_end(&job, result == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : result,
                        (struct answer){0}, status);
     library_object_begin(object, request);
+    bool has_offered = pools_offer_memory();
     result = job_send(&job, object->object.id);
     if (result == CUDA_SUCCESS)
         result = call_finish_unlocked(&job.ticket);
+    if (job.reply.outputs.data && pools_give_way(result, has_offered))
+        result = remote_library_job(&job.request, &job.reply);
     void **handle = (void **)request->words[parameter_with_role(job.arguments.call, ROLE_NEW)];
     *handle = object_keep_if(&object->object, job.reply.status ? CUDA_ERROR_UNKNOWN : result);
     return job_end(&job, result, (struct answer){job.reply.status, job.reply.outputs}, status);

@@ -21,12 +21,10 @@ static CUresult allocate(struct memory_span *span)
     uint32_t context = span->context->object.id;
     struct memory_allocate_request request = {context, span->range.size};
     struct memory_allocate_reply reply;
-    bool may_retry = pools_offer_memory();
+    bool has_offered = pools_offer_memory();
     CUresult status = remote_memory_allocate(&request, &reply);
-    if (status == CUDA_ERROR_OUT_OF_MEMORY && may_retry) {
-        pools_release_unused();
+    if (pools_give_way(status, has_offered))
         status = remote_memory_allocate(&request, &reply);
-    }
     if (status != CUDA_SUCCESS)
         return status;
     span->range.start = reply.address;

@@ -95,12 +95,10 @@ CUresult api_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
         return CUDA_ERROR_OUT_OF_MEMORY;
     physical->device = kind->location.id;
     struct physical_create_request request = {physical->object.id, device->host_ordinal, size};
-    bool may_retry = pools_offer_memory();
+    bool has_offered = pools_offer_memory();
     status = remote_physical_create(&request);
-    if (status == CUDA_ERROR_OUT_OF_MEMORY && may_retry) {
-        pools_release_unused();
+    if (pools_give_way(status, has_offered))
         status = remote_physical_create(&request);
-    }
     *handle = (uintptr_t)object_keep_if(&physical->object, status);
     return status;
 }

@@ -7,6 +7,7 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/memory/memory.h"
 #include "guest/cuda/modules/image.h"
+#include "guest/cuda/pools/pool.h"
 
 static void release_module(struct object *object)
 {
@@ -15,7 +16,7 @@ static void release_module(struct object *object)
 }
 
 static CUresult send_and_load(struct module *module, struct image *image,
-                              const struct tuning *tuning, struct error *cause)
+                              const struct tuning *tuning, bool *has_offered, struct error *cause)
 {
     struct module_load_request request = {.context = module->object.context->object.id,
                                           .module = module->object.id};
@@ -23,6 +24,8 @@ static CUresult send_and_load(struct module *module, struct image *image,
     struct ticket ticket;
     CUresult status = image_send(image);
     request.slot = image->slot;
+    if (status == CUDA_SUCCESS && has_offered)
+        *has_offered = pools_offer_memory();
     if (status == CUDA_SUCCESS)
         start_module_load(&ticket, &request);
     image_leave_slot(image);
@@ -47,8 +50,11 @@ CUresult module_load(struct context *context, const void *bytes, uint64_t limit,
     object_hold(&module->object);
     struct image image;
     CUresult status = image_choose(bytes, limit, context->device, &image);
+    bool has_offered = false;
     if (status == CUDA_SUCCESS)
-        status = send_and_load(module, &image, tuning, cause);
+        status = send_and_load(module, &image, tuning, &has_offered, cause);
+    if (pools_give_way(status, has_offered) && context->opening)
+        status = send_and_load(module, &image, tuning, NULL, cause);
     object_let_go(&module->object);
     /* The worker may have bound its id, which is free only once the context has closed. */
     if (!context->opening) {

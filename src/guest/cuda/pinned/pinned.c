@@ -11,16 +11,19 @@
 #include "guest/cuda/memory/memory.h"
 #include "guest/cuda/pinned/arena.h"
 #include "guest/cuda/pinned/pin_table.h"
+#include "guest/cuda/pools/pool.h"
 #include "guest/cuda/streams/host_tasks.h"
 
 static CUresult pin_on_host(const struct pin *pin)
 {
     uint32_t context = pin->context->object.id;
     uint64_t start = pin->range.start, size = pin->range.size;
-    return pin->kind == PIN_MANAGED
-               ? remote_memory_pin_managed(
-                     &(struct memory_pin_managed_request){context, start, size})
-               : remote_memory_pin(&(struct memory_pin_request){context, start, size});
+    if (pin->kind != PIN_MANAGED)
+        return remote_memory_pin(&(struct memory_pin_request){context, start, size});
+    struct memory_pin_managed_request request = {context, start, size};
+    bool has_offered = pools_offer_memory();
+    CUresult status = remote_memory_pin_managed(&request);
+    return pools_give_way(status, has_offered) ? remote_memory_pin_managed(&request) : status;
 }
 
 /* Returns why it cannot, or NULL. */

@@ -83,6 +83,14 @@ bool pools_offer_memory(void)
     return !list_empty(&pools);
 }
 
+bool pools_give_way(CUresult status, bool has_offered)
+{
+    if (status != CUDA_ERROR_OUT_OF_MEMORY || !has_offered)
+        return false;
+    pools_release_unused();
+    return true;
+}
+
 struct frees *pools_find_frees(CUdevice device)
 {
     FOR_EACH (struct pool, pool, &pools)

@@ -26,8 +26,11 @@ void pools_release_excess(const void *stream);
 /* Gives back all that no work can still be using, when memory has run out. Gives up the lock. */
 void pools_release_unused(void);
 
-/* Before a call that takes memory. If true, a refusal is silent: release, and try again. */
+/* Just before each call that takes device memory. If true, its refusal is silent. */
 bool pools_offer_memory(void);
+
+/* After that call. If true, they have released what they could, and it is to be made again. */
+bool pools_give_way(CUresult status, bool has_offered);
 
 /* Some frees that would leave more memory once they are reached, or NULL. */
 struct frees *pools_find_frees(CUdevice device);
