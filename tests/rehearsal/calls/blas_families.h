@@ -71,7 +71,7 @@
 #define FOR_TBMV TRIANGLE, dimension(), DIAGONALS, MATRIX(0, UNCHECKED), RUN(1)
 #define FOR_TPMV TRIANGLE, dimension(), PACKED, RUN(1)
 
-#define PRODUCT OP, OP, SIZES, dimension()
+#define PRODUCT OP, OP, SIZES, (avoid_other_captures(), dimension())
 #define FOR_GEMM PRODUCT, CHECKED, MATRIX(0, IF_NULL), MATRIX(1, IF_NULL), CHECKED, MATRIX(2, IF_NULL)
 #define FOR_GEMM_BATCHED PRODUCT, FRAGILE, MATRICES(0), MATRICES(1), FRAGILE, MATRICES(2), \
     batch_count(BAD(0, -1))
