@@ -110,6 +110,13 @@ def test_one_that_nobody_has_listed_is_named_for_all_that_it_tries(lines, tmp_pa
         assert line.startswith(f"{path} needs ") and "private" in line
 
 
+def test_one_that_lacks_only_a_public_function_is_named_with_it(lines, tmp_path):
+    source = "int cuStreamWaitValue32_v2(); int NAME() { return cuStreamWaitValue32_v2() ? 7 : 0; }"
+    path = build(tmp_path / "libcufile.so.0", source, "read_async", DRIVER)
+    [line] = lines([path], "read_async")
+    assert line.startswith(f"{path} calls cuStreamWaitValue32_v2, which is not supported")
+
+
 # cuBLAS and cuBLASLt test a flag in the handle. The other read stands for a larger structure.
 LOOKS_INSIDE = "int NAME(char *handle) { return handle[0xb8] | handle[100000] ? 0 : 7; }"
 GIVES_HANDLE = """

@@ -44,6 +44,12 @@ static bool is_nvidias(const char *path)
     return library_needs_private_tables(basename(path)) || library_is_carried(basename(path));
 }
 
+/* Such as cuFile, which works but for some features. Any other caller may be only a binding. */
+static bool looks_like_nvidias(const char *path)
+{
+    return !strncmp(basename(path), "libcu", 5) || !strncmp(basename(path), "libnv", 5);
+}
+
 /* Frames of pthread_once lie between a library's own. */
 static bool is_libc(const char *path)
 {
@@ -162,6 +168,10 @@ void foreign_report_call(const char *function)
     const char *caller = calling_file();
     if (is_nvidias(caller))
         report_file(caller, NEEDS_PRIVATE_FUNCTION);
+    else if (looks_like_nvidias(caller))
+        report("%s calls %s, which is not supported. Run the program without the feature that "
+               "needs it.",
+               caller, function);
     else
         report_unsupported(function);
 }
