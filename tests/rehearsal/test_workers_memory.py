@@ -20,6 +20,7 @@ def captured(work):
     must(work())
     must(runtime.cudaStreamEndCapture(stream, byref(graph)))
     must(runtime.cudaGraphInstantiate(byref(executable), graph, c_uint64(0)))
+    must(runtime.cudaGraphDestroy(graph))
     return executable
 def read(count):
     words = (c_uint32 * count)()
@@ -31,6 +32,7 @@ must(runtime.cudaStreamCreate(byref(stream)))
 must(blas.cublasCreate_v2(byref(handle)))
 must(blas.cublasSetStream_v2(handle, stream))
 """
+CAPTURE_INVALIDATED = 901
 # The heap then holds a pattern wherever it is not in use, or not yet written.
 MARKED_HEAP = "GLIBC_TUNABLES=glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"
 
@@ -61,6 +63,45 @@ print(*read(4))
     assert words_from(program) == [0] * 4
 
 
+def test_a_captured_rank_update_pads_its_scalars_with_zeros_after_its_handle_is_gone(words_from):
+    program = """
+must(blas.cublasSetWorkspace_v2(handle, memory, c_size_t(16 << 20)))
+must(blas.cublasSetPointerMode_v2(handle, 1))
+ones = c_void_p(memory.value + (16 << 20))
+must(runtime.cudaMemset(ones, 1, c_size_t(4096)))
+operands = ones, ones, 8, ones, ones, 8
+executable = captured(lambda: blas.cublasZherk_v2(handle, 0, 2, 8, 8, *operands))
+must(blas.cublasDestroy_v2(handle))
+must(runtime.cudaGraphLaunch(executable, stream))
+print(*read(8))
+"""
+    assert words_from(program) == [0x01010101, 0x01010101, 0, 0] * 2
+
+
+def test_a_captured_long_norm_starts_from_zeros_after_its_handle_is_gone(words_from):
+    program = """
+must(blas.cublasSetWorkspace_v2(handle, memory, c_size_t(16 << 20)))
+must(blas.cublasSetPointerMode_v2(handle, 1))
+x = c_void_p(memory.value + (16 << 20))
+executable = captured(lambda: blas.cublasDnrm2_v2_64(handle, c_int64(1 << 33), x, c_int64(1), x))
+must(blas.cublasDestroy_v2(handle))
+must(runtime.cudaGraphLaunch(executable, stream))
+print(*read(98))
+"""
+    assert words_from(program) == [0] * 98
+
+
+def test_a_capture_fails_if_it_would_download_to_the_workers_stack(words_from):
+    """cuBLAS fetches the arrays of pointers, and gives up when it comes to one that is NULL."""
+    program = """
+one, conjugate = (c_double * 2)(1), 3
+must(runtime.cudaStreamBeginCapture(stream, 2))
+assert blas.cublasZgemvBatched(handle, conjugate, 4, 4, one, memory, 4, memory, -1, one, None, 1, 3)
+print(runtime.cudaStreamEndCapture(stream, byref(c_void_p())), runtime.cudaDeviceSynchronize())
+"""
+    assert words_from(program) == [CAPTURE_INVALIDATED, 0]
+
+
 def test_a_grouped_product_leaves_only_its_arguments_in_the_workspace(words_from):
     program = """
 must(blas.cublasSetWorkspace_v2(handle, memory, c_size_t(32 << 20)))
@@ -71,3 +112,17 @@ must(blas.cublasSgemmGroupedBatched(handle, plain, plain, sizes, sizes, sizes, h
 print(*read(52))
 """
     assert set(words_from(program)) == {0, 1, 8, 9, 10, 0x3F000000}
+
+
+def test_a_captured_grouped_product_keeps_its_arguments_after_its_handle_is_gone(words_from):
+    program = """
+must(blas.cublasSetWorkspace_v2(handle, memory, c_size_t(32 << 20)))
+plain, size, one, half = (c_int * 1)(), (c_int * 1)(8), (c_int * 1)(1), (c_float * 1)(.5)
+operands = half, memory, size, memory, size, half, memory, size
+shape = plain, plain, size, size, size
+executable = captured(lambda: blas.cublasSgemmGroupedBatched(handle, *shape, *operands, 1, one))
+must(blas.cublasDestroy_v2(handle))
+must(runtime.cudaGraphLaunch(executable, stream))
+print(*read(28))
+"""
+    assert set(words_from(program)) == {0, 1, 8, 0x3F000000}

@@ -58,7 +58,7 @@ static inline struct span beside(wide side, wide m, wide n, wide leading)
     return side == CUBLAS_SIDE_LEFT ? matrix(m, m, leading) : matrix(n, n, leading);
 }
 
-/* An array of pointers, each to such a member. Only kernels follow them. */
+/* An array of pointers, each to such a member. Only the device follows them. */
 static inline struct span pointers(struct span member, wide count)
 {
     return span_doubted(span_of(count), member.is_doubtful || count > INT32_MAX);

@@ -1,20 +1,34 @@
 #include "host/worker/cuda/graphs/stray_copies.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/util.h"
 #include "host/worker/driver/backend.h"
-#include "protocol/description.h"
 
-static const uint8_t zeros[LARGEST_RESULT];
+enum {
+    LARGEST_ON_A_STACK = 16
+};
+
+/* Ten times the longest run that cuBLAS copies from a handle. */
+static const uint8_t zeros[4 * KIB];
 
 /* All that the worker captures for itself is pinned, or on the device. */
-static bool is_stray(const CUDA_MEMCPY3D *copy)
+static bool is_workers(CUmemorytype type, const void *pointer)
 {
     CUdeviceptr mapped;
-    return copy->srcMemoryType == CU_MEMORYTYPE_HOST && copy->WidthInBytes <= sizeof zeros &&
-           copy->Height == 1 && copy->Depth == 1 &&
-           backend.cuMemHostGetDevicePointer_v2(&mapped, (void *)copy->srcHost, 0) ==
+    return type == CU_MEMORYTYPE_HOST &&
+           backend.cuMemHostGetDevicePointer_v2(&mapped, (void *)pointer, 0) ==
                CUDA_ERROR_INVALID_VALUE;
+}
+
+/* A handle's zeros are still there, as destroying it would have made the capture fail. */
+static bool is_constant(const CUDA_MEMCPY3D *copy)
+{
+    size_t size = copy->WidthInBytes;
+    return size <= LARGEST_ON_A_STACK ||
+           (size <= sizeof zeros &&
+            !memcmp((const char *)copy->srcHost + copy->srcXInBytes, zeros, size));
 }
 
 static CUresult disarm(CUgraphNode node)
@@ -25,8 +39,16 @@ static CUresult disarm(CUgraphNode node)
         return status;
     CUDA_MEMCPY3D copy;
     status = backend.cuGraphMemcpyNodeGetParams(node, &copy);
-    if (status != CUDA_SUCCESS || !is_stray(&copy))
+    if (status != CUDA_SUCCESS)
         return status;
+    if (is_workers(copy.dstMemoryType, copy.dstHost))
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    if (!is_workers(copy.srcMemoryType, copy.srcHost))
+        return CUDA_SUCCESS;
+    if (copy.Height != 1 || copy.Depth != 1)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    if (!is_constant(&copy))
+        return CUDA_SUCCESS;
     copy.srcHost = zeros;
     copy.srcXInBytes = copy.srcY = copy.srcZ = 0;
     return backend.cuGraphMemcpyNodeSetParams(node, &copy);
