@@ -4,6 +4,7 @@
 
 #include "host/worker/accounting/overhead.h"
 #include "host/worker/core/release.h"
+#include "host/worker/cuda/memory/guest_memory.h"
 #include "host/worker/cuda/streams/stream.h"
 #include "host/worker/libraries/arguments.h"
 
@@ -83,7 +84,8 @@ CUresult library_object_configure(struct library_object *object, struct call *ca
 {
     size_t size = settings_size(object->kind);
     *status = 0;
-    if (stream == object->stream && !memcmp(settings, &object->settings, size))
+    if (stream == object->stream && object->removals == guest_memory_removals() &&
+        !memcmp(settings, &object->settings, size))
         return CUDA_SUCCESS;
     const struct library *library = object->destructor.library;
     const struct described_call *each = &library->description->calls[object->kind->first_setting];
@@ -102,6 +104,7 @@ CUresult library_object_configure(struct library_object *object, struct call *ca
         *status = routine_run((struct routine){library, &each[i]}, arguments.words);
     }
     object->stream = *status ? NULL : stream;
+    object->removals = guest_memory_removals();
     memcpy(&object->settings, settings, size);
     return CUDA_SUCCESS;
 }

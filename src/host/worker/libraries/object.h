@@ -15,6 +15,7 @@ struct library_object {
     CUstream stream; /* NULL until the library has the settings */
     struct settings settings;
     uint64_t ever_given;
+    uint64_t removals; /* of the guest's memory, when the settings' pointers were checked */
 };
 
 /* In the job that made it: charges what the library has taken, or destroys the handle. */

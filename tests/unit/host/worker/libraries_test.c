@@ -8,6 +8,7 @@
 
 enum {
     HANDLE = FREE_ID,
+    MODULE,
     INVALID_VALUE = 7 /* cuBLAS's */
 };
 
@@ -140,6 +141,23 @@ static void a_workspace_must_be_wholly_the_guests(void **state)
     assert_int_equal(scale_by(1, two), CUDA_ERROR_INVALID_VALUE);
 }
 
+static void a_workspace_in_a_module_is_refused_once_that_is_unloaded(void **state)
+{
+    (void)state;
+    static const char ptx[] = ".version 8.0\n.target sm_75\n.address_size 64\n"
+                              ".global .align 256 .b8 room[256];\n";
+    assert_int_equal(QUEUE(guest, MODULE_APPEND, module_append, 0, 0, {ptx, sizeof ptx - 1}), 0);
+    assert_int_equal(CALL(guest, MODULE_LOAD, module_load, CONTEXT, MODULE, {0}, 0), 0);
+    assert_int_equal(CALL(guest, MODULE_GLOBAL, module_global, MODULE, {"room", 4}), 0);
+    uint64_t room;
+    read_fixed(&guest->reply, &room, sizeof room);
+    const struct bytes two = {&(float){2}, 4};
+    set(DESCRIBED_cublasSetWorkspace_v2, WORDS(room, 256));
+    assert_int_equal(scale_by(1, two), CUDA_SUCCESS);
+    assert_int_equal(QUEUE(guest, MODULE_UNLOAD, module_unload, MODULE), 0);
+    assert_int_equal(scale_by(1, two), CUDA_ERROR_INVALID_VALUE);
+}
+
 static CUresult multiply_twice(uint64_t output, int64_t stride)
 {
     return queue(DESCRIBED_cublasSgemmStridedBatched, false,
@@ -221,6 +239,7 @@ int main(void)
         TEST(the_pointer_mode_cannot_be_left_at_odds_with_the_arguments),
         TEST(on_the_host_no_address_of_the_guests_choosing_is_followed),
         TEST(a_workspace_must_be_wholly_the_guests),
+        TEST(a_workspace_in_a_module_is_refused_once_that_is_unloaded),
         TEST(an_operand_whose_stride_leaves_the_guests_memory_leads_nowhere),
         TEST(a_call_that_wants_its_status_gets_the_librarys_own),
         TEST(each_message_takes_only_its_own_kind_of_call),

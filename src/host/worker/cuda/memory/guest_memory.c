@@ -4,6 +4,7 @@
 #include "host/worker/cuda/memory/window.h"
 
 static struct range_map added;
+static uint64_t removals;
 
 bool guest_memory_add(struct range *range)
 {
@@ -16,6 +17,12 @@ bool guest_memory_add(struct range *range)
 void guest_memory_remove(struct range *range)
 {
     range_map_remove(&added, range);
+    removals++;
+}
+
+uint64_t guest_memory_removals(void)
+{
+    return removals;
 }
 
 static bool was_added(uint64_t address, uint64_t size)
