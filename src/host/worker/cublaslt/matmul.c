@@ -7,22 +7,42 @@
 #include "host/worker/cublaslt/algorithms.h"
 #include "host/worker/cublaslt/descriptors.h"
 
-/* False if that would make it interleaved, and so twice as long as what was checked. */
+/*
+ * False if the second plane is at NULL, behind which no span is checked, or if the matrix would be
+ * interleaved, and so twice as long as what was checked.
+ */
 static bool place_planes(struct lt_layout *layout, const void *real, const void *imaginary)
 {
     if (!layout->plane_offset)
         return true;
+    if (real && !imaginary)
+        return false;
     layout->plane_offset =
         real ? (int64_t)((uintptr_t)imaginary - (uintptr_t)real) : LT_FULL_ALIGNMENT;
     return layout->plane_offset != 0;
 }
 
+/* In a word of such a scalar. An integer has none, as it has no negative zero. */
+static uint64_t sign_bits(int32_t type)
+{
+    switch (type) {
+    case CUDA_R_16F:
+        return UINT64_C(1) << 15;
+    case CUDA_R_32F:
+        return UINT64_C(1) << 31;
+    case CUDA_C_32F:
+        return UINT64_C(1) << 31 | UINT64_C(1) << 63;
+    case CUDA_R_64F:
+    case CUDA_C_64F:
+        return UINT64_C(1) << 63;
+    default:
+        return 0;
+    }
+}
+
 static bool is_zero(const uint64_t words[2], int32_t type)
 {
-    /* Any real type's sign is its last bit. */
-    bool has_negative_zero = type == CUDA_R_16F || type == CUDA_R_32F || type == CUDA_R_64F;
-    uint64_t sign = has_negative_zero ? UINT64_C(1) << (lt_bits(type) - 1) : 0;
-    return !(words[0] & ~sign) && !words[1];
+    return !((words[0] | words[1]) & ~sign_bits(type));
 }
 
 /*
@@ -31,11 +51,15 @@ static bool is_zero(const uint64_t words[2], int32_t type)
  */
 static cublasStatus_t check_presence(const struct lt_operation *operation,
                                      const struct lt_scalars *scalars, const void *alpha,
-                                     const void *c)
+                                     const void *beta, const void *c)
 {
+    for (int i = 0; i < LT_SCALES; i++)
+        if (operation->scale_modes[i] && !operation->pointers[i])
+            return CUBLAS_STATUS_INVALID_VALUE;
     int32_t mode = operation->pointer_mode;
     bool needs_c = lt_beta_is_on_device(mode) || !is_zero(scalars->beta, operation->scale_type);
     if ((needs_c && !c) || (mode > CUBLASLT_POINTER_MODE_DEVICE && !alpha) ||
+        (mode == CUBLASLT_POINTER_MODE_DEVICE_VECTOR && !beta) ||
         (operation->epilogue & LT_WITH_BIAS && !operation->pointers[LT_BIAS]))
         return CUBLAS_STATUS_INVALID_VALUE;
     return operation->epilogue & LT_WITH_AUX && !operation->pointers[LT_AUX]
@@ -64,7 +88,7 @@ cublasStatus_t lt_multiply(cublasLtHandle_t handle, const struct lt_product *pro
     for (int i = 0; i < LT_POINTERS; i++)
         placed.operation.pointers[i] = product->operation.pointers[i] ? (uintptr_t)pointers[i] : 0;
     placed.emulation.mantissa_bits = (uintptr_t)mantissa_bits;
-    if (!place_planes(&placed.layouts[LT_A], a, a_imaginary) ||
+    if ((workspace_size && !workspace) || !place_planes(&placed.layouts[LT_A], a, a_imaginary) ||
         !place_planes(&placed.layouts[LT_B], b, b_imaginary) ||
         !place_planes(&placed.layouts[LT_C], c, c_imaginary) ||
         !place_planes(&placed.layouts[LT_D], d, d_imaginary))
@@ -74,7 +98,7 @@ cublasStatus_t lt_multiply(cublasLtHandle_t handle, const struct lt_product *pro
     cublasLtMatmulAlgo_t real;
     cublasStatus_t status = descriptors_of_product(&made, &placed);
     if (!status)
-        status = check_presence(&placed.operation, host_scalars, alpha, c);
+        status = check_presence(&placed.operation, host_scalars, alpha, beta, c);
     if (!status && algorithm) {
         status = algorithm_build(handle, algorithm, &real);
         /* As the library has it, only a check calls an algorithm invalid. */

@@ -21,6 +21,11 @@ target_link_options(worker_meter PRIVATE LINKER:--wrap=clock_gettime)
 vgpu_unit_test(worker_image SOURCES image_test.c "${worker}/cuda/modules/image.c"
   LIBRARIES vgpu_unpack cuda_headers)
 
+vgpu_unit_test(worker_cublaslt
+  SOURCES cublaslt_test.c "${worker}/cublaslt/matmul.c" "${worker}/cublaslt/descriptors.c"
+          "${worker}/cublaslt/algorithms.c"
+  LIBRARIES vgpu_api_cublaslt cuda_headers)
+
 find_package(OpenSSL 3 REQUIRED)
 vgpu_unit_test(worker_module_cache
   SOURCES module_cache_test.c "${worker}/cuda/modules/module_cache.c"
