@@ -84,12 +84,17 @@ static inline struct span lt_operand_bytes(const struct lt_product *product, int
     return lt_matrices_bytes(layout, lt_batch(product->layouts, LT_OPERANDS), layout->stride);
 }
 
-/* Unlike a product, a transform counts a planar batch's stride in whole complex numbers. */
+/*
+ * Unlike a product, a transform counts a planar batch's stride in whole complex numbers. It also
+ * copies and clears a whole byte for each element of 4 bits.
+ */
 static inline struct span lt_transformed_bytes(const struct lt_transform *transform, int operand)
 {
-    const struct lt_layout *layout = &transform->layouts[operand];
-    return lt_matrices_bytes(layout, lt_batch(transform->layouts, LT_C + 1),
-                             (wide)layout->stride * (layout->plane_offset ? 2 : 1));
+    struct lt_layout layout = transform->layouts[operand];
+    if (layout.type == CUDA_R_4F_E2M1)
+        layout.type = CUDA_R_8U;
+    return lt_matrices_bytes(&layout, lt_batch(transform->layouts, LT_C + 1),
+                             (wide)layout.stride * (layout.plane_offset ? 2 : 1));
 }
 
 static inline struct span lt_transform_scalar_bytes(const struct lt_transform *transform)
@@ -163,9 +168,8 @@ static inline struct span lt_scale_bytes(const struct lt_product *product, int s
     case CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F:
         return lt_in_bytes(span_repeat(span_of(outer), lt_groups(inner, 128), outer), 32);
     case CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F:
-        return lt_in_bytes(span_repeat(span_of(lt_groups(inner, 128)), lt_groups(outer, 128),
-                                       lt_groups(inner, 4 * 128) * 4),
-                           32);
+        /* Each column is padded to a multiple of 4, and so is the last. */
+        return lt_in_bytes(span_of(lt_groups(inner, 4 * 128) * 4 * lt_groups(outer, 128)), 32);
     default:
         return span_of(sizeof(float));
     }

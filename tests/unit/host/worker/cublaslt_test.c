@@ -113,6 +113,44 @@ static void c_may_be_null_whatever_the_signs_of_a_complex_beta_of_zero(void **st
     assert_invalid(multiply());
 }
 
+static void only_a_transform_spans_a_byte_for_each_element_of_4_bits(void **state)
+{
+    (void)state;
+    transform.layouts[LT_A] = product.layouts[LT_A] = lt_new_layout(CUDA_R_4F_E2M1, 32, 3, 100);
+    assert_int_equal(lt_transformed_bytes(&transform, LT_A).end, 232);
+    assert_int_equal(lt_operand_bytes(&product, LT_A).end, 116);
+}
+
+/* The shapes are those in "Scaling factors layouts" and its neighbours, in cuBLAS's manual. */
+static void scales_span_the_shapes_that_nvidia_documents(void **state)
+{
+    (void)state;
+    enum {
+        M = 132,
+        N = 260,
+        K = 640
+    };
+    static const struct {
+        int32_t mode, of_a, of_b;
+    } sizes[] = {
+        {CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F, 4, 4},
+        {CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3, 256 * 40, 384 * 40},
+        {CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0, 256 * 20, 384 * 20},
+        {CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F, M * 4, N * 4},
+        {CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F, M * 5 * 4, N * 5 * 4},
+        {CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F, 8 * 2 * 4, 8 * 3 * 4},
+    };
+    product.operation.transposes[LT_A] = CUBLAS_OP_T;
+    product.layouts[LT_A] = lt_new_layout(CUDA_R_8F_E4M3, K, M, K);
+    product.layouts[LT_D] = lt_new_layout(CUDA_R_16BF, M, N, M);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        int32_t *modes = product.operation.scale_modes;
+        modes[LT_A_SCALE] = modes[LT_B_SCALE] = sizes[i].mode;
+        assert_int_equal(lt_scale_bytes(&product, LT_A_SCALE).end, sizes[i].of_a);
+        assert_int_equal(lt_scale_bytes(&product, LT_B_SCALE).end, sizes[i].of_b);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup(name, start)
 
 int main(void)
@@ -122,6 +160,8 @@ int main(void)
         TEST(a_vector_of_scalars_or_scales_cannot_lie_at_null),
         TEST(a_workspace_with_a_size_cannot_lie_at_null),
         TEST(c_may_be_null_whatever_the_signs_of_a_complex_beta_of_zero),
+        TEST(only_a_transform_spans_a_byte_for_each_element_of_4_bits),
+        TEST(scales_span_the_shapes_that_nvidia_documents),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
