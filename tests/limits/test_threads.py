@@ -34,6 +34,11 @@ def test_the_other_threads_go_on(rig, host_address, case):
     assert result_of(address, case, VGPU_TRACE=str(rig.folder / "trace")) == 32
 
 
+def test_a_cancellation_whose_signal_comes_during_a_call_leaves_no_lock_held(rig):
+    rig.daemon()
+    assert result_of(rig.local, "late") == 1
+
+
 def test_a_host_function_that_ends_its_thread_counts_as_done(rig):
     rig.daemon()
     assert result_of(rig.local, "host-functions") == 5

@@ -23,9 +23,10 @@ set_target_properties(excess PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
 # Cancels and interrupts its threads, and has thousands wait.
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(many_threads many_threads.c)
 target_link_libraries(many_threads PRIVATE
-  vgpu-cuda vgpu-cudart13 vgpu-nvml cuda_headers Threads::Threads)
+  vgpu-cuda vgpu-cudart13 vgpu-nvml cuda_headers Threads::Threads PkgConfig::SECCOMP)
 set_target_properties(many_threads PROPERTIES
   SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 

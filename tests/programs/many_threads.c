@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <nvml.h>
 #include <pthread.h>
+#include <seccomp.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -20,6 +21,7 @@
 enum {
     COPY_SIZE = 3 << 20,
     SYNCS = 20,
+    SETTLING_MICROSECONDS = 100000,
 };
 
 static const char ptx[] =
@@ -247,6 +249,59 @@ static void *wait_for_held(void *unused)
     return unused;
 }
 
+static _Atomic pid_t victim_id;
+static atomic_bool is_cancelled;
+
+static void *reset(void *unused)
+{
+    MUST(cuDevicePrimaryCtxReset(0));
+    return unused;
+}
+
+static void *reset_once_cancelled(void *unused)
+{
+    pid_t id = gettid();
+    pthread_setcanceltype(cancel_type, NULL);
+    victim_id = id;
+    while (!is_cancelled)
+        continue;
+    return reset(unused);
+}
+
+/* As if this thread were preempted in pthread_cancel, just before it sends glibc's signal. */
+static void *cancel_with_no_signal(void *victim)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(tgkill), 0));
+    MUST(seccomp_load(filter));
+    seccomp_release(filter);
+    MUST(pthread_cancel((pthread_t)victim));
+    is_cancelled = true;
+    return NULL;
+}
+
+/* The signal comes while its victim's reset would be asleep, behind another thread's. */
+static unsigned cancel_late(void)
+{
+    cancel_type = PTHREAD_CANCEL_ASYNCHRONOUS;
+    start();
+    MUST(cuLaunchHostFunc(held, hold, NULL));
+    pthread_t first = spawn(reset, 0);
+    usleep(SETTLING_MICROSECONDS);
+    pthread_t victim = spawn(reset_once_cancelled, 0);
+    while (!victim_id)
+        doze(NULL);
+    pthread_join(spawn(cancel_with_no_signal, victim), NULL);
+    usleep(SETTLING_MICROSECONDS);
+    MUST(tgkill(getpid(), victim_id, __SIGRTMIN));
+    sem_post(&release);
+    join_cancelled(victim);
+    pthread_join(first, NULL);
+    start();
+    count_and_sync(held);
+    return counted();
+}
+
 static long switches(void)
 {
     struct rusage usage;
@@ -286,7 +341,7 @@ int main(int argc, char **argv)
     } cases[] = {
         {"deferred", cancel_in_every_call},     {"asynchronous", cancel_at_once},
         {"host-functions", end_host_functions}, {"signals", interrupt_every_call},
-        {"crowd", sync_beside_a_crowd},
+        {"crowd", sync_beside_a_crowd},         {"late", cancel_late},
     };
     sem_init(&ready, 0, 0);
     sem_init(&release, 0, 0);
