@@ -102,6 +102,22 @@ print(runtime.cudaStreamEndCapture(stream, byref(c_void_p())), runtime.cudaDevic
     assert words_from(program) == [CAPTURE_INVALIDATED, 0]
 
 
+def test_a_capture_fails_if_it_would_upload_from_the_workers_stack(words_from):
+    """Only the emulated product does, to store its count of mantissa bits."""
+    program = """
+fixed_point, eager, fixed = 8, 2, 1
+must(blas.cublasSetMathMode(handle, fixed_point))
+must(blas.cublasSetEmulationStrategy(handle, eager))
+must(blas.cublasSetFixedPointEmulationMantissaControl(handle, fixed))
+for product, one in (blas.cublasDgemm_v2, c_double(1)), (blas.cublasSgemm_v2, c_float(1)):
+    must(runtime.cudaStreamBeginCapture(stream, 2))
+    operands = byref(one), memory, 32, memory, 32, byref(one), memory, 32
+    must(product(handle, 0, 0, 32, 32, 32, *operands))
+    print(runtime.cudaStreamEndCapture(stream, byref(c_void_p())))
+"""
+    assert words_from(program) == [CAPTURE_INVALIDATED, 0]
+
+
 def test_a_grouped_product_leaves_only_its_arguments_in_the_workspace(words_from):
     program = """
 must(blas.cublasSetWorkspace_v2(handle, memory, c_size_t(32 << 20)))

@@ -82,7 +82,7 @@ CUresult handle_capture_end(struct call *call, const struct capture_end_request 
         status = quota_refuse(call, CHARGE_HOST);
     uint64_t size = take_captured_size(stream->set);
     if (status == CUDA_SUCCESS)
-        status = stray_copies_disarm(driver);
+        status = stray_copies_disarm(call, driver);
     if (status == CUDA_SUCCESS)
         status = charge_set(call, &charge, size);
     struct graph *graph = status == CUDA_SUCCESS ? malloc(sizeof *graph) : NULL;
