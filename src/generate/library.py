@@ -28,17 +28,12 @@ def from_word(argument: Argument, word: str) -> str:
     return f"({argument.parameter.passed_as}){word}"
 
 
-class Definitions:
-    """The forms of a routine for each type mostly need the same code, which they then share."""
+class Shared(dict[str, int]):
+    """Numbers each different text. A routine's forms for each type mostly need the same ones."""
 
-    def __init__(self) -> None:
-        self._names: dict[str, str] = {}
-
-    def name_of(self, template: str) -> str:
-        return self._names.setdefault(template, f"shared{len(self._names)}")
-
-    def __iter__(self) -> Iterator[str]:
-        return (template.replace("@", name, 1) for template, name in self._names.items())
+    def __missing__(self, text: str) -> int:
+        self[text] = len(self)
+        return self[text]
 
 
 def span_of(argument: Argument) -> str:
@@ -48,19 +43,18 @@ def span_of(argument: Argument) -> str:
     return f"span_with_size(AS_SPAN({count}), {size[0]})" if size else f"AS_SPAN({count})"
 
 
-def measurer(call: Call, roles: Iterable[str], shared: Definitions) -> str:
+def measurer(call: Call, roles: Iterable[str]) -> str:
+    """The body of a measure_function."""
     measured = call.having(*roles)
-    if not measured:
-        return "NULL"
     used = names_in(" ".join(text for each in measured for text in each.expressions))
-    lines = ["static void @(const uint64_t *words, struct span *spans)\n{\n    (void)words;"]
+    lines = ["{\n    (void)words, (void)spans;"]
     for index, each in enumerate(call.arguments):
         if each.name in used:
             is_whole = each.parameter.kind in (Kind.INTEGER, Kind.ENUMERATION)
             declared = "wide" if is_whole else each.parameter.passed_as
             lines.append(f"    {declared} {each.name} = {from_word(each, f'words[{index}]')};")
     lines += [f"    spans[{call.arguments.index(e)}] = {span_of(e)};" for e in measured]
-    return shared.name_of("\n".join([*lines, "}"]))
+    return "\n".join([*lines, "}"])
 
 
 def parameter_row(argument: Argument) -> str:
@@ -77,19 +71,23 @@ def words_before(settings: list[Call], number: int) -> int:
     return sum(len(call.arguments) - 1 for call in settings[:number])
 
 
-def call_row(library: Description, call: Call, first_use: int, shared: Definitions) -> str:
-    rows = "\n".join(map(parameter_row, call.arguments))
+def call_row(
+    library: Description, call: Call, first_use: int, lists: Shared, bodies: Shared
+) -> str:
+    def distance(member: str) -> str:
+        row = f"calls[{library.numbers[call.name]}]"
+        return f"offsetof(struct tables, {member}) - offsetof(struct tables, {row})"
+
+    parameters = lists["\n".join(map(parameter_row, call.arguments))]
     members: dict[str, object] = {
         "name": f'"{call.name}"',
         "kind": f"CALL_{call.kind.upper()}",
         "is_cached": flag(call.options.get("cached")),
         "parameter_count": len(call.arguments),
-        "parameters": shared.name_of(
-            f"static const struct described_parameter @[] = {{\n{rows}\n}};"
-        ),
-        "object": f"&{call.object}_kind" if call.object else "NULL",
-        "measure_host": measurer(call, HOST_ROLES + SCALAR_ROLES, shared),
-        "measure_device": measurer(call, ["device"], shared),
+        "to_parameters": distance(f"parameters{parameters}"),
+        "to_object": distance(f"{call.object}_kind") if call.object else 0,
+        "host_measurer": bodies[measurer(call, HOST_ROLES + SCALAR_ROLES)],
+        "device_measurer": bodies[measurer(call, ["device"])],
         "first_use": first_use,
         "use_count": len(call.uses),
     }
@@ -102,7 +100,7 @@ def call_row(library: Description, call: Call, first_use: int, shared: Definitio
     return f"    {{{', '.join(f'.{name} = {value}' for name, value in members.items())}}},"
 
 
-def object_table(library: Description, name: str) -> Iterator[str]:
+def object_row(library: Description, name: str) -> str:
     facts, settings = library.objects[name], library.settings_of(name)
     scalars = facts.get("device_scalars")
     words = words_before(settings, len(settings))
@@ -111,7 +109,7 @@ def object_table(library: Description, name: str) -> Iterator[str]:
         raise DescriptionError(f"only one other type can serve as {name}")
     members = (
         f'"{name}"',
-        json.dumps(also[0]) if also else "NULL",
+        json.dumps("".join(also)),
         flag(facts.get("ordered")),
         library.numbers[facts["destroy"]],
         library.numbers[settings[0].name] if settings else 0,
@@ -119,37 +117,57 @@ def object_table(library: Description, name: str) -> Iterator[str]:
         words,
         words_before(settings, library.setting_number(name, scalars)) if scalars else -1,
     )
-    yield f'_Static_assert({words} <= MOST_SETTING_WORDS, "{name} has too many settings");'
-    yield f"static const struct described_object {name}_kind = {{{', '.join(map(str, members))}}};"
+    return f"    {{{', '.join(map(str, members))}}},"
 
 
-def tables(library: Description) -> Iterator[str]:
-    yield f'#include "described.h"\n{library.includes}\n'
+def limits(library: Description) -> Iterator[str]:
     for name in library.objects:
-        yield from object_table(library, name)
-    shared, rows, uses = Definitions(), [], list[int]()
+        settings = library.settings_of(name)
+        words = words_before(settings, len(settings))
+        yield f'_Static_assert({words} <= MOST_SETTING_WORDS, "{name} has too many settings");'
     for call in library.calls:
-        rows.append(call_row(library, call, len(uses), shared))
-        uses += map(library.functions.index, call.uses)
         counts = len(call.arguments), len(call.having(*SCALAR_ROLES))
         fits = "{} <= MOST_ARGUMENTS && {} <= MOST_SCALARS".format(*counts)
         yield f'_Static_assert({fits}, "{call.name} has too many parameters");'
     yield f'_Static_assert({len(library.functions)} <= MOST_HOST_FUNCTIONS, "too many functions");'
     yield f'_Static_assert({library.statuses["success"]} == 0, "success must be 0");'
-    yield from shared
+    longest = max(map(len, [*library.functions, *library.numbers, *library.objects]))
+    yield f'_Static_assert({longest} < FUNCTION_NAME_SIZE, "a name is too long");'
+
+
+def joined_tables(library: Description, rows: list[str], lists: Shared) -> Iterator[str]:
+    """One structure, in which a call's row can say how far away its other rows are."""
+    yield f"static const struct tables {{\n    struct described_call calls[{len(rows)}];"
+    for text, number in lists.items():
+        yield f"    struct described_parameter parameters{number}[{len(text.splitlines())}];"
+    yield from (f"    struct described_object {name}_kind;" for name in library.objects)
+    yield "} tables = {"
+    yield from (f"    {{\n{text}\n    }}," for text in ("\n".join(rows), *lists))
+    yield from (object_row(library, name) for name in library.objects)
+    yield "};"
+
+
+def tables(library: Description) -> Iterator[str]:
+    yield f'#include "described.h"\n{library.includes}\n'
+    yield from limits(library)
+    lists, bodies, rows, uses = Shared(), Shared(), [], list[int]()
+    for call in library.calls:
+        rows.append(call_row(library, call, len(uses), lists, bodies))
+        uses += map(library.functions.index, call.uses)
+    yield from joined_tables(library, rows, lists)
+    for body, number in bodies.items():
+        yield f"static void measure{number}(const uint64_t *words, struct span *spans)\n{body}"
+    measurers = ", ".join(f"measure{number}" for number in bodies.values())
+    yield f"static measure_function *const measurers[] = {{{measurers}}};"
     names = ", ".join(map(json.dumps, library.functions))
     yield f"static const char functions[][FUNCTION_NAME_SIZE] = {{{names}}};"
-    longest = max(map(len, library.functions))
-    yield f'_Static_assert({longest} < FUNCTION_NAME_SIZE, "a name is too long");'
     yield f"static const uint16_t uses[] = {{{', '.join(map(str, uses))}}};"
-    yield "static const struct described_call calls[] = {"
-    yield from rows
-    yield f"}};\nconst struct described_library {library.name}_description = {{"
+    yield f"const struct described_library {library.name}_description = {{"
     yield f'    "{library.name}", "{library.table["title"]}", {library.table["version"]},'
     yield f"    UINT64_C({library.digest():#x}),"
     yield f"    {{{', '.join(f'.{name} = {library.statuses[name]}' for name in STATUSES)}}},"
-    yield f"    calls, COUNT_OF(calls), {len(library.functions)},"
-    yield "    functions, uses,\n};"
+    yield f"    tables.calls, COUNT_OF(tables.calls), {len(library.functions)},"
+    yield "    functions, uses, measurers,\n};"
 
 
 def tables_header(library: Description) -> Iterator[str]:

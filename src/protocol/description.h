@@ -1,7 +1,7 @@
 /*
  * The tables that src/generate makes of a library's description, and by which the guest and the
  * worker each encode and decode its calls. All of them are constant. Every program that is
- * started pays for each pointer in them, so they have few.
+ * started pays for each pointer in them, so a call's row has none.
  *
  * The arguments of a message are: the object's settings, if the call is queued and there are any;
  * one word for each parameter; and the bytes of each host input, in order. The word of a handle or
@@ -58,11 +58,10 @@ enum call_kind {
 typedef void measure_function(const uint64_t *words, struct span *spans);
 
 struct described_call {
-    const char *name;
-    const struct described_parameter *parameters;
-    const struct described_object *object; /* that it makes or names; may be NULL */
-    measure_function *measure_host;        /* from the values alone; may be NULL */
-    measure_function *measure_device;      /* may read the host inputs too; may be NULL */
+    char name[FUNCTION_NAME_SIZE];
+    uint32_t to_parameters, to_object; /* bytes from this row; see the functions below */
+    /* In the library's measurers. The first reads values alone, the second host inputs too. */
+    uint16_t host_measurer, device_measurer;
     uint8_t kind, parameter_count;
     bool is_cached;
     uint8_t use_count;
@@ -81,8 +80,8 @@ struct settings {
 };
 
 struct described_object {
-    const char *type;
-    const char *also; /* the type of other objects that serve as this one; may be NULL */
+    char type[FUNCTION_NAME_SIZE];
+    char also[FUNCTION_NAME_SIZE]; /* the type of other objects that serve as this one, or empty */
     bool is_ordered;
     uint16_t destroy;
     uint16_t first_setting; /* among the calls, where they lie together in their order */
@@ -104,6 +103,7 @@ struct described_library {
     uint16_t call_count, function_count;
     const char (*functions)[FUNCTION_NAME_SIZE]; /* that the host's library should have */
     const uint16_t *uses;                        /* of those, by the calls */
+    measure_function *const *measurers;
 };
 
 /* An argument from which tests can start. No product has these. */
@@ -126,6 +126,17 @@ static inline double real_of_word(uint64_t word)
     return real;
 }
 
+static inline const struct described_parameter *parameters_of(const struct described_call *call)
+{
+    return (const void *)((const char *)call + call->to_parameters);
+}
+
+/* Of the object that it makes or names, or NULL. */
+static inline const struct described_object *object_kind_of(const struct described_call *call)
+{
+    return call->to_object ? (const void *)((const char *)call + call->to_object) : NULL;
+}
+
 static inline size_t settings_size(const struct described_object *kind)
 {
     return kind->setting_count ? offsetof(struct settings, words[kind->word_count]) : 0;
@@ -141,14 +152,14 @@ static inline bool object_serves_as(const struct described_object *given,
                                     const struct described_object *wanted)
 {
     return given == wanted || !strcmp(given->type, wanted->type) ||
-           (wanted->also && !strcmp(given->type, wanted->also));
+           !strcmp(given->type, wanted->also);
 }
 
 /* The place of the first parameter with this role, or -1. */
 static inline int parameter_with_role(const struct described_call *call, enum role role)
 {
     for (int i = 0; i < call->parameter_count; i++)
-        if (call->parameters[i].role == role)
+        if (parameters_of(call)[i].role == role)
             return i;
     return -1;
 }

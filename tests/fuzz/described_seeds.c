@@ -68,10 +68,10 @@ static void fill_words(const struct seed *seed, uint32_t number, bool device_sca
 {
     const struct described_call *call = &seed->description->calls[number];
     for (unsigned i = 0; i < call->parameter_count; i++) {
-        enum role role = role_in_call(&call->parameters[i], device_scalars);
+        enum role role = role_in_call(&parameters_of(call)[i], device_scalars);
         uint64_t example = library_examples[seed->library][number][i].word;
         words[i] = role == ROLE_VALUE ? example : role == ROLE_DEVICE ? WINDOW : role == ROLE_HOST;
-        if (role == ROLE_DEVICE && &call->parameters[i] == seed->straying)
+        if (role == ROLE_DEVICE && &parameters_of(call)[i] == seed->straying)
             words[i] = WINDOW + WINDOW_SIZE - 1;
     }
 }
@@ -84,10 +84,9 @@ static void put_arguments(const struct seed *seed, uint32_t number, bool device_
     struct span spans[MOST_ARGUMENTS];
     fill_words(seed, number, device_scalars, words);
     put_bytes(bytes, words, call->parameter_count * sizeof *words);
-    if (call->measure_host)
-        call->measure_host(words, spans);
+    seed->description->measurers[call->host_measurer](words, spans);
     for (unsigned i = 0; i < call->parameter_count; i++) {
-        const struct described_parameter *parameter = &call->parameters[i];
+        const struct described_parameter *parameter = &parameters_of(call)[i];
         if (role_in_call(parameter, device_scalars) != ROLE_HOST || !parameter->is_read)
             continue;
         const uint8_t *example = (const uint8_t *)library_examples[seed->library][number][i].word;
@@ -108,7 +107,7 @@ static void put_job(struct seed *seed, uint32_t number, uint32_t object)
 static void put_queued(struct seed *seed, uint32_t number, uint32_t object,
                        struct settings settings)
 {
-    const struct described_object *kind = seed->description->calls[number].object;
+    const struct described_object *kind = object_kind_of(&seed->description->calls[number]);
     if (call_has_role(&seed->description->calls[number], ROLE_RESULT) ||
         (seed->straying && seed->straying->role == ROLE_SCALAR))
         settings.words[kind->scalars_word] = 1;
@@ -133,7 +132,7 @@ static uint32_t first_call(const struct seed *seed, const struct described_objec
     for (uint32_t number = 0;; number++) {
         REQUIRE(number < seed->description->call_count);
         const struct described_call *call = &seed->description->calls[number];
-        if (call->object == kind && call->kind == wanted && call_has_role(call, role))
+        if (object_kind_of(call) == kind && call->kind == wanted && call_has_role(call, role))
             return number;
     }
 }
@@ -147,7 +146,8 @@ static void put_setting(struct seed *seed, uint32_t number, uint32_t object)
     fill_words(seed, number, false, words);
     memcpy(&settings.words[call->first_word], &words[1],
            (call->parameter_count - 1) * sizeof *words);
-    put_queued(seed, first_call(seed, call->object, CALL_QUEUED, ROLE_OBJECT), object, settings);
+    put_queued(seed, first_call(seed, object_kind_of(call), CALL_QUEUED, ROLE_OBJECT), object,
+               settings);
 }
 
 static void put_call(struct seed *seed, uint32_t number, uint32_t object)
@@ -168,7 +168,7 @@ static void put_straying_calls(struct seed *seed, uint32_t number, uint32_t obje
 {
     const struct described_call *call = &seed->description->calls[number];
     for (unsigned i = 0; i < call->parameter_count; i++) {
-        seed->straying = &call->parameters[i];
+        seed->straying = &parameters_of(call)[i];
         if (role_in_call(seed->straying, true) == ROLE_DEVICE)
             put_call(seed, number, object);
     }
@@ -186,7 +186,8 @@ static void build(void (*put)(struct seed *seed, uint32_t number, uint32_t objec
                 const struct described_call *call = &seed.description->calls[number];
                 uint32_t object = seed.next_id++;
                 if (call_has_role(call, ROLE_OBJECT))
-                    put_job(&seed, first_call(&seed, call->object, CALL_JOB, ROLE_NEW), object);
+                    put_job(&seed, first_call(&seed, object_kind_of(call), CALL_JOB, ROLE_NEW),
+                            object);
                 put(&seed, number++, object);
             } while (number % CALLS_PER_SEED && number < seed.description->call_count);
             take(&seed.script);

@@ -86,12 +86,10 @@ int32_t __wrap_routine_run(struct routine routine, const uint64_t *words)
     reached[library][call - routine.library->description->calls] = true;
 
     struct span spans[MOST_ARGUMENTS];
-    if (call->measure_host)
-        call->measure_host(words, spans);
-    if (call->measure_device)
-        call->measure_device(words, spans);
+    routine.library->description->measurers[call->host_measurer](words, spans);
+    routine.library->description->measurers[call->device_measurer](words, spans);
     for (unsigned i = 0; i < call->parameter_count; i++)
-        if (call->parameters[i].role >= ROLE_DEVICE)
-            check_pointer(&call->parameters[i], words[i], spans[i]);
+        if (parameters_of(call)[i].role >= ROLE_DEVICE)
+            check_pointer(&parameters_of(call)[i], words[i], spans[i]);
     return __real_routine_run(routine, words);
 }

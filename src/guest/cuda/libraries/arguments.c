@@ -8,7 +8,7 @@ static CUresult check_host_data(struct arguments *arguments)
     const struct described_call *call = arguments->call;
     uint64_t total = 0;
     for (unsigned i = 0; i < call->parameter_count; i++) {
-        const struct described_parameter *parameter = &call->parameters[i];
+        const struct described_parameter *parameter = &parameters_of(call)[i];
         bool is_given = arguments->request->words[i];
         if ((parameter->role == ROLE_NEW || parameter->role == ROLE_RESULT) && !is_given)
             return CUDA_ERROR_INVALID_VALUE;
@@ -57,17 +57,15 @@ CUresult arguments_check(struct arguments *arguments, const struct forwarded *re
     arguments->output_size = 0;
     arguments->has_outputs = false;
     arguments->is_doubtful = !request->is_plain;
-    if (call->measure_host)
-        call->measure_host(request->words, arguments->spans);
+    request->library->measurers[call->host_measurer](request->words, arguments->spans);
     CUresult status = check_host_data(arguments);
     if (status != CUDA_SUCCESS)
         return status;
-    if (call->measure_device)
-        call->measure_device(request->words, arguments->spans);
+    request->library->measurers[call->device_measurer](request->words, arguments->spans);
     for (unsigned i = 0; i < call->parameter_count; i++)
-        if (role_in_call(&call->parameters[i], device_scalars) == ROLE_DEVICE)
+        if (role_in_call(&parameters_of(call)[i], device_scalars) == ROLE_DEVICE)
             arguments->is_doubtful |=
-                !is_plain_operand(&call->parameters[i], request->words[i], arguments->spans[i]);
+                !is_plain_operand(&parameters_of(call)[i], request->words[i], arguments->spans[i]);
     return CUDA_SUCCESS;
 }
 
@@ -85,7 +83,7 @@ CUresult arguments_encode(const struct arguments *arguments, struct bytes head,
     const uint64_t *given = arguments->request->words;
     uint64_t words[MOST_ARGUMENTS];
     for (unsigned i = 0; i < call->parameter_count; i++) {
-        enum role role = role_in_call(&call->parameters[i], arguments->device_scalars);
+        enum role role = role_in_call(&parameters_of(call)[i], arguments->device_scalars);
         CUresult status = encode_word(role, given[i], &words[i]);
         if (status != CUDA_SUCCESS)
             return status;
@@ -94,7 +92,7 @@ CUresult arguments_encode(const struct arguments *arguments, struct bytes head,
     bool fits = buffer_append(bytes, head.data, head.size) &&
                 buffer_append(bytes, words, call->parameter_count * sizeof *words);
     for (unsigned i = 0; i < call->parameter_count && fits; i++) {
-        const struct described_parameter *parameter = &call->parameters[i];
+        const struct described_parameter *parameter = &parameters_of(call)[i];
         if (parameter->is_read && given[i] &&
             role_in_call(parameter, arguments->device_scalars) == ROLE_HOST)
             fits = buffer_append(bytes, (const void *)given[i],
@@ -110,7 +108,7 @@ CUresult arguments_take_outputs(const struct arguments *arguments, struct bytes 
         return CUDA_ERROR_UNKNOWN;
     struct reader reader = {.next = outputs.data, .left = outputs.size};
     for (unsigned i = 0; i < arguments->call->parameter_count && reader.left; i++) {
-        const struct described_parameter *parameter = &arguments->call->parameters[i];
+        const struct described_parameter *parameter = &parameters_of(arguments->call)[i];
         void *target = (void *)arguments->request->words[i];
         if (!parameter->is_written || (!target && parameter->is_optional) ||
             role_in_call(parameter, arguments->device_scalars) != ROLE_HOST)

@@ -50,7 +50,7 @@ static CUresult call_host(const struct opened_library *library, struct context *
     const struct described_call *call = &request->library->calls[request->call];
     if (call->kind == CALL_QUEUED)
         return calls_fault() ? calls_fault() : library_queue(library, object, request, status);
-    if (call->object && !object)
+    if (object_kind_of(call) && !object)
         return library_create(library, context, request, status);
     return library_ask(library, context, object, request, status);
 }
@@ -66,8 +66,9 @@ static CUresult serve(const struct forwarded *request, bool names_object, int32_
         if (result != CUDA_SUCCESS)
             return result;
         if (object && call->kind == CALL_DESTROY)
-            return strcmp(object->kind->type, call->object->type) ? STATUS_NO_OBJECT
-                                                                  : library_destroy(object, status);
+            return strcmp(object->kind->type, object_kind_of(call)->type)
+                       ? STATUS_NO_OBJECT
+                       : library_destroy(object, status);
         if ((library = library_opened(request->library)))
             break;
         if ((result = library_open(request->library, context)) != CUDA_SUCCESS)

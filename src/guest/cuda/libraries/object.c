@@ -8,7 +8,7 @@ struct library_object *library_object_of(const struct forwarded *request)
     const struct described_call *call = &request->library->calls[request->call];
     const void *handle = (void *)request->words[parameter_with_role(call, ROLE_OBJECT)];
     struct library_object *object = object_find(handle, HANDLE_LIBRARY_OBJECT);
-    return object && object_serves_as(object->kind, call->object) ? object : NULL;
+    return object && object_serves_as(object->kind, object_kind_of(call)) ? object : NULL;
 }
 
 static void clear(struct library_object *object, const struct described_call *setting)
@@ -22,7 +22,7 @@ static void clear(struct library_object *object, const struct described_call *se
 
 void library_object_begin(struct library_object *object, const struct forwarded *request)
 {
-    object->kind = request->library->calls[request->call].object;
+    object->kind = object_kind_of(&request->library->calls[request->call]);
     for (unsigned i = 0; i < object->kind->setting_count; i++)
         clear(object, &request->library->calls[object->kind->first_setting + i]);
 }
@@ -36,7 +36,7 @@ void library_object_set(struct library_object *object, const struct forwarded *r
     object->settings.given |= UINT64_C(1) << setting->setting;
     object->doubtful_settings |= (uint64_t)!request->is_plain << setting->setting;
     for (unsigned i = 1; i < setting->parameter_count; i++)
-        if (setting->parameters[i].role == ROLE_STREAM)
+        if (parameters_of(setting)[i].role == ROLE_STREAM)
             object->stream = (CUstream)request->words[i];
         else
             object->settings.words[setting->first_word + i - 1] = request->words[i];
@@ -46,7 +46,7 @@ void library_object_recall(const struct library_object *object, const struct for
 {
     const struct described_call *setting = &request->library->calls[request->call];
     for (unsigned i = 1; i < setting->parameter_count; i++)
-        request->words[i] = setting->parameters[i].role == ROLE_STREAM
+        request->words[i] = parameters_of(setting)[i].role == ROLE_STREAM
                                 ? (uintptr_t)object->stream
                                 : object->settings.words[setting->first_word + i - 1];
 }
@@ -61,7 +61,7 @@ CUresult library_object_encode(const struct library_object *object,
             &library->calls[object->kind->first_setting + __builtin_ctzll(left)];
         for (unsigned i = 1; i < setting->parameter_count && status == CUDA_SUCCESS; i++) {
             uint64_t *word = &settings->words[setting->first_word + i - 1];
-            if (setting->parameters[i].role == ROLE_DEVICE && *word)
+            if (parameters_of(setting)[i].role == ROLE_DEVICE && *word)
                 status = pinned_find_on_device(word);
         }
     }

@@ -40,7 +40,7 @@ static CUresult encode(const struct library_object *object, const struct argumen
                        struct bytes *encoded)
 {
     static struct buffer bytes;
-    const struct described_object *kind = arguments->call->object;
+    const struct described_object *kind = object_kind_of(arguments->call);
     struct settings settings;
     struct bytes head = {"", 0};
     if (kind->setting_count) {
@@ -59,7 +59,7 @@ static CUresult encode(const struct library_object *object, const struct argumen
 static CUresult send_call(const struct opened_library *library, const struct library_object *object,
                           const struct arguments *arguments, int32_t *status)
 {
-    const struct described_object *kind = arguments->call->object;
+    const struct described_object *kind = object_kind_of(arguments->call);
     struct library_call_request r = {
         .object = object->object.id,
         .library = library->number,
@@ -104,7 +104,7 @@ static CUresult await_result(const struct opened_library *library, struct librar
                              struct arguments *arguments, int place, int32_t *status)
 {
     const struct forwarded *request = arguments->request;
-    uint64_t size = parameter_size(&arguments->call->parameters[place], arguments->spans[place]);
+    uint64_t size = parameter_size(&parameters_of(arguments->call)[place], arguments->spans[place]);
     struct rows host = rows_packed(request->words[place], size, 1);
     if (!size || size > LARGEST_RESULT)
         return CUDA_ERROR_NOT_SUPPORTED;
@@ -139,8 +139,8 @@ CUresult library_queue(const struct opened_library *library, struct library_obje
 {
     const struct described_call *call = &request->library->calls[request->call];
     struct arguments arguments;
-    CUresult result = arguments_check(&arguments, request,
-                                      scalars_are_on_device(call->object, &object->settings));
+    CUresult result = arguments_check(
+        &arguments, request, scalars_are_on_device(object_kind_of(call), &object->settings));
     if (result != CUDA_SUCCESS)
         return result;
     int place = arguments.has_outputs && !arguments.device_scalars

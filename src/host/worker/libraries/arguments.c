@@ -21,7 +21,7 @@ static CUresult take_host_data(struct arguments *arguments, struct reader *reade
 {
     const struct described_call *call = arguments->call;
     for (unsigned i = 0, scalars = 0; i < call->parameter_count; i++) {
-        const struct described_parameter *parameter = &call->parameters[i];
+        const struct described_parameter *parameter = &parameters_of(call)[i];
         if (parameter->role == ROLE_NEW)
             arguments->words[i] = (uintptr_t)&arguments->made;
         bool is_given = arguments->words[i];
@@ -58,7 +58,7 @@ static bool is_guests(uint64_t address, struct span bytes)
  */
 static CUresult confine(struct arguments *arguments, struct call *call, unsigned index)
 {
-    const struct described_parameter *parameter = &arguments->call->parameters[index];
+    const struct described_parameter *parameter = &parameters_of(arguments->call)[index];
     struct span bytes = span_in_bytes(parameter_span(parameter, arguments->spans[index]));
     uint64_t *address = &arguments->words[index];
     if (*address ? is_guests(*address, bytes)
@@ -83,31 +83,29 @@ static CUresult confine(struct arguments *arguments, struct call *call, unsigned
 static CUresult confine_all(struct arguments *arguments, struct call *call)
 {
     const struct described_call *described = arguments->call;
-    if (described->measure_device)
-        described->measure_device(arguments->words, arguments->spans);
+    arguments->library->measurers[described->device_measurer](arguments->words, arguments->spans);
     CUresult status = CUDA_SUCCESS;
     for (unsigned i = 0; i < described->parameter_count && status == CUDA_SUCCESS; i++)
-        if (role_in_call(&described->parameters[i], arguments->device_scalars) == ROLE_DEVICE)
+        if (role_in_call(&parameters_of(described)[i], arguments->device_scalars) == ROLE_DEVICE)
             status = confine(arguments, call, i);
     return status;
 }
 
-static void begin(struct arguments *arguments, const struct described_call *described,
-                  bool device_scalars)
+static void begin(struct arguments *arguments, struct routine routine, bool device_scalars)
 {
-    arguments->call = described;
+    arguments->library = routine.library->description;
+    arguments->call = routine.call;
     arguments->device_scalars = device_scalars;
     arguments->allocated = arguments->host_size = arguments->made = 0;
 }
 
-CUresult arguments_decode(struct arguments *arguments, struct call *call,
-                          const struct described_call *described, bool device_scalars,
-                          struct reader *reader)
+CUresult arguments_decode(struct arguments *arguments, struct call *call, struct routine routine,
+                          bool device_scalars, struct reader *reader)
 {
-    begin(arguments, described, device_scalars);
+    const struct described_call *described = routine.call;
+    begin(arguments, routine, device_scalars);
     read_fixed(reader, arguments->words, described->parameter_count * sizeof(uint64_t));
-    if (described->measure_host)
-        described->measure_host(arguments->words, arguments->spans);
+    arguments->library->measurers[described->host_measurer](arguments->words, arguments->spans);
     CUresult status = take_host_data(arguments, reader);
     if (status != CUDA_SUCCESS)
         return status;
@@ -115,18 +113,18 @@ CUresult arguments_decode(struct arguments *arguments, struct call *call,
 }
 
 CUresult arguments_of_setting(struct arguments *arguments, struct call *call,
-                              const struct described_call *setting, const struct settings *settings)
+                              struct routine setting, const struct settings *settings)
 {
     begin(arguments, setting, false);
-    memcpy(&arguments->words[1], &settings->words[setting->first_word],
-           (setting->parameter_count - 1) * sizeof(uint64_t));
+    memcpy(&arguments->words[1], &settings->words[setting.call->first_word],
+           (setting.call->parameter_count - 1) * sizeof(uint64_t));
     return confine_all(arguments, call);
 }
 
 void arguments_give(struct arguments *arguments, uint64_t object, CUstream stream)
 {
     for (unsigned i = 0; i < arguments->call->parameter_count; i++) {
-        enum role role = arguments->call->parameters[i].role;
+        enum role role = parameters_of(arguments->call)[i].role;
         if (role == ROLE_OBJECT || role == ROLE_STREAM)
             arguments->words[i] = role == ROLE_OBJECT ? object : (uintptr_t)stream;
     }
@@ -136,7 +134,7 @@ bool arguments_take_outputs(const struct arguments *arguments, struct buffer *ou
 {
     outputs->size = 0;
     for (unsigned i = 0; i < arguments->call->parameter_count; i++) {
-        const struct described_parameter *parameter = &arguments->call->parameters[i];
+        const struct described_parameter *parameter = &parameters_of(arguments->call)[i];
         if (role_in_call(parameter, arguments->device_scalars) == ROLE_HOST &&
             parameter->is_written && arguments->words[i] &&
             !buffer_append(outputs, (const void *)arguments->words[i],

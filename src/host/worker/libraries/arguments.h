@@ -8,12 +8,13 @@
 
 #include "base/buffer.h"
 #include "host/worker/core/call.h"
-#include "protocol/description.h"
+#include "host/worker/libraries/library.h"
 
 /* No processor or GPU can map anything within SPAN_LIMIT of this. */
 #define NOWHERE (UINT64_C(1) << 62)
 
 struct arguments {
+    const struct described_library *library;
     const struct described_call *call;
     bool device_scalars;
     uint64_t words[MOST_ARGUMENTS];
@@ -26,14 +27,12 @@ struct arguments {
 };
 
 /* Reads them all, and leaves the object and the stream at 0. Free them even if this fails. */
-CUresult arguments_decode(struct arguments *arguments, struct call *call,
-                          const struct described_call *described, bool device_scalars,
-                          struct reader *reader);
+CUresult arguments_decode(struct arguments *arguments, struct call *call, struct routine routine,
+                          bool device_scalars, struct reader *reader);
 
 /* Those of a setting, which need no freeing. */
 CUresult arguments_of_setting(struct arguments *arguments, struct call *call,
-                              const struct described_call *setting,
-                              const struct settings *settings);
+                              struct routine setting, const struct settings *settings);
 
 void arguments_give(struct arguments *arguments, uint64_t object, CUstream stream);
 

@@ -72,18 +72,18 @@ static CUresult prepare(struct library_job *job, struct call *call,
 {
     const struct described_call *described = job->routine.call;
     struct reader reader = {.next = request->arguments.data, .left = request->arguments.size};
-    CUresult status = arguments_decode(&job->arguments, call, described, false, &reader);
+    CUresult status = arguments_decode(&job->arguments, call, job->routine, false, &reader);
     if (status != CUDA_SUCCESS)
         return status;
     if (host_bytes + job->arguments.host_size > MOST_HOST_BYTES_IN_JOBS)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    if (!described->object)
+    if (!object_kind_of(described))
         return CUDA_SUCCESS;
     if (call_has_role(described, ROLE_NEW)) {
         /* What could not be destroyed is not made. */
         struct routine destructor;
         job->new_id = request->object;
-        return routine_find(request->library, described->object->destroy, &destructor)
+        return routine_find(request->library, object_kind_of(described)->destroy, &destructor)
                    ? CUDA_SUCCESS
                    : CUDA_ERROR_NOT_SUPPORTED;
     }

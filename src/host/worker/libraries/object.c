@@ -26,7 +26,7 @@ static void destroy(struct object *object)
 static struct routine destructor_for(struct routine maker)
 {
     const struct described_call *calls = maker.library->description->calls;
-    return (struct routine){maker.library, &calls[maker.call->object->destroy]};
+    return (struct routine){maker.library, &calls[object_kind_of(maker.call)->destroy]};
 }
 
 CUresult library_object_admit(struct call *call, struct routine maker, uint64_t handle)
@@ -45,7 +45,7 @@ CUresult library_object_adopt(struct call *call, uint32_t id, struct routine mak
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     *object = (struct library_object){
-        .kind = maker.call->object, .destructor = destructor_for(maker), .handle = handle};
+        .kind = object_kind_of(maker.call), .destructor = destructor_for(maker), .handle = handle};
     return handle_bind_late(&object->object,
                             (struct object){HANDLE_LIBRARY_OBJECT, id, call->context, destroy});
 }
@@ -53,11 +53,11 @@ CUresult library_object_adopt(struct call *call, uint32_t id, struct routine mak
 struct library_object *library_object_for(const struct call *call, uint32_t id,
                                           const struct described_call *described)
 {
-    if (!described->object || !handle_is(id, HANDLE_LIBRARY_OBJECT))
+    if (!object_kind_of(described) || !handle_is(id, HANDLE_LIBRARY_OBJECT))
         return NULL;
     struct library_object *object = handle_get(id);
     bool fits = object->object.context == call->context &&
-                object_serves_as(object->kind, described->object);
+                object_serves_as(object->kind, object_kind_of(described));
     return fits ? object : NULL;
 }
 
@@ -71,7 +71,7 @@ static uint64_t settings_to_apply(struct library_object *object, const struct de
     uint64_t always = 0, cleared = 0;
     for (unsigned i = 0; i < object->kind->setting_count; i++) {
         cleared |= each[i].clears;
-        if (each[i].parameters[1].role == ROLE_STREAM ||
+        if (parameters_of(&each[i])[1].role == ROLE_STREAM ||
             each[i].first_word == object->kind->scalars_word)
             always |= UINT64_C(1) << i;
     }
@@ -96,12 +96,13 @@ CUresult library_object_configure(struct library_object *object, struct call *ca
             continue;
         if (call_lacks(library->description, &each[i], library->missing))
             return CUDA_ERROR_NOT_SUPPORTED;
+        struct routine setting = {library, &each[i]};
         struct arguments arguments;
-        CUresult checked = arguments_of_setting(&arguments, call, &each[i], settings);
+        CUresult checked = arguments_of_setting(&arguments, call, setting, settings);
         if (checked != CUDA_SUCCESS)
             return checked;
         arguments_give(&arguments, object->handle, stream);
-        *status = routine_run((struct routine){library, &each[i]}, arguments.words);
+        *status = routine_run(setting, arguments.words);
     }
     object->stream = *status ? NULL : stream;
     object->removals = guest_memory_removals();

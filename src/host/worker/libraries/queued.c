@@ -23,7 +23,7 @@ static CUresult run(struct call *call, const struct library_call_request *reques
     if (result != CUDA_SUCCESS)
         return result;
 
-    const struct described_object *kind = routine.call->object;
+    const struct described_object *kind = object_kind_of(routine.call);
     struct reader reader = {.next = request->arguments.data, .left = request->arguments.size};
     struct settings settings;
     if (kind->setting_count)
@@ -32,8 +32,8 @@ static CUresult run(struct call *call, const struct library_call_request *reques
     if (scalars_are_on_device(kind, &settings))
         settings.words[kind->scalars_word] = 1;
     struct arguments arguments;
-    result = arguments_decode(&arguments, call, routine.call,
-                              scalars_are_on_device(kind, &settings), &reader);
+    result = arguments_decode(&arguments, call, routine, scalars_are_on_device(kind, &settings),
+                              &reader);
     if (result == CUDA_SUCCESS && kind->setting_count)
         result = library_object_configure(object, call, stream, &settings, status);
     if (result == CUDA_SUCCESS && !*status) {

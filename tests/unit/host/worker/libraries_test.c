@@ -67,8 +67,9 @@ static void set(uint32_t number, struct bytes words)
 static CUresult queue(uint32_t call, bool wants_status, struct bytes words, struct bytes inputs)
 {
     struct buffer bytes = {0};
-    buffer_append(&bytes, &settings,
-                  settings_size(cublas_description.calls[DESCRIBED_cublasCreate_v2].object));
+    buffer_append(
+        &bytes, &settings,
+        settings_size(object_kind_of(&cublas_description.calls[DESCRIBED_cublasCreate_v2])));
     buffer_append(&bytes, words.data, words.size);
     if (inputs.size)
         buffer_append(&bytes, inputs.data, inputs.size);
