@@ -36,3 +36,13 @@ endif()
 
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE "${VGPU_CUDA_ROOT}/include")
+
+# For a target in which each call passes through many small files. Only GCC's release build does
+# it, as Clang would need another linker.
+function(vgpu_optimise_across_files target)
+  cmake_parse_arguments(ARG "" "" "EXCEPT" ${ARGN})
+  if(CMAKE_BUILD_TYPE STREQUAL RelWithDebInfo AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    set_property(TARGET ${target} PROPERTY INTERPROCEDURAL_OPTIMIZATION ON)
+    set_property(SOURCE ${ARG_EXCEPT} APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
+  endif()
+endfunction()

@@ -20,8 +20,5 @@ if(VGPU_SANITIZE MATCHES thread)
   set_source_files_properties(cuda/memory/clearing.c
     PROPERTIES COMPILE_DEFINITIONS VGPU_THREAD_SANITIZER)
 endif()
-# One command passes through many small files. What NVIDIA's libraries call must stay as it is.
-if(CMAKE_BUILD_TYPE STREQUAL RelWithDebInfo AND NOT VGPU_SANITIZE)
-  set_property(TARGET vgpu-worker PROPERTY INTERPROCEDURAL_OPTIMIZATION ON)
-  set_property(SOURCE libraries/clean_heap.c driver/hmm.c APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
-endif()
+# These replace functions of libc's.
+vgpu_optimise_across_files(vgpu-worker EXCEPT libraries/clean_heap.c driver/hmm.c)
