@@ -42,7 +42,9 @@ target_include_directories(cuda_headers SYSTEM INTERFACE "${VGPU_CUDA_ROOT}/incl
 function(vgpu_optimise_across_files target)
   cmake_parse_arguments(ARG "" "" "EXCEPT" ${ARGN})
   if(CMAKE_BUILD_TYPE STREQUAL RelWithDebInfo AND CMAKE_C_COMPILER_ID STREQUAL GNU)
-    set_property(TARGET ${target} PROPERTY INTERPROCEDURAL_OPTIMIZATION ON)
+    # CMake's own property adds a flag that clang-tidy refuses.
+    target_compile_options(${target} PRIVATE -flto=auto)
+    target_link_options(${target} PRIVATE -flto=auto)
     set_property(SOURCE ${ARG_EXCEPT} APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
   endif()
 endfunction()
