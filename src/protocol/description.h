@@ -148,11 +148,16 @@ static inline bool scalars_are_on_device(const struct described_object *kind,
     return kind && kind->scalars_word >= 0 && settings->words[kind->scalars_word];
 }
 
+static inline bool object_is_of_kind(const struct described_object *given,
+                                     const struct described_object *wanted)
+{
+    return wanted && (given == wanted || !strcmp(given->type, wanted->type));
+}
+
 static inline bool object_serves_as(const struct described_object *given,
                                     const struct described_object *wanted)
 {
-    return given == wanted || !strcmp(given->type, wanted->type) ||
-           !strcmp(given->type, wanted->also);
+    return object_is_of_kind(given, wanted) || (wanted && !strcmp(given->type, wanted->also));
 }
 
 /* The place of the first parameter with this role, or -1. */

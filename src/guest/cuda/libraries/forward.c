@@ -66,9 +66,9 @@ static CUresult serve(const struct forwarded *request, bool names_object, int32_
         if (result != CUDA_SUCCESS)
             return result;
         if (object && call->kind == CALL_DESTROY)
-            return strcmp(object->kind->type, object_kind_of(call)->type)
-                       ? STATUS_NO_OBJECT
-                       : library_destroy(object, status);
+            return object_is_of_kind(object->kind, object_kind_of(call))
+                       ? library_destroy(object, status)
+                       : STATUS_NO_OBJECT;
         if ((library = library_opened(request->library)))
             break;
         if ((result = library_open(request->library, context)) != CUDA_SUCCESS)

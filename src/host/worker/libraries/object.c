@@ -53,7 +53,7 @@ CUresult library_object_adopt(struct call *call, uint32_t id, struct routine mak
 struct library_object *library_object_for(const struct call *call, uint32_t id,
                                           const struct described_call *described)
 {
-    if (!object_kind_of(described) || !handle_is(id, HANDLE_LIBRARY_OBJECT))
+    if (!handle_is(id, HANDLE_LIBRARY_OBJECT))
         return NULL;
     struct library_object *object = handle_get(id);
     bool fits = object->object.context == call->context &&
