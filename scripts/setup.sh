@@ -19,7 +19,7 @@ python_packages=(ca-certificates python3 python3-venv)
 # nvcc needs g++.
 build_packages=(gcc g++ libc6-dev binutils cmake ninja-build 'pkgconf|pkg-config' libzstd-dev
   liblz4-dev libopenblas-dev libssl-dev libsqlite3-dev libjansson-dev libelf-dev libseccomp-dev
-  libcmocka-dev libmicrohttpd-dev)
+  libcmocka-dev libmicrohttpd-dev liblapacke-dev libkissfft-dev)
 # Before Debian 12, the sanitizers' runtimes came with clang. llvm has their symbolizer.
 sanitize_packages=(clang 'libclang-rt-dev|libclang-common-14-dev' llvm)
 harness_packages=(zstd)
@@ -125,6 +125,9 @@ install_cuda() {
   # /tmp may be a tmpfs that is too small to unpack cuBLAS in.
   TMPDIR=$staging/tmp pip_install --no-cache-dir --no-deps --target "$staging/new" \
     -r "$scripts/$1-requirements.txt"
+  # cuDNN's wheel alone has a folder of its own.
+  local nvidia=$staging/new/nvidia
+  [[ ! -d $nvidia/cudnn ]] || cp -rl "$nvidia/cudnn/." "$nvidia/cu13"
   [[ ! -e $cache/$1 ]] || mv "$cache/$1" "$staging/old"
   mv "$staging/new" "$cache/$1"
   rm -rf "$staging"
@@ -151,7 +154,7 @@ flock -n 9 || { say "waiting for another set-up in $cache"; flock 9; }
 apt_install "${packages[@]}"
 for step in "$@"; do
   case $step in
-    build) venv_install build; install_cuda cuda13 610; install_cuda cuda12 45 ;;
+    build) venv_install build; install_cuda cuda13 1600; install_cuda cuda12 45 ;;
     harness | check) venv_install "$step" ;;
   esac
 done

@@ -39,7 +39,7 @@ enum {
  * to hear that it must wait. Each command counts for its bytes, and so many more.
  */
 #define HELD_ALLOWANCE MIB
-#define HELD_COMMAND_COST 96
+#define HELD_COMMAND_COST 112
 
 struct channel {
     struct ring commands; /* to the worker's dispatcher */

@@ -17,7 +17,7 @@ LIBRARY_KEYS = {
     *("title", "version", "headers", "functions", "sonames", "host_sonames", "variables"),
     *("is_expected", "absent_parts", "statuses", "objects", "roles", "plain", "empty", "calls"),
 }
-OBJECT_KEYS = {"destroy", "device_scalars", "ordered", "also"}
+OBJECT_KEYS = {"destroy", "device_scalars", "ordered", "capturable", "also"}
 KEYS_BY_KIND = {
     "queued": {"plain", "empty"},
     "job": {"cached"},
@@ -50,6 +50,10 @@ class Call:
     @property
     def name(self) -> str:
         return self.prototype.name
+
+    @property
+    def second(self) -> str | None:
+        return next((e.parameter.type.removeprefix("const ") for e in self.having("second")), None)
 
     def having(self, *roles: str) -> list[Argument]:
         return [argument for argument in self.arguments if argument.role in roles]
@@ -174,7 +178,7 @@ class Description:
             e.parameter.target.type for e in arguments if e.role == "new" and e.parameter.target
         ]
         if len(types) > 1:
-            raise DescriptionError("a call may make or name one object at most")
+            raise DescriptionError('a call has one object. Another needs the role "second".')
         found = types[0].removeprefix("const ") if types else None
         if found and found not in self.objects:
             raise DescriptionError(f"{found} is not among the [objects]")
@@ -188,13 +192,17 @@ class Description:
         scalars, results = call.having(*SCALAR_ROLES), call.having("result")
         rules = {
             "only a job can do without an object": is_job or call.having("object"),
+            "a second object needs a first, of another type, and there is no third": (
+                not call.second
+                or (call.object not in (None, call.second) and len(call.having("second")) == 1)
+            ),
             "only a job can make an object": is_job or not call.having("new"),
             "a job has no stream": not (is_job and call.having("stream")),
             "a job cannot keep its place among an ordered object's calls": not (
                 is_job and facts.get("ordered") and call.having("object")
             ),
-            "what makes an object or uses the device cannot be cached": not (
-                call.options.get("cached") and call.having("new", "device")
+            "what makes an object, names two or uses the device cannot be cached": not (
+                call.options.get("cached") and call.having("new", "second", "device")
             ),
             "a queued call needs a stream, as a parameter or a setting": not is_queued
             or has_stream,

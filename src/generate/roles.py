@@ -16,6 +16,7 @@ ARITY = {
     **dict.fromkeys(SCALAR_ROLES, ({0, 1}, {1})),
     "stream": ({0}, {0}),
     "new": ({0}, {0}),
+    "second": ({0}, {0}),
 }
 
 
@@ -89,7 +90,12 @@ def check_fit(argument: Argument) -> None:
 
 
 def assign(parameter: Parameter, text: str | None, objects: set[str]) -> Argument:
-    if parameter.type.removeprefix("const ") in objects and not parameter.array:
+    is_object = parameter.type.removeprefix("const ") in objects and not parameter.array
+    if text in ("second", "optional second"):
+        if not is_object:
+            raise DescriptionError(f'"{parameter.name}" is not among the [objects]')
+        return Argument(parameter, "second", (), text != "second")
+    if is_object:
         return Argument(parameter, "object")
     if parameter.kind == Kind.STRUCTURE:
         raise DescriptionError(f'"{parameter.name}" is a structure, which only a pointer can pass')

@@ -59,6 +59,12 @@ static const struct device_info *no_device(const void *handle)
     return NULL;
 }
 
+static CUresult refuse_address(uint64_t *address) // NOLINT(readability-non-const-parameter)
+{
+    (void)address;
+    return refuse();
+}
+
 /* The other members are reached only after one of these has succeeded. */
 static const struct extension foreign = {
     .trace_begin = never_trace,
@@ -69,6 +75,7 @@ static const struct extension foreign = {
     .need_context = refuse_context,
     .forward = refuse_call,
     .recall = refuse_call,
+    .find_on_device = refuse_address,
     .device_of = no_device,
 };
 

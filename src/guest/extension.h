@@ -71,6 +71,8 @@ struct extension {
     int32_t (*forward)(const struct forwarded *request);
     /* For a setting: fills in the words after its object, with what it was last given. */
     int32_t (*recall)(const struct forwarded *request);
+    /* For an operand that travels inside host data: gives the address by which kernels know it. */
+    CUresult (*find_on_device)(uint64_t *address);
     /* NULL for anything but a described library's live object. */
     const struct device_info *(*device_of)(const void *handle);
 };

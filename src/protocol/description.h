@@ -32,6 +32,7 @@ enum {
 enum role {
     ROLE_VALUE,
     ROLE_OBJECT,
+    ROLE_SECOND, /* an object of another type, such as a plan beside a handle */
     ROLE_NEW,
     ROLE_STREAM,
     ROLE_DEVICE,
@@ -59,7 +60,7 @@ typedef void measure_function(const uint64_t *words, struct span *spans);
 
 struct described_call {
     char name[FUNCTION_NAME_SIZE];
-    uint32_t to_parameters, to_object; /* bytes from this row; see the functions below */
+    uint32_t to_parameters, to_object, to_second; /* bytes from this row; see the functions below */
     /* In the library's measurers. The first reads values alone, the second host inputs too. */
     uint16_t host_measurer, device_measurer;
     uint8_t kind, parameter_count;
@@ -82,7 +83,7 @@ struct settings {
 struct described_object {
     char type[FUNCTION_NAME_SIZE];
     char also[FUNCTION_NAME_SIZE]; /* the type of other objects that serve as this one, or empty */
-    bool is_ordered;
+    bool is_ordered, is_capturable;
     uint16_t destroy;
     uint16_t first_setting; /* among the calls, where they lie together in their order */
     uint8_t setting_count, word_count;
@@ -135,6 +136,11 @@ static inline const struct described_parameter *parameters_of(const struct descr
 static inline const struct described_object *object_kind_of(const struct described_call *call)
 {
     return call->to_object ? (const void *)((const char *)call + call->to_object) : NULL;
+}
+
+static inline const struct described_object *second_kind_of(const struct described_call *call)
+{
+    return call->to_second ? (const void *)((const char *)call + call->to_second) : NULL;
 }
 
 static inline size_t settings_size(const struct described_object *kind)

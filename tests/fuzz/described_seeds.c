@@ -95,11 +95,14 @@ static void put_arguments(const struct seed *seed, uint32_t number, bool device_
     }
 }
 
+static uint32_t put_second(struct seed *seed, uint32_t number, uint32_t object);
+
 static void put_job(struct seed *seed, uint32_t number, uint32_t object)
 {
+    uint32_t second = put_second(seed, number, object);
     struct buffer bytes = {0};
     put_arguments(seed, number, false, &bytes);
-    PUT(seed, LIBRARY_JOB, library_job, CONTEXT, seed->library, number, object,
+    PUT(seed, LIBRARY_JOB, library_job, CONTEXT, seed->library, number, object, second,
         {bytes.data, bytes.size});
     buffer_free(&bytes);
 }
@@ -108,6 +111,7 @@ static void put_queued(struct seed *seed, uint32_t number, uint32_t object,
                        struct settings settings)
 {
     const struct described_object *kind = object_kind_of(&seed->description->calls[number]);
+    uint32_t second = put_second(seed, number, object);
     if (call_has_role(&seed->description->calls[number], ROLE_RESULT) ||
         (seed->straying && seed->straying->role == ROLE_SCALAR))
         settings.words[kind->scalars_word] = 1;
@@ -116,10 +120,10 @@ static void put_queued(struct seed *seed, uint32_t number, uint32_t object,
     put_arguments(seed, number, scalars_are_on_device(kind, &settings), &bytes);
     const struct bytes arguments = {bytes.data, bytes.size};
     if (kind->is_ordered)
-        PUT(seed, LIBRARY_CALL_IN_ORDER, library_call_in_order, STREAM, object, seed->library,
-            number, true, arguments);
+        PUT(seed, LIBRARY_CALL_IN_ORDER, library_call_in_order, STREAM, object, second,
+            seed->library, number, true, arguments);
     else
-        PUT(seed, LIBRARY_CALL, library_call, STREAM, object, seed->library, number, true,
+        PUT(seed, LIBRARY_CALL, library_call, STREAM, object, second, seed->library, number, true,
             arguments);
     PUT(seed, LIBRARY_STATUS, library_status, object);
     buffer_free(&bytes);
@@ -135,6 +139,17 @@ static uint32_t first_call(const struct seed *seed, const struct described_objec
         if (object_kind_of(call) == kind && call->kind == wanted && call_has_role(call, role))
             return number;
     }
+}
+
+/* Makes the call's second object, if it has one. */
+static uint32_t put_second(struct seed *seed, uint32_t number, uint32_t object)
+{
+    const struct described_object *kind = second_kind_of(&seed->description->calls[number]);
+    if (!kind)
+        return object;
+    uint32_t second = seed->next_id++;
+    put_job(seed, first_call(seed, kind, CALL_JOB, ROLE_NEW), second);
+    return second;
 }
 
 /* A setting travels with a queued call. */

@@ -94,6 +94,7 @@ static const struct extension table = {
     .inherited_settings = inherited_settings,
     .forward = library_forward,
     .recall = library_recall,
+    .find_on_device = library_find_on_device,
     .device_of = library_object_device,
 };
 

@@ -5,6 +5,7 @@
 #include "guest/cuda/entry.h"
 #include "guest/cuda/libraries/jobs.h"
 #include "guest/cuda/libraries/queued.h"
+#include "guest/cuda/registered/registered.h"
 
 /* A lookup of the object itself has failed. A stream's bad handle is a failure like any other. */
 #define STATUS_NO_OBJECT CUDA_ERROR_NOT_FOUND
@@ -30,48 +31,50 @@ static int32_t translate(const struct described_statuses *own, CUresult result, 
     }
 }
 
-/* The object, if the call names one, and the context in which the call is made. */
-static CUresult find_place(const struct forwarded *request, bool names_object,
-                           struct library_object **object, struct context **context)
+static CUresult find_place(const struct forwarded *request, bool names_object, struct place *place)
 {
-    if (!names_object)
-        return context_current(context);
-    *object = library_object_of(request);
-    if (!*object)
+    place->object = names_object ? library_object_of(request) : NULL;
+    if (names_object && !place->object)
         return STATUS_NO_OBJECT;
-    *context = (*object)->object.context;
-    return CUDA_SUCCESS;
+    CUresult result = library_second_of(request, &place->second);
+    if (result != CUDA_SUCCESS)
+        return result;
+    const struct library_object *named = place->object ? place->object : place->second;
+    if (!named)
+        return context_current(&place->context);
+    place->context = named->object.context;
+    return !place->second || place->second->object.context == place->context
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
 }
 
-static CUresult call_host(const struct opened_library *library, struct context *context,
-                          struct library_object *object, const struct forwarded *request,
-                          int32_t *status)
+static CUresult call_host(const struct opened_library *library, const struct place *place,
+                          const struct forwarded *request, int32_t *status)
 {
     const struct described_call *call = &request->library->calls[request->call];
     if (call->kind == CALL_QUEUED)
-        return calls_fault() ? calls_fault() : library_queue(library, object, request, status);
-    if (object_kind_of(call) && !object)
-        return library_create(library, context, request, status);
-    return library_ask(library, context, object, request, status);
+        return calls_fault() ? calls_fault() : library_queue(library, place, request, status);
+    if (object_kind_of(call) && !place->object)
+        return library_create(library, place, request, status);
+    return library_ask(library, place, request, status);
 }
 
 static CUresult serve(const struct forwarded *request, bool names_object, int32_t *status)
 {
     const struct described_call *call = &request->library->calls[request->call];
-    struct library_object *object = NULL;
-    struct context *context;
+    struct place place;
     const struct opened_library *library;
     for (;;) {
-        CUresult result = find_place(request, names_object, &object, &context);
+        CUresult result = find_place(request, names_object, &place);
         if (result != CUDA_SUCCESS)
             return result;
-        if (object && call->kind == CALL_DESTROY)
-            return object_is_of_kind(object->kind, object_kind_of(call))
-                       ? library_destroy(object, status)
+        if (place.object && call->kind == CALL_DESTROY)
+            return object_is_of_kind(place.object->kind, object_kind_of(call))
+                       ? library_destroy(place.object, status)
                        : STATUS_NO_OBJECT;
         if ((library = library_opened(request->library)))
             break;
-        if ((result = library_open(request->library, context)) != CUDA_SUCCESS)
+        if ((result = library_open(request->library, place.context)) != CUDA_SUCCESS)
             return result;
     }
     if (!request->is_valid)
@@ -79,12 +82,16 @@ static CUresult serve(const struct forwarded *request, bool names_object, int32_
     if (!library_offers(library, call))
         return CUDA_ERROR_NOT_SUPPORTED;
     if (call->kind == CALL_SETTING) {
-        library_object_set(object, request);
+        library_object_set(place.object, request);
         return CUDA_SUCCESS;
     }
-    struct object *held = object ? &object->object : &context->object;
+    struct object *held = place.object ? &place.object->object : &place.context->object;
     object_hold(held);
-    CUresult result = call_host(library, context, object, request, status);
+    if (place.second)
+        object_hold(&place.second->object);
+    CUresult result = call_host(library, &place, request, status);
+    if (place.second)
+        object_let_go(&place.second->object);
     object_let_go(held);
     return result;
 }
@@ -118,6 +125,12 @@ int32_t library_recall(const struct forwarded *request)
         library_object_recall(object, request);
     leave(CUDA_SUCCESS);
     return !object ? own->bad_handle : request->is_valid ? 0 : own->invalid;
+}
+
+CUresult library_find_on_device(uint64_t *address)
+{
+    CUresult status = enter_query();
+    return status == CUDA_SUCCESS ? leave(pinned_find_on_device(address)) : status;
 }
 
 const struct device_info *library_object_device(const void *handle)

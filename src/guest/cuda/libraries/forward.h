@@ -5,4 +5,5 @@
 
 int32_t library_forward(const struct forwarded *request);
 int32_t library_recall(const struct forwarded *request);
+CUresult library_find_on_device(uint64_t *address);
 const struct device_info *library_object_device(const void *handle);

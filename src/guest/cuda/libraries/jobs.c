@@ -43,13 +43,14 @@ static CUresult job_begin(struct job *job, const struct opened_library *library,
     return status;
 }
 
-static CUresult job_send(struct job *job, uint32_t object)
+static CUresult job_send(struct job *job, uint32_t object, const struct library_object *second)
 {
     size_t size = job->arguments.output_size;
     job->reply.outputs = (struct bytes){malloc(max_u64(size, 1)), size};
     if (!job->reply.outputs.data)
         return CUDA_ERROR_OUT_OF_MEMORY;
     job->request.object = object;
+    job->request.second = second ? second->object.id : object;
     start_library_job(&job->ticket, &job->request, &job->reply);
     return CUDA_SUCCESS;
 }
@@ -72,18 +73,17 @@ static bool is_lasting(const struct described_library *library, int32_t status)
            status == library->statuses.unsupported;
 }
 
-CUresult library_ask(const struct opened_library *library, struct context *context,
-                     const struct library_object *object, const struct forwarded *request,
-                     int32_t *status)
+CUresult library_ask(const struct opened_library *library, const struct place *place,
+                     const struct forwarded *request, int32_t *status)
 {
     struct job job;
     struct answer answer = {0};
-    CUresult result = job_begin(&job, library, context, request);
+    CUresult result = job_begin(&job, library, place->context, request);
     struct bytes question = {job.question.data, job.question.size};
     bool is_cached = job.arguments.call->is_cached && shortcut_is_on(SHORTCUT_LOCAL_ANSWERS);
     if (result != CUDA_SUCCESS || (is_cached && answers_recall(question, &answer)))
         return job_end(&job, result, answer, status);
-    result = job_send(&job, object ? object->object.id : 0);
+    result = job_send(&job, place->object ? place->object->object.id : 0, place->second);
     if (result == CUDA_SUCCESS)
         result = call_finish_unlocked(&job.ticket);
     answer = (struct answer){job.reply.status, job.reply.outputs};
@@ -92,23 +92,24 @@ CUresult library_ask(const struct opened_library *library, struct context *conte
     return job_end(&job, result, answer, status);
 }
 
-CUresult library_create(const struct opened_library *library, struct context *context,
+CUresult library_create(const struct opened_library *library, const struct place *place,
                         const struct forwarded *request, int32_t *status)
 {
     struct job job;
-    CUresult result = job_begin(&job, library, context, request);
+    CUresult result = job_begin(&job, library, place->context, request);
     /* A library allocates memory for each of its objects. */
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && !object_kind_of(job.arguments.call)->is_capturable)
         result = capture_check_unsafe_call();
     struct library_object *object =
-        result == CUDA_SUCCESS ? object_create(HANDLE_LIBRARY_OBJECT, sizeof *object, context)
-                               : NULL;
+        result == CUDA_SUCCESS
+            ? object_create(HANDLE_LIBRARY_OBJECT, sizeof *object, place->context)
+            : NULL;
     if (!object)
         return job_end(&job, result == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : result,
                        (struct answer){0}, status);
     library_object_begin(object, request);
     bool has_offered = pools_offer_memory();
-    result = job_send(&job, object->object.id);
+    result = job_send(&job, object->object.id, place->second);
     if (result == CUDA_SUCCESS)
         result = call_finish_unlocked(&job.ticket);
     if (job.reply.outputs.data && pools_give_way(result, has_offered))
@@ -122,7 +123,8 @@ CUresult library_destroy(struct library_object *object, int32_t *status)
 {
     const struct context *context = object->object.context;
     /* A library waits for the device, which spoils a capture, and goes on regardless. */
-    capture_check_context_wait(context);
+    if (!object->kind->is_capturable)
+        capture_check_context_wait(context);
     object_withdraw(&object->object);
     if (object->result_slots)
         remote_memory_free(&(struct memory_free_request){context->object.id, object->result_slots});

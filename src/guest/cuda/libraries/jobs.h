@@ -5,12 +5,10 @@
 #include "guest/cuda/libraries/library.h"
 #include "guest/cuda/libraries/object.h"
 
-/* The object is the one that the call names, or NULL. */
-CUresult library_ask(const struct opened_library *library, struct context *context,
-                     const struct library_object *object, const struct forwarded *request,
-                     int32_t *status);
+CUresult library_ask(const struct opened_library *library, const struct place *place,
+                     const struct forwarded *request, int32_t *status);
 
-CUresult library_create(const struct opened_library *library, struct context *context,
+CUresult library_create(const struct opened_library *library, const struct place *place,
                         const struct forwarded *request, int32_t *status);
 
 CUresult library_destroy(struct library_object *object, int32_t *status);

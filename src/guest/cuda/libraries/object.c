@@ -11,6 +11,21 @@ struct library_object *library_object_of(const struct forwarded *request)
     return object && object_serves_as(object->kind, object_kind_of(call)) ? object : NULL;
 }
 
+CUresult library_second_of(const struct forwarded *request, struct library_object **second)
+{
+    const struct described_call *call = &request->library->calls[request->call];
+    int place = call->to_second ? parameter_with_role(call, ROLE_SECOND) : -1;
+    *second = NULL;
+    if (place < 0 || (!request->words[place] && parameters_of(call)[place].is_optional))
+        return CUDA_SUCCESS;
+    struct library_object *found =
+        object_find((void *)request->words[place], HANDLE_LIBRARY_OBJECT);
+    if (!found || !object_serves_as(found->kind, second_kind_of(call)))
+        return CUDA_ERROR_INVALID_VALUE;
+    *second = found;
+    return CUDA_SUCCESS;
+}
+
 static void clear(struct library_object *object, const struct described_call *setting)
 {
     object->settings.given &= ~(UINT64_C(1) << setting->setting);

@@ -16,8 +16,17 @@ struct library_object {
     unsigned results_taken;
 };
 
+/* Where a call is made, and the objects that it names, either of which may be NULL. */
+struct place {
+    struct context *context;
+    struct library_object *object, *second;
+};
+
 /* NULL unless the call names a live one of a type that it takes. */
 struct library_object *library_object_of(const struct forwarded *request);
+
+/* Gives NULL if the call has no second object. */
+CUresult library_second_of(const struct forwarded *request, struct library_object **second);
 
 /* Gives a new object the kind that this call makes, and its initial settings. */
 void library_object_begin(struct library_object *object, const struct forwarded *request);

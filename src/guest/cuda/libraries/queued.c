@@ -56,12 +56,14 @@ static CUresult encode(const struct library_object *object, const struct argumen
     return status;
 }
 
-static CUresult send_call(const struct opened_library *library, const struct library_object *object,
+static CUresult send_call(const struct opened_library *library, const struct place *place,
                           const struct arguments *arguments, int32_t *status)
 {
+    const struct library_object *object = place->object;
     const struct described_object *kind = object_kind_of(arguments->call);
     struct library_call_request r = {
         .object = object->object.id,
+        .second = (place->second ? place->second : object)->object.id,
         .library = library->number,
         .call = arguments->request->call,
         .wants_status = arguments->is_doubtful || arguments->has_outputs ||
@@ -76,10 +78,11 @@ static CUresult send_call(const struct opened_library *library, const struct lib
     if (stream->object.context != object->object.context)
         return CUDA_ERROR_INVALID_CONTEXT;
     r.stream = stream->object.id;
-    result = kind->is_ordered
-                 ? remote_library_call_in_order(&(struct library_call_in_order_request){
-                       r.stream, r.object, r.library, r.call, r.wants_status, r.arguments})
-                 : remote_library_call(&r);
+    result =
+        kind->is_ordered
+            ? remote_library_call_in_order(&(struct library_call_in_order_request){
+                  r.stream, r.object, r.second, r.library, r.call, r.wants_status, r.arguments})
+            : remote_library_call(&r);
     return result == CUDA_SUCCESS && r.wants_status ? hear_status(r.object, arguments, status)
                                                     : result;
 }
@@ -100,12 +103,13 @@ static CUresult allocate_result_slots(struct library_object *object)
 }
 
 /* Like any wait for a stream, it cannot be captured. */
-static CUresult await_result(const struct opened_library *library, struct library_object *object,
-                             struct arguments *arguments, int place, int32_t *status)
+static CUresult await_result(const struct opened_library *library, const struct place *place,
+                             struct arguments *arguments, int index, int32_t *status)
 {
+    struct library_object *object = place->object;
     const struct forwarded *request = arguments->request;
-    uint64_t size = parameter_size(&parameters_of(arguments->call)[place], arguments->spans[place]);
-    struct rows host = rows_packed(request->words[place], size, 1);
+    uint64_t size = parameter_size(&parameters_of(arguments->call)[index], arguments->spans[index]);
+    struct rows host = rows_packed(request->words[index], size, 1);
     if (!size || size > LARGEST_RESULT)
         return CUDA_ERROR_NOT_SUPPORTED;
     if (request->is_empty) {
@@ -122,10 +126,10 @@ static CUresult await_result(const struct opened_library *library, struct librar
     if (result != CUDA_SUCCESS)
         return result;
     uint64_t slot = object->result_slots + object->results_taken++ % RESULT_SLOTS * LARGEST_RESULT;
-    request->words[place] = slot;
+    request->words[index] = slot;
     result = arguments_check(arguments, request, true);
     if (result == CUDA_SUCCESS)
-        result = send_call(library, object, arguments, status);
+        result = send_call(library, place, arguments, status);
     if (result == CUDA_SUCCESS && !*status)
         result = capture_check_unsafe_call();
     if (result != CUDA_SUCCESS || *status)
@@ -134,18 +138,18 @@ static CUresult await_result(const struct opened_library *library, struct librar
     return bulk_copy(handle, &device, &host, false);
 }
 
-CUresult library_queue(const struct opened_library *library, struct library_object *object,
+CUresult library_queue(const struct opened_library *library, const struct place *place,
                        const struct forwarded *request, int32_t *status)
 {
     const struct described_call *call = &request->library->calls[request->call];
     struct arguments arguments;
     CUresult result = arguments_check(
-        &arguments, request, scalars_are_on_device(object_kind_of(call), &object->settings));
+        &arguments, request, scalars_are_on_device(object_kind_of(call), &place->object->settings));
     if (result != CUDA_SUCCESS)
         return result;
-    int place = arguments.has_outputs && !arguments.device_scalars
+    int index = arguments.has_outputs && !arguments.device_scalars
                     ? parameter_with_role(call, ROLE_RESULT)
                     : -1;
-    return place < 0 ? send_call(library, object, &arguments, status)
-                     : await_result(library, object, &arguments, place, status);
+    return index < 0 ? send_call(library, place, &arguments, status)
+                     : await_result(library, place, &arguments, index, status);
 }

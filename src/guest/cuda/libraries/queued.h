@@ -9,5 +9,5 @@
 #include "guest/cuda/libraries/object.h"
 
 /* It may give up the lock. The status is the library's, if the call has waited for it. */
-CUresult library_queue(const struct opened_library *library, struct library_object *object,
+CUresult library_queue(const struct opened_library *library, const struct place *place,
                        const struct forwarded *request, int32_t *status);

@@ -20,7 +20,7 @@ struct call {
 
 enum {
     MOST_COMMANDS = 256,
-    MOST_LEADING_HANDLES = 2,
+    MOST_LEADING_HANDLES = 3,
 };
 
 struct command {

@@ -52,6 +52,11 @@ static bool is_guests(uint64_t address, struct span bytes)
     return rows_are_guests(&rows);
 }
 
+static uint64_t nowhere_like(uint64_t address)
+{
+    return NOWHERE + address % (4 * KIB);
+}
+
 /*
  * An operand that is not the guest's keeps only its alignment. It is not refused, as the library
  * may never touch it: Ollama captures products of made-up addresses, to size a graph.
@@ -76,8 +81,15 @@ static CUresult confine(struct arguments *arguments, struct call *call, unsigned
             arguments->call->name, parameter->name, (void *)*address);
     if (bytes.start == -SPAN_LIMIT || bytes.end == SPAN_LIMIT)
         return CUDA_ERROR_INVALID_VALUE;
-    *address = NOWHERE + *address % (4 * KIB);
+    *address = nowhere_like(*address);
     return CUDA_SUCCESS;
+}
+
+bool operand_confine(uint64_t *address, struct span bytes)
+{
+    if (!*address || !is_guests(*address, bytes))
+        *address = nowhere_like(*address);
+    return bytes.start != -SPAN_LIMIT && bytes.end != SPAN_LIMIT;
 }
 
 static CUresult confine_all(struct arguments *arguments, struct call *call)
@@ -121,12 +133,14 @@ CUresult arguments_of_setting(struct arguments *arguments, struct call *call,
     return confine_all(arguments, call);
 }
 
-void arguments_give(struct arguments *arguments, uint64_t object, CUstream stream)
+void arguments_give(struct arguments *arguments, uint64_t object, uint64_t second, CUstream stream)
 {
     for (unsigned i = 0; i < arguments->call->parameter_count; i++) {
         enum role role = parameters_of(arguments->call)[i].role;
         if (role == ROLE_OBJECT || role == ROLE_STREAM)
             arguments->words[i] = role == ROLE_OBJECT ? object : (uintptr_t)stream;
+        else if (role == ROLE_SECOND)
+            arguments->words[i] = second;
     }
 }
 

@@ -34,7 +34,13 @@ CUresult arguments_decode(struct arguments *arguments, struct call *call, struct
 CUresult arguments_of_setting(struct arguments *arguments, struct call *call,
                               struct routine setting, const struct settings *settings);
 
-void arguments_give(struct arguments *arguments, uint64_t object, CUstream stream);
+void arguments_give(struct arguments *arguments, uint64_t object, uint64_t second, CUstream stream);
+
+/*
+ * For the handler of a queued call, when only it knows an operand's span, as from a plan. Does what
+ * the role "device" does, to NULL too. False if the span has no bounds, so the call must fail.
+ */
+bool operand_confine(uint64_t *address, struct span bytes);
 
 /* Replaces the buffer's contents. False if memory has run out. */
 bool arguments_take_outputs(const struct arguments *arguments, struct buffer *outputs);

@@ -18,7 +18,7 @@ struct library_job {
     struct job job;
     struct routine routine;
     uint32_t new_id;
-    struct hold *hold; /* of the object that it names, if any */
+    struct hold *holds[2]; /* of the objects that it names */
     int32_t status;
     struct arguments arguments;
 };
@@ -45,6 +45,14 @@ static CUresult run(struct job *base)
                : CUDA_SUCCESS;
 }
 
+static void let_go(struct library_job *job)
+{
+    arguments_free(&job->arguments);
+    for (size_t i = 0; i < COUNT_OF(job->holds); i++)
+        if (job->holds[i])
+            hold_release(job->holds[i]);
+}
+
 static CUresult finish(struct job *base, CUresult result)
 {
     /* The reply is sent before another job finishes. */
@@ -61,9 +69,7 @@ static CUresult finish(struct job *base, CUresult result)
         call_begin_reply(call),
         &(struct library_job_reply){job->status, {outputs.data, outputs.size}});
     host_bytes -= job->arguments.host_size + sizeof *job;
-    arguments_free(&job->arguments);
-    if (job->hold)
-        hold_release(job->hold);
+    let_go(job);
     return result;
 }
 
@@ -79,7 +85,13 @@ static CUresult prepare(struct library_job *job, struct call *call,
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (!object_kind_of(described))
         return CUDA_SUCCESS;
+    uint64_t second;
+    if (!library_second_for(call, request->object, request->second, described, &second))
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (second && !(job->holds[1] = handle_hold(request->second)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     if (call_has_role(described, ROLE_NEW)) {
+        arguments_give(&job->arguments, 0, second, NULL);
         /* What could not be destroyed is not made. */
         struct routine destructor;
         job->new_id = request->object;
@@ -87,12 +99,13 @@ static CUresult prepare(struct library_job *job, struct call *call,
                    ? CUDA_SUCCESS
                    : CUDA_ERROR_NOT_SUPPORTED;
     }
-    const struct library_object *object = library_object_for(call, request->object, described);
+    const struct library_object *object =
+        library_object_for(call, request->object, object_kind_of(described));
     if (!object)
         return CUDA_ERROR_INVALID_HANDLE;
-    arguments_give(&job->arguments, object->handle, NULL);
-    job->hold = handle_hold(request->object);
-    return job->hold ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    arguments_give(&job->arguments, object->handle, second, NULL);
+    job->holds[0] = handle_hold(request->object);
+    return job->holds[0] ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult handle_library_job(struct call *call, const struct library_job_request *request,
@@ -109,7 +122,7 @@ CUresult handle_library_job(struct call *call, const struct library_job_request 
     job->routine = routine;
     CUresult status = prepare(job, call, request);
     if (status != CUDA_SUCCESS) {
-        arguments_free(&job->arguments);
+        let_go(job);
         free(job);
         return status;
     }

@@ -51,14 +51,27 @@ CUresult library_object_adopt(struct call *call, uint32_t id, struct routine mak
 }
 
 struct library_object *library_object_for(const struct call *call, uint32_t id,
-                                          const struct described_call *described)
+                                          const struct described_object *kind)
 {
     if (!handle_is(id, HANDLE_LIBRARY_OBJECT))
         return NULL;
     struct library_object *object = handle_get(id);
-    bool fits = object->object.context == call->context &&
-                object_serves_as(object->kind, object_kind_of(described));
+    bool fits = object->object.context == call->context && object_serves_as(object->kind, kind);
     return fits ? object : NULL;
+}
+
+bool library_second_for(const struct call *call, uint32_t first, uint32_t second,
+                        const struct described_call *described, uint64_t *handle)
+{
+    *handle = 0;
+    if (first == second)
+        return !described->to_second ||
+               parameters_of(described)[parameter_with_role(described, ROLE_SECOND)].is_optional;
+    const struct library_object *object =
+        library_object_for(call, second, second_kind_of(described));
+    if (object)
+        *handle = object->handle;
+    return object;
 }
 
 /*
@@ -101,7 +114,7 @@ CUresult library_object_configure(struct library_object *object, struct call *ca
         CUresult checked = arguments_of_setting(&arguments, call, setting, settings);
         if (checked != CUDA_SUCCESS)
             return checked;
-        arguments_give(&arguments, object->handle, stream);
+        arguments_give(&arguments, object->handle, 0, stream);
         *status = routine_run(setting, arguments.words);
     }
     object->stream = *status ? NULL : stream;

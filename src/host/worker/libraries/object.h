@@ -27,7 +27,11 @@ CUresult library_object_adopt(struct call *call, uint32_t id, struct routine mak
 
 /* NULL unless the id names one that the call takes, in the context that is entered. */
 struct library_object *library_object_for(const struct call *call, uint32_t id,
-                                          const struct described_call *described);
+                                          const struct described_object *kind);
+
+/* Gives the library's handle of a call's second object, or 0. False if the ids do not fit it. */
+bool library_second_for(const struct call *call, uint32_t first, uint32_t second,
+                        const struct described_call *described, uint64_t *handle);
 
 /* Brings the library's object to these settings. The status is the library's, if it refuses one. */
 CUresult library_object_configure(struct library_object *object, struct call *call, CUstream stream,

@@ -15,15 +15,17 @@ static struct {
 static CUresult run(struct call *call, const struct library_call_request *request,
                     struct routine routine, int32_t *status)
 {
-    struct library_object *object = library_object_for(call, request->object, routine.call);
-    if (!object)
+    const struct described_object *kind = object_kind_of(routine.call);
+    struct library_object *object = library_object_for(call, request->object, kind);
+    uint64_t second;
+    if (!object ||
+        !library_second_for(call, request->object, request->second, routine.call, &second))
         return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream;
     CUresult result = stream_pass_gate(request->stream, &stream);
     if (result != CUDA_SUCCESS)
         return result;
 
-    const struct described_object *kind = object_kind_of(routine.call);
     struct reader reader = {.next = request->arguments.data, .left = request->arguments.size};
     struct settings settings;
     if (kind->setting_count)
@@ -37,7 +39,7 @@ static CUresult run(struct call *call, const struct library_call_request *reques
     if (result == CUDA_SUCCESS && kind->setting_count)
         result = library_object_configure(object, call, stream, &settings, status);
     if (result == CUDA_SUCCESS && !*status) {
-        arguments_give(&arguments, object->handle, stream);
+        arguments_give(&arguments, object->handle, second, stream);
         *status = routine_run(routine, arguments.words);
     }
     if (result == CUDA_SUCCESS && request->wants_status &&
@@ -80,7 +82,7 @@ CUresult handle_library_call(struct call *call, const struct library_call_reques
 CUresult handle_library_call_in_order(struct call *call,
                                       const struct library_call_in_order_request *r)
 {
-    return handle_library_call(call, &(struct library_call_request){r->stream, r->object,
+    return handle_library_call(call, &(struct library_call_request){r->stream, r->object, r->second,
                                                                     r->library, r->call,
                                                                     r->wants_status, r->arguments});
 }
