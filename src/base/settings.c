@@ -3,9 +3,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include "base/quantity.h"
 #include "base/text.h"
+
+enum {
+    LONGEST_VALUE = 256
+};
 
 struct setting {
     const char *name;
@@ -25,12 +31,17 @@ static bool parse(const struct setting *setting, const char *text, uint64_t *num
     return *number || !bytes;
 }
 
+static const char *read_text(const char *name, char copy[LONGEST_VALUE])
+{
+    const char *typed = getenv(name);
+    snprintf(copy, LONGEST_VALUE, "%s", typed ? typed : "");
+    return text_unquote(copy);
+}
+
 static bool read_setting(struct setting setting, uint64_t *value, struct error *error)
 {
-    const char *typed = getenv(setting.name);
-    char copy[256];
-    snprintf(copy, sizeof copy, "%s", typed ? typed : "");
-    const char *text = text_unquote(copy);
+    char copy[LONGEST_VALUE];
+    const char *text = read_text(setting.name, copy);
     uint64_t number;
     if (!*text)
         return true;
@@ -43,12 +54,38 @@ static bool read_setting(struct setting setting, uint64_t *value, struct error *
     return true;
 }
 
+static const char *skip_prefix(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
+}
+
+static bool read_capability(unsigned *arch, struct error *error)
+{
+    static const struct {
+        const char *text;
+        unsigned arch;
+    } spellings[] = {{"9.0", 90},   {"9,0", 90},   {"9", 90},   {"90", 90},
+                     {"12.0", 120}, {"12,0", 120}, {"12", 120}, {"120", 120}};
+    char copy[LONGEST_VALUE];
+    const char *text = read_text("VGPU_SOFTWARE_CAPABILITY", copy);
+    if (!*text)
+        return true;
+    const char *number = skip_prefix(skip_prefix(skip_prefix(text, "sm"), "compute"), "_");
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (strcmp(number, spellings[i].text) == 0) {
+            *arch = spellings[i].arch;
+            return true;
+        }
+    return fail(error, "VGPU_SOFTWARE_CAPABILITY is \"%.40s\". Set it to 9.0 or 12.0.", text);
+}
+
 bool settings_for_software(struct software_settings *settings, struct error *error)
 {
     return read_setting((struct setting){"VGPU_SOFTWARE_MEMORY_MIB", true, 1, UINT32_MAX},
                         &settings->mebibytes, error) &&
            read_setting((struct setting){"VGPU_SOFTWARE_DEVICES", false, 1, MOST_SOFTWARE_DEVICES},
-                        &settings->devices, error);
+                        &settings->devices, error) &&
+           read_capability(&settings->arch, error);
 }
 
 bool settings_for_module_cache(uint64_t *mebibytes, struct error *error)

@@ -9,6 +9,7 @@ enum {
 
 struct software_settings {
     uint64_t mebibytes, devices;
+    unsigned arch; /* 90 or 120, for compute capability 9.0 or 12.0 */
 };
 
 bool settings_for_software(struct software_settings *settings, struct error *error);

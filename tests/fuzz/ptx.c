@@ -56,7 +56,7 @@ static struct ptx_span new_span(uint64_t address, size_t size)
 static bool load(struct loaded *loaded, struct input input, unsigned options)
 {
     struct error error = {""};
-    if (ptx_module_parse(copy_as_text(input), &loaded->module, &error) != PTX_OK) {
+    if (ptx_module_parse(copy_as_text(input), 120, &loaded->module, &error) != PTX_OK) {
         require_reason(&error);
         return false;
     }

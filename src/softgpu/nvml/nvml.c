@@ -252,7 +252,7 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t handle, nvmlPciInfo_t *pci)
     if (result)
         return result;
     uint8_t bus = (uint8_t)device->pci_bus;
-    *pci = (nvmlPciInfo_t){.bus = bus, .pciDeviceId = DEVICE_PCI_ID};
+    *pci = (nvmlPciInfo_t){.bus = bus, .pciDeviceId = device_model.pci_id};
     snprintf(pci->busIdLegacy, sizeof pci->busIdLegacy, NVML_DEVICE_PCI_BUS_ID_LEGACY_FMT, 0, bus,
              0);
     snprintf(pci->busId, sizeof pci->busId, NVML_DEVICE_PCI_BUS_ID_FMT, 0, bus, 0);

@@ -15,8 +15,7 @@ struct ptx_executor;
 
 enum ptx_status {
     PTX_OK,
-    PTX_INVALID,         /* bad syntax, or an instruction that the engine does not know */
-    PTX_VERSION_TOO_NEW, /* .version or .target is beyond the device's */
+    PTX_INVALID, /* bad syntax, too new a .target, or an instruction that the engine lacks */
     PTX_NOT_FOUND,
     PTX_OUT_OF_MEMORY,
     PTX_ILLEGAL_ADDRESS,
@@ -28,7 +27,8 @@ enum ptx_status {
 };
 
 /* Takes over text, which is from malloc and NUL-terminated, on failure too. */
-enum ptx_status ptx_module_parse(char *text, struct ptx_module **module, struct error *error);
+enum ptx_status ptx_module_parse(char *text, uint32_t newest_target, struct ptx_module **module,
+                                 struct error *error);
 void ptx_module_free(struct ptx_module *module);
 
 /* Off switches for the engine's speed. They change no result, so a test can compare both ways. */

@@ -6,7 +6,7 @@
 
 enum {
     /* PTX has no register allocation. This count never limits a launch or its occupancy. */
-    THREAD_REGISTERS = MULTIPROCESSOR_REGISTERS / MULTIPROCESSOR_THREADS
+    THREAD_REGISTERS = 32
 };
 
 static void dispose_function(void *object)
@@ -80,7 +80,7 @@ static CUresult get_attribute(const struct function *function, CUfunction_attrib
         [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = (int)info->local_bytes,
         [CU_FUNC_ATTRIBUTE_NUM_REGS] = THREAD_REGISTERS,
         [CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)info->target,
-        [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = DEVICE_ARCH,
+        [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = device_model.arch,
         [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = function->max_dynamic_shared_bytes,
         [CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = function->shared_carveout,
         [CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED] = function->allows_large_clusters,
@@ -103,7 +103,7 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
 static CUresult set_attribute(struct function *function, CUfunction_attribute attribute, int value)
 {
     if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
-        int limit = MAX_BLOCK_SHARED_BYTES - (int)function->info->static_shared_bytes;
+        int limit = device_model.block_shared_bytes - (int)function->info->static_shared_bytes;
         if (value < 0 || value > limit)
             return refuse(CUDA_ERROR_INVALID_VALUE,
                           "kernel %s can have up to %d bytes of dynamic shared memory, not %d",
@@ -141,11 +141,11 @@ static uint64_t carved_out(int percent, uint64_t block_bytes)
 {
     static const uint64_t kibibytes[] = {8, 16, 32, 64, 100, 132, 164, 196};
     uint64_t share = percent == CU_SHAREDMEM_CARVEOUT_DEFAULT ? 100 : (uint64_t)percent;
-    uint64_t wanted = max_u64(MULTIPROCESSOR_SHARED_BYTES * share / 100, block_bytes);
+    uint64_t wanted = max_u64(device_model.multiprocessor_shared_bytes * share / 100, block_bytes);
     for (size_t i = 0; i < COUNT_OF(kibibytes); i++)
         if (kibibytes[i] * KIB >= wanted)
             return kibibytes[i] * KIB;
-    return MULTIPROCESSOR_SHARED_BYTES;
+    return device_model.multiprocessor_shared_bytes;
 }
 
 int function_resident_blocks(const struct function *function, uint64_t threads,
@@ -158,9 +158,9 @@ int function_resident_blocks(const struct function *function, uint64_t threads,
         return 0;
     uint64_t shared_bytes =
         function->info->static_shared_bytes + dynamic_shared_bytes + RESERVED_BLOCK_SHARED_BYTES;
-    uint64_t by_threads = MULTIPROCESSOR_THREADS / align_up(threads, WARP_SIZE);
+    uint64_t by_threads = device_model.multiprocessor_threads / align_up(threads, WARP_SIZE);
     uint64_t by_shared = carved_out(function->shared_carveout, shared_bytes) / shared_bytes;
-    return (int)min_u64(MULTIPROCESSOR_BLOCKS, min_u64(by_threads, by_shared));
+    return (int)min_u64(device_model.multiprocessor_blocks, min_u64(by_threads, by_shared));
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfunction handle,

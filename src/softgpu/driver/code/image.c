@@ -10,7 +10,7 @@ static CUresult read_fatbin(const void *image, char **text, struct error *error)
 {
     struct fatbin_entry entry;
     enum fatbin_result found =
-        fatbin_choose(image, fatbin_size(image), DEVICE_ARCH, IMAGE_PTX, &entry, error);
+        fatbin_choose(image, fatbin_size(image), device_model.arch, IMAGE_PTX, &entry, error);
     if (found != FATBIN_FOUND)
         return found == FATBIN_NO_IMAGE ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_IMAGE;
     struct buffer contents;

@@ -14,7 +14,6 @@ CUresult result_of_ptx(enum ptx_status status)
     static const CUresult results[] = {
         [PTX_OK] = CUDA_SUCCESS,
         [PTX_INVALID] = CUDA_ERROR_INVALID_PTX,
-        [PTX_VERSION_TOO_NEW] = CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
         [PTX_NOT_FOUND] = CUDA_ERROR_NOT_FOUND,
         [PTX_OUT_OF_MEMORY] = CUDA_ERROR_OUT_OF_MEMORY,
         [PTX_ILLEGAL_ADDRESS] = CUDA_ERROR_ILLEGAL_ADDRESS,
@@ -90,7 +89,7 @@ static CUresult parse(const void *image, struct ptx_module **ptx, struct error *
         return CUDA_ERROR_INVALID_IMAGE;
     }
     if (!result)
-        result = result_of_ptx(ptx_module_parse(text, ptx, error));
+        result = result_of_ptx(ptx_module_parse(text, device_model.arch, ptx, error));
     if (!result)
         ptx_module_set_options(*ptx,
                                (shortcut_disabled_here(SHORTCUT_PATHS) ? PTX_NO_PATHS : 0) |

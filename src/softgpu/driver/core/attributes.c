@@ -1,7 +1,7 @@
-/* The device's attributes: an H100's limits, and only the features that this driver has. */
+/* The device's attributes: its model's limits, and only the features that this driver has. */
 #include "softgpu/driver/core/device.h"
 
-/* What is not listed is 0: no textures, surfaces, managed memory, pools, clusters or IPC. */
+/* What is listed nowhere is 0: no textures, surfaces, managed memory, pools, clusters or IPC. */
 static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = MAX_BLOCK_THREADS,
     [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = MAX_BLOCK_THREADS,
@@ -11,12 +11,8 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y] = MAX_GRID_HEIGHT,
     [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = MAX_GRID_HEIGHT,
     [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = DEFAULT_BLOCK_SHARED_BYTES,
-    [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MAX_BLOCK_SHARED_BYTES,
     [CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK] = RESERVED_BLOCK_SHARED_BYTES,
     [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK] = MULTIPROCESSOR_REGISTERS,
-    [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = MULTIPROCESSOR_SHARED_BYTES,
-    [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = MULTIPROCESSOR_THREADS,
-    [CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = MULTIPROCESSOR_BLOCKS,
     [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = MULTIPROCESSOR_REGISTERS,
     [CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY] = 65536,
     [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = WARP_SIZE,
@@ -24,13 +20,6 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT] = 512,
     [CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT] = 32,
     [CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT] = 512,
-    [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = DEVICE_ARCH / 10,
-    [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = DEVICE_ARCH % 10,
-    [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1755000,
-    [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = 1593000,
-    [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = 5120,
-    [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 50 * MIB,
-    [CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO] = 2,
     [CU_DEVICE_ATTRIBUTE_GLOBAL_L1_CACHE_SUPPORTED] = 1,
     [CU_DEVICE_ATTRIBUTE_LOCAL_L1_CACHE_SUPPORTED] = 1,
     [CU_DEVICE_ATTRIBUTE_GPU_OVERLAP] = 1,
@@ -48,7 +37,6 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT] = 1,
     [CU_DEVICE_ATTRIBUTE_NUMA_ID] = -1,
     [CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID] = -1,
-    [CU_DEVICE_ATTRIBUTE_GPU_PCI_DEVICE_ID] = DEVICE_PCI_ID,
 };
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice ordinal)
@@ -60,11 +48,24 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     if (!value || attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
 
-    if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-        *value = (int)device->multiprocessors;
-    else if (attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)
-        *value = (int)device->pci_bus;
-    else
-        *value = attributes[attribute];
+    const int chosen[CU_DEVICE_ATTRIBUTE_MAX] = {
+        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = (int)device->multiprocessors,
+        [CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = (int)device->pci_bus,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = device_model.block_shared_bytes,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] =
+            device_model.multiprocessor_shared_bytes,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = device_model.multiprocessor_threads,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = device_model.multiprocessor_blocks,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = device_model.arch / 10,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = device_model.arch % 10,
+        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = device_model.kilohertz,
+        [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = device_model.memory_kilohertz,
+        [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = device_model.bus_bits,
+        [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = device_model.l2_bytes,
+        [CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO] =
+            device_model.single_to_double_ratio,
+        [CU_DEVICE_ATTRIBUTE_GPU_PCI_DEVICE_ID] = device_model.pci_id,
+    };
+    *value = chosen[attribute] ? chosen[attribute] : attributes[attribute];
     return CUDA_SUCCESS;
 }

@@ -15,6 +15,35 @@
 
 struct device devices[MOST_SOFTWARE_DEVICES];
 int device_count;
+struct device_model device_model;
+
+static const struct device_model h100_pcie = {
+    .arch = 90,
+    .pci_id = 0x233110de,
+    .block_shared_bytes = 227 * KIB,
+    .multiprocessor_shared_bytes = 228 * KIB,
+    .multiprocessor_threads = 2048,
+    .multiprocessor_blocks = 32,
+    .kilohertz = 1755000,
+    .memory_kilohertz = 1593000,
+    .bus_bits = 5120,
+    .l2_bytes = 50 * MIB,
+    .single_to_double_ratio = 2,
+};
+
+static const struct device_model rtx_5090 = {
+    .arch = 120,
+    .pci_id = 0x2b8510de,
+    .block_shared_bytes = 99 * KIB,
+    .multiprocessor_shared_bytes = 100 * KIB,
+    .multiprocessor_threads = 1536,
+    .multiprocessor_blocks = 24,
+    .kilohertz = 2407000,
+    .memory_kilohertz = 14001000,
+    .bus_bits = 512,
+    .l2_bytes = 96 * MIB,
+    .single_to_double_ratio = 64,
+};
 
 static uint32_t visible[MOST_SOFTWARE_DEVICES];
 static int visible_count;
@@ -32,9 +61,10 @@ bool devices_set_up(struct error *error)
     if (device_count)
         return true;
     uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    struct software_settings settings = {align_up(host / 2, 2 * MIB) / MIB, 1};
+    struct software_settings settings = {align_up(host / 2, 2 * MIB) / MIB, 1, h100_pcie.arch};
     if (!settings_for_software(&settings, error))
         return false;
+    device_model = (int)settings.arch == rtx_5090.arch ? rtx_5090 : h100_pcie;
     device_count = (int)settings.devices;
     for (int i = 0; i < device_count; i++) {
         struct device *device = &devices[i];

@@ -8,8 +8,6 @@
 #include "softgpu/driver/core/api.h"
 
 enum {
-    DEVICE_ARCH = 90,
-    DEVICE_PCI_ID = 0x233110de, /* device, then vendor: an H100 PCIe */
     WARP_SIZE = 32,
     MAX_BLOCK_THREADS = 1024,
     MAX_BLOCK_DEPTH = 64,
@@ -17,13 +15,21 @@ enum {
     MAX_GRID_HEIGHT = 65535, /* and depth */
     MAX_PITCH = INT32_MAX,
     DEFAULT_BLOCK_SHARED_BYTES = 48 * 1024,
-    MAX_BLOCK_SHARED_BYTES = 227 * 1024,
     RESERVED_BLOCK_SHARED_BYTES = 1024,
-    MULTIPROCESSOR_SHARED_BYTES = 228 * 1024,
-    MULTIPROCESSOR_THREADS = 2048,
-    MULTIPROCESSOR_BLOCKS = 32,
     MULTIPROCESSOR_REGISTERS = 65536,
 };
+
+/* What follows from the compute capability. Each is modelled on one real card. */
+struct device_model {
+    int arch;   /* 90 for 9.0 */
+    int pci_id; /* device, then vendor */
+    int block_shared_bytes;
+    int multiprocessor_shared_bytes, multiprocessor_threads, multiprocessor_blocks;
+    int kilohertz, memory_kilohertz, bus_bits, l2_bytes, single_to_double_ratio;
+};
+
+/* Of every device, once they are set up. */
+extern struct device_model device_model;
 
 struct device {
     int ordinal; /* among all devices, visible or not */

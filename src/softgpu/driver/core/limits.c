@@ -21,7 +21,7 @@ static const struct {
     [CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = {2048, SIZE_MAX},
     [CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = {64, 128},
     [CU_LIMIT_PERSISTING_L2_CACHE_SIZE] = {0, 0},
-    [CU_LIMIT_SHMEM_SIZE] = {MAX_BLOCK_SHARED_BYTES, 0},
+    [CU_LIMIT_SHMEM_SIZE] = {0, 0},
     [CU_LIMIT_CIG_ENABLED] = {0, 0},
 };
 
@@ -29,6 +29,7 @@ void limits_reset(struct context *context)
 {
     for (size_t i = 0; i < COUNT_OF(known); i++)
         context->limits[i] = known[i].initial;
+    context->limits[CU_LIMIT_SHMEM_SIZE] = (size_t)device_model.block_shared_bytes;
     context->has_printed = false;
     console_resize(context->device, context->limits[CU_LIMIT_PRINTF_FIFO_SIZE]);
 }

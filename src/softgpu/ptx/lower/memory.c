@@ -9,7 +9,8 @@
     "L2::128B L2::256B"
 
 enum {
-    MAX_ACCESS_BYTES = 16
+    PIECE_BYTES = 16, /* the most that one operation moves */
+    MAX_ACCESS_BYTES = 2 * PIECE_BYTES
 };
 
 enum space take_space(struct lowering *l)
@@ -93,7 +94,7 @@ static unsigned take_access(struct lowering *l, enum type type, unsigned operand
 
 /* A kernel's own parameters, when named, cannot change or fault, so they need no load. */
 static bool read_parameter(struct lowering *l, const struct operand *operand, unsigned bytes,
-                           uint32_t words[4])
+                           uint32_t *words)
 {
     struct symbol symbol;
     if (operand->kind != OPERAND_ADDRESS || !find_symbol(l, operand->name, &symbol) ||
@@ -108,6 +109,36 @@ static bool read_parameter(struct lowering *l, const struct operand *operand, un
     return true;
 }
 
+/* The second piece of a longest access. It is made to fault unless the whole is aligned. */
+static struct address second_piece(struct lowering *l, struct address address)
+{
+    uint32_t start = with_constant(l, OP_ADD, address.base.low, (uint32_t)address.offset);
+    uint32_t stray = extract_field(l, start, __builtin_ctz(PIECE_BYTES), 1, false);
+    address.base.low = binary(l, OP_XOR, address.base.low, stray);
+    address.offset += PIECE_BYTES;
+    return address;
+}
+
+static void load_pieces(struct lowering *l, struct address address, unsigned bytes, uint32_t *words,
+                        enum access_kind kind)
+{
+    for (unsigned at = 0; at < bytes; at += PIECE_BYTES) {
+        emit_load(l, at ? second_piece(l, address) : address, min_u64(bytes, PIECE_BYTES),
+                  words + at / 4);
+        last_emitted(l)->access = kind;
+    }
+}
+
+static void store_pieces(struct lowering *l, struct address address, unsigned bytes,
+                         const uint32_t *words, enum access_kind kind)
+{
+    for (unsigned at = 0; at < bytes; at += PIECE_BYTES) {
+        emit_store(l, at ? second_piece(l, address) : address, min_u64(bytes, PIECE_BYTES),
+                   words + at / 4);
+        last_emitted(l)->access = kind;
+    }
+}
+
 static void lower_load(struct lowering *l, int unused)
 {
     const struct operand *operands = l->statement.operands;
@@ -115,11 +146,10 @@ static void lower_load(struct lowering *l, int unused)
     enum space space = take_space(l);
     bool unchanging = take(l, "nc");
     unsigned count = take_access(l, type, 2), bits = type_bits(type);
-    uint32_t words[5] = {0};
+    uint32_t words[MAX_ACCESS_BYTES / 4 + 1] = {0};
     if (!read_parameter(l, &operands[1], count * bits / 8, words))
-        emit_load(l, read_address(l, &operands[1], space), count * bits / 8, words);
-    if (unchanging)
-        last_emitted(l)->access = ACCESS_UNCHANGING;
+        load_pieces(l, read_address(l, &operands[1], space), count * bits / 8, words,
+                    unchanging ? ACCESS_UNCHANGING : ACCESS_ANY);
     for (unsigned i = 0; i < count; i++) {
         struct value value = {words[i * bits / 32], words[i * bits / 32 + 1]};
         if (count > 1)
@@ -136,7 +166,7 @@ static void lower_store(struct lowering *l, int unused)
     unsigned count = take_access(l, type, 2), bits = type_bits(type);
     if (type == TYPE_S8 || type == TYPE_S16)
         type += TYPE_U8 - TYPE_S8;
-    uint32_t words[4] = {0};
+    uint32_t words[MAX_ACCESS_BYTES / 4] = {0};
     for (unsigned i = 0; i < count; i++) {
         struct value value = read_operand(l, element_of(l, &operands[1], i, count), type);
         uint32_t *whole = &words[i * bits / 32];
@@ -148,9 +178,8 @@ static void lower_store(struct lowering *l, int unused)
     }
     if (space == SPACE_CONST)
         reject(l);
-    emit_store(l, read_address(l, &operands[0], space), count * bits / 8, words);
-    if (space == SPACE_GLOBAL)
-        last_emitted(l)->access = ACCESS_GLOBAL;
+    store_pieces(l, read_address(l, &operands[0], space), count * bits / 8, words,
+                 space == SPACE_GLOBAL ? ACCESS_GLOBAL : ACCESS_ANY);
 }
 
 struct value flat_address(struct lowering *l, struct address address)

@@ -3,43 +3,34 @@
 
 #include <stdlib.h>
 
-enum {
-    NEWEST_VERSION = 900,
-    NEWEST_TARGET = 90
-};
-
-static void fail_too_new(struct lexer *lexer, struct token found, const char *limit)
-{
-    lex_fail(lexer, "%.*s is newer than the software device's %s. Build for that or an older one.",
-             TOKEN_TEXT(found), limit);
-    lexer->status = PTX_VERSION_TOO_NEW;
-}
-
+/* Any version will do: what is new in it fails only the kernels that use it. */
 static void parse_version(struct lexer *lexer)
 {
     if (!lex_accept_directive(lexer, "version") || lexer->token.kind != TOKEN_NUMBER) {
         lex_fail(lexer, "a module must start with .version");
         return;
     }
-    char *end;
-    uint64_t major = min_u64(strtoull(lexer->token.text, &end, 10), 99);
-    uint64_t minor = *end == '.' ? min_u64(strtoull(end + 1, &end, 10), 99) : 0;
+    const char *digits = "0123456789", *end = lexer->token.text;
+    end += strspn(end, digits);
+    if (*end == '.')
+        end += 1 + strspn(end + 1, digits);
     if (end != lexer->rest)
         lex_fail(lexer, "expected a version, such as 8.0");
-    else if (major * 100 + minor > NEWEST_VERSION)
-        fail_too_new(lexer, lexer->token, "PTX ISA 9.0");
     lex_take(lexer);
 }
 
-static void parse_target(struct lexer *lexer, struct ptx_module *module)
+static void parse_target(struct lexer *lexer, struct ptx_module *module, uint32_t newest)
 {
     if (!lex_accept_directive(lexer, "target"))
         lex_fail(lexer, ".target must follow .version");
     do {
         if (lexer->token.kind == TOKEN_NAME && strncmp(lexer->token.text, "sm_", 3) == 0) {
             module->target = (uint32_t)min_u64(strtoull(lexer->token.text + 3, NULL, 10), 9999);
-            if (module->target > NEWEST_TARGET)
-                fail_too_new(lexer, lexer->token, "sm_90");
+            if (module->target > newest)
+                lex_fail(lexer,
+                         "%.*s is newer than the software device's sm_%u. Build for that or an "
+                         "older one, or see VGPU_SOFTWARE_CAPABILITY.",
+                         TOKEN_TEXT(lexer->token), newest);
         }
         lex_name(lexer);
     } while (lex_accept(lexer, ','));
@@ -166,7 +157,8 @@ static void initialise(struct lexer *lexer, const struct ptx_module *module, uin
     }
 }
 
-enum ptx_status ptx_module_parse(char *text, struct ptx_module **result, struct error *error)
+enum ptx_status ptx_module_parse(char *text, uint32_t newest_target, struct ptx_module **result,
+                                 struct error *error)
 {
     *result = NULL;
     struct ptx_module *module = calloc(1, sizeof *module);
@@ -181,7 +173,7 @@ enum ptx_status ptx_module_parse(char *text, struct ptx_module **result, struct 
     if (strlen(text) >= GIB)
         lex_fail(&lexer, "a module must be smaller than 1 GiB");
     parse_version(&lexer);
-    parse_target(&lexer, module);
+    parse_target(&lexer, module, newest_target);
     while (lexer.token.kind != TOKEN_END)
         parse_statement(&lexer, module);
     initialise(&lexer, module, NULL);

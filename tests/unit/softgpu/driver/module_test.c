@@ -85,8 +85,9 @@ static void code_for_other_devices_is_refused(void **state)
     assert_int_equal(load(&fatbin), CUDA_ERROR_NO_BINARY_FOR_GPU);
     assert_logged("compute_90");
     assert_int_equal(load("\177ELF"), CUDA_ERROR_NO_BINARY_FOR_GPU);
-    assert_int_equal(load(".version 99.0\n.target sm_75\n.address_size 64\n"),
-                     CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+    assert_int_equal(load(".version 8.8\n.target sm_120\n.address_size 64\n"),
+                     CUDA_ERROR_INVALID_PTX);
+    assert_logged("VGPU_SOFTWARE_CAPABILITY");
 }
 
 static void a_failed_load_fills_the_error_log(void **state)

@@ -96,7 +96,7 @@ enum ptx_status load_module(const char *text)
 {
     keep_as_seed(text);
     ptx_module_free(device.module);
-    enum ptx_status status = ptx_module_parse(strdup(text), &device.module, &device.error);
+    enum ptx_status status = ptx_module_parse(strdup(text), 120, &device.module, &device.error);
     if (status != PTX_OK)
         return status;
     if (ptx_module_data_size(device.module) > DEVICE_BYTES - MODULE_DATA)

@@ -92,8 +92,8 @@ static void bad_modules_are_refused_with_the_reason(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_fails(load_module(cases[i][0]), PTX_INVALID, cases[i][1]);
-    assert_fails(load_module(".version 9.1\n.target sm_90"), PTX_VERSION_TOO_NEW, "9.1");
-    assert_fails(load_module(".version 9.0\n.target sm_100a"), PTX_VERSION_TOO_NEW, "sm_100a");
+    assert_ok(load_module(".version 10.4\n.target sm_120a"));
+    assert_fails(load_module(".version 9.0\n.target sm_121a"), PTX_INVALID, "sm_121a");
 }
 
 static void bad_bodies_are_refused_with_the_reason(void **state)
