@@ -23,7 +23,8 @@ add_subdirectory(nvml)
 
 # The software side of each described library that has one.
 foreach(library IN LISTS VGPU_LIBRARIES)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${library}/CMakeLists.txt")
+  file(GLOB has_side CONFIGURE_DEPENDS "${library}/CMakeLists.txt")
+  if(has_side)
     add_subdirectory(${library})
   endif()
 endforeach()
