@@ -34,6 +34,14 @@ static inline const char *library_suffix(const char *file_name, const char *sona
     return strncmp(rest, ".so", 3) == 0 ? rest : NULL;
 }
 
+/* By the name of the real file, behind any links. */
+static inline bool library_file_is_ours(const char *file_name)
+{
+    const char *ending = strrchr(file_name, '.');
+    return !strncmp(file_name, "libvgpu-", strlen("libvgpu-")) ||
+           (ending && !strcmp(ending, ".vgpu"));
+}
+
 /* In some version, which may not be this one. */
 static inline bool library_is_carried(const char *file_name)
 {

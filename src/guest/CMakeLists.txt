@@ -9,8 +9,9 @@ list(TRANSFORM cancellation_points REPLACE "^[^,]+, ([a-z_]+),.*" "LINKER:--wrap
 # builds a drop-in library in the guest folder, with the links that programs look for.
 # LIKE is NVIDIA's own, whose exports and error texts it copies. TEXTS gives it the texts alone.
 # HEADERS come before CUDA 13's. An OLDER one leaves the name with no version to another.
+# Programs look for a FOUND_IN_MAPS one in /proc/self/maps, so its real file has NVIDIA's name first.
 function(vgpu_guest_library target)
-  cmake_parse_arguments(ARG "OLDER" "API;SONAME;LIKE;TEXTS" "HEADERS;SOURCES;DEPENDS" ${ARGN})
+  cmake_parse_arguments(ARG "OLDER;FOUND_IN_MAPS" "API;SONAME;LIKE;TEXTS" "HEADERS;SOURCES;DEPENDS" ${ARGN})
   set(generated "${CMAKE_CURRENT_BINARY_DIR}/${target}")
   add_custom_command(
     OUTPUT "${generated}/exports.c" "${generated}/implemented.h" "${generated}/forwarders.h"
@@ -51,6 +52,10 @@ function(vgpu_guest_library target)
 
   string(REGEX REPLACE "\\.[0-9]+$" "" unversioned "${ARG_SONAME}")
   file(MAKE_DIRECTORY "${VGPU_GUEST_DIR}")
+  if(ARG_FOUND_IN_MAPS)
+    set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${ARG_SONAME} SUFFIX .vgpu)
+    file(CREATE_LINK "${ARG_SONAME}.vgpu" "${VGPU_GUEST_DIR}/lib${target}.so" SYMBOLIC)
+  endif()
   file(CREATE_LINK "lib${target}.so" "${VGPU_GUEST_DIR}/${ARG_SONAME}" SYMBOLIC)
   if(NOT ARG_OLDER)
     file(CREATE_LINK "lib${target}.so" "${VGPU_GUEST_DIR}/${unversioned}" SYMBOLIC)

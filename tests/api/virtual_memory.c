@@ -41,6 +41,16 @@ static void a_pool_grows_in_place(void **state)
     assert_ok(cuMemAddressFree(pool, reserved));
 }
 
+static void memory_may_be_made_ready_for_export(void **state)
+{
+    (void)state;
+    CUmemAllocationProp exportable = properties;
+    CUmemGenericAllocationHandle handle;
+    exportable.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    assert_ok(cuMemCreate(&handle, granularity(), &exportable, 0));
+    assert_ok(cuMemRelease(handle));
+}
+
 static void memory_keeps_its_bytes_at_any_address(void **state)
 {
     (void)state;
@@ -87,6 +97,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RUNTIME_TEST(a_pool_grows_in_place),
+        RUNTIME_TEST(memory_may_be_made_ready_for_export),
         RUNTIME_TEST(memory_keeps_its_bytes_at_any_address),
         RUNTIME_TEST(bad_sizes_and_overlaps_are_refused),
     };

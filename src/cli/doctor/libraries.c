@@ -4,13 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/nvidia_libraries.h"
 #include "cli/doctor/findings.h"
 #include "guest/exec/lists.h"
 
 bool library_is_ours(const char *path)
 {
     char real[PATH_MAX];
-    return realpath(path, real) && is_guest_library((struct entry){real, strlen(real)});
+    return realpath(path, real) && library_file_is_ours(basename(real));
 }
 
 static bool is_noted(const char *path)

@@ -36,7 +36,7 @@ static const char *file_at(const void *address, const char *otherwise)
 static bool is_ours(const char *path)
 {
     char real[PATH_MAX];
-    return realpath(path, real) && !strncmp(basename(real), "libvgpu-", strlen("libvgpu-"));
+    return realpath(path, real) && library_file_is_ours(basename(real));
 }
 
 static bool is_nvidias(const char *path)

@@ -1,4 +1,6 @@
 /* What changes while a device runs, asked of the host each time. */
+#include <string.h>
+
 #include "guest/nvml/entry.h"
 
 static nvmlReturn_t from_driver(CUresult status)
@@ -94,8 +96,9 @@ nvmlReturn_t api_nvmlDeviceGetDecoderUtilization(nvmlDevice_t handle, unsigned *
     return api_nvmlDeviceGetEncoderUtilization(handle, value, period);
 }
 
-nvmlReturn_t api_nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, unsigned *count,
-                                                         nvmlProcessInfo_t *processes)
+/* Each version's record starts as the one before it does. */
+static nvmlReturn_t list_processes(nvmlDevice_t handle, unsigned *count, void *processes,
+                                   size_t record_size)
 {
     const struct device_info *device = device_find(handle, count);
     if (!device)
@@ -111,8 +114,22 @@ nvmlReturn_t api_nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, un
         return NVML_ERROR_INSUFFICIENT_SIZE;
     /* The instance ids are for MIG, and all ones without it. */
     for (unsigned i = 0; i < *count; i++)
-        processes[i] = (nvmlProcessInfo_t){found[i].pid, found[i].memory, UINT32_MAX, UINT32_MAX};
+        memcpy((char *)processes + i * record_size,
+               &(nvmlProcessInfo_t){found[i].pid, found[i].memory, UINT32_MAX, UINT32_MAX},
+               record_size);
     return NVML_SUCCESS;
+}
+
+nvmlReturn_t api_nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, unsigned *count,
+                                                         nvmlProcessInfo_t *processes)
+{
+    return list_processes(handle, count, processes, sizeof *processes);
+}
+
+nvmlReturn_t api_nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t handle, unsigned *count,
+                                                      nvmlProcessInfo_v1_t *processes)
+{
+    return list_processes(handle, count, processes, sizeof *processes);
 }
 
 nvmlReturn_t api_nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t handle, unsigned *count,

@@ -86,10 +86,12 @@ CUresult api_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     CUresult status = handle && !flags ? find_kind(kind, &device) : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
-    if (kind->requestedHandleTypes) {
-        report_unsupported("memory that can be exported to another process");
+    /*
+     * Allocators ask for a fabric's handles to learn whether there is one, and then for file
+     * descriptors in case they should ever export. So only exporting is worth a message.
+     */
+    if (kind->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
         return CUDA_ERROR_NOT_SUPPORTED;
-    }
     struct physical *physical = object_create(HANDLE_PHYSICAL, sizeof *physical, NULL);
     if (!physical)
         return CUDA_ERROR_OUT_OF_MEMORY;

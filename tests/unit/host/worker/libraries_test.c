@@ -47,7 +47,7 @@ static int start(void **state)
                      0);
     read_fixed(&guest->reply, &library, sizeof library);
     return CALL(guest, LIBRARY_JOB, library_job, CONTEXT, library, DESCRIBED_cublasCreate_v2,
-                HANDLE, WORDS(0));
+                HANDLE, HANDLE, WORDS(0));
 }
 
 static int stop(void **state)
@@ -73,8 +73,8 @@ static CUresult queue(uint32_t call, bool wants_status, struct bytes words, stru
     buffer_append(&bytes, words.data, words.size);
     if (inputs.size)
         buffer_append(&bytes, inputs.data, inputs.size);
-    CUresult status = QUEUE(guest, LIBRARY_CALL, library_call, STREAM, HANDLE, library, call,
-                            wants_status, {bytes.data, bytes.size});
+    CUresult status = QUEUE(guest, LIBRARY_CALL, library_call, STREAM, HANDLE, HANDLE, library,
+                            call, wants_status, {bytes.data, bytes.size});
     buffer_free(&bytes);
     return status;
 }
@@ -200,10 +200,10 @@ static void each_message_takes_only_its_own_kind_of_call(void **state)
                      CUDA_ERROR_NOT_SUPPORTED);
     assert_int_equal(queue(UINT32_MAX, false, WORDS(0), NOTHING), CUDA_ERROR_NOT_SUPPORTED);
     assert_int_equal(CALL(guest, LIBRARY_JOB, library_job, CONTEXT, library,
-                          DESCRIBED_cublasDestroy_v2, HANDLE, WORDS(0)),
+                          DESCRIBED_cublasDestroy_v2, HANDLE, HANDLE, WORDS(0)),
                      CUDA_ERROR_NOT_SUPPORTED);
     assert_int_equal(CALL(guest, LIBRARY_JOB, library_job, CONTEXT, library,
-                          DESCRIBED_cublasGetVersion_v2, STREAM, WORDS(0, 1)),
+                          DESCRIBED_cublasGetVersion_v2, STREAM, STREAM, WORDS(0, 1)),
                      CUDA_ERROR_INVALID_HANDLE);
     library = UINT32_MAX;
     assert_int_equal(sum_into(device), CUDA_ERROR_NOT_SUPPORTED);
