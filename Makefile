@@ -20,7 +20,7 @@ PYTHON_SOURCES = $(call sources,src tools,*.py)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: package test-install test-llamacpp rehearse setup-rehearse
+.PHONY: package test-torch test-install test-llamacpp rehearse setup-rehearse
 .PHONY: fixtures fuzz test-threads test-threads-short setup-sanitize
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
@@ -119,6 +119,10 @@ test-install: all setup-harness setup-check setup-vm ## slow: Ollama from a fres
 test-llamacpp: all setup-harness setup-check ## slow: build the newest llama.cpp, and run it as Ollama 0.30 and later do (some: T=WORDS)
 	JOBS=$(JOBS) $(PYTHON) -m tools.llamacpp.newest
 	$(PYTHON) -m pytest tests/llamacpp/slow_*.py $(if $(T),-k '$(T)')
+
+test-torch: all setup-harness setup-check setup-vm setup-rehearse ## slow: PyTorch's numbers and calls; installs 15 GB (some: T=WORDS)
+	$(PYTHON) -m tools.pytorch
+	$(PYTHON) -m pytest tests/torch/slow_*.py $(if $(T),-k '$(T)')
 
 lint-text: setup-build setup-harness setup-check
 	@echo clang-format

@@ -5,7 +5,7 @@
 set -u
 
 # What only a GPU can show comes first, and what is only a figure last.
-all_checks=(cubins ggml quotas weights pci watchdog audit api benchmarks)
+all_checks=(cubins ggml pytorch quotas weights pci watchdog audit api benchmarks)
 
 usage="usage: $0 [OPTION]... [CHECK]...
 The checks are, in order: ${all_checks[*]}

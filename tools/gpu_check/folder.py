@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools import catalogue
+from tools import catalogue, pytorch
 from tools.gpu_check import libraries
 from tools.project import NVIDIAS_TABLES, ROOT, HarnessError, cache_dir
 
@@ -24,6 +24,7 @@ def copy_programs(programs: Iterable[Path], folder: Path) -> None:
 def copy_script(folder: Path) -> None:
     shutil.copytree(ROOT / "scripts/gpu-check", folder / "parts")
     (folder / "parts/run.sh").rename(folder / "run")
+    shutil.copy(pytorch.PROGRAMS / "workloads.py", folder / "parts")
     lines = [" ".join([each.title, *each.sonames]) + "\n" for each in catalogue.described()]
     (folder / "parts/libraries.txt").write_text("".join(lines))
 

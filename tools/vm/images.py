@@ -148,7 +148,7 @@ def root_disk(
 ) -> Path:
     tree = folder / "root"
     add_shell_and_modules(tree, kernel, LATER_MODULES)
-    make_folders(tree, "dev etc opt/ollama proc run sys tmp")
+    make_folders(tree, "dev etc opt/ollama opt/python proc run sys tmp")
     for name, text in ETC.items():
         (tree / "etc" / name).write_text(text)
         (tree / "etc" / name).chmod(0o644)

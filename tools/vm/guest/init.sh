@@ -9,7 +9,8 @@ for module in virtio_pci virtio_blk virtio_console ext4; do
 done
 
 mount -t ext4 -o ro /dev/vda /root
-[ ! -e /dev/vdb ] || mount -t ext4 -o ro /dev/vdb /root/opt/ollama
+# The kernel's options may set second_disk.
+[ ! -e /dev/vdb ] || mount -t ext4 -o ro /dev/vdb "/root${second_disk:-/opt/ollama}"
 for folder in proc sys dev; do
   mount --move "/$folder" "/root/$folder"
 done

@@ -1,0 +1,75 @@
+"""PyPI's PyTorch does the same on NVIDIA's driver through vgpu as it does natively."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.torch.support import WORKLOADS, reports_of, round_trips, warm_steps
+from tools import pytorch, rehearsal
+from tools.project import build_dir
+
+# The device's host has started by now, and keeps its own view of both.
+HIDE_TOOLKITS = """
+for folder in /usr/local/cuda*/ /opt/cuda/; do
+  [ ! -d "$folder" ] || mount -t tmpfs none "$folder" || exit
+done
+LD_LIBRARY_PATH=$(echo "$LD_LIBRARY_PATH" | tr : '\\n' | grep -v /nvidia/cu13/ | paste -sd :)
+exec "$@"
+"""
+
+
+def repeat(native, **environment):
+    command = ["unshare", "--mount", "sh", "-c", HIDE_TOOLKITS, "sh", pytorch.wheel_python()]
+    command += [pytorch.PROGRAMS / "workloads.py", "repeat"]
+    # A kernel from PyTorch's cache would not need NVRTC.
+    environment["USE_PYTORCH_KERNEL_CACHE"] = "0"
+    run = rehearsal.run(command, native=native, environment=environment, seconds=900)
+    assert list(reports_of(run.status, run.stdout, run.stderr)) == [*WORKLOADS, "loaded"]
+    return run
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    return tmp_path_factory.mktemp("calls") / "trace"
+
+
+@pytest.fixture(scope="module")
+def remote(trace):
+    return repeat(native=False, VGPU_TRACE=str(trace))
+
+
+def test_it_launches_the_same_kernels(remote):
+    native = repeat(native=True)
+    print(f"{len(native.launches)} launches, of {len(set(native.launches))} shapes")
+    assert len(set(native.launches)) > 5 * len(WORKLOADS)
+    assert rehearsal.launch_differences(native, remote) == []
+
+
+def test_the_guest_needs_no_toolkit(remote):
+    files = map(Path, pytorch.reports(remote.stdout)["loaded"]["files"])
+    nvidias = [file for file in files if file.name.startswith(("libcu", "libnv"))]
+    homes = pytorch.wheel_python().parents[1], build_dir()
+    assert any("nvrtc-builtins" in file.name for file in nvidias)
+    assert [file for file in nvidias if not any(map(file.is_relative_to, homes))] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("linear", "cublasLtMatmul("),
+        ("convolution", "cudnnBackendExecute("),
+        ("batch norm", "cudnnBatchNormalizationBackward"),
+        ("attention", "cudnnBackendExecute("),
+        ("lstm", "cudnnRNNBackwardWeights"),
+        ("fft", "cufftXtExec("),
+        ("cholesky", "potrf("),
+        ("sparse", "cusparseSpMM("),
+        ("compiled at run time", "cuLaunchKernel("),
+        ("training", "cudnnBackendExecute("),
+        ("graph", "cudaGraphLaunch("),
+    ],
+)
+def test_a_warm_step_uses_its_library_with_no_round_trip(remote, trace, name, call):
+    calls = warm_steps(trace.read_text(), WORKLOADS)[name]
+    assert any(call in each for each in calls)
+    assert round_trips(calls) == []
