@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tools import conda, vgpu
+from tools import conda, ptx_only, vgpu
 from tools.project import ROOT, HarnessError, cache_dir, cache_entry, progress, run_main
 
 PROGRAMS = ROOT / "tests/torch/programs"
@@ -71,9 +71,10 @@ def on_software(
 ) -> subprocess.CompletedProcess[str]:
     """Runs one of PROGRAMS with conda-forge's build, by default on a device of its own."""
     before = launcher or vgpu.run_with(backend="software")
+    as_ptx = ptx_only.environment(conda_python().parents[1])
     return subprocess.run(
         [*before, conda_python(), PROGRAMS / program, *arguments],
-        env={**os.environ, **CAPABILITY, **(environment or {})},
+        env={**os.environ, **CAPABILITY, **as_ptx, **(environment or {})},
         capture_output=True,
         text=True,
         errors="replace",
