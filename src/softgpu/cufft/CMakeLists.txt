@@ -1,0 +1,1 @@
+vgpu_softgpu_part(cufft fourier.c plan.c transform.c)
