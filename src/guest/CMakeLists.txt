@@ -65,7 +65,7 @@ endfunction()
 add_subdirectory(old_libc)
 add_subdirectory(cuda)
 
-add_library(vgpu_guest_extension STATIC extension.c)
+add_library(vgpu_guest_extension STATIC accepted.c extension.c)
 target_link_libraries(vgpu_guest_extension PUBLIC vgpu_protocol vgpu-cuda)
 
 add_subdirectory(cudart)

@@ -1,7 +1,7 @@
 /* A product or a transform is one message, which brings its descriptors. */
 #include "base/hash.h"
 #include "forwarders.h"
-#include "guest/cublaslt/accepted.h"
+#include "guest/accepted.h"
 #include "guest/cublaslt/descriptors.h"
 #include "guest/extension.h"
 

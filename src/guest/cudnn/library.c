@@ -91,3 +91,8 @@ void bare_cudnnGetLastErrorString(char *message, size_t size)
     snprintf(message, size, "%s", own_reason ? own_reason : error.text);
     own_reason = NULL;
 }
+
+cudnnStatus_t bare_cudnnDestroy(cudnnHandle_t handle)
+{
+    return handle ? forward_cudnnDestroy(handle) : CUDNN_STATUS_SUCCESS;
+}

@@ -5,7 +5,9 @@
 
 #include "guest/descriptor.h"
 
-/* Keeps the reason, a constant text, for this thread's cudnnGetLastErrorString. Gives the status.
+/*
+ * Keeps the reason, a constant text, for this thread's cudnnGetLastErrorString. With NULL, that
+ * asks the host. Gives the status.
  */
 cudnnStatus_t dnn_refuse(cudnnStatus_t status, const char *reason);
 

@@ -1,4 +1,4 @@
-#include "guest/cublaslt/accepted.h"
+#include "guest/accepted.h"
 
 #include <stdatomic.h>
 

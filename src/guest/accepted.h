@@ -1,6 +1,6 @@
 /*
- * The products and transforms that the host has accepted, by a hash of all that its status rests
- * on. The same again can be queued with no wait for the status. Needs no lock.
+ * The calls of one library that the host has accepted, by a hash of all that its status rests on.
+ * The same again can be queued with no wait for the status. Needs no lock.
  */
 #pragma once
 
