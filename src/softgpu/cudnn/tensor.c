@@ -21,6 +21,16 @@ const struct element *dnn_element(cudnnDataType_t type)
     }
 }
 
+double dnn_value(cudnnDataType_t type, const void *from)
+{
+    const struct element *element = dnn_element(type);
+    double aligned = 0;
+    if (!element)
+        return 0;
+    memcpy(&aligned, from, element->size);
+    return element->load(&aligned);
+}
+
 static uint64_t saturating_product(uint64_t a, uint64_t b)
 {
     uint64_t product;
@@ -64,6 +74,21 @@ uint64_t tensor_extent(const struct tensor *tensor)
     return extent;
 }
 
+uint64_t tensor_rows(const struct tensor *tensor)
+{
+    return tensor_count(tensor, 0) / (uint64_t)tensor->sizes[tensor->rank - 1];
+}
+
+uint64_t tensor_row_offset(const struct tensor *tensor, uint64_t row)
+{
+    uint64_t offset = 0;
+    for (int i = tensor->rank - 1; i--;) {
+        offset += row % (uint64_t)tensor->sizes[i] * (uint64_t)tensor->strides[i];
+        row /= (uint64_t)tensor->sizes[i];
+    }
+    return offset;
+}
+
 bool tensor_sizes_match(const struct tensor *a, const struct tensor *b)
 {
     return a->rank && a->rank == b->rank &&
@@ -79,6 +104,11 @@ bool tensor_broadcast(struct tensor *tensor, const struct tensor *like)
         }
     }
     return tensor_sizes_match(tensor, like);
+}
+
+bool tensors_match(const struct tensor *a, const struct tensor *b)
+{
+    return tensor_sizes_match(a, b) && a->type == b->type;
 }
 
 PLAIN_DESCRIPTOR(Tensor)

@@ -27,6 +27,9 @@ struct cudnnFilterStruct {
 /* NULL for a format that the device lacks. */
 const struct element *dnn_element(cudnnDataType_t type);
 
+/* A number in the caller's memory, which need not be aligned. 0 for such a format. */
+double dnn_value(cudnnDataType_t type, const void *from);
+
 /* Sets the strides so that there are no gaps. */
 void tensor_pack(struct tensor *tensor, cudnnTensorFormat_t format);
 
@@ -39,8 +42,13 @@ uint64_t tensor_count(const struct tensor *tensor, int first_dimension);
 /* The elements from its first to its last. */
 uint64_t tensor_extent(const struct tensor *tensor);
 
-/* False if either was never set. */
+/* A row runs along the last dimension. */
+uint64_t tensor_rows(const struct tensor *tensor);
+uint64_t tensor_row_offset(const struct tensor *tensor, uint64_t row);
+
+/* False if either was never set. The second compares their formats too. */
 bool tensor_sizes_match(const struct tensor *a, const struct tensor *b);
+bool tensors_match(const struct tensor *a, const struct tensor *b);
 
 /* Repeats each dimension of size 1 to match the other's, by a stride of 0. False if it cannot. */
 bool tensor_broadcast(struct tensor *tensor, const struct tensor *like);

@@ -25,21 +25,27 @@ struct work_operand work_update(struct tensor tensor, void *address)
     return (struct work_operand){tensor, (uintptr_t)address, true, true, 1, 0};
 }
 
+struct work_operand work_temporary(struct tensor tensor)
+{
+    return (struct work_operand){.tensor = tensor};
+}
+
 struct work_operand work_optional(struct work_operand operand)
 {
     return operand.address ? operand : (struct work_operand){0};
 }
 
+struct work_operand work_scaled(struct tensor tensor, void *address, const void *alpha,
+                                const void *beta)
+{
+    if (!alpha || !beta)
+        return work_output(tensor, NULL, 0, 0);
+    return work_output(tensor, address, work_scalar(&tensor, alpha), work_scalar(&tensor, beta));
+}
+
 double work_scalar(const struct tensor *tensor, const void *scalar)
 {
-    if (tensor->type == CUDNN_DATA_DOUBLE) {
-        double precise;
-        memcpy(&precise, scalar, sizeof precise);
-        return precise;
-    }
-    float single;
-    memcpy(&single, scalar, sizeof single);
-    return single;
+    return dnn_value(tensor->type == CUDNN_DATA_DOUBLE ? tensor->type : CUDNN_DATA_FLOAT, scalar);
 }
 
 /* An operand and its copy, which are gone through in rows along the last dimension. */
@@ -51,16 +57,6 @@ struct transfer {
     bool is_storing;
 };
 
-static uint64_t row_offset(const struct tensor *tensor, uint64_t row)
-{
-    uint64_t offset = 0;
-    for (int i = tensor->rank - 1; i--;) {
-        offset += row % (uint64_t)tensor->sizes[i] * (uint64_t)tensor->strides[i];
-        row /= (uint64_t)tensor->sizes[i];
-    }
-    return offset;
-}
-
 static void transfer_rows(const void *job, struct context *context, uint64_t first, uint64_t count)
 {
     const struct transfer *transfer = job;
@@ -70,7 +66,7 @@ static void transfer_rows(const void *job, struct context *context, uint64_t fir
     uint64_t step = (uint64_t)tensor->strides[tensor->rank - 1] * element->size;
     double alpha = transfer->operand->alpha, beta = transfer->operand->beta;
     for (uint64_t row = first; row < first + count && !context->stopped; row++) {
-        uint8_t *bytes = transfer->bytes + row_offset(tensor, row) * element->size;
+        uint8_t *bytes = transfer->bytes + tensor_row_offset(tensor, row) * element->size;
         double *values = transfer->values + row * length;
         for (uint64_t i = 0; i < length; i++) {
             uint8_t *at = bytes + i * step;
@@ -86,9 +82,7 @@ static void transfer_rows(const void *job, struct context *context, uint64_t fir
 
 static void transfer_all(const struct transfer *transfer, struct context *context)
 {
-    const struct tensor *tensor = &transfer->operand->tensor;
-    pool_run(context, transfer_rows, transfer,
-             tensor_count(tensor, 0) / (uint64_t)tensor->sizes[tensor->rank - 1]);
+    pool_run(context, transfer_rows, transfer, tensor_rows(&transfer->operand->tensor));
 }
 
 static bool run_out_of_memory(struct context *context)
@@ -98,8 +92,13 @@ static bool run_out_of_memory(struct context *context)
     return false;
 }
 
-/* Faults the context if it fails. */
-static bool gather(struct transfer *transfer, struct context *context)
+static bool is_only_on_host(const struct work_operand *operand)
+{
+    return !operand->is_read && !operand->is_written;
+}
+
+/* These two fault the context if they fail. */
+static bool reach(struct transfer *transfer, struct context *context)
 {
     const struct work_operand *operand = transfer->operand;
     transfer->element = dnn_element(operand->tensor.type);
@@ -114,7 +113,13 @@ static bool gather(struct transfer *transfer, struct context *context)
     transfer->bytes = memory_access(context, context->device, "a cuDNN call", operand->address,
                                     pitched_extent(size, tensor_extent(&operand->tensor), size),
                                     operand->is_written);
-    if (!transfer->bytes)
+    return transfer->bytes;
+}
+
+static bool gather(struct transfer *transfer, struct context *context)
+{
+    const struct work_operand *operand = transfer->operand;
+    if (!is_only_on_host(operand) && !reach(transfer, context))
         return false;
     transfer->values = calloc(tensor_count(&operand->tensor, 0), sizeof(double));
     if (!transfer->values)
@@ -150,10 +155,11 @@ static cudnnStatus_t check_operands(const struct work *work)
     uint64_t total = 0;
     for (size_t i = 0; i < MOST_WORK_OPERANDS; i++) {
         const struct work_operand *operand = &work->operands[i];
-        if (!operand->is_read && !operand->is_written)
+        bool is_temporary = is_only_on_host(operand);
+        if (is_temporary && !operand->tensor.rank)
             continue;
         uint64_t count = tensor_count(&operand->tensor, 0);
-        if (!operand->address || !operand->tensor.rank || !count)
+        if ((!operand->address && !is_temporary) || !operand->tensor.rank || !count)
             return CUDNN_STATUS_BAD_PARAM;
         if (!dnn_element(operand->tensor.type))
             return dnn_refuse("data type %d", operand->tensor.type);

@@ -35,6 +35,11 @@ struct work {
 struct work_operand work_input(struct tensor tensor, const void *address);
 struct work_operand work_output(struct tensor tensor, void *address, double alpha, double beta);
 struct work_operand work_update(struct tensor tensor, void *address); /* read, then replaced */
+struct work_operand work_temporary(struct tensor tensor);             /* in no device memory */
+
+/* An output with a caller's alpha and beta. If either is NULL, it is a bad parameter. */
+struct work_operand work_scaled(struct tensor tensor, void *address, const void *alpha,
+                                const void *beta);
 
 /* The operand, or none if its address is NULL. */
 struct work_operand work_optional(struct work_operand operand);
