@@ -20,7 +20,7 @@ PYTHON_SOURCES = $(call sources,src tools,*.py)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: package test-torch test-install test-llamacpp rehearse setup-rehearse
+.PHONY: package demo-torch test-torch test-install test-llamacpp rehearse setup-rehearse
 .PHONY: fixtures fuzz test-threads test-threads-short setup-sanitize
 .PHONY: all docs help configure install demo gpu-check test test-c test-sanitize test-python lint \
 	lint-text lint-tidy format clean setup-build setup-harness setup-check setup-vm demo-vm \
@@ -54,6 +54,9 @@ demo: all setup-harness ## run a real model in Ollama through vgpu (options: ARG
 
 demo-vm: all setup-harness setup-vm ## the same in a QEMU guest, with the device on the host
 	$(PYTHON) -m tools.demo_vm $(ARGS)
+
+demo-torch: all setup-harness ## run a real model in PyTorch on the software device; installs 10 GB
+	$(PYTHON) -m tools.demo_torch
 
 bench: all setup-harness ## measure what vgpu costs (one row: ARGS=NAME; the docs' table: ARGS=--docs)
 	$(PYTHON) -m tools.bench $(ARGS)

@@ -27,7 +27,7 @@ def install_into(prefix: Path, packages: Sequence[str]) -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     progress(f"installing {wanted} into {prefix}")
-    command = [prefix / "bin/python", "-m", "pip", "install", "--disable-pip-version-check"]
+    command = [f"{prefix}/bin/python", "-m", "pip", "install", "--disable-pip-version-check"]
     if status := subprocess.call([*command, *packages], stdout=sys.stderr):
         raise HarnessError(f"pip ended with status {status}")
     stamp.write_text(wanted)

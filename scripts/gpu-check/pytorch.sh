@@ -31,16 +31,16 @@ measure_pytorch() {
 }
 
 judge_workload() {
-  local name=$1 from_cpu=$2 from_native=$3 vgpu=$4 native figures
+  local name=$1 from_cpu=$2 from_native=$3 vgpu=$4 subject=pytorch/${1// /-} native figures
   native=$(awk -F '|' -v name="$name" '$1 == "result" && $2 == name { print $5 }' \
     "$LOGS/pytorch.native.log")
   figures="the error is $from_native from the native run, and $from_cpu from the CPU"
   if kernels_run && ! is_within "$from_native" $pytorch_from_native; then
-    verdict DIFFERS "pytorch/$name" "$figures (at most $pytorch_from_native from the native run)"
+    verdict DIFFERS "$subject" "$figures (at most $pytorch_from_native from the native run)"
   elif kernels_run && ! is_within "$from_cpu" $pytorch_from_cpu; then
-    verdict FAILS "pytorch/$name" "$figures (at most $pytorch_from_cpu from the CPU)"
+    verdict FAILS "$subject" "$figures (at most $pytorch_from_cpu from the CPU)"
   else
-    kernels_verdict "pytorch/$name" "it ran both ways" "$figures. $native steps a second" \
+    kernels_verdict "$subject" "it ran both ways" "$figures. $native steps a second" \
       "natively, $vgpu through vgpu ($(percentage "$vgpu" "$native"))"
   fi
 }
@@ -51,7 +51,10 @@ percentage() {
 
 check_pytorch() {
   local python fields count=0
-  if ! find_pytorch; then
+  if [[ $BACKEND == software ]]; then
+    verdict SKIPPED pytorch "the software device cannot run its machine code"
+    return
+  elif ! find_pytorch; then
     verdict SKIPPED pytorch "this host has no PyTorch for CUDA. Activate its environment, if it has."
     return
   fi

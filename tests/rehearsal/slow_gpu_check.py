@@ -38,6 +38,9 @@ def check(launcher, folder, logs, *checks):
 
 def test_every_check_runs_and_none_that_needs_a_kernel_passes(folder, tmp_path):
     output, verdicts = check([], folder, tmp_path)
+    # Whether this machine has a PyTorch is its own affair. tests/torch checks that part.
+    if verdicts.pop("SKIPPED", None) != ["pytorch"]:
+        verdicts["UNJUDGED"].remove("pytorch")
     programs = [path.name for path in (*folder.glob("tests/*"), *folder.glob("bench/bench_*"))]
     assert verdicts.keys() == {"PASS", "UNJUDGED"}
     assert verdicts["PASS"] == NEED_NO_KERNEL

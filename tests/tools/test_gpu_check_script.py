@@ -132,6 +132,26 @@ def test_nothing_that_needs_a_kernel_passes_in_the_rehearsal(host):
     assert verdict.startswith("UNJUDGED api_x") and verdict.endswith("could not be judged.")
 
 
+@pytest.mark.parametrize(
+    ("errors", "status", "verdict"),
+    [
+        ("0.001|0", 0, "PASS"),
+        ("0.001|0.01", 1, "DIFFERS"),
+        ("0.5|0", 1, "FAILS"),
+        ("0|nan", 1, "DIFFERS"),
+    ],
+)
+def test_pytorchs_numbers_are_judged_and_its_speeds_shown(host, errors, status, verdict):
+    library = host.home / "venv/lib/python3.11/site-packages/torch/lib/libtorch_cuda.so"
+    library.parent.mkdir(parents=True)
+    library.touch()
+    lines = f'[ "$REMOTE" ] && echo "result|a b|{errors}|150" || echo "result|a b|0|0|200"'
+    host.script(host.home / "venv/bin/python3.11", lines)
+    found, (_, line) = host.run("pytorch", VIRTUAL_ENV=host.home / "venv")
+    assert (found, line.split()[:2]) == (status, [verdict, "pytorch/a-b:"])
+    assert status or line.endswith("200 steps a second natively, 150 through vgpu (75.0%)")
+
+
 def test_a_failed_benchmark_is_a_failure(host):
     host.program("bench/bench_x", r"printf 'launch\t1\t2\tus\t9\n'; [ -z $REMOTE ]")
     status, verdicts = host.run("benchmarks")
