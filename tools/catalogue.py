@@ -14,6 +14,7 @@ class Library:
     prefix: str  # of its functions' names
     sonames: list[str]  # the newest first
     variables: list[str]
+    packages: dict[str, str]  # by "apt" and "pip"
 
 
 def described() -> list[Library]:
@@ -24,6 +25,7 @@ def described() -> list[Library]:
             re.split(r"\W", each["functions"])[0],
             each["sonames"],
             each.get("variables", []),
+            each["packages"],
         )
         for each in (tomli.loads(path.read_text()) for path in paths)
     ]
@@ -36,3 +38,8 @@ def sonames() -> list[str]:
 def stems() -> set[str]:
     """As "libNAME", for a library of any version."""
     return {soname.partition(".")[0] for soname in sonames()}
+
+
+def packages(installer: str) -> list[str]:
+    """NVIDIA's, which give a host all of the libraries."""
+    return sorted({name for each in described() for name in each.packages[installer].split()})

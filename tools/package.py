@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools import catalogue
 from tools.project import NVIDIAS_TABLES, ROOT, HarnessError, build_dir, run_main
 from tools.vm.files import tool
 
@@ -120,6 +121,7 @@ def write_control(package: Package, root: Path, version: str) -> None:
         "MAINTAINER": MAINTAINER,
         "SIZE": str(sum(file.stat().st_size // 1024 + 1 for file in files)),
         "LIBRARIES": needed_libraries(root),
+        "NVIDIAS": ", ".join(catalogue.packages("apt")),
         "UNIT": package.unit,
         "TREE": f"/{package.tree}",
         "SHARED_FILES": " ".join(SHARED_FILES),

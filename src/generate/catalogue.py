@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import tomli
 
@@ -18,9 +19,19 @@ def table(name: str, rows: list[str]) -> Iterator[str]:
     yield ""
 
 
+def on_host(name: str, description: dict[str, Any]) -> str:
+    sonames = description.get("host_sonames") or description["sonames"]
+    texts = name, description["title"], *map(description["packages"].get, ("apt", "pip"))
+    listed = ", ".join(map(json.dumps, sonames))
+    return f"{{{', '.join(map(json.dumps, texts))}, (const char *const[]){{{listed}, 0}}}}"
+
+
 def header(paths: list[Path]) -> Iterator[str]:
     libraries: list[str] = []
     variables: list[str] = []
+    hosts: list[str] = []
+    loaded: list[str] = []
+    names: list[str] = []
     for path in sorted(paths):
         description = tomli.loads(path.read_text())
         prefix = re.split(r"\W", description["functions"])[0]
@@ -30,9 +41,15 @@ def header(paths: list[Path]) -> Iterator[str]:
             file = f"libvgpu-{path.parent.name}{soname.rpartition('.')[2]}.so"
             libraries.append(f'{{"{soname}", "{file}", "{prefix}"}}')
         variables += map(json.dumps, description.get("variables", []))
+        hosts.append(on_host(path.parent.name, description))
+        loaded += map(json.dumps, description.get("loads", []))
+        names.append(f'EACH({path.parent.name}, "{prefix}")')
     yield "#pragma once\n"
     yield from table("DESCRIBED_LIBRARIES", libraries)
     yield from table("DESCRIBED_VARIABLES", variables)
+    yield from table("DESCRIBED_ON_HOST", hosts)
+    yield from table("DESCRIBED_LOADS", sorted(set(loaded)))
+    yield f"#define FOR_DESCRIBED(EACH) {' '.join(names)}"
     yield ""
 
 

@@ -200,9 +200,7 @@ def host_source(library: Description) -> Iterator[str]:
     for value, text in library.headers.enumeration(library.statuses["success"]).items():
         yield f'    case {value}: return "{text}";'
     yield '    }\n    return "an unknown status";\n}'
-    sonames = library.table.get("host_sonames") or library.table["sonames"]
     yield f"struct library {name}_library = {{\n    .description = &{name}_description,"
-    yield f"    .sonames = (const char *const[]){{{', '.join(map(json.dumps, sonames))}, NULL}},"
     yield f"    .is_expected = {flag(library.table.get('is_expected'))},"
     yield f"    .functions = &host_{name},\n    .status_name = status_name,"
     yield "    .callers = (library_caller *const[]){"

@@ -258,7 +258,7 @@ static void a_work_area_is_the_plans_own_or_the_programs(void **state)
 
     assert_ok(cufftCreate(&plan));
     assert_ok(cufftSetAutoAllocation(plan, false));
-    assert_ok(cufftEstimate1d(PRIME, CUFFT_C2C, 1, &estimated));
+    assert_ok(cufftEstimate1d(PRIME, CUFFT_C2C, 2, &estimated));
     assert_ok(cufftGetSize1d(plan, PRIME, CUFFT_C2C, 1, &foreseen));
     assert_ok(cufftMakePlan1d(plan, PRIME, CUFFT_C2C, 1, &made));
     assert_ok(cufftGetSize(plan, &kept));

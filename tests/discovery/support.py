@@ -13,6 +13,8 @@ from tools.project import build_dir, cache_dir
 GUEST = build_dir() / "lib/vgpu/guest"
 PROGRAMS = build_dir() / "tests/discovery"
 NVIDIA = cache_dir() / "cuda13/nvidia/cu13/lib"
+SOFTWARE = build_dir() / "lib/vgpu/host/libvgpu-software.so"
+ON_SOFTWARE = [SOFTWARE, f"-Wl,-rpath,{SOFTWARE.parent}"]
 USES_CUDA = "int cuInit(); int use() { return cuInit(0); }"
 SUM = f"{sum(i * i + 1 for i in range(32))}\n"  # what the squares programs print
 
@@ -43,15 +45,18 @@ def stub_driver(folder):
     return stub
 
 
+def play_nvidias(folder, driver="", blas=True):
+    """Fills a folder with NVIDIA's libraries, played by the software device with some changes."""
+    folder.chmod(0o755)  # for the workers' own uid
+    library(folder / "libcuda.so.1", driver, *ON_SOFTWARE)
+    (folder / "libnvidia-ml.so.1").symlink_to(SOFTWARE)
+    library(folder / "libcublas.so.13", "", *(ON_SOFTWARE if blas else []))
+
+
 @contextlib.contextmanager
 def host_with(folder, driver="", blas=True):
-    """A vgpud on NVIDIA's libraries, played by the software device with some functions changed."""
-    software = build_dir() / "lib/vgpu/host/libvgpu-software.so"
-    folder.chmod(0o755)  # for the workers' own uid
-    on_top = [software, f"-Wl,-rpath,{software.parent}"]
-    library(folder / "libcuda.so.1", driver, *on_top)
-    (folder / "libnvidia-ml.so.1").symlink_to(software)
-    library(folder / "libcublas.so.13", "", *(on_top if blas else []))
+    """A vgpud on such libraries."""
+    play_nvidias(folder, driver, blas)
     with tempfile.TemporaryDirectory(prefix="vgpud-") as short:
         address = f"unix:{short}/s"
         command = [vgpu.program("vgpud"), "--no-state", "--backend", "nvidia", "--listen", address]

@@ -47,10 +47,18 @@ def test_an_unsupported_import_is_a_warning(server, tmp_path):
     assert not diagnosis.said("fault")
 
 
-def test_one_of_nvidias_other_libraries_is_a_warning(server, tmp_path):
-    options = [library(tmp_path / "libcudnn.so.9"), "-Wl,-rpath,$ORIGIN"]
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("libnccl.so.2", ", which does not work on vgpu"),
+        ("libcufile.so.0", " is cuFile, which works on vgpu only in its compatibility mode"),
+    ],
+)
+def test_one_of_nvidias_other_libraries_is_a_warning(server, tmp_path, name, verdict):
+    runtime = 'char *marks = "cudaErrorCudartUnloading libcuda.so.1 cuGetExportTable";'
+    options = [library(tmp_path / name, runtime), "-Wl,-rpath,$ORIGIN"]
     diagnosis = Diagnosis(server, compile_c(tmp_path / "p", "int main() {}", *options))
-    assert "libcudnn.so.9, which does not work on vgpu" in diagnosis.said("warning")
+    assert name + verdict in diagnosis.said("warning")
     assert "Rebuild" not in diagnosis.said("warning") and not diagnosis.said("fault")
 
 

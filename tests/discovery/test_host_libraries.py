@@ -3,8 +3,16 @@
 import json
 import sys
 
-from tests.discovery.support import host_with, library, run
-from tools import vgpu
+from tests.discovery.support import (
+    GUEST,
+    ON_SOFTWARE,
+    Diagnosis,
+    compile_c,
+    host_with,
+    library,
+    run,
+)
+from tools import catalogue, vgpu
 from tools.project import build_dir
 
 OLD_CUBLAS = """
@@ -47,3 +55,49 @@ def test_a_missing_function_fails_alone_and_is_named_once(tmp_path):
         f"vgpu: the host's cuBLAS has no {name}. Install a newer one there."
         for name in ("cublasSaxpy_v2", "cublasSetAtomicsMode")
     ]
+
+
+PLANS = """
+int cufftPlan1d();
+int main() { int plan; return cufftPlan1d(&plan, 8, 0x29, 1); }
+"""
+SETUP_FAILED = 7
+
+
+def planner(folder):
+    return compile_c(
+        folder / "planner", PLANS, GUEST / "libcufft.so.12", f"-Wl,-rpath-link,{GUEST}"
+    )
+
+
+def test_everyone_is_told_how_to_install_a_library_that_the_host_lacks(tmp_path):
+    program, command = planner(tmp_path), "sudo apt install libcufft-13-0"
+    library(tmp_path / "libcufft.so.12")  # hides any that this machine has
+    with host_with(tmp_path) as host:
+        result = run(*vgpu.run_with(server=host), program)
+        fault = Diagnosis(host, program).fault_in("program")
+    [line] = vgpu.messages(result.stderr)
+    assert result.returncode == SETUP_FAILED and command in line and "pip install nvidia-" in line
+    assert f"{program} calls cuFFT" in fault and command in fault and "cuDNN" not in fault
+
+
+def test_vgpud_lists_the_libraries_without_loading_them(tmp_path):
+    (tmp_path / "libcusolver.so.11").write_text("no loader would take this")
+    with host_with(tmp_path):
+        log = (tmp_path / "log").read_text()
+    assert "cuBLAS (libcublas.so.13)" in log and "cuSOLVER (libcusolver.so.1" in log
+    for each in catalogue.described():
+        advice = f"found no {each.title}. For programs that use it: sudo apt install "
+        assert (f"{each.title} (lib" in log) != (advice + each.packages["apt"] in log)
+
+
+def test_a_library_from_a_wheel_finds_what_it_needs_in_another(tmp_path):
+    """Only its own folder is on the search path."""
+    linker = library(tmp_path / "nvidia/nvjitlink/lib/libnvJitLink.so.99")
+    beside = "-Wl,-rpath,$ORIGIN/../../nvjitlink/lib"
+    fft = library(tmp_path / "nvidia/cufft/lib/libcufft.so.12", "", linker, beside, *ON_SOFTWARE)
+    program = planner(tmp_path)
+    with host_with(fft.parent) as host:
+        result = run(*vgpu.run_with(server=host), program)
+        assert result.returncode == 0, result.stderr
+        assert f"{program} can use the GPU" in Diagnosis(host, program).said("ok")

@@ -10,7 +10,7 @@ import pytest
 from tests.discovery.support import GUEST, NVIDIA, compile_c, library, run
 from tools import vgpu
 
-# Like cuSOLVER, these hold NVIDIA's runtime, which fails as it starts.
+# Like NCCL, these hold NVIDIA's runtime, which fails as it starts.
 WITH_RUNTIME = """
 int cudaGetDeviceCount(int *);
 int NAME() { int count; return cudaGetDeviceCount(&count) ? 7 : 0; }
@@ -47,7 +47,7 @@ def lines(under_run, tmp_path):
 @pytest.mark.parametrize(
     ("name", "cause", "remedy"),
     [
-        ("libcusolver.so.12", "a library that vgpu does not carry", "without the feature"),
+        ("libnccl.so.2", "a library that vgpu does not carry", "without the feature"),
         ("libcublas.so.11", "a version that vgpu does not carry", "CUDA 12 or 13"),
         ("libunheard.so.1", "runtime linked statically", "without the feature"),
     ],
@@ -69,19 +69,19 @@ def test_one_that_asks_for_another_table_is_named(lines, tmp_path, name):
 
 
 def test_the_one_that_the_program_called_is_named_and_not_its_parts(lines, tmp_path):
-    graph = build(tmp_path / "libcudnn_graph.so.9", WITH_TABLE, "start", DRIVER)
-    ops = build(tmp_path / "libcudnn_ops.so.9", WITH_TABLE, "add", DRIVER)
+    graph = build(tmp_path / "libcutensor_graph.so.2", WITH_TABLE, "start", DRIVER)
+    ops = build(tmp_path / "libcutensor_ops.so.2", WITH_TABLE, "add", DRIVER)
     calls_start = "int start(); int NAME() { return start(); }"
-    front = build(tmp_path / "libcudnn.so.9", calls_start, "create", graph)
+    front = build(tmp_path / "libcutensor.so.2", calls_start, "create", graph)
     through_it = "int create(); int NAME() { return create(); }"
-    framework = build(tmp_path / "libframework.so", through_it, "convolve", front)
-    [line] = lines([framework, ops], "convolve", "add")
+    framework = build(tmp_path / "libframework.so", through_it, "contract", front)
+    [line] = lines([framework, ops], "contract", "add")
     assert line.startswith(f"{front} ")
 
 
 def test_two_libraries_get_a_line_each(lines, tmp_path):
-    first = build(tmp_path / "libcusparse.so.12", WITH_TABLE, "first", DRIVER)
-    second = build(tmp_path / "libcusparseLt.so.0", WITH_TABLE, "second", DRIVER)
+    first = build(tmp_path / "libcutensor.so.2", WITH_TABLE, "first", DRIVER)
+    second = build(tmp_path / "libcutensorMg.so.2", WITH_TABLE, "second", DRIVER)
     named = [line.split()[0] for line in lines([first, second], "first", "second")]
     assert named == [str(first), str(second)]
 
@@ -94,7 +94,7 @@ def test_a_compiler_that_goes_on_without_its_table_is_not_spoken_of(lines, tmp_p
 
 def test_what_such_a_library_calls_in_ours_adds_no_line(lines, tmp_path):
     source = "int cublasSetEnvironmentMode(); int set() { cublasSetEnvironmentMode(); return 7; }"
-    path = build(tmp_path / "libcusolver.so.12", source + WITH_TABLE, "create", DRIVER, CUBLAS)
+    path = build(tmp_path / "libcusolverMg.so.12", source + WITH_TABLE, "create", DRIVER, CUBLAS)
     [line] = lines([path], "set", "create")
     assert line.startswith(f"{path} ")
 

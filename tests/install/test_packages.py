@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from tests.install.support import SQUARES, SUM_OF_SQUARES, run, snapshot, succeed
-from tools import package, vgpu
+from tools import catalogue, package, vgpu
 from tools.process import background, free_port
 from tools.project import ROOT, build_dir
 from tools.vm.images import LOADER
@@ -39,6 +39,16 @@ def test_destdir_gets_a_tree_for_all_users_that_names_no_prefix(tmp_path):
 def test_the_hosts_package_is_enough_to_run_a_kernel(packages, tmp_path):
     program = unpack(packages["host"], tmp_path) / "usr/bin/vgpu"
     assert succeed(program, "run", "--backend", "software", SQUARES).stdout == SUM_OF_SQUARES
+
+
+def test_the_hosts_package_suggests_each_of_nvidias_libraries(packages):
+    suggested = succeed("dpkg-deb", "--field", packages["host"], "Suggests").stdout
+    assert set(suggested.strip().split(", ")) == set(catalogue.packages("apt")) > {"libcufft-13-0"}
+
+
+def test_the_guide_installs_each_of_nvidias_libraries():
+    words = set((ROOT / "docs/install.md").read_text().split())
+    assert {*catalogue.packages("apt"), *catalogue.packages("pip")} - words == set()
 
 
 def test_the_hosts_package_has_none_of_nvidias_tables_and_says_what_needs_them(packages, tmp_path):

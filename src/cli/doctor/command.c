@@ -11,6 +11,7 @@
 #include "base/command_line.h"
 #include "cli/commands.h"
 #include "cli/doctor/checks.h"
+#include "cli/doctor/host_libraries.h"
 #include "cli/doctor/subprocess.h"
 #include "cli/key_option.h"
 
@@ -123,6 +124,8 @@ static int probe(const char *name, const char *descriptor)
     }
     if (!strcmp(name, "device"))
         probe_device();
+    else if (!strcmp(name, "libraries"))
+        probe_host_libraries();
     else
         probe_surroundings();
     /* Other makers' libraries get no chance to hang in their destructors. */

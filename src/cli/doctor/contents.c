@@ -4,6 +4,7 @@
 
 #include "base/fatbin.h"
 #include "base/paths.h"
+#include "cli/doctor/host_libraries.h"
 #include "cli/doctor/names.h"
 #include "guest/exec/runtime_marks.h"
 
@@ -38,7 +39,7 @@ static const char *unsupported_functions(void)
 }
 
 struct imports {
-    unsigned count;
+    unsigned count, libraries;
     struct names unsupported;
 };
 
@@ -48,6 +49,7 @@ static void note_import(const char *name, bool is_defined, void *context)
     if (is_defined || !is_cuda_name(name))
         return;
     imports->count++;
+    imports->libraries |= host_libraries_of(name);
     /* nvcc imports it everywhere, and calls it only where __cudaRegisterManagedVar is imported. */
     if (!strcmp(name, "__cudaInitModule"))
         return;
@@ -57,7 +59,7 @@ static void note_import(const char *name, bool is_defined, void *context)
         names_add(&imports->unsupported, name, strlen(name));
 }
 
-static bool check_imports(const struct binary *binary)
+static bool check_imports(const struct binary *binary, enum level worst)
 {
     struct imports imports = {0};
     binary_visit_symbols(binary, SHT_DYNSYM, note_import, &imports);
@@ -67,6 +69,7 @@ static bool check_imports(const struct binary *binary)
             "%s imports functions that are not supported: %s. It loads, and they fail if it calls "
             "them. Avoid the features that need them.",
             binary->path, imports.unsupported.text);
+    check_host_libraries(imports.libraries, binary->path, worst);
     return imports.count;
 }
 
@@ -200,7 +203,13 @@ bool has_only_older_code(const struct binary *binary)
 
 bool check_contents(const struct binary *binary, enum level worst)
 {
-    bool imports = check_imports(binary);
+    /* It holds NVIDIA's runtime, but nobody else can rebuild it, and it mostly does without. */
+    if (binary->soname && library_suffix(binary->soname, "libcufile"))
+        return found(WARNING,
+                     "%s is cuFile, which works on vgpu only in its compatibility mode, and not in "
+                     "streams. Avoid its calls that take a stream.",
+                     binary->path);
+    bool imports = check_imports(binary, worst);
     bool runtime = check_static_runtime(binary, worst);
     return check_device_code(binary, worst) || imports || runtime;
 }

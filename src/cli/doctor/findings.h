@@ -34,6 +34,8 @@ struct findings {
     struct host_facts host;
     char backend[16];  /* empty until the host has answered */
     bool as_it_stands; /* the environment already has vgpu, so "vgpu run" is not assumed */
+    unsigned libraries_in_question; /* see host_libraries.h */
+    struct error lacks[32];         /* why the host cannot serve each, or empty */
     size_t count;
     struct finding items[256];
 };

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@
 #include "host/daemon/monitoring/snapshot.h"
 #include "host/daemon/notify.h"
 #include "host/daemon/policy/audit.h"
+#include "host/daemon/workers/inventory.h"
 #include "host/daemon/workers/workers.h"
 
 static bool stopping;
@@ -51,6 +53,8 @@ static bool serve(const struct options *options, const struct state *state,
     bool quiet = options->ready_fd >= 0;
     if (!quiet || state)
         confinement_report();
+    if (!quiet && !strcmp(choice->name, "nvidia"))
+        inventory_log();
     static char serving[sizeof choice->device + 80];
     snprintf(serving, sizeof serving, "%s (backend %.64s)", choice->device, choice->name);
     snapshots_init(serving);

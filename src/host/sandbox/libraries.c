@@ -1,11 +1,13 @@
 #include "host/sandbox/libraries.h"
 
 #include <dirent.h>
+#include <glob.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/nvidia_libraries.h"
 
@@ -44,8 +46,11 @@ bool library_folders_add(struct buffer *list, const char *folder)
 
 static bool is_loaded_late(const char *name)
 {
-    return library_is_carried(name) || !strncmp(name, "libnvidia-", strlen("libnvidia-")) ||
-           !strncmp(name, "libopenblas.", strlen("libopenblas."));
+    static const char *const starts[] = {"libnvidia-", "libopenblas.", DESCRIBED_LOADS};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (!strncmp(name, starts[i], strlen(starts[i])))
+            return true;
+    return library_is_carried(name);
 }
 
 /* Where such a library is a link, the folder of its target is needed too. */
@@ -56,26 +61,53 @@ static bool add_target_folder(struct buffer *list, const char *library)
            add_line(list, dirname(real));
 }
 
-/* In every format of the cache, the libraries' paths are plain strings. */
-static bool add_cached_folders(struct buffer *list)
+/* NVIDIA's wheels each have a folder nvidia/NAME/lib, and their libraries look in the others'. */
+static bool add_other_wheels(struct buffer *list, const char *folder)
+{
+    char pattern[PATH_MAX + 32], above[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/../..", folder);
+    if (!realpath(pattern, above) || strcmp(strrchr(above, '/'), "/nvidia") != 0)
+        return true;
+    snprintf(pattern, sizeof pattern, "%s/*/lib/lib*.so*", above);
+    glob_t files = {0};
+    glob(pattern, 0, NULL, &files);
+    bool added = true;
+    for (size_t i = 0; added && i < files.gl_pathc; i++) {
+        char *path = files.gl_pathv[i];
+        if (is_loaded_late(strrchr(path, '/') + 1))
+            added = add_target_folder(list, path) && library_folders_add(list, dirname(path));
+    }
+    globfree(&files);
+    return added;
+}
+
+/* Until the visitor returns false. In every format of the cache, the paths are plain strings. */
+static bool visit_cached(bool (*visit)(char *path, void *context), void *context)
 {
     FILE *cache = fopen("/etc/ld.so.cache", "re");
     if (!cache)
         return true;
     char *text = NULL;
     size_t capacity = 0;
-    bool added = true;
-    while (added && getdelim(&text, &capacity, '\0', cache) > 0) {
-        char *name = strrchr(text, '/');
-        if (*text != '/' || name == text || !strstr(name, ".so"))
-            continue;
-        added = add_target_folder(list, text);
-        *name = '\0';
-        added = added && (library_folders_holding(list, text) || library_folders_add(list, text));
+    bool goes_on = true;
+    while (goes_on && getdelim(&text, &capacity, '\0', cache) > 0) {
+        const char *name = strrchr(text, '/');
+        if (*text == '/' && name != text && strstr(name, ".so"))
+            goes_on = visit(text, context);
     }
     free(text);
     fclose(cache);
-    return added;
+    return goes_on;
+}
+
+static bool add_cached_folder(char *library, void *list)
+{
+    char *name = strrchr(library, '/');
+    bool is_carried = library_is_carried(name + 1), added = add_target_folder(list, library);
+    *name = '\0';
+    return added &&
+           (library_folders_holding(list, library) || library_folders_add(list, library)) &&
+           (!is_carried || add_other_wheels(list, library));
 }
 
 static bool add_searched_folder(struct buffer *list, const char *folder)
@@ -83,7 +115,7 @@ static bool add_searched_folder(struct buffer *list, const char *folder)
     DIR *files = *folder == '/' ? opendir(folder) : NULL;
     if (!files)
         return true;
-    bool added = library_folders_add(list, folder);
+    bool added = library_folders_add(list, folder) && add_other_wheels(list, folder);
     for (const struct dirent *file; added && (file = readdir(files));) {
         char path[PATH_MAX + NAME_MAX];
         snprintf(path, sizeof path, "%s/%s", folder, file->d_name);
@@ -100,9 +132,35 @@ bool library_folders_find(struct buffer *list)
         added = library_folders_add(list, usual_folders[i]);
     const char *path = getenv("LD_LIBRARY_PATH");
     char *copy = strdup(path ? path : ""), *rest = copy;
-    added = added && copy && add_cached_folders(list);
+    added = added && copy && visit_cached(add_cached_folder, list);
     for (const char *folder; added && (folder = strsep(&rest, ":"));)
         added = add_searched_folder(list, folder);
     free(copy);
     return added;
+}
+
+static bool folder_holds(const char *folder, size_t length, const char *soname)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, soname);
+    return *folder == '/' && access(path, F_OK) == 0;
+}
+
+static bool is_another(char *path, void *soname)
+{
+    return strcmp(strrchr(path, '/') + 1, soname) != 0 || access(path, F_OK) != 0;
+}
+
+bool library_is_installed(const char *soname)
+{
+    for (const char *rest = getenv("LD_LIBRARY_PATH"); rest && *rest; rest += *rest == ':') {
+        size_t length = strcspn(rest, ":");
+        if (folder_holds(rest, length, soname))
+            return true;
+        rest += length;
+    }
+    for (size_t i = 0; i < COUNT_OF(usual_folders); i++)
+        if (folder_holds(usual_folders[i], strlen(usual_folders[i]), soname))
+            return true;
+    return !visit_cached(is_another, (void *)soname);
 }

@@ -10,6 +10,9 @@
 /* Adds the system's folders, those in the loader's cache, and those in LD_LIBRARY_PATH. */
 bool library_folders_find(struct buffer *list);
 
+/* Whether a worker would find a file of this name in one of those. It is not loaded. */
+bool library_is_installed(const char *soname);
+
 /* Adds one, if it exists, under its name and under its real name. */
 bool library_folders_add(struct buffer *list, const char *folder);
 

@@ -39,7 +39,7 @@ static uint64_t size_of_tables(const struct fft_shape *shape)
     return total;
 }
 
-/* Makes a handle, and gives it to cufftXtMakePlanMany or its like. None is left after a failure. */
+/* Makes a handle, and gives it to the planner. None is left after a failure. */
 static cufftResult start(__typeof__(cufftXtMakePlanMany) *planner, struct fft_shape shape,
                          cufftHandle *handle, size_t *work_size)
 {
@@ -65,38 +65,46 @@ static cufftResult start(__typeof__(cufftXtMakePlanMany) *planner, struct fft_sh
     return status;
 }
 
-cufftResult fft_measure(const struct fft_shape *shape, size_t *work_size)
+/* With cufftXtMakePlanMany, or with cufftXtGetSizeMany, which makes the same tables for a moment.
+ */
+static cufftResult begin(struct fft_plan *plan, __typeof__(cufftXtMakePlanMany) *planner,
+                         const struct fft_shape *shape)
 {
-    cufftHandle handle;
+    struct call *call = library_job_call();
+    *plan = (struct fft_plan){.shape = *shape, .device = call->context->device};
     cufftResult status = fft_check(shape);
-    if (!status)
-        status = start(host_cufft.cufftXtGetSizeMany, *shape, &handle, work_size);
-    return status ? status : host_cufft.cufftDestroy(handle);
+    if (status)
+        return status;
+    if (overhead_admit(call, plan->device, size_of_tables(shape)) != CUDA_SUCCESS)
+        return CUFFT_ALLOC_FAILED;
+    status = start(planner, *shape, &plan->library, &plan->work_size);
+    if (status)
+        overhead_withdraw(plan->device, size_of_tables(shape));
+    return status;
 }
 
-static void discard(struct fft_plan *plan)
+static cufftResult end(const struct fft_plan *plan)
 {
+    cufftResult status = host_cufft.cufftDestroy(plan->library);
     overhead_withdraw(plan->device, size_of_tables(&plan->shape));
-    free(plan);
+    return status;
+}
+
+cufftResult fft_measure(const struct fft_shape *shape, size_t *work_size)
+{
+    struct fft_plan plan;
+    cufftResult status = begin(&plan, host_cufft.cufftXtGetSizeMany, shape);
+    *work_size = plan.work_size;
+    return status ? status : end(&plan);
 }
 
 cufftResult fft_plan_create(fft_plan_t *made, const struct fft_shape *shape, size_t *work_size)
 {
-    cufftResult status = fft_check(shape);
-    if (status)
-        return status;
-    struct fft_plan *plan = calloc(1, sizeof *plan);
-    struct call *call = library_job_call();
-    CUdevice device = call->context->device;
-    if (!plan || overhead_admit(call, device, size_of_tables(shape)) != CUDA_SUCCESS) {
-        free(plan);
-        return CUFFT_ALLOC_FAILED;
-    }
-    plan->shape = *shape;
-    plan->device = device;
-    status = start(host_cufft.cufftXtMakePlanMany, *shape, &plan->library, &plan->work_size);
+    struct fft_plan *plan = malloc(sizeof *plan);
+    cufftResult status =
+        plan ? begin(plan, host_cufft.cufftXtMakePlanMany, shape) : CUFFT_ALLOC_FAILED;
     if (status) {
-        discard(plan);
+        free(plan);
         return status;
     }
     *work_size = plan->work_size;
@@ -106,8 +114,8 @@ cufftResult fft_plan_create(fft_plan_t *made, const struct fft_shape *shape, siz
 
 cufftResult fft_plan_destroy(fft_plan_t plan)
 {
-    cufftResult status = host_cufft.cufftDestroy(plan->library);
-    discard(plan);
+    cufftResult status = end(plan);
+    free(plan);
     return status;
 }
 

@@ -179,8 +179,10 @@ void *backend_open_library(const char *const *sonames, struct error *error)
         void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
         if (library)
             return library;
-        if (i == 0)
-            fail(error, "%s", dlerror());
+        /* A cause that names another file is of a library that was found. */
+        const char *cause = dlerror();
+        if (i == 0 || strncmp(cause, path, strlen(path)) != 0)
+            fail(error, "%s", cause);
     }
     return NULL;
 }

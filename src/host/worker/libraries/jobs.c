@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "generated/handlers.h"
+#include "host/worker/accounting/library_ram.h"
 #include "host/worker/accounting/overhead.h"
 #include "host/worker/core/context.h"
 #include "host/worker/core/job.h"
@@ -34,15 +35,20 @@ struct call *library_job_call(void)
 static CUresult run(struct job *base)
 {
     struct library_job *job = (struct library_job *)base;
+    const char *title = job->routine.library->description->title;
+    CUresult room = library_ram_check(&base->call, title);
+    if (room != CUDA_SUCCESS)
+        return room;
     served = &base->call;
     job->status = routine_run(job->routine, job->arguments.words);
     served = NULL;
     if (job->status == job->routine.library->description->statuses.out_of_memory &&
         base->call.explanation.text[0])
         return CUDA_ERROR_OUT_OF_MEMORY;
-    return !job->status && call_has_role(job->routine.call, ROLE_NEW)
-               ? library_object_admit(&base->call, job->routine, job->arguments.made)
-               : CUDA_SUCCESS;
+    if (!job->status && call_has_role(job->routine.call, ROLE_NEW))
+        return library_object_admit(&base->call, job->routine, job->arguments.made);
+    library_ram_update();
+    return CUDA_SUCCESS;
 }
 
 static void let_go(struct library_job *job)
@@ -144,6 +150,7 @@ static CUresult run_destruction(struct job *base)
     struct destruction *job = (struct destruction *)base;
     job->reply.status = routine_run(job->routine, &job->handle);
     overhead_withdraw(base->call.context->device, 0);
+    library_ram_update();
     job->has_run = true;
     return CUDA_SUCCESS;
 }

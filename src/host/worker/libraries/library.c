@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/host_libraries.h"
 #include "generated/handlers.h"
+#include "host/worker/accounting/library_ram.h"
 #include "host/worker/core/job.h"
 #include "host/worker/driver/backend.h"
 #include "host/worker/libraries/clean_heap.h"
@@ -28,22 +30,27 @@ static bool find_functions(struct library *library, void *file)
     return any;
 }
 
+static const struct host_library *host_library_of(const struct library *library)
+{
+    const struct host_library *found = host_libraries;
+    while (strcmp(found->name, library->description->name) != 0)
+        found++;
+    return found;
+}
+
 /* Safe from any thread. */
 static bool load(struct library *library, struct error *error)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const struct host_library *known = host_library_of(library);
     struct error cause = {"the file of that name has none of its functions"};
-    void *file = backend_open_library(library->sonames, &cause);
+    void *file = backend_open_library(known->sonames, &cause);
     pthread_mutex_lock(&lock);
     if (file && !library->is_loaded)
         library->is_loaded = find_functions(library, file);
     pthread_mutex_unlock(&lock);
-    const char *title = library->description->title;
-    return library->is_loaded ||
-           fail(error,
-                "cannot load %s: %s. Install %s on the host, or add its folder to vgpud's "
-                "LD_LIBRARY_PATH.",
-                title, cause.text, title);
+    return library->is_loaded || fail(error, "cannot load %s: %.240s. " HOW_TO_INSTALL,
+                                      known->title, cause.text, HOW_TO_INSTALL_ARGUMENTS(known));
 }
 
 bool libraries_load_expected(struct error *error)
@@ -77,6 +84,7 @@ int32_t routine_run(struct routine routine, const uint64_t *words)
 
 static CUresult run_opening(struct job *job)
 {
+    library_ram_begin();
     return load(libraries[((struct opening *)job)->number], &job->call.explanation)
                ? CUDA_SUCCESS
                : CUDA_ERROR_SHARED_OBJECT_INIT_FAILED;

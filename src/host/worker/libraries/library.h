@@ -12,9 +12,8 @@ typedef int32_t library_caller(const uint64_t *words);
 struct library {
     /* Generated. */
     const struct described_library *description;
-    const char *const *sonames; /* in the order in which they are tried; ends with NULL */
-    bool is_expected;           /* vgpud says so at its start if the host lacks it */
-    void *functions;            /* an array, in the description's order */
+    bool is_expected; /* vgpud tries it at its start */
+    void *functions;  /* an array, in the description's order */
     const char *(*status_name)(int32_t status);
     library_caller *const *callers;
 

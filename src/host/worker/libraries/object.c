@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "host/worker/accounting/library_ram.h"
 #include "host/worker/accounting/overhead.h"
 #include "host/worker/core/release.h"
 #include "host/worker/cuda/memory/guest_memory.h"
@@ -13,6 +14,7 @@ static void run_destructor(void *released)
     struct library_object *object = released;
     routine_run(object->destructor, &object->handle);
     overhead_withdraw(object->object.context->device, 0);
+    library_ram_update();
 }
 
 static void destroy(struct object *object)
@@ -31,9 +33,13 @@ static struct routine destructor_for(struct routine maker)
 
 CUresult library_object_admit(struct call *call, struct routine maker, uint64_t handle)
 {
-    CUresult status = overhead_admit(call, call->context->device, 0);
-    if (status != CUDA_SUCCESS)
+    CUresult status = library_ram_admit(call, maker.library->description->title);
+    if (status == CUDA_SUCCESS)
+        status = overhead_admit(call, call->context->device, 0);
+    if (status != CUDA_SUCCESS) {
         routine_run(destructor_for(maker), &handle);
+        library_ram_update();
+    }
     return status;
 }
 

@@ -1,5 +1,6 @@
 /* A described library's work in a stream. Each call brings its object's settings with it. */
 #include "generated/handlers.h"
+#include "host/worker/accounting/library_ram.h"
 #include "host/worker/cuda/streams/backlog.h"
 #include "host/worker/libraries/arguments.h"
 #include "host/worker/libraries/object.h"
@@ -73,6 +74,8 @@ CUresult handle_library_call(struct call *call, const struct library_call_reques
         return result;
     if (!request->wants_status)
         return status ? fail_later(call, routine, status) : result;
+    /* The first call of a shape, in which a library loads its kernels, is among these. */
+    library_ram_refresh();
     latest.refusal = result;
     latest.explanation = call->explanation;
     latest.status = status;
