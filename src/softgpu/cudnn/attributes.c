@@ -1,114 +1,31 @@
 #include "softgpu/cudnn/attributes.h"
 
-#include <string.h>
+#include "api/cudnn/graph_attributes.h"
 
-enum {
-    MANY = 256,
-    ANY_OPERATION = -1,
-};
-
-/* What may be set. A float may stand for a double. */
-struct rule {
-    cudnnBackendDescriptorType_t owner;
-    cudnnBackendAttributeName_t name;
-    bool is_required;
-    cudnnBackendAttributeType_t type;
-    int most;
-    int named; /* the type of descriptor that it takes */
-};
-
-/* clang-format off */
-#define REQUIRED true
-#define OPTIONAL false
-#define KIND(kind) CUDNN_BACKEND_##kind##_DESCRIPTOR
-#define VALUE(owner, name, need, type, most) {KIND(owner), CUDNN_ATTR_##name, need, CUDNN_TYPE_##type, most, 0}
-#define PART(owner, name, need, named, most) {KIND(owner), CUDNN_ATTR_##name, need, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, named}
-#define CONVOLUTION(direction, short, x, w, y) \
-    VALUE(OPERATION_CONVOLUTION_##direction, OPERATION_CONVOLUTION_##short##_ALPHA, OPTIONAL, DOUBLE, 1), \
-    VALUE(OPERATION_CONVOLUTION_##direction, OPERATION_CONVOLUTION_##short##_BETA, OPTIONAL, DOUBLE, 1), \
-    PART(OPERATION_CONVOLUTION_##direction, OPERATION_CONVOLUTION_##short##_CONV_DESC, REQUIRED, KIND(CONVOLUTION), 1), \
-    PART(OPERATION_CONVOLUTION_##direction, OPERATION_CONVOLUTION_##short##_##x, REQUIRED, KIND(TENSOR), 1), \
-    PART(OPERATION_CONVOLUTION_##direction, OPERATION_CONVOLUTION_##short##_##w, REQUIRED, KIND(TENSOR), 1), \
-    PART(OPERATION_CONVOLUTION_##direction, OPERATION_CONVOLUTION_##short##_##y, REQUIRED, KIND(TENSOR), 1)
-
-static const struct rule rules[] = {
-    VALUE(TENSOR, TENSOR_UNIQUE_ID, REQUIRED, INT64, 1),
-    VALUE(TENSOR, TENSOR_DATA_TYPE, REQUIRED, DATA_TYPE, 1),
-    VALUE(TENSOR, TENSOR_BYTE_ALIGNMENT, REQUIRED, INT64, 1),
-    VALUE(TENSOR, TENSOR_DIMENSIONS, REQUIRED, INT64, CUDNN_DIM_MAX),
-    VALUE(TENSOR, TENSOR_STRIDES, REQUIRED, INT64, CUDNN_DIM_MAX),
-    VALUE(TENSOR, TENSOR_IS_VIRTUAL, OPTIONAL, BOOLEAN, 1),
-    VALUE(TENSOR, TENSOR_IS_BY_VALUE, OPTIONAL, BOOLEAN, 1),
-    VALUE(TENSOR, TENSOR_VECTOR_COUNT, OPTIONAL, INT64, 1),
-    VALUE(TENSOR, TENSOR_VECTORIZED_DIMENSION, OPTIONAL, INT64, 1),
-    VALUE(TENSOR, TENSOR_REORDERING_MODE, OPTIONAL, TENSOR_REORDERING_MODE, 1),
-
-    VALUE(CONVOLUTION, CONVOLUTION_COMP_TYPE, REQUIRED, DATA_TYPE, 1),
-    VALUE(CONVOLUTION, CONVOLUTION_CONV_MODE, REQUIRED, CONVOLUTION_MODE, 1),
-    VALUE(CONVOLUTION, CONVOLUTION_SPATIAL_DIMS, REQUIRED, INT64, 1),
-    VALUE(CONVOLUTION, CONVOLUTION_DILATIONS, REQUIRED, INT64, CUDNN_DIM_MAX),
-    VALUE(CONVOLUTION, CONVOLUTION_FILTER_STRIDES, REQUIRED, INT64, CUDNN_DIM_MAX),
-    VALUE(CONVOLUTION, CONVOLUTION_PRE_PADDINGS, REQUIRED, INT64, CUDNN_DIM_MAX),
-    VALUE(CONVOLUTION, CONVOLUTION_POST_PADDINGS, REQUIRED, INT64, CUDNN_DIM_MAX),
-    CONVOLUTION(FORWARD, FORWARD, X, W, Y),
-    CONVOLUTION(BACKWARD_DATA, BWD_DATA, DX, W, DY),
-    CONVOLUTION(BACKWARD_FILTER, BWD_FILTER, X, DW, DY),
-
-    VALUE(POINTWISE, POINTWISE_MODE, REQUIRED, POINTWISE_MODE, 1),
-    VALUE(POINTWISE, POINTWISE_MATH_PREC, REQUIRED, DATA_TYPE, 1),
-    VALUE(POINTWISE, POINTWISE_NAN_PROPAGATION, OPTIONAL, NAN_PROPOGATION, 1),
-    VALUE(POINTWISE, POINTWISE_RELU_LOWER_CLIP, OPTIONAL, DOUBLE, 1),
-    VALUE(POINTWISE, POINTWISE_RELU_UPPER_CLIP, OPTIONAL, DOUBLE, 1),
-    VALUE(POINTWISE, POINTWISE_RELU_LOWER_CLIP_SLOPE, OPTIONAL, DOUBLE, 1),
-    VALUE(POINTWISE, POINTWISE_ELU_ALPHA, OPTIONAL, DOUBLE, 1),
-    VALUE(POINTWISE, POINTWISE_SOFTPLUS_BETA, OPTIONAL, DOUBLE, 1),
-    VALUE(POINTWISE, POINTWISE_SWISH_BETA, OPTIONAL, DOUBLE, 1),
-    VALUE(POINTWISE, POINTWISE_AXIS, OPTIONAL, INT64, 1),
-    PART(OPERATION_POINTWISE, OPERATION_POINTWISE_PW_DESCRIPTOR, REQUIRED, KIND(POINTWISE), 1),
-    PART(OPERATION_POINTWISE, OPERATION_POINTWISE_XDESC, REQUIRED, KIND(TENSOR), 1),
-    PART(OPERATION_POINTWISE, OPERATION_POINTWISE_BDESC, OPTIONAL, KIND(TENSOR), 1),
-    PART(OPERATION_POINTWISE, OPERATION_POINTWISE_YDESC, OPTIONAL, KIND(TENSOR), 1),
-    PART(OPERATION_POINTWISE, OPERATION_POINTWISE_DXDESC, OPTIONAL, KIND(TENSOR), 1),
-    PART(OPERATION_POINTWISE, OPERATION_POINTWISE_DYDESC, OPTIONAL, KIND(TENSOR), 1),
-    VALUE(OPERATION_POINTWISE, OPERATION_POINTWISE_ALPHA1, OPTIONAL, DOUBLE, 1),
-    VALUE(OPERATION_POINTWISE, OPERATION_POINTWISE_ALPHA2, OPTIONAL, DOUBLE, 1),
-
-    VALUE(OPERATIONGRAPH, OPERATIONGRAPH_HANDLE, OPTIONAL, HANDLE, 1),
-    PART(OPERATIONGRAPH, OPERATIONGRAPH_OPS, REQUIRED, ANY_OPERATION, MANY),
-    VALUE(OPERATIONGRAPH, OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED, OPTIONAL, BOOLEAN, 1),
-    PART(ENGINEHEUR, ENGINEHEUR_OPERATION_GRAPH, REQUIRED, KIND(OPERATIONGRAPH), 1),
-    VALUE(ENGINEHEUR, ENGINEHEUR_MODE, REQUIRED, HEUR_MODE, 1),
-    VALUE(ENGINEHEUR, ENGINEHEUR_SM_COUNT_TARGET, OPTIONAL, INT32, 1),
-    PART(ENGINE, ENGINE_OPERATION_GRAPH, REQUIRED, KIND(OPERATIONGRAPH), 1),
-    VALUE(ENGINE, ENGINE_GLOBAL_INDEX, REQUIRED, INT64, 1),
-    VALUE(ENGINE, ENGINE_SM_COUNT_TARGET, OPTIONAL, INT32, 1),
-    VALUE(KNOB_CHOICE, KNOB_CHOICE_KNOB_TYPE, REQUIRED, KNOB_TYPE, 1),
-    VALUE(KNOB_CHOICE, KNOB_CHOICE_KNOB_VALUE, REQUIRED, INT64, 1),
-    PART(ENGINECFG, ENGINECFG_ENGINE, REQUIRED, KIND(ENGINE), 1),
-    PART(ENGINECFG, ENGINECFG_KNOB_CHOICES, OPTIONAL, KIND(KNOB_CHOICE), MANY),
-    VALUE(EXECUTION_PLAN, EXECUTION_PLAN_HANDLE, OPTIONAL, HANDLE, 1),
-    PART(EXECUTION_PLAN, EXECUTION_PLAN_ENGINE_CONFIG, REQUIRED, KIND(ENGINECFG), 1),
-    VALUE(VARIANT_PACK, VARIANT_PACK_UNIQUE_IDS, REQUIRED, INT64, MANY),
-    VALUE(VARIANT_PACK, VARIANT_PACK_DATA_POINTERS, REQUIRED, VOID_PTR, MANY),
-    VALUE(VARIANT_PACK, VARIANT_PACK_WORKSPACE, OPTIONAL, VOID_PTR, 1),
-};
-/* clang-format on */
-
-static size_t size_of(cudnnBackendAttributeType_t type)
-{
-    switch (type) {
-    case CUDNN_TYPE_BOOLEAN:
-        return sizeof(bool);
-    case CUDNN_TYPE_HANDLE:
-    case CUDNN_TYPE_INT64:
-    case CUDNN_TYPE_DOUBLE:
-    case CUDNN_TYPE_VOID_PTR:
-    case CUDNN_TYPE_BACKEND_DESCRIPTOR:
-        return sizeof(int64_t);
-    default:
-        return sizeof(int);
+#define RUN(first, last)                      \
+    {                                         \
+        CUDNN_ATTR_##first, CUDNN_ATTR_##last \
     }
-}
+#define ONE(name) RUN(name, name)
+
+/* The attributes that their descriptors cannot do without. A graph finds out about its tensors. */
+static const cudnnBackendAttributeName_t required[][2] = {
+    RUN(TENSOR_BYTE_ALIGNMENT, TENSOR_STRIDES),
+    ONE(TENSOR_UNIQUE_ID),
+    RUN(CONVOLUTION_COMP_TYPE, CONVOLUTION_SPATIAL_DIMS),
+    ONE(OPERATION_CONVOLUTION_FORWARD_CONV_DESC),
+    ONE(OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC),
+    ONE(OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC),
+    RUN(POINTWISE_MODE, POINTWISE_MATH_PREC),
+    ONE(OPERATION_POINTWISE_PW_DESCRIPTOR),
+    ONE(OPERATIONGRAPH_OPS),
+    RUN(ENGINEHEUR_MODE, ENGINEHEUR_OPERATION_GRAPH),
+    RUN(ENGINE_OPERATION_GRAPH, ENGINE_GLOBAL_INDEX),
+    RUN(KNOB_CHOICE_KNOB_TYPE, KNOB_CHOICE_KNOB_VALUE),
+    ONE(ENGINECFG_ENGINE),
+    ONE(EXECUTION_PLAN_ENGINE_CONFIG),
+    RUN(VARIANT_PACK_UNIQUE_IDS, VARIANT_PACK_DATA_POINTERS),
+};
 
 const struct attribute *attribute_find(const struct backend *descriptor,
                                        cudnnBackendAttributeName_t name)
@@ -130,7 +47,10 @@ double attribute_real(const struct backend *descriptor, cudnnBackendAttributeNam
                       double fallback)
 {
     const struct attribute *attribute = attribute_find(descriptor, name);
-    return attribute->count ? attribute->values[0].real : fallback;
+    if (!attribute->count)
+        return fallback;
+    return attribute->type == CUDNN_TYPE_FLOAT ? attribute->values[0].single
+                                               : attribute->values[0].real;
 }
 
 struct backend *attribute_descriptor(const struct backend *descriptor,
@@ -153,23 +73,20 @@ bool attribute_integers(const struct backend *descriptor, cudnnBackendAttributeN
 
 bool attributes_are_complete(const struct backend *descriptor)
 {
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (rule->owner == descriptor->type && rule->is_required &&
-            !attribute_find(descriptor, rule->name)->count)
-            return false;
+    for (size_t i = 0; i < COUNT_OF(required); i++)
+        for (cudnnBackendAttributeName_t name = required[i][0]; name <= required[i][1]; name++)
+            if (dnn_attribute_find(name, 0)->owner == (int)descriptor->type &&
+                !attribute_find(descriptor, name)->count)
+                return false;
     return true;
 }
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
                                            cudnnBackendDescriptor_t *descriptor)
 {
-    /* These two are only ever filled in, and there is nothing to fill them with. */
-    bool is_known = type == KIND(KNOB_INFO) || type == KIND(LAYOUT_INFO);
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        is_known |= rules[i].owner == type;
     if (!descriptor)
         return CUDNN_STATUS_BAD_PARAM_NULL_POINTER;
-    if (!is_known)
+    if (type > DNN_KIND(TENSOR) || !dnn_kind_is_carried(type))
         return dnn_refuse("graphs with more than convolutions and pointwise operations, such as "
                           "attention (descriptor type %d)",
                           type);
@@ -214,38 +131,13 @@ static cudnnStatus_t add(struct backend *descriptor, const struct attribute *hea
     return CUDNN_STATUS_SUCCESS;
 }
 
-static cudnnStatus_t check_part(const struct rule *rule, const struct backend *part)
+static cudnnStatus_t check_part(const struct dnn_attribute *rule, const struct backend *part)
 {
     if (!part)
         return CUDNN_STATUS_BAD_PARAM_NULL_POINTER;
-    bool is_operation = part->type >= KIND(OPERATION_CONVOLUTION_FORWARD) &&
-                        part->type <= KIND(OPERATION_POINTWISE);
-    if (rule->named == ANY_OPERATION ? !is_operation : (int)part->type != rule->named)
+    if (!dnn_attribute_takes(rule, part->type))
         return CUDNN_STATUS_BAD_PARAM_DESCRIPTOR_TYPE;
     return part->is_finalised ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED;
-}
-
-static cudnnStatus_t set(struct backend *descriptor, const struct rule *rule,
-                         cudnnBackendAttributeType_t type, int64_t count, const uint8_t *array)
-{
-    bool is_widened = type == CUDNN_TYPE_FLOAT && rule->type == CUDNN_TYPE_DOUBLE;
-    if (type != rule->type && !is_widened)
-        return CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE;
-    if (count < 0 || count > rule->most || (count && !array))
-        return CUDNN_STATUS_BAD_PARAM;
-    union attribute_value values[MANY];
-    for (int64_t i = 0; i < count; i++) {
-        values[i].integer = 0;
-        memcpy(&values[i], array + i * size_of(type), size_of(type));
-        if (is_widened)
-            values[i].real = ((const float *)array)[i];
-        cudnnStatus_t status = type == CUDNN_TYPE_BACKEND_DESCRIPTOR
-                                   ? check_part(rule, values[i].descriptor)
-                                   : CUDNN_STATUS_SUCCESS;
-        if (status)
-            return status;
-    }
-    return add(descriptor, &(struct attribute){NULL, rule->name, rule->type, count}, values);
 }
 
 cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
@@ -254,12 +146,24 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
                                        const void *array)
 {
     struct backend *changed = descriptor;
-    if (!changed || changed->is_finalised)
+    const struct dnn_attribute *rule = dnn_attribute_find(name, type);
+    if (!rule)
+        return dnn_refuse("attribute %d", name);
+    if (!changed || changed->is_finalised || rule->owner != (int)changed->type ||
+        rule->use == DNN_ANSWERED || !dnn_attribute_fits(rule, count) || (count && !array))
         return CUDNN_STATUS_BAD_PARAM;
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (rule->owner == changed->type && rule->name == name)
-            return set(changed, rule, type, count, array);
-    return dnn_refuse("attribute %d in descriptors of type %d", name, changed->type);
+    if (rule->type != (int)type)
+        return CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE;
+    union attribute_value values[DNN_MOST_VALUES];
+    for (int64_t i = 0; i < count; i++) {
+        values[i].integer = dnn_value_read(type, array, i);
+        cudnnStatus_t status = type == CUDNN_TYPE_BACKEND_DESCRIPTOR
+                                   ? check_part(rule, values[i].descriptor)
+                                   : CUDNN_STATUS_SUCCESS;
+        if (status)
+            return status;
+    }
+    return add(changed, &(struct attribute){NULL, name, type, count}, values);
 }
 
 cudnnStatus_t attributes_copy(struct backend *to, const struct backend *from)
@@ -276,8 +180,7 @@ cudnnStatus_t attributes_copy(struct backend *to, const struct backend *from)
 cudnnStatus_t attribute_report(const struct attribute *attribute, cudnnBackendAttributeType_t type,
                                int64_t room, int64_t *count, void *array)
 {
-    bool is_narrowed = type == CUDNN_TYPE_FLOAT && attribute->type == CUDNN_TYPE_DOUBLE;
-    if (attribute->count && type != attribute->type && !is_narrowed)
+    if (attribute->count && type != attribute->type)
         return CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE;
     if (count)
         *count = attribute->count;
@@ -286,10 +189,8 @@ cudnnStatus_t attribute_report(const struct attribute *attribute, cudnnBackendAt
         const union attribute_value *value = &attribute->values[i];
         if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR)
             status = attributes_copy(((struct backend **)array)[i], value->descriptor);
-        else if (is_narrowed)
-            ((float *)array)[i] = (float)value->real;
         else
-            memcpy((uint8_t *)array + i * size_of(type), value, size_of(type));
+            dnn_value_write(type, array, i, value->integer);
     }
     return status;
 }

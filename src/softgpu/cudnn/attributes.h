@@ -15,6 +15,7 @@ struct attribute {
     int64_t count;
     union attribute_value {
         int64_t integer; /* also an enum, a truth or an address */
+        float single;
         double real;
         struct backend *descriptor;
     } values[];

@@ -130,12 +130,6 @@ static cudnnStatus_t derive(const struct tensor *x, cudnnBatchNormMode_t mode, s
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t derived,
-                                            cudnnTensorDescriptor_t x, cudnnBatchNormMode_t mode)
-{
-    return derived && x ? derive(&x->tensor, mode, &derived->tensor) : CUDNN_STATUS_BAD_PARAM;
-}
-
 static cudnnStatus_t submit(cudnnHandle_t handle, cudnnBatchNormMode_t mode, double epsilon,
                             struct work work)
 {
@@ -207,17 +201,13 @@ cudnnStatus_t cudnnBatchNormalizationBackward(
     const void *saved_inverse)
 {
     struct tensor each = TENSOR_OF(parameters);
-    /* The scalars' size goes by x, so that is checked before they are read. */
-    if (!x_shape || !dx_shape ||
-        (each.type == CUDNN_DATA_DOUBLE) != (x_shape->tensor.type == CUDNN_DATA_DOUBLE))
-        return CUDNN_STATUS_BAD_PARAM;
     return submit(
         handle, mode, epsilon,
         (struct work){.compute = differentiate,
                       .operands = {
-                          [X] = work_input(x_shape->tensor, x),
+                          [X] = work_input(TENSOR_OF(x_shape), x),
                           [DY] = work_input(TENSOR_OF(dy_shape), dy),
-                          [DX] = work_scaled(dx_shape->tensor, dx, alpha, beta),
+                          [DX] = work_scaled(TENSOR_OF(dx_shape), dx, alpha, beta),
                           [SCALE] = work_input(each, scale),
                           [DSCALE] = work_scaled(each, dscale, parameter_alpha, parameter_beta),
                           [DBIAS] = work_scaled(each, dbias, parameter_alpha, parameter_beta),

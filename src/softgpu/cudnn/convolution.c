@@ -19,7 +19,7 @@ cudnnStatus_t convolution_fit(struct convolution *convolution, const struct tens
     if (w->rank != sliding->axes + 2 || sliding->axes > MOST_AXES)
         return CUDNN_STATUS_BAD_PARAM;
     memcpy(sliding->window, w->sizes + 2, sizeof sliding->window);
-    cudnnStatus_t status = sliding_fit_both(sliding, x, y);
+    cudnnStatus_t status = sliding_fit(sliding, x, y);
     if (status)
         return status;
     convolution->images = x->sizes[0];

@@ -41,26 +41,6 @@ cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t descripto
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnSetConvolutionReorderType(cudnnConvolutionDescriptor_t descriptor,
-                                             cudnnReorderType_t type)
-{
-    /* Only vectorised filters are ever reordered. */
-    return descriptor && type <= CUDNN_NO_REORDER ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM;
-}
-
-cudnnStatus_t cudnnGetConvolutionNdForwardOutputDim(cudnnConvolutionDescriptor_t descriptor,
-                                                    cudnnTensorDescriptor_t x,
-                                                    cudnnFilterDescriptor_t w, int rank,
-                                                    int sizes[])
-{
-    if (!descriptor || !x || !w || w->tensor.rank != rank ||
-        x->tensor.sizes[1] != w->tensor.sizes[1] * (descriptor->further_groups + 1))
-        return CUDNN_STATUS_BAD_PARAM;
-    struct sliding sliding = descriptor->convolution.sliding;
-    memcpy(sliding.window, w->tensor.sizes + 2, sizeof sliding.window);
-    return sliding_report(sliding, &x->tensor, w->tensor.sizes[0], rank, sizes);
-}
-
 /* What every call names, in whichever order. */
 struct problem {
     cudnnConvolutionDescriptor_t descriptor;
@@ -121,11 +101,12 @@ static cudnnStatus_t need_no_workspace(struct problem problem, size_t *size)
     return pose(problem, &steps);
 }
 
-/* The three kinds of result have one layout. In each direction, algorithm 1 is deterministic. */
+/* The three kinds of result have one layout. With nothing to choose from, nothing is timed. */
 static cudnnStatus_t suggest(struct problem problem, int room, int *count, void *results)
 {
-    cudnnConvolutionFwdAlgoPerf_t only = {
-        .algo = 1, .time = -1, .determinism = CUDNN_DETERMINISTIC};
+    cudnnConvolutionFwdAlgoPerf_t only = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
+                                          .time = -1,
+                                          .determinism = CUDNN_DETERMINISTIC};
     if (room < 1 || !count || !results)
         return CUDNN_STATUS_BAD_PARAM;
     cudnnStatus_t status = need_no_workspace(problem, &only.memory);
@@ -169,11 +150,6 @@ static cudnnStatus_t suggest(struct problem problem, int room, int *count, void 
         return count ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM; \
     } \
     cudnnStatus_t cudnnGetConvolution##Name##Algorithm_v7(cudnnHandle_t handle, A, B, SETTINGS, C, \
-        int room, int *count, cudnnConvolution##Short##AlgoPerf_t *results) \
-    { \
-        return suggest(PROBLEM(result, 0), room, count, results); \
-    } \
-    cudnnStatus_t cudnnFindConvolution##Name##Algorithm(cudnnHandle_t handle, A, B, SETTINGS, C, \
         int room, int *count, cudnnConvolution##Short##AlgoPerf_t *results) \
     { \
         return suggest(PROBLEM(result, 0), room, count, results); \

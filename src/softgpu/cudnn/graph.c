@@ -8,6 +8,8 @@ cudnnStatus_t graph_read_tensor(const struct backend *descriptor, struct tensor 
     *tensor = (struct tensor){
         .type = (cudnnDataType_t)attribute_integer(descriptor, CUDNN_ATTR_TENSOR_DATA_TYPE),
         .rank = (int)attribute_find(descriptor, CUDNN_ATTR_TENSOR_DIMENSIONS)->count};
+    if (tensor->rank > CUDNN_DIM_MAX)
+        return dnn_refuse("tensors of more than %d dimensions", CUDNN_DIM_MAX);
     int64_t alignment = attribute_integer(descriptor, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
     bool is_valid =
         attribute_integers(descriptor, CUDNN_ATTR_TENSOR_DIMENSIONS, tensor->rank, tensor->sizes) &&
@@ -160,7 +162,8 @@ static unsigned inputs_of(const struct step *step)
 static cudnnStatus_t add_step(struct dnn_graph *graph, const struct step *step)
 {
     struct work_operand *result = &graph->steps.work.operands[step->operands[step->result]];
-    *result = result->is_read ? work_output(result->tensor, NULL, 1, 0) : *result;
+    if (result->is_read)
+        *result = work_output(result->tensor, NULL, 1, 0);
     return steps_add(&graph->steps, *step);
 }
 

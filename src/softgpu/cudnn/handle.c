@@ -7,6 +7,8 @@
 #include "softgpu/cublas/blas.h"
 #include "softgpu/driver/core/log.h"
 
+static _Thread_local struct error last_error;
+
 cudnnStatus_t dnn_refuse(const char *format, ...)
 {
     struct error what;
@@ -14,8 +16,8 @@ cudnnStatus_t dnn_refuse(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(what.text, sizeof what.text, format, arguments);
     va_end(arguments);
-    refuse(CUDA_ERROR_NOT_SUPPORTED, "the software device's cuDNN lacks %s. Use a host with a GPU",
-           what.text);
+    fail(&last_error, "the software device's cuDNN lacks %s. Use a host with a GPU", what.text);
+    log_failure(&last_error);
     return CUDNN_STATUS_NOT_SUPPORTED;
 }
 
@@ -41,15 +43,6 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream)
                                                            : CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t *stream)
-{
-    struct blas settings;
-    if (!stream || blas_settings((cublasHandle_t)handle, &settings))
-        return CUDNN_STATUS_BAD_PARAM;
-    *stream = settings.stream;
-    return CUDNN_STATUS_SUCCESS;
-}
-
 size_t cudnnGetVersion(void)
 {
     return CUDNN_VERSION;
@@ -65,20 +58,9 @@ size_t cudnnGetCudartVersion(void)
     return CUDART_VERSION;
 }
 
-cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int *value)
-{
-    static const int version[] = {[MAJOR_VERSION] = CUDNN_MAJOR,
-                                  [MINOR_VERSION] = CUDNN_MINOR,
-                                  [PATCH_LEVEL] = CUDNN_PATCHLEVEL};
-    if (!value || type >= COUNT_OF(version))
-        return CUDNN_STATUS_BAD_PARAM;
-    *value = version[type];
-    return CUDNN_STATUS_SUCCESS;
-}
-
-/* Reasons go to the driver's log instead. */
 void cudnnGetLastErrorString(char *message, size_t size)
 {
-    if (message && size)
-        *message = '\0';
+    if (message)
+        snprintf(message, size, "%s", last_error.text);
+    last_error.text[0] = '\0';
 }

@@ -28,14 +28,6 @@ cudnnStatus_t cudnnSetPoolingNdDescriptor(cudnnPoolingDescriptor_t pooling, cudn
     return sliding_describe(&pooling->sliding, axes, window, padding, strides, NULL);
 }
 
-cudnnStatus_t cudnnGetPoolingNdForwardOutputDim(cudnnPoolingDescriptor_t pooling,
-                                                cudnnTensorDescriptor_t x, int rank, int sizes[])
-{
-    if (!pooling || !x)
-        return CUDNN_STATUS_BAD_PARAM;
-    return sliding_report(pooling->sliding, &x->tensor, x->tensor.sizes[1], rank, sizes);
-}
-
 /* The first of the greatest, or IN_PADDING if the window holds nothing else. */
 static int32_t greatest(const struct cudnnPoolingStruct *settings, const double *x,
                         const int32_t *sources)
@@ -107,7 +99,7 @@ static cudnnStatus_t submit(cudnnHandle_t handle, cudnnPoolingDescriptor_t setti
                                         !tensors_match(y, &operands[LAYER_DY].tensor))))
         return CUDNN_STATUS_BAD_PARAM;
     struct pooling pooling = {work, *settings};
-    cudnnStatus_t status = sliding_fit_both(&pooling.settings.sliding, x, y);
+    cudnnStatus_t status = sliding_fit(&pooling.settings.sliding, x, y);
     return status ? status : work_submit(handle, &pooling.work, sizeof pooling);
 }
 

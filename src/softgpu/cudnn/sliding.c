@@ -38,7 +38,7 @@ cudnnStatus_t sliding_describe(struct sliding *sliding, int axes, const int *win
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t sliding_fit(struct sliding *sliding, const struct tensor *input)
+static cudnnStatus_t fit_input(struct sliding *sliding, const struct tensor *input)
 {
     if (sliding->axes < 1 || sliding->axes > MOST_AXES || input->rank != sliding->axes + 2)
         return CUDNN_STATUS_BAD_PARAM;
@@ -61,10 +61,10 @@ cudnnStatus_t sliding_fit(struct sliding *sliding, const struct tensor *input)
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t sliding_fit_both(struct sliding *sliding, const struct tensor *input,
-                               const struct tensor *output)
+cudnnStatus_t sliding_fit(struct sliding *sliding, const struct tensor *input,
+                          const struct tensor *output)
 {
-    cudnnStatus_t status = sliding_fit(sliding, input);
+    cudnnStatus_t status = fit_input(sliding, input);
     if (status)
         return status;
     bool fits = output->rank == input->rank && output->sizes[0] == input->sizes[0];
@@ -104,18 +104,4 @@ void sliding_sources(const struct sliding *sliding, int64_t first, int64_t count
                 position[i] = 0;
         }
     }
-}
-
-cudnnStatus_t sliding_report(struct sliding sliding, const struct tensor *input, int64_t channels,
-                             int rank, int *sizes)
-{
-    cudnnStatus_t status =
-        sizes && rank == input->rank ? sliding_fit(&sliding, input) : CUDNN_STATUS_BAD_PARAM;
-    if (status)
-        return status;
-    sizes[0] = (int)input->sizes[0];
-    sizes[1] = (int)channels;
-    for (int i = 0; i < sliding.axes; i++)
-        sizes[i + 2] = (int)sliding.output[i];
-    return CUDNN_STATUS_SUCCESS;
 }

@@ -22,16 +22,9 @@ struct sliding {
 cudnnStatus_t sliding_describe(struct sliding *sliding, int axes, const int *window,
                                const int *padding, const int *strides, const int *dilations);
 
-/* Works out the result's size for this input, whose first two dimensions count its planes. */
-cudnnStatus_t sliding_fit(struct sliding *sliding, const struct tensor *input);
-
-/* The same, and it checks that the output has that size, and as many images. */
-cudnnStatus_t sliding_fit_both(struct sliding *sliding, const struct tensor *input,
-                               const struct tensor *output);
+/* Checks that the output is the result of this input. Their first two dimensions count planes. */
+cudnnStatus_t sliding_fit(struct sliding *sliding, const struct tensor *input,
+                          const struct tensor *output);
 
 /* For each tap, and within it each of these positions: the place in the plane, or IN_PADDING. */
 void sliding_sources(const struct sliding *sliding, int64_t first, int64_t count, int32_t *sources);
-
-/* Gives the sizes of the result, as the older calls ask for them. */
-cudnnStatus_t sliding_report(struct sliding sliding, const struct tensor *input, int64_t channels,
-                             int rank, int *sizes);

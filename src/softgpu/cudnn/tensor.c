@@ -161,40 +161,20 @@ cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t descriptor, cud
 {
     if (!descriptor)
         return CUDNN_STATUS_BAD_PARAM;
-    descriptor->format = format;
     return describe(&descriptor->tensor, type, format, rank, sizes, NULL);
-}
-
-static cudnnStatus_t report(const struct tensor *tensor, int room, cudnnDataType_t *type, int *rank,
-                            int *sizes, int *strides)
-{
-    if (!type || !rank || !sizes)
-        return CUDNN_STATUS_BAD_PARAM;
-    *type = tensor->type;
-    *rank = tensor->rank;
-    for (int i = 0; i < tensor->rank && i < room; i++) {
-        sizes[i] = (int)tensor->sizes[i];
-        if (strides)
-            strides[i] = (int)tensor->strides[i];
-    }
-    return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnGetTensorNdDescriptor(cudnnTensorDescriptor_t descriptor, int room,
                                          cudnnDataType_t *type, int *rank, int sizes[],
                                          int strides[])
 {
-    if (!descriptor)
+    if (!descriptor || !type || !rank || !sizes || !strides)
         return CUDNN_STATUS_BAD_PARAM;
-    return report(&descriptor->tensor, room, type, rank, sizes, strides);
-}
-
-cudnnStatus_t cudnnGetFilterNdDescriptor(cudnnFilterDescriptor_t descriptor, int room,
-                                         cudnnDataType_t *type, cudnnTensorFormat_t *format,
-                                         int *rank, int sizes[])
-{
-    if (!descriptor || !format)
-        return CUDNN_STATUS_BAD_PARAM;
-    *format = descriptor->format;
-    return report(&descriptor->tensor, room, type, rank, sizes, NULL);
+    *type = descriptor->tensor.type;
+    *rank = descriptor->tensor.rank;
+    for (int i = 0; i < *rank && i < room; i++) {
+        sizes[i] = (int)descriptor->tensor.sizes[i];
+        strides[i] = (int)descriptor->tensor.strides[i];
+    }
+    return CUDNN_STATUS_SUCCESS;
 }

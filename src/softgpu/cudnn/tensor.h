@@ -18,7 +18,6 @@ struct cudnnTensorStruct {
 
 struct cudnnFilterStruct {
     struct tensor tensor;
-    cudnnTensorFormat_t format;
 };
 
 /* What a descriptor of either kind holds. One that is NULL gives a rank of 0. */
