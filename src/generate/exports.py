@@ -102,7 +102,8 @@ class Export:
 
 
 def plan(library: Library, prototypes: dict[str, Prototype], sources: list[str]) -> list[Export]:
-    definition = re.compile(r"^(?:\w[\w *]*[ *])?(api|query|bare)_(\w+)\(", re.MULTILINE)
+    # A macro after the name may give the parameters and the body.
+    definition = re.compile(r"(?m)^(?:\w[\w *]*[ *])?(api|query|bare)_(\w+)(?: [A-Z_]+)?\(")
     entries = {name: entry for text in sources for entry, name in definition.findall(text)}
     for name in entries.keys() - prototypes.keys():
         sys.exit(f"{entries[name]}_{name} implements nothing that the headers declare")
