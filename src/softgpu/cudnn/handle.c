@@ -43,6 +43,16 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream)
                                                            : CUDNN_STATUS_SUCCESS;
 }
 
+/* The worker asks, before a call that cannot be captured. */
+cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t *stream)
+{
+    struct blas settings;
+    if (!stream || blas_settings((cublasHandle_t)handle, &settings))
+        return CUDNN_STATUS_BAD_PARAM;
+    *stream = settings.stream;
+    return CUDNN_STATUS_SUCCESS;
+}
+
 size_t cudnnGetVersion(void)
 {
     return CUDNN_VERSION;
