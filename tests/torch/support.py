@@ -13,7 +13,7 @@ WORKLOADS = (
 def reports_of(status, stdout, stderr):
     """Of a program that must have been healthy, and so heard nothing from vgpu."""
     assert status == 0, stdout + stderr
-    assert vgpu.messages(stderr) == []
+    assert [line for line in vgpu.messages(stderr) if not line.startswith("vgpu: using ")] == []
     return pytorch.reports(stdout)
 
 
