@@ -114,7 +114,8 @@ def test_every_check_passes(host, ggml_archive):
         0,
         {
             "PASS": "cubins ggml-numbers ggml-speed quotas weights pci watchdog audit api_blas "
-            "api_launch bench_calls bench_copies bench_growth bench_start"
+            "api_launch bench_calls bench_copies bench_growth bench_start",
+            "SKIPPED": "pytorch",
         },
     )
     assert len(re.findall(r"[\d.]+ tokens a second natively, [\d.]+ through", host.output)) == 2
