@@ -216,7 +216,11 @@ cudnnStatus_t graph_bind(struct dnn_graph *graph, const struct backend *pack)
         operand->address = address_in(pack, id_of(tensor));
         if (!operand->address)
             return CUDNN_STATUS_BAD_PARAM_NULL_POINTER;
-        if (!attribute_integer(tensor, CUDNN_ATTR_TENSOR_IS_BY_VALUE))
+        bool is_by_value = attribute_integer(tensor, CUDNN_ATTR_TENSOR_IS_BY_VALUE);
+        if (!is_by_value &&
+            operand->address % attribute_integer(tensor, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT))
+            return CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER;
+        if (!is_by_value)
             continue;
         if (tensor_count(&operand->tensor, 0) > 1)
             return dnn_refuse("tensors of several elements that are passed by value");
