@@ -203,6 +203,9 @@ static void pooling_takes_the_greatest_or_either_mean(void **state)
             cudnnSetPooling2dDescriptor(pooling, mode, CUDNN_PROPAGATE_NAN, 3, 2, 1, 0, 2, 1));
         CHECK_LAYER(Pooling, pooled, SIZES(2, 5, 2, 2), pooling);
     }
+    /* A result whose size was rounded up has windows that hang over the edge. */
+    mode = CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
+    CHECK_LAYER(Pooling, pooled, SIZES(2, 5, 3, 3), pooling);
     assert_ok(cudnnDestroyPoolingDescriptor(pooling));
 }
 

@@ -81,10 +81,10 @@ static bool train(const struct work *work, struct context *context, double *cons
     for (uint64_t c = 0; c < norm->channels && !context->stopped; c++) {
         struct moments moments = measure(norm, values[X], c);
         normalise(norm, values, c, moments);
-        if (values[MEAN]) {
+        if (values[MEAN])
             values[MEAN][c] = moments.mean;
+        if (values[VARIANCE])
             values[VARIANCE][c] = moments.variance * unbiasing;
-        }
         if (values[SAVED_MEAN]) {
             values[SAVED_MEAN][c] = moments.mean;
             values[SAVED_INVERSE][c] = moments.inverse;
@@ -174,8 +174,6 @@ cudnnStatus_t cudnnBatchNormalizationForwardTraining(
     void *mean, void *variance, double epsilon, void *saved_mean, void *saved_inverse)
 {
     struct tensor each = TENSOR_OF(parameters);
-    if (!mean != !variance)
-        return CUDNN_STATUS_BAD_PARAM;
     return submit(
         handle, mode, epsilon,
         (struct work){

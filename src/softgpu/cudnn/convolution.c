@@ -25,8 +25,8 @@ cudnnStatus_t convolution_fit(struct convolution *convolution, const struct tens
     convolution->images = x->sizes[0];
     convolution->channels = w->sizes[1];
     convolution->groups = x->sizes[1] / w->sizes[1];
-    if (x->sizes[1] % w->sizes[1] || w->sizes[0] % convolution->groups ||
-        w->sizes[0] != y->sizes[1])
+    if (!sliding_is_exact(sliding) || x->sizes[1] % w->sizes[1] ||
+        w->sizes[0] % convolution->groups || w->sizes[0] != y->sizes[1])
         return CUDNN_STATUS_BAD_PARAM;
     convolution->filters = w->sizes[0] / convolution->groups;
     return CUDNN_STATUS_SUCCESS;

@@ -6,7 +6,7 @@
 
 struct cudnnConvolutionStruct {
     struct convolution convolution;
-    int further_groups; /* beyond the first */
+    int groups;
     cudnnMathType_t math;
 };
 
@@ -28,7 +28,7 @@ cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t descrip
 {
     if (!descriptor || groups < 1)
         return CUDNN_STATUS_BAD_PARAM;
-    descriptor->further_groups = groups - 1;
+    descriptor->groups = groups;
     return CUDNN_STATUS_SUCCESS;
 }
 
@@ -72,9 +72,16 @@ static cudnnStatus_t pose(struct problem problem, struct steps *steps)
                                        (int)problem.result,
                                        {1, 0},
                                        .convolution = problem.descriptor->convolution});
-    if (!status && steps->steps[0].convolution.groups != problem.descriptor->further_groups + 1)
+    if (status)
+        return status;
+    /* Unless it is told of any, it takes the groups from the tensors. */
+    int groups = problem.descriptor->groups;
+    if (groups > 1 && groups != steps->steps[0].convolution.groups)
         return CUDNN_STATUS_BAD_PARAM;
-    return status;
+    cudnnDataType_t type = problem.w->tensor.type;
+    return problem.x->tensor.type == type && problem.y->tensor.type == type
+               ? CUDNN_STATUS_SUCCESS
+               : CUDNN_STATUS_NOT_SUPPORTED;
 }
 
 static cudnnStatus_t convolve(cudnnHandle_t handle, struct problem problem, const void *alpha,
@@ -130,6 +137,7 @@ static cudnnStatus_t suggest(struct problem problem, int room, int *count, void 
 #define PROBLEM(result, algorithm) \
     ((struct problem){settings, x_shape, w_shape, y_shape, result, algorithm})
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): parameters */
 /* Each direction takes its two inputs, and later its result. */
 #define DIRECTION(Name, Short, result, A, a, B, b, C, c) \
     cudnnStatus_t cudnnConvolution##Name(cudnnHandle_t handle, const void *alpha, A, const void *a, \
@@ -160,6 +168,7 @@ static cudnnStatus_t suggest(struct problem problem, int room, int *count, void 
     { \
         return suggest(PROBLEM(result, 0), room, count, results); \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DIRECTION(Forward, Fwd, CONVOLUTION_Y, X, x, W, w, Y, y)
 DIRECTION(BackwardData, BwdData, CONVOLUTION_X, W, w, Y, y, X, x)

@@ -113,20 +113,25 @@ cudnnStatus_t cudnnActivationBackward(cudnnHandle_t handle, cudnnActivationDescr
     return work_submit(handle, &call.work, sizeof call);
 }
 
-cudnnStatus_t cudnnAddTensor(cudnnHandle_t handle, const void *alpha,
-                             cudnnTensorDescriptor_t a_shape, const void *a, const void *beta,
-                             cudnnTensorDescriptor_t c_shape, void *c)
+static cudnnStatus_t submit_copy(cudnnHandle_t handle, LAYER_FORWARD_PARAMETERS)
 {
     return submit_function(handle, pointwise_of(CUDNN_POINTWISE_IDENTITY),
-                           work_input(TENSOR_OF(a_shape), a),
-                           work_scaled(TENSOR_OF(c_shape), c, alpha, beta));
+                           work_input(x_shape->tensor, x),
+                           work_scaled(y_shape->tensor, y, alpha, beta));
+}
+
+cudnnStatus_t cudnnAddTensor(cudnnHandle_t handle, LAYER_FORWARD_PARAMETERS)
+{
+    if (!x_shape || !y_shape || x_shape->tensor.type != y_shape->tensor.type)
+        return CUDNN_STATUS_BAD_PARAM;
+    return submit_copy(handle, alpha, x_shape, x, beta, y_shape, y);
 }
 
 cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, LAYER_FORWARD_PARAMETERS)
 {
     if (!x_shape || !y_shape || !tensor_sizes_match(&x_shape->tensor, &y_shape->tensor))
         return CUDNN_STATUS_BAD_PARAM;
-    return cudnnAddTensor(handle, alpha, x_shape, x, beta, y_shape, y);
+    return submit_copy(handle, alpha, x_shape, x, beta, y_shape, y);
 }
 
 cudnnStatus_t cudnnScaleTensor(cudnnHandle_t handle, cudnnTensorDescriptor_t shape, void *y,

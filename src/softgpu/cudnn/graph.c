@@ -173,7 +173,7 @@ cudnnStatus_t graph_read(const union attribute_value *operations, int64_t count,
     *graph = (struct dnn_graph){0};
     if (count > MOST_STEPS)
         return dnn_refuse("graphs of more than %d operations", MOST_STEPS);
-    struct step steps[MOST_STEPS];
+    struct step steps[MOST_STEPS] = {0};
     unsigned unmade = 0;
     for (int64_t i = 0; i < count; i++) {
         cudnnStatus_t status = read_operation(graph, operations[i].descriptor, &steps[i]);

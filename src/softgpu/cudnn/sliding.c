@@ -38,19 +38,18 @@ cudnnStatus_t sliding_describe(struct sliding *sliding, int axes, const int *win
     return CUDNN_STATUS_SUCCESS;
 }
 
-static cudnnStatus_t fit_input(struct sliding *sliding, const struct tensor *input)
+cudnnStatus_t sliding_fit(struct sliding *sliding, const struct tensor *input,
+                          const struct tensor *output)
 {
-    if (sliding->axes < 1 || sliding->axes > MOST_AXES || input->rank != sliding->axes + 2)
+    if (sliding->axes < 1 || sliding->axes > MOST_AXES || input->rank != sliding->axes + 2 ||
+        output->rank != input->rank || output->sizes[0] != input->sizes[0])
         return CUDNN_STATUS_BAD_PARAM;
     sliding->inputs = sliding->taps = sliding->positions = 1;
     for (int i = 0; i < sliding->axes; i++) {
         sliding->input[i] = input->sizes[i + 2];
-        if (!axis_is_valid(sliding, i) || !is_between(sliding->input[i], 1))
-            return CUDNN_STATUS_BAD_PARAM;
-        int64_t room = sliding->before[i] + sliding->input[i] + sliding->after[i] -
-                       (sliding->window[i] - 1) * sliding->dilations[i] - 1;
-        sliding->output[i] = room / sliding->strides[i] + 1;
-        if (room < 0 || sliding->output[i] > INT_MAX)
+        sliding->output[i] = output->sizes[i + 2];
+        if (!axis_is_valid(sliding, i) || !is_between(sliding->input[i], 1) ||
+            !is_between(sliding->output[i], 1))
             return CUDNN_STATUS_BAD_PARAM;
         sliding->inputs *= sliding->input[i];
         sliding->taps *= sliding->window[i];
@@ -61,16 +60,15 @@ static cudnnStatus_t fit_input(struct sliding *sliding, const struct tensor *inp
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t sliding_fit(struct sliding *sliding, const struct tensor *input,
-                          const struct tensor *output)
+bool sliding_is_exact(const struct sliding *sliding)
 {
-    cudnnStatus_t status = fit_input(sliding, input);
-    if (status)
-        return status;
-    bool fits = output->rank == input->rank && output->sizes[0] == input->sizes[0];
-    for (int i = 0; i < sliding->axes; i++)
-        fits &= output->sizes[i + 2] == sliding->output[i];
-    return fits ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM;
+    for (int i = 0; i < sliding->axes; i++) {
+        int64_t room = sliding->before[i] + sliding->input[i] + sliding->after[i] -
+                       (sliding->window[i] - 1) * sliding->dilations[i] - 1;
+        if (room < 0 || sliding->output[i] != room / sliding->strides[i] + 1)
+            return false;
+    }
+    return true;
 }
 
 static void split_index(int64_t index, const int64_t *sizes, int axes, int64_t *coordinates)

@@ -22,9 +22,13 @@ struct sliding {
 cudnnStatus_t sliding_describe(struct sliding *sliding, int axes, const int *window,
                                const int *padding, const int *strides, const int *dilations);
 
-/* Checks that the output is the result of this input. Their first two dimensions count planes. */
+/* Notes the sizes of the planes, which the first two dimensions count. */
 cudnnStatus_t sliding_fit(struct sliding *sliding, const struct tensor *input,
                           const struct tensor *output);
+
+/* Whether the output has a value for each window that fits, and no other. Pooling allows any size.
+ */
+bool sliding_is_exact(const struct sliding *sliding);
 
 /* For each tap, and within it each of these positions: the place in the plane, or IN_PADDING. */
 void sliding_sources(const struct sliding *sliding, int64_t first, int64_t count, int32_t *sources);

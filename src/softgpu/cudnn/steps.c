@@ -21,13 +21,21 @@ static bool spread(const struct steps *steps, const struct step *step, int place
     return tensor_broadcast(layout, tensor_at(steps, step, step->result));
 }
 
+static cudnnStatus_t check_convolution(const struct steps *steps, struct step *step)
+{
+    if (tensor_at(steps, step, (step->result + 1) % STEP_OPERANDS)->type !=
+        tensor_at(steps, step, (step->result + 2) % STEP_OPERANDS)->type)
+        return CUDNN_STATUS_NOT_SUPPORTED;
+    return convolution_fit(&step->convolution, tensor_at(steps, step, CONVOLUTION_X),
+                           tensor_at(steps, step, CONVOLUTION_W),
+                           tensor_at(steps, step, CONVOLUTION_Y));
+}
+
 static cudnnStatus_t check_step(const struct steps *steps, struct step *step)
 {
     struct tensor layout;
     if (step->kind == STEP_CONVOLUTION)
-        return convolution_fit(&step->convolution, tensor_at(steps, step, CONVOLUTION_X),
-                               tensor_at(steps, step, CONVOLUTION_W),
-                               tensor_at(steps, step, CONVOLUTION_Y));
+        return check_convolution(steps, step);
     if (!pointwise_arity(step->pointwise.mode))
         return dnn_refuse("pointwise mode %d", step->pointwise.mode);
     return spread(steps, step, 0, &layout) && spread(steps, step, 1, &layout)

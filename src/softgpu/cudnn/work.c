@@ -5,6 +5,7 @@
 
 #include "softgpu/cublas/blas.h"
 #include "softgpu/driver/core/pool.h"
+#include "softgpu/driver/core/variant.h"
 #include "softgpu/driver/memory/memory.h"
 
 /* Of all the operands of one call. It bounds the host memory that their copies take. */
@@ -161,9 +162,11 @@ static cudnnStatus_t check_operands(const struct work *work)
         uint64_t count = tensor_count(&operand->tensor, 0);
         if ((!operand->address && !is_temporary) || !operand->tensor.rank || !count)
             return CUDNN_STATUS_BAD_PARAM;
-        if (!dnn_element(operand->tensor.type))
+        /* Integers are only ever written, as a reduction's indices. */
+        if (!dnn_element(operand->tensor.type) ||
+            (operand->is_read && operand->tensor.type == CUDNN_DATA_INT32))
             return dnn_refuse("data type %d", operand->tensor.type);
-        if (count > MOST_VALUES - total)
+        if (variant.does_work && count > MOST_VALUES - total)
             return dnn_refuse("room for more than %" PRIu64 " elements in a call", MOST_VALUES);
         total += count;
     }
