@@ -71,8 +71,8 @@ static inline const struct carried_library *library_replacing(const char *file_n
 static inline bool library_needs_private_tables(const char *file_name)
 {
     static const char *const starts[] = {
-        "libcudnn",    "libcufft", "libcupti", "libcusolver", "libcusparse",
-        "libcutensor", "libnccl",  "libnpp",   "libnvblas",   "libnvjpeg",
+        "libcudnn", "libcufft", "libcupti",  "libcusolver", "libcusparse", "libcutensor",
+        "libnccl",  "libnpp",   "libnvblas", "libnvjpeg",   "libnvshmem",
     };
     for (size_t i = 0; file_name && i < COUNT_OF(starts); i++)
         if (!strncmp(file_name, starts[i], strlen(starts[i])))

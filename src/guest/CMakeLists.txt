@@ -36,7 +36,7 @@ function(vgpu_guest_library target)
     set(node "${ARG_SONAME} ")
   endif()
   file(GENERATE OUTPUT "${generated}/exports.map"
-    CONTENT "${node}{ global: cu*; __cuda*; nvml*; local: *; };\n")
+    CONTENT "${node}{ global: cu*; __cu*; nvml*; local: *; };\n")
 
   add_library(${target} SHARED ${ARG_SOURCES} "${generated}/exports.c" "${cancellation}")
   target_include_directories(${target} PRIVATE "${generated}")

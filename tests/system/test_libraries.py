@@ -23,7 +23,7 @@ LIBRARIES = {
     "libcuda.so.1": r"cu[A-Z]\w+",
     "libnvidia-ml.so.1": r"nvml\w+",
     **{name: versioned("(__)?cuda", name) for name in ("libcudart.so.13", "libcudart.so.12")},
-    **{name: versioned(each.prefix, name) for each in DESCRIBED for name in each.sonames},
+    **{name: versioned(f"(__)?{each.prefix}", name) for each in DESCRIBED for name in each.sonames},
 }
 
 
