@@ -100,7 +100,7 @@ def test_the_runner_of_safetensors_models_is_a_warning(server, release):
     backend(release, "cuda_v13")
     library(release / "lib/ollama/mlx_cuda_v13/libmlxc.so")
     diagnosis = Diagnosis(server, release)
-    assert "mlx_cuda_v13, which needs cuDNN" in diagnosis.said("warning")
+    assert "mlx_cuda_v13, which has never been run on vgpu" in diagnosis.said("warning")
     assert not diagnosis.said("fault")
 
 

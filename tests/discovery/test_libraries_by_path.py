@@ -43,7 +43,7 @@ def test_each_carried_library_is_replaced(under_run, opener, tmp_path):
     for soname in sonames:
         (tmp_path / soname).write_text("This would not load.")
     paths = [tmp_path / soname for soname in sonames]
-    assert opened(*under_run, opener, *paths) == list(map(ours, sonames))
+    assert list(map(ours, opened(*under_run, opener, *paths))) == list(map(ours, sonames))
 
 
 def test_it_is_known_by_its_other_names(under_run, opener, tmp_path):

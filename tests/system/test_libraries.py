@@ -13,6 +13,8 @@ from tools.project import ROOT, build_dir, cache_dir
 
 GUEST = build_dir() / "lib/vgpu/guest"
 DESCRIBED = catalogue.described()
+# NVIDIA's cuSOLVER lets out some internals, which no header declares.
+STRAYS = r"(cublas|pegasus)\w+@@libcusolver\."
 
 
 def versioned(prefix, soname):
@@ -43,7 +45,8 @@ def test_it_needs_only_glibc_and_our_driver(soname):
 def test_it_exports_only_its_api_with_nvidias_versions(soname, pattern):
     symbols = output("nm", "-D", "--defined-only", "--just-symbols", GUEST / soname).split()
     assert len(symbols) > 20
-    assert [symbol for symbol in symbols if not re.fullmatch(pattern, symbol)] == []
+    others = [symbol for symbol in symbols if not re.fullmatch(pattern, symbol)]
+    assert [symbol for symbol in others if not re.match(STRAYS, symbol)] == []
 
 
 @pytest.mark.parametrize("soname", LIBRARIES)
@@ -67,7 +70,8 @@ def test_it_exports_every_function_of_nvidias(nvidias):
 
     theirs = functions(cache_dir() / nvidias)
     assert len(theirs) > 20
-    assert theirs - functions(GUEST / nvidias.rpartition("/")[2]) == set()
+    lacking = theirs - functions(GUEST / nvidias.rpartition("/")[2])
+    assert [name for name in lacking if not re.match(STRAYS, name)] == []
 
 
 def test_every_driver_function_in_the_headers_can_be_looked_up():

@@ -62,7 +62,7 @@ static void check_subfolder(struct installation *ollama, const char *subfolder)
     snprintf(folder, sizeof folder, "%s%s%s", ollama->libraries, *subfolder ? "/" : "", subfolder);
     if (after(subfolder, "mlx_cuda"))
         found(WARNING,
-              "Ollama runs safetensors models with %s, which needs cuDNN, and has never been run "
+              "Ollama runs safetensors models with %s, which has never been run "
               "on vgpu. Use models in GGUF.",
               folder);
     snprintf(path, sizeof path, "%s/" BACKEND, folder);
