@@ -39,7 +39,8 @@ enum type_kind {
     X(E4M3X2, "e4m3x2", 16, FLOAT, E4M3, 4, 3) \
     X(E5M2X2, "e5m2x2", 16, FLOAT, E5M2, 5, 2) \
     X(F16X2, "f16x2", 32, FLOAT, F16, 5, 10)   \
-    X(BF16X2, "bf16x2", 32, FLOAT, BF16, 8, 7)
+    X(BF16X2, "bf16x2", 32, FLOAT, BF16, 8, 7) \
+    X(F32X2, "f32x2", 64, FLOAT, F32, 8, 23)
 
 enum type {
 #define X(id, ...) TYPE_##id,

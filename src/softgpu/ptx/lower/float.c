@@ -64,22 +64,28 @@ static struct value as_fused(struct lowering *l, enum code code, union options o
     return each_element(l, SCALAR_FMA, options, WIDE_VALUES(a, b, c));
 }
 
+static uint32_t single_arithmetic(struct lowering *l, enum code code, union options options,
+                                  uint32_t a, uint32_t b, uint32_t c)
+{
+    uint32_t value = single(l, code, options, code == OP_FMA ? 3 : 2, (uint32_t[]){a, b, c});
+    return options.saturate ? with_constant(l, OP_FMIN, binary(l, OP_FMAX, value, 0), F32_ONE) : value;
+}
+
 static void lower_arithmetic(struct lowering *l, int code)
 {
-    union options options = take_options(l, FLOATS);
+    union options options = take_options(l, FLOATS " f32x2");
     enum type type = options.type;
     options.saturate = take(l, "sat");
-    options.relu = type != TYPE_F32 && take(l, "relu");
+    options.relu = ptx_types[type].element != TYPE_F32 && take(l, "relu");
     need_operands(l, code == OP_FMA ? 4 : 3);
     struct value a = source(l, 1, type), b = source(l, 2, type),
                  c = code == OP_FMA ? source(l, 3, type) : word(0);
     bool plain = options.word == (union options){.type = type}.word;
-    if (type == TYPE_F32) {
-        uint32_t value =
-            single(l, code, options, code == OP_FMA ? 3 : 2, (uint32_t[]){a.low, b.low, c.low});
-        if (options.saturate)
-            value = with_constant(l, OP_FMIN, binary(l, OP_FMAX, value, 0), F32_ONE);
-        result(l, type, word(value));
+    if (ptx_types[type].element == TYPE_F32) {
+        struct value value = word(single_arithmetic(l, code, options, a.low, b.low, c.low));
+        if (type == TYPE_F32X2)
+            value.high = single_arithmetic(l, code, options, a.high, b.high, c.high);
+        result(l, type, value);
     } else if (ptx_types[type].element == TYPE_F16 && plain && code != OP_FMA) {
         result(l, type, word(binary(l, OP_HADD2 + (code - OP_FADD), a.low, b.low)));
     } else {
@@ -149,19 +155,30 @@ static void lower_copy_sign(struct lowering *l, int unused)
     result(l, type, (struct value){type == TYPE_F32 ? merged.low : b.low, merged.high});
 }
 
+static struct value extreme(struct lowering *l, union options options, struct value a, struct value b)
+{
+    if (options.type != TYPE_F32 || options.keep_nan)
+        return each_element(l, SCALAR_FMINMAX, options, WIDE_VALUES(a, b));
+    uint32_t value = binary(l, options.detail ? OP_FMAX : OP_FMIN, a.low, b.low);
+    return word(options.flush ? emit_word(l, OP_FLUSH, 0, VALUES(value)) : value);
+}
+
 static void lower_extreme(struct lowering *l, int greatest)
 {
     union options options = take_options(l, FLOATS);
     options.keep_nan = take(l, "NaN");
     options.detail = greatest;
-    need_operands(l, 3);
-    struct value a = source(l, 1, options.type), b = source(l, 2, options.type);
-    if (options.type != TYPE_F32 || options.keep_nan) {
-        result(l, options.type, each_element(l, SCALAR_FMINMAX, options, WIDE_VALUES(a, b)));
-        return;
+    bool has_third = options.type == TYPE_F32 && l->statement.operand_count == 4;
+    bool absolute = has_third && take(l, "abs");
+    need_operands(l, 3 + has_third);
+    struct value best = {0};
+    for (unsigned i = 1; i < 3U + has_third; i++) {
+        struct value next = source(l, i, options.type);
+        if (absolute)
+            next.low = with_constant(l, OP_AND, next.low, INT32_MAX);
+        best = i == 1 ? next : extreme(l, options, best, next);
     }
-    uint32_t value = binary(l, greatest ? OP_FMAX : OP_FMIN, a.low, b.low);
-    result(l, TYPE_F32, word(options.flush ? emit_word(l, OP_FLUSH, 0, VALUES(value)) : value));
+    result(l, options.type, best);
 }
 
 static void lower_test(struct lowering *l, int unused)

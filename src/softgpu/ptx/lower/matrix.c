@@ -92,6 +92,57 @@ static void write_accumulators(struct lowering *l, enum type type, unsigned coun
         l, VALUES(binary(l, OP_PACK, words[0], words[1]), binary(l, OP_PACK, words[2], words[3])));
 }
 
+/* OP_MMA's sources. */
+struct fragments {
+    uint32_t factors[6]; /* four of A, two of B */
+    uint32_t sums[4];
+};
+
+static void add_products(struct lowering *l, union options options, struct fragments *fragments)
+{
+    uint32_t values[10];
+    memcpy(values, fragments, sizeof values);
+    struct instruction *multiply = emit(l, OP_MMA, 4, COUNT_OF(values), values);
+    multiply->immediate = options.word;
+    /* Products of f16 are never subnormal in f32, but those of the wider formats can be. */
+    multiply->mode = options.type == TYPE_BF16 || options.type == TYPE_TF32 ? MODE_EXACT : MODE_ANY_NEAREST;
+    memcpy(fragments->sums, multiply->operands, sizeof fragments->sums);
+}
+
+static uint32_t byte_as_half(struct lowering *l, uint32_t bytes, unsigned place, enum type type)
+{
+    union options options = {.type = TYPE_F16, .source = type};
+    return scalar(l, SCALAR_CONVERT, options, WIDE_VALUES(word(extract_field(l, bytes, 8 * place, 8, false)))).low;
+}
+
+/* Every 8-bit float is an f16. Each of two rounds takes two of the bytes in every word. */
+static void add_8_bit_products(struct lowering *l, union options options, struct fragments *fragments)
+{
+    const struct fragments given = *fragments;
+    for (unsigned place = 0; place < 4; place += 2) {
+        for (unsigned i = 0; i < COUNT_OF(given.factors); i++) {
+            enum type type = i < 4 ? options.type : options.source;
+            uint32_t low = byte_as_half(l, given.factors[i], place, type);
+            fragments->factors[i] = binary(l, OP_PACK, low, byte_as_half(l, given.factors[i], place + 1, type));
+        }
+        add_products(l, (union options){.type = TYPE_F16, .source = TYPE_F16, .detail = options.detail}, fragments);
+    }
+}
+
+/* The products of one instruction cannot overflow by themselves. */
+static void add_saturating(struct lowering *l, union options options, struct fragments *fragments)
+{
+    const struct fragments given = *fragments;
+    memset(fragments->sums, 0, sizeof fragments->sums);
+    add_products(l, options, fragments);
+    for (unsigned i = 0; i < COUNT_OF(given.sums); i++) {
+        struct value products = extend(l, word(fragments->sums[i]), TYPE_S32);
+        struct value sum = binary64(l, OP_ADD64, products, extend(l, word(given.sums[i]), TYPE_S32));
+        union options narrowing = {.type = TYPE_S32, .source = TYPE_S64, .saturate = true};
+        fragments->sums[i] = scalar(l, SCALAR_CONVERT, narrowing, WIDE_VALUES(sum)).low;
+    }
+}
+
 static void lower_multiply(struct lowering *l, int unused)
 {
     static const struct {
@@ -100,27 +151,31 @@ static void lower_multiply(struct lowering *l, int unused)
     gather_warp(l);
     need_one_of(l, "row");
     need_one_of(l, "col");
-    need_operands(l, 4);
     int shape = need_one_of(l, "m16n8k4 m16n8k8 m16n8k16 m16n8k32 m8n8k16");
-    enum type a = need_type(l, 1, shapes[shape].rows == 8 ? "s8 u8" : "f16 bf16 tf32 s8 u8");
-    enum type b = need_type(l, 2, type_is_float(a) ? ptx_types[a].name : "s8 u8");
-    const char *sums = a == TYPE_F16 ? "f16 f32" : type_is_float(a) ? "f32" : "s32";
+    enum type a = need_type(l, 1, shapes[shape].rows == 8 ? "s8 u8" : "f16 bf16 tf32 e4m3 e5m2 s8 u8");
+    bool is_fp8 = a == TYPE_E4M3 || a == TYPE_E5M2;
+    enum type b = need_type(l, 2, is_fp8 ? "e4m3 e5m2" : type_is_float(a) ? ptx_types[a].name : "s8 u8");
+    bool saturates = !type_is_float(a) && take(l, "satfinite");
+    const char *sums = a == TYPE_F16 || is_fp8 ? "f16 f32" : type_is_float(a) ? "f32" : "s32";
     enum type d = need_type(l, 0, sums), c = need_type(l, 3, sums);
     unsigned b_words = shapes[shape].depth * type_bits(a) / 128, tiles = shapes[shape].rows / 8;
-    if (b_words < 1 || b_words > 2) {
+    if (b_words < 1 || b_words > 2 || l->statement.modifier_count) {
         reject(l);
         return;
     }
-    uint32_t values[10] = {0}, words[4];
-    read_fragments(l, 1, tiles * b_words, TYPE_B32, values);
-    read_fragments(l, 2, b_words, TYPE_B32, values + 4);
-    read_accumulators(l, c, 2 * tiles, values + 6);
-    struct instruction *multiply = emit(l, OP_MMA, 4, COUNT_OF(values), values);
-    multiply->immediate = (union options){.type = a, .source = b, .detail = b_words}.word;
-    /* Products of f16 are never subnormal in f32, but those of the wider formats can be. */
-    multiply->mode = a == TYPE_BF16 || a == TYPE_TF32 ? MODE_EXACT : MODE_ANY_NEAREST;
-    memcpy(words, multiply->operands, sizeof words);
-    write_accumulators(l, d, 2 * tiles, words);
+    need_operands(l, 4);
+    struct fragments fragments = {0};
+    read_fragments(l, 1, tiles * b_words, TYPE_B32, fragments.factors);
+    read_fragments(l, 2, b_words, TYPE_B32, fragments.factors + 4);
+    read_accumulators(l, c, 2 * tiles, fragments.sums);
+    union options options = {.type = a, .source = b, .detail = b_words};
+    if (is_fp8)
+        add_8_bit_products(l, options, &fragments);
+    else if (saturates)
+        add_saturating(l, options, &fragments);
+    else
+        add_products(l, options, &fragments);
+    write_accumulators(l, d, 2 * tiles, fragments.sums);
 }
 
 const struct opcode matrix_opcodes[] = {

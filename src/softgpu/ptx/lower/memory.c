@@ -269,6 +269,14 @@ static void lower_prefetch(struct lowering *l, int unused)
     read_address(l, &l->statement.operands[0], take_space(l));
 }
 
+/* A policy is opaque, and only ever a hint to caches that this device lacks. */
+static void lower_create_policy(struct lowering *l, int unused)
+{
+    need_one_of(l, "fractional range cvt");
+    ignore_modifiers(l, "global L2 L2::evict_unchanged " CACHE_HINTS);
+    result(l, need_type(l, 0, "b64"), word(0));
+}
+
 const struct opcode memory_opcodes[] = {
     {"ld", lower_load, 0},
     {"st", lower_store, 0},
@@ -282,5 +290,6 @@ const struct opcode memory_opcodes[] = {
     {"membar", lower_fence, 0},
     {"prefetch", lower_prefetch, 0},
     {"prefetchu", lower_prefetch, 0},
+    {"createpolicy", lower_create_policy, 0},
     {0},
 };
