@@ -94,8 +94,21 @@ def test_the_software_devices_size_may_have_a_unit(rig, monkeypatch, size):
     assert report["gpus"][0]["memory.total"] == 4096
 
 
+@pytest.mark.parametrize("backend", ["software", "null"])
+def test_the_software_devices_capability_reaches_its_worker(monkeypatch, backend):
+    monkeypatch.setenv("VGPU_SOFTWARE_CAPABILITY", " sm_120\r")
+    query = [vgpu.program("vgpu"), "smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    assert run(*vgpu.run_with(backend=backend), *query).stdout == "12.0\n"
+
+
 @pytest.mark.parametrize(
-    "name", ["VGPU_SOFTWARE_MEMORY_MIB", "VGPU_SOFTWARE_DEVICES", "VGPU_DISABLE"]
+    "name",
+    [
+        "VGPU_SOFTWARE_MEMORY_MIB",
+        "VGPU_SOFTWARE_DEVICES",
+        "VGPU_SOFTWARE_CAPABILITY",
+        "VGPU_DISABLE",
+    ],
 )
 def test_a_bad_variable_is_blamed_and_not_the_driver(rig, monkeypatch, name):
     monkeypatch.setenv(name, "plenty")

@@ -41,7 +41,7 @@ static const struct device_model rtx_5090 = {
     .kilohertz = 2407000,
     .memory_kilohertz = 14001000,
     .bus_bits = 512,
-    .l2_bytes = 96 * MIB,
+    .l2_bytes = 2 * MIB, /* a CPU's, since PyTorch's autotuner clears it thousands of times */
     .single_to_double_ratio = 64,
 };
 

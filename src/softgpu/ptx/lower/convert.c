@@ -137,7 +137,8 @@ static void lower_convert(struct lowering *l, int unused)
     options.saturate = take(l, "sat");
     options.relu = take(l, "relu");
     options.finite = take(l, "satfinite");
-    if (options.type == TYPE_PRED || options.source == TYPE_PRED || options.type == TYPE_F32X2 || options.source == TYPE_F32X2)
+    if (options.type == TYPE_PRED || options.source == TYPE_PRED || options.type == TYPE_F32X2 ||
+        options.source == TYPE_F32X2)
         reject(l);
     if (type_is_pair(options.type) && type_is_float(options.type)) {
         result(l, options.type, word(convert_pair(l, options)));

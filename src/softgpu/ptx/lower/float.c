@@ -68,7 +68,8 @@ static uint32_t single_arithmetic(struct lowering *l, enum code code, union opti
                                   uint32_t a, uint32_t b, uint32_t c)
 {
     uint32_t value = single(l, code, options, code == OP_FMA ? 3 : 2, (uint32_t[]){a, b, c});
-    return options.saturate ? with_constant(l, OP_FMIN, binary(l, OP_FMAX, value, 0), F32_ONE) : value;
+    return options.saturate ? with_constant(l, OP_FMIN, binary(l, OP_FMAX, value, 0), F32_ONE)
+                            : value;
 }
 
 static void lower_arithmetic(struct lowering *l, int code)
@@ -155,7 +156,8 @@ static void lower_copy_sign(struct lowering *l, int unused)
     result(l, type, (struct value){type == TYPE_F32 ? merged.low : b.low, merged.high});
 }
 
-static struct value extreme(struct lowering *l, union options options, struct value a, struct value b)
+static struct value extreme(struct lowering *l, union options options, struct value a,
+                            struct value b)
 {
     if (options.type != TYPE_F32 || options.keep_nan)
         return each_element(l, SCALAR_FMINMAX, options, WIDE_VALUES(a, b));

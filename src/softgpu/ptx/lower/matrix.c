@@ -105,27 +105,34 @@ static void add_products(struct lowering *l, union options options, struct fragm
     struct instruction *multiply = emit(l, OP_MMA, 4, COUNT_OF(values), values);
     multiply->immediate = options.word;
     /* Products of f16 are never subnormal in f32, but those of the wider formats can be. */
-    multiply->mode = options.type == TYPE_BF16 || options.type == TYPE_TF32 ? MODE_EXACT : MODE_ANY_NEAREST;
+    multiply->mode =
+        options.type == TYPE_BF16 || options.type == TYPE_TF32 ? MODE_EXACT : MODE_ANY_NEAREST;
     memcpy(fragments->sums, multiply->operands, sizeof fragments->sums);
 }
 
 static uint32_t byte_as_half(struct lowering *l, uint32_t bytes, unsigned place, enum type type)
 {
     union options options = {.type = TYPE_F16, .source = type};
-    return scalar(l, SCALAR_CONVERT, options, WIDE_VALUES(word(extract_field(l, bytes, 8 * place, 8, false)))).low;
+    return scalar(l, SCALAR_CONVERT, options,
+                  WIDE_VALUES(word(extract_field(l, bytes, 8 * place, 8, false))))
+        .low;
 }
 
 /* Every 8-bit float is an f16. Each of two rounds takes two of the bytes in every word. */
-static void add_8_bit_products(struct lowering *l, union options options, struct fragments *fragments)
+static void add_8_bit_products(struct lowering *l, union options options,
+                               struct fragments *fragments)
 {
     const struct fragments given = *fragments;
     for (unsigned place = 0; place < 4; place += 2) {
         for (unsigned i = 0; i < COUNT_OF(given.factors); i++) {
             enum type type = i < 4 ? options.type : options.source;
             uint32_t low = byte_as_half(l, given.factors[i], place, type);
-            fragments->factors[i] = binary(l, OP_PACK, low, byte_as_half(l, given.factors[i], place + 1, type));
+            fragments->factors[i] =
+                binary(l, OP_PACK, low, byte_as_half(l, given.factors[i], place + 1, type));
         }
-        add_products(l, (union options){.type = TYPE_F16, .source = TYPE_F16, .detail = options.detail}, fragments);
+        add_products(
+            l, (union options){.type = TYPE_F16, .source = TYPE_F16, .detail = options.detail},
+            fragments);
     }
 }
 
@@ -137,7 +144,8 @@ static void add_saturating(struct lowering *l, union options options, struct fra
     add_products(l, options, fragments);
     for (unsigned i = 0; i < COUNT_OF(given.sums); i++) {
         struct value products = extend(l, word(fragments->sums[i]), TYPE_S32);
-        struct value sum = binary64(l, OP_ADD64, products, extend(l, word(given.sums[i]), TYPE_S32));
+        struct value sum =
+            binary64(l, OP_ADD64, products, extend(l, word(given.sums[i]), TYPE_S32));
         union options narrowing = {.type = TYPE_S32, .source = TYPE_S64, .saturate = true};
         fragments->sums[i] = scalar(l, SCALAR_CONVERT, narrowing, WIDE_VALUES(sum)).low;
     }
@@ -152,9 +160,13 @@ static void lower_multiply(struct lowering *l, int unused)
     need_one_of(l, "row");
     need_one_of(l, "col");
     int shape = need_one_of(l, "m16n8k4 m16n8k8 m16n8k16 m16n8k32 m8n8k16");
-    enum type a = need_type(l, 1, shapes[shape].rows == 8 ? "s8 u8" : "f16 bf16 tf32 e4m3 e5m2 s8 u8");
+    enum type a =
+        need_type(l, 1, shapes[shape].rows == 8 ? "s8 u8" : "f16 bf16 tf32 e4m3 e5m2 s8 u8");
     bool is_fp8 = a == TYPE_E4M3 || a == TYPE_E5M2;
-    enum type b = need_type(l, 2, is_fp8 ? "e4m3 e5m2" : type_is_float(a) ? ptx_types[a].name : "s8 u8");
+    enum type b = need_type(l, 2,
+                            is_fp8             ? "e4m3 e5m2"
+                            : type_is_float(a) ? ptx_types[a].name
+                                               : "s8 u8");
     bool saturates = !type_is_float(a) && take(l, "satfinite");
     const char *sums = a == TYPE_F16 || is_fp8 ? "f16 f32" : type_is_float(a) ? "f32" : "s32";
     enum type d = need_type(l, 0, sums), c = need_type(l, 3, sums);

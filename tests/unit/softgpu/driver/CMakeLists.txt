@@ -1,6 +1,7 @@
-foreach(topic device memory copy stream capture module launch several_devices)
+foreach(topic device memory copy stream capture module launch several_devices capability)
   vgpu_unit_test(softgpu_${topic} SOURCES ${topic}_test.c LIBRARIES softgpu_fixture vgpu-software)
 endforeach()
+target_link_libraries(softgpu_capability PRIVATE vgpu_base)
 pkg_check_modules(UNPACKERS REQUIRED IMPORTED_TARGET libzstd liblz4)
 target_link_libraries(softgpu_module PRIVATE PkgConfig::UNPACKERS)
 

@@ -33,6 +33,27 @@ static void arithmetic_rounds_as_told(void **state)
           {"rcp.rn.f64 dd, ad", 0x4000000000000000, 0, 0, 0x3fe0000000000000});
 }
 
+static void pairs_of_singles_are_computed_apart(void **state)
+{
+    const uint64_t three_and_one = 0x404000003f800000, two_and_tiny = 0x4000000000000001;
+    CHECK({"add.f32x2 dd, ad, bd", three_and_one, two_and_tiny, 0, 0x40a000003f800000},
+          {"add.rp.f32x2 dd, ad, bd", three_and_one, two_and_tiny, 0, 0x40a000003f800001},
+          {"sub.rz.f32x2 dd, ad, bd", three_and_one, two_and_tiny, 0, 0x3f8000003f7fffff},
+          {"mul.f32x2 dd, ad, bd", three_and_one, two_and_tiny, 0, 0x40c0000000000001},
+          {"mul.ftz.f32x2 dd, ad, bd", three_and_one, two_and_tiny, 0, 0x40c0000000000000},
+          {"fma.rn.f32x2 ad, ad, ad, cd; mov.b64 dd, ad", three_and_one, 0, 0x3f80000040000000,
+           0x4120000040400000});
+}
+
+static void min_and_max_take_a_third_value(void **state)
+{
+    CHECK({"max.f32 d, a, b, c", MINUS | INF, 0, ONE, ONE}, {"min.f32 d, a, b, c", ONE, 1, INF, 1},
+          {"max.f32 d, a, b, c", ONE, 0, SOME_NAN, ONE},
+          {"max.NaN.f32 d, a, b, c", SOME_NAN, 0, ONE, PTX_NAN},
+          {"max.abs.f32 d, a, b, c", ONE, MINUS | INF, 0, INF},
+          {"min.ftz.abs.f32 d, a, b, c", MINUS | ONE, ONE, 1, 0});
+}
+
 static void subnormals_are_flushed_only_by_ftz(void **state)
 {
     CHECK({"add.f32 d, a, a", 1, 0, 0, 2}, {"add.ftz.f32 d, a, a", MINUS | 1, 0, 0, MINUS},
@@ -203,6 +224,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arithmetic_rounds_as_told),
+        cmocka_unit_test(pairs_of_singles_are_computed_apart),
+        cmocka_unit_test(min_and_max_take_a_third_value),
         cmocka_unit_test(subnormals_are_flushed_only_by_ftz),
         cmocka_unit_test(the_callers_float_mode_neither_matters_nor_changes),
         cmocka_unit_test(nans_and_infinities_follow_the_isa),

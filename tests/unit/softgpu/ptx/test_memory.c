@@ -56,6 +56,39 @@ static void every_width_moves_through_every_space(void **state)
     }
 }
 
+static void global_accesses_may_be_32_bytes_wide(void **state)
+{
+    static const struct shape widest[] = {
+        {32, "v8.f32", "{%r0, %r1, %r2, %r3, %r4, %r5, %r6, %r7}"},
+        {32, "v4.b64", "{%rd0, %rd1, %rd2, in}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(widest); i++) {
+        fill_input();
+        const char *type = widest[i].type, *registers = widest[i].registers;
+        assert_ok(run_body(45,
+                           "mad.wide.u32 in, thread, 32, in; ld.global.nc.%s %s, [in+32];"
+                           "mad.wide.u32 out, thread, 32, out; st.global.%s [out], %s;",
+                           type, registers, type, registers));
+        assert_memory_equal(device.out, device.in + 8, 45 * 32);
+        assert_int_equal(device.out[45 * 8], 0);
+        assert_fails(run_body(1, "ld.global.%s %s, [in+16];", type, registers),
+                     PTX_MISALIGNED_ADDRESS, "read");
+        assert_fails(run_body(1, "st.global.%s [out+16], %s;", type, registers),
+                     PTX_MISALIGNED_ADDRESS, "write");
+    }
+}
+
+static void a_cache_policy_changes_no_result(void **state)
+{
+    device.in[0] = 77;
+    assert_ok(run_body(1,
+                       "createpolicy.fractional.L2::evict_last.L2::evict_unchanged.b64 %%rd0, 0.5;"
+                       "ld.global.L1::evict_last.L2::cache_hint.b32 {%%r0}, [in], %%rd0;"
+                       "createpolicy.range.L2::evict_first.b64 %%rd0, [out], 4, 8;"
+                       "st.global.L2::cache_hint.b32 [out], %%r0, %%rd0;"));
+    assert_int_equal(device.out[0], 77);
+}
+
 static void narrow_loads_extend_by_their_sign(void **state)
 {
     device.in[0] = 0x80818283;
@@ -282,6 +315,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_width_moves_through_every_space),
+        cmocka_unit_test(global_accesses_may_be_32_bytes_wide),
+        cmocka_unit_test(a_cache_policy_changes_no_result),
         cmocka_unit_test(narrow_loads_extend_by_their_sign),
         cmocka_unit_test(one_load_may_cross_4_gib_and_mix_spaces),
         cmocka_unit_test(the_last_byte_is_reachable_and_the_next_is_not),

@@ -101,6 +101,8 @@ static void bad_bodies_are_refused_with_the_reason(void **state)
     static const char *const cases[][2] = {
         {"add.odd.s32 %r0, %r0, 1;",
          "line 10: the software device does not know the instruction \"add.odd.s32\""},
+        {"mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%r0}, {%r0}, {%r0}, {%r0}, %r0, 0;",
+         "does not know the instruction \"mma.sp."},
         {"add.s32 %r0, %r0;", "needs 3 operands"},
         {"add.s32 %r0, %r32, 1;", "\"%r32\" is not declared"},
         {"add.s64 %r0, %rd0, 1;", "cannot hold a .s64"},

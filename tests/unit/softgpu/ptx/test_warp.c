@@ -164,17 +164,24 @@ enum format {
     BF16,
     TF32,
     F32,
+    E4M3,
+    E5M2,
     S8,
     U8,
     S32
 };
 
-static const unsigned format_bytes[] = {2, 2, 4, 4, 1, 1, 4};
+static const unsigned format_bytes[] = {2, 2, 4, 4, 1, 1, 1, 1, 4};
 
 static uint32_t encode(enum format format, int value)
 {
     if (format == F16)
         return nearest_half(value);
+    uint32_t half = format == E4M3 || format == E5M2 ? nearest_half(value) : 0;
+    if (format == E5M2)
+        return half >> 8;
+    if (format == E4M3) /* its exponent's bias is 8 less */
+        return value ? (half >> 8 & 0x80) | (((half & 0x7fff) >> 7) - (8 << 3)) : 0;
     return format >= S8 ? (uint32_t)value
                         : bits_of_float((float)value) >> (format == BF16 ? 16 : 0);
 }
@@ -190,7 +197,7 @@ static int put_random(uint8_t *to, enum format format)
 {
     int value = format == U8   ? (uint8_t)random_bits()
                 : format >= S8 ? (int)(random_bits() % 256) - 128
-                               : (int)(random_bits() % 21) - 10;
+                               : (int)(random_bits() % 17) - 8;
     uint32_t bits = encode(format, value);
     memcpy(to, &bits, format_bytes[format]);
     return value;
@@ -258,10 +265,27 @@ static void mma_multiplies_every_shape(void **state)
         {"m16n8k32.s32.s8.s8.s32" DEEP, 16, 32, S8, S8, S32},
         {"m16n8k16.s32.s8.s8.s32" SHALLOW, 16, 16, S8, S8, S32},
         {"m16n8k32.s32.u8.s8.s32" DEEP, 16, 32, U8, S8, S32},
+        {"m16n8k32.satfinite.s32.s8.s8.s32" DEEP, 16, 32, S8, S8, S32},
+        {"m16n8k32.f32.e4m3.e4m3.f32" DEEP, 16, 32, E4M3, E4M3, F32},
+        {"m16n8k16.f32.e5m2.e4m3.f32" SHALLOW, 16, 16, E5M2, E4M3, F32},
         {"m8n8k16.s32.s8.u8.s32 {c0,c1}, {a0}, {b0}, {c0,c1}", 8, 16, S8, U8, S32},
     };
     for (size_t i = 0; i < COUNT_OF(products); i++)
         check_product(&products[i]);
+}
+
+static void mma_saturates_only_if_asked(void **state)
+{
+    assert_ok(run_body(32, ".reg .b32 a<4>, b<2>, c<4>; mov.b32 a0, 0x01010101; mov.b32 a1, -1;"
+                           "mov.b32 b0, a0; mov.b32 c0, 0x7ffffff8; mov.b32 c1, 5; mov.b32 c2, "
+                           "0x80000008; mov.b32 c3, 5;"
+                           "mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {%%r0,%%r1,%%r2,%%r3}, "
+                           "{a0,a1}, {b0}, {c0,c1,c2,c3};"
+                           "mma.sync.aligned.m16n8k16.row.col.satfinite.s32.s8.s8.s32" SHALLOW ";"
+                           "st.v8.b32 [out], {%%r0,%%r1,%%r2,%%r3,c0,c1,c2,c3};"));
+    const int32_t expected[] = {INT32_MIN + 8, 21, INT32_MAX - 7, -11,
+                                INT32_MAX,     21, INT32_MIN,     -11};
+    assert_memory_equal(device.out, expected, sizeof expected);
 }
 
 int main(void)
@@ -277,6 +301,7 @@ int main(void)
         cmocka_unit_test(reductions_respect_sign_and_membership),
         cmocka_unit_test(matrices_load_store_and_transpose),
         cmocka_unit_test(mma_multiplies_every_shape),
+        cmocka_unit_test(mma_saturates_only_if_asked),
     };
     return run_in_every_mode(tests, COUNT_OF(tests));
 }
