@@ -97,8 +97,8 @@ def test_the_software_devices_size_may_have_a_unit(rig, monkeypatch, size):
 @pytest.mark.parametrize("backend", ["software", "null"])
 def test_the_software_devices_capability_reaches_its_worker(monkeypatch, backend):
     monkeypatch.setenv("VGPU_SOFTWARE_CAPABILITY", " sm_120\r")
-    query = [vgpu.program("vgpu"), "smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    assert run(*vgpu.run_with(backend=backend), *query).stdout == "12.0\n"
+    shown = run(*vgpu.run_with(backend=backend), vgpu.program("vgpu"), "smi", "--json")
+    assert json.loads(shown.stdout)["gpus"][0]["compute_cap"] == "12.0"
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,6 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-SECONDS_FOR_ONE = 600
 STARTING = "starting "
 
 
@@ -80,13 +79,14 @@ def work(options: argparse.Namespace) -> None:
     torch.set_num_threads(1)
     known = operators()
     for name in chosen(list(known), options)[options.start :]:
+        # The GPU makes the samples too, and samples of one value would prove little.
+        assert len(torch.rand(100, device="cuda").cpu().unique()) > 90, "the GPU does not compute"
         print(STARTING + name, flush=True)
-        signal.alarm(SECONDS_FOR_ONE)
+        signal.setitimer(signal.ITIMER_REAL, options.seconds)
         started = time.monotonic()
         set_rng_seed(options.seed)
         report = {"name": name, **check(known[name])}
         print(json.dumps({**report, "seconds": round(time.monotonic() - started, 2)}), flush=True)
-        torch.ones(1, device="cuda").item()
 
 
 def supervise() -> Iterator[str]:
@@ -116,6 +116,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="such as linalg.svd; by default, all")
     parser.add_argument("--share", default="1/1", help="2/3 runs the second of every three")
     parser.add_argument("--seed", type=int, default=0, help="of the samples")
+    parser.add_argument("--seconds", type=float, default=600, help="the most for one operator")
     parser.add_argument("--start", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.start is not None:
