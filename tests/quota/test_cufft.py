@@ -7,7 +7,7 @@ import pytest
 from tests.discovery.support import ON_SOFTWARE, library, play_nvidias
 
 C2C, FORWARD = 0x29, -1
-ALLOC_FAILED, EXEC_FAILED, NOT_SUPPORTED = 2, 6, 16
+INVALID_PLAN, ALLOC_FAILED, EXEC_FAILED, NOT_SUPPORTED = 1, 2, 6, 16
 
 # Each plan holds a byte of RAM for each point, and each estimate leaves as much in a cache.
 HUNGRY = """
@@ -105,3 +105,16 @@ def test_a_signal_that_runs_past_the_guests_memory_faults(host):
     plan, signal = cufft.plan(1 << 19), guest.allocate(2 << 20)
     assert cufft.ExecC2C(plan, signal, signal, FORWARD) in (0, EXEC_FAILED)
     assert guest.call("cuCtxSynchronize") == "CUDA_ERROR_ILLEGAL_ADDRESS"
+
+
+def test_a_plan_that_a_reset_has_ended_frees_nobody_elses_memory(host):
+    host.start()
+    guest = host.guest()
+    cufft = Cufft(guest)
+    ended = cufft.plan(1 << 17)
+    assert guest.call("cuDevicePrimaryCtxReset_v2", 0) is None
+    assert guest.open_context() is None
+    signal, fresh = guest.allocate(2 << 20), cufft.plan(8)
+    assert cufft.ExecC2C(ended, signal, signal, FORWARD) == INVALID_PLAN
+    assert cufft.Destroy(ended) == cufft.ExecC2C(fresh, signal, signal, FORWARD) == 0
+    assert guest.call("cuMemFree_v2", signal) is None
