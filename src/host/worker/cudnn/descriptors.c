@@ -98,23 +98,27 @@ static cudnnStatus_t set_transformer(cudnnSpatialTransformerDescriptor_t made,
 
 EACH_KIND(DEFINE_MAKER)
 
-static bool is_complete(const struct dnn_work *work)
+static cudnnStatus_t check_needs(const struct dnn_work *work)
 {
     if (work->routine >= DNN_ROUTINES)
-        return false;
+        return CUDNN_STATUS_BAD_PARAM;
     const struct dnn_needs *needs = &dnn_needs[work->routine];
     for (int i = 0; i < DNN_OPERANDS; i++)
         if (needs->operands >> i & 1 && !dnn_describes(work, i))
-            return false;
-    return !(needs->kinds & ~work->kinds) && work->mode <= needs->last_mode &&
-           work->variant <= needs->last_variant;
+            return CUDNN_STATUS_BAD_PARAM;
+    if (needs->kinds & ~work->kinds || work->mode > needs->last_mode)
+        return CUDNN_STATUS_BAD_PARAM;
+    if (work->variant <= needs->last_variant)
+        return CUDNN_STATUS_SUCCESS;
+    return needs->kinds & DNN_BIT(CONVOLUTION) ? CUDNN_STATUS_NOT_SUPPORTED
+                                               : CUDNN_STATUS_BAD_PARAM;
 }
 
 cudnnStatus_t dnn_descriptors_make(struct dnn_descriptors *made, const struct dnn_work *work)
 {
     static __typeof__(make_filter) *const makers[DNN_KINDS] = {EACH_KIND(LIST_MAKER)};
     *made = (struct dnn_descriptors){0};
-    cudnnStatus_t status = is_complete(work) ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM;
+    cudnnStatus_t status = check_needs(work);
     for (int i = 0; i < DNN_TENSORS && !status; i++)
         if (work->tensors[i].rank)
             status = dnn_tensor_make(&work->tensors[i], &made->tensors[i]);
