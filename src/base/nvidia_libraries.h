@@ -19,6 +19,9 @@ static const struct carried_library carried_libraries[] = {
     {"libcudart.so.12", "libvgpu-cudart12.so", "cuda"},
     DESCRIBED_LIBRARIES};
 
+/* Further names of those, for a library that NVIDIA has in several files. */
+static const struct carried_library carried_parts[] = {DESCRIBED_PARTS};
+
 /*
  * The end of the file's name, from ".so" on, or NULL if it is another library's. A wheel that
  * bundles a library puts a hash in its name: libNAME-0123abcd.so.1.
@@ -51,16 +54,33 @@ static inline bool library_is_carried(const char *file_name)
     return false;
 }
 
+static inline const struct carried_library *library_among(const struct carried_library *libraries,
+                                                          size_t count, const char *file_name)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *suffix = library_suffix(file_name, libraries[i].soname);
+        const char *ours = strchr(libraries[i].soname, '.');
+        size_t length = strlen(ours);
+        if (suffix && !strncmp(suffix, ours, length) && (!suffix[length] || suffix[length] == '.'))
+            return &libraries[i];
+    }
+    return NULL;
+}
+
 /* vgpu's library of the same major version as this file, or NULL. */
 static inline const struct carried_library *library_replacing(const char *file_name)
 {
-    for (size_t i = 0; i < COUNT_OF(carried_libraries); i++) {
-        const char *suffix = library_suffix(file_name, carried_libraries[i].soname);
-        const char *ours = strchr(carried_libraries[i].soname, '.');
-        size_t length = strlen(ours);
-        if (suffix && !strncmp(suffix, ours, length) && (!suffix[length] || suffix[length] == '.'))
+    return library_among(carried_libraries, COUNT_OF(carried_libraries), file_name);
+}
+
+/* The same for a file that is only a part of NVIDIA's. */
+static inline const struct carried_library *library_with_part(const char *file_name)
+{
+    const struct carried_library *part =
+        library_among(carried_parts, COUNT_OF(carried_parts), file_name);
+    for (size_t i = 0; part && i < COUNT_OF(carried_libraries); i++)
+        if (!strcmp(carried_libraries[i].file, part->file))
             return &carried_libraries[i];
-    }
     return NULL;
 }
 

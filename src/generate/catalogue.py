@@ -28,6 +28,7 @@ def on_host(name: str, description: dict[str, Any]) -> str:
 
 def header(paths: list[Path]) -> Iterator[str]:
     libraries: list[str] = []
+    parts: list[str] = []
     variables: list[str] = []
     hosts: list[str] = []
     loaded: list[str] = []
@@ -40,12 +41,16 @@ def header(paths: list[Path]) -> Iterator[str]:
         for soname in description["sonames"]:
             file = f"libvgpu-{path.parent.name}{soname.rpartition('.')[2]}.so"
             libraries.append(f'{{"{soname}", "{file}", "{prefix}"}}')
+            for part in description.get("parts", []):
+                name = soname.replace(".", f"_{part}.", 1)
+                parts.append(f'{{"{name}", "{file}", "{prefix}"}}')
         variables += map(json.dumps, description.get("variables", []))
         hosts.append(on_host(path.parent.name, description))
         loaded += map(json.dumps, description.get("loads", []))
         names.append(f'EACH({path.parent.name}, "{prefix}")')
     yield "#pragma once\n"
     yield from table("DESCRIBED_LIBRARIES", libraries)
+    yield from table("DESCRIBED_PARTS", parts)
     yield from table("DESCRIBED_VARIABLES", variables)
     yield from table("DESCRIBED_ON_HOST", hosts)
     yield from table("DESCRIBED_LOADS", sorted(set(loaded)))

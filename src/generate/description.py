@@ -16,7 +16,7 @@ Table = dict[str, Any]
 LIBRARY_KEYS = {
     *("title", "version", "headers", "functions", "sonames", "host_sonames", "variables"),
     *("is_expected", "absent_parts", "statuses", "objects", "roles", "plain", "empty", "calls"),
-    *("packages", "loads"),
+    *("packages", "loads", "parts"),
 }
 OBJECT_KEYS = {"destroy", "device_scalars", "ordered", "capturable", "also"}
 KEYS_BY_KIND = {

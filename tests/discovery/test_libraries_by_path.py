@@ -55,6 +55,22 @@ def test_it_is_known_by_its_other_names(under_run, opener, tmp_path):
     assert opened(*under_run, opener, *paths) == [ours("libcublas.so.12")] * 3
 
 
+def test_a_part_of_a_library_leads_to_the_whole(under_run, opener, tmp_path):
+    theirs = tmp_path / "libcudnn_ops.so.9.19.0"
+    theirs.write_text("This would not load.")
+    names = [theirs, "libcudnn_engines_precompiled.so.9", tmp_path / "libcudnn_cnn.so.9"]
+    *found, missing = opened(*under_run, opener, *names)
+    assert found == [ours("libcudnn.so.9")] * 2
+    assert "No such file" in missing
+
+
+def test_a_program_that_is_linked_to_a_part_loads_only_ours(under_run, tmp_path):
+    part = library(tmp_path / "libcudnn_adv.so.9", "int unused;", "-Wl,-soname,libcudnn_adv.so.9")
+    program = compile_c(tmp_path / "program", OPEN + MAIN, "-ldl", "-Wl,--no-as-needed", part)
+    part.unlink()
+    assert opened(*under_run, program, part.name) == [ours("libcudnn.so.9")]
+
+
 def test_other_versions_and_like_names_are_opened_as_they_are(under_run, opener, tmp_path):
     names = ["libcublas.so.11", "libcublas.so.130", "libcublasMp.so.13", "libcuda-hook.so.1"]
     paths = [str(library(tmp_path / name)) for name in names]

@@ -48,6 +48,9 @@ static bool add_libraries(struct record *record, const char *tree, struct error 
     for (size_t i = 0; i < COUNT_OF(carried_libraries); i++)
         if (!add_library(record, tree, carried_libraries[i].soname, error))
             return false;
+    for (size_t i = 0; i < COUNT_OF(carried_parts); i++)
+        if (!add_library(record, tree, carried_parts[i].soname, error))
+            return false;
     /* A driver's package has these as well. The toolkit's names for the linker are left to it. */
     if (!add_library(record, tree, "libcuda.so", error) ||
         !add_library(record, tree, "libnvidia-ml.so", error))

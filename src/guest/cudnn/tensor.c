@@ -71,7 +71,7 @@ static cudnnStatus_t check(const struct dnn_tensor *tensor)
 cudnnStatus_t bare_cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t handle, cudnnDataType_t type,
                                               int rank, const int dimensions[], const int strides[])
 {
-    struct dnn_tensor tensor;
+    struct dnn_tensor tensor = {0};
     cudnnStatus_t status =
         strides ? take_shape(&tensor, type, rank, dimensions) : CUDNN_STATUS_BAD_PARAM;
     if (status)
@@ -85,7 +85,7 @@ cudnnStatus_t bare_cudnnSetTensorNdDescriptorEx(cudnnTensorDescriptor_t handle,
                                                 cudnnTensorFormat_t format, cudnnDataType_t type,
                                                 int rank, const int dimensions[])
 {
-    struct dnn_tensor tensor;
+    struct dnn_tensor tensor = {0};
     cudnnStatus_t status = take_packed(&tensor, format, type, rank, dimensions);
     if (!status)
         status = check(&tensor);

@@ -21,9 +21,15 @@ struct opening {
 static const struct carried_library *replacement_for(const char *path)
 {
     char real[PATH_MAX];
-    if (!path || !strchr(path, '/') || !library_is_carried(basename(path)) || !realpath(path, real))
+    if (!path)
         return NULL;
-    const struct carried_library *named = library_replacing(basename(path));
+    /* A part has a soname of its own, so its bare name too could lead to NVIDIA's. */
+    const struct carried_library *whole = library_with_part(basename(path));
+    if (!strchr(path, '/'))
+        return whole;
+    if (!(whole || library_is_carried(basename(path))) || !realpath(path, real))
+        return NULL;
+    const struct carried_library *named = whole ? whole : library_replacing(basename(path));
     return named ? named : library_replacing(basename(real));
 }
 
