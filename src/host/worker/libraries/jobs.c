@@ -32,19 +32,29 @@ struct call *library_job_call(void)
     return served;
 }
 
+CUresult library_serve(struct call *call, struct routine routine, const uint64_t *words,
+                       int32_t *status)
+{
+    served = call;
+    *status = routine_run(routine, words);
+    served = NULL;
+    const struct described_statuses *known = &routine.library->description->statuses;
+    if (!*status || !call->explanation.text[0])
+        return CUDA_SUCCESS;
+    return *status == known->out_of_memory ? CUDA_ERROR_OUT_OF_MEMORY
+           : *status == known->unsupported ? CUDA_ERROR_NOT_SUPPORTED
+                                           : CUDA_SUCCESS;
+}
+
 static CUresult run(struct job *base)
 {
     struct library_job *job = (struct library_job *)base;
     const char *title = job->routine.library->description->title;
-    CUresult room = library_ram_check(&base->call, title);
-    if (room != CUDA_SUCCESS)
-        return room;
-    served = &base->call;
-    job->status = routine_run(job->routine, job->arguments.words);
-    served = NULL;
-    if (job->status == job->routine.library->description->statuses.out_of_memory &&
-        base->call.explanation.text[0])
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = library_ram_check(&base->call, title);
+    if (result == CUDA_SUCCESS)
+        result = library_serve(&base->call, job->routine, job->arguments.words, &job->status);
+    if (result != CUDA_SUCCESS)
+        return result;
     if (!job->status && call_has_role(job->routine.call, ROLE_NEW))
         return library_object_admit(&base->call, job->routine, job->arguments.made);
     library_ram_update();

@@ -3,6 +3,7 @@
 #include "host/worker/accounting/library_ram.h"
 #include "host/worker/cuda/streams/backlog.h"
 #include "host/worker/libraries/arguments.h"
+#include "host/worker/libraries/jobs.h"
 #include "host/worker/libraries/object.h"
 
 /* Of the latest call that wanted its status. The guest asks before it sends another. */
@@ -41,7 +42,7 @@ static CUresult run(struct call *call, const struct library_call_request *reques
         result = library_object_configure(object, call, stream, &settings, status);
     if (result == CUDA_SUCCESS && !*status) {
         arguments_give(&arguments, object->handle, second, stream);
-        *status = routine_run(routine, arguments.words);
+        result = library_serve(call, routine, arguments.words, status);
     }
     if (result == CUDA_SUCCESS && request->wants_status &&
         !arguments_take_outputs(&arguments, &latest.outputs))
@@ -73,7 +74,7 @@ CUresult handle_library_call(struct call *call, const struct library_call_reques
     if (result == STATUS_MUST_WAIT || status_is_fatal(result))
         return result;
     if (!request->wants_status)
-        return status ? fail_later(call, routine, status) : result;
+        return status && result == CUDA_SUCCESS ? fail_later(call, routine, status) : result;
     /* The first call of a shape, in which a library loads its kernels, is among these. */
     library_ram_refresh();
     latest.refusal = result;
