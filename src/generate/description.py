@@ -25,7 +25,7 @@ KEYS_BY_KIND = {
     "setting": {"getter", "clears", "initial", "plain"},
     "destroy": set(),
 }
-CALL_KEYS = {"kind", "roles", "valid", "supported", "uses", "may_use", "examples"}
+CALL_KEYS = {"kind", "roles", "valid", "supported", "uses", "may_use", "carries", "examples"}
 STATUSES = (
     "invalid",
     "unsupported",
@@ -68,6 +68,10 @@ def expand(pattern: str) -> list[str]:
     before, after = pattern[: match.start()], pattern[match.end() :]
     names = (name for part in match[1].split(",") for name in expand(before + part + after))
     return list(dict.fromkeys(names))
+
+
+def names_under(options: Table, key: str) -> tuple[str, ...]:
+    return tuple(name for pattern in options.get(key, []) for name in expand(pattern))
 
 
 def check_keys(table: Table, known: set[str], what: str) -> None:
@@ -153,10 +157,8 @@ class Description:
             raise DescriptionError(f'"{kind}" is no kind. Use queued, job or setting.')
         check_keys(options, CALL_KEYS | KEYS_BY_KIND[kind], f"a {kind} call")
         is_own = not re.match(self.table["functions"], name)
-        uses, may_use = (
-            tuple(each for pattern in options.get(key, []) for each in expand(pattern))
-            for key in ("uses", "may_use")
-        )
+        uses = names_under(options, "uses")
+        may_use = names_under(options, "may_use") + names_under(options, "carries")
         for function in [name, *uses, *may_use]:
             if not self.headers.declares(function):
                 raise DescriptionError(f"the headers declare no {function}")

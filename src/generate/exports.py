@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from description import Description
+from description import Description, names_under
 from forwarders import forwarders
 from output import write_if_changed
 from prototypes import Headers, Parameter, Prototype
@@ -49,6 +49,7 @@ class Library:
     forwarders: dict[str, tuple[Prototype, list[str]]] = field(default_factory=dict)
     absent_parts: Sequence[str] = ()  # each starts the names of functions that share one message
     public_names: set[str] | None = None  # if some exports are only for NVIDIA's other libraries
+    carried: Sequence[str] = ()  # bare functions that macros define, where no search finds them
 
 
 LIBRARIES = {
@@ -108,6 +109,7 @@ def plan(library: Library, prototypes: dict[str, Prototype], sources: list[str])
     for name in entries.keys() - prototypes.keys():
         sys.exit(f"{entries[name]}_{name} implements nothing that the headers declare")
     entries = dict.fromkeys(library.forwarders, "forward") | entries
+    entries |= dict.fromkeys(library.carried, "bare")
     varied = {PER_THREAD.sub("", name) for name in prototypes if PER_THREAD.search(name)}
     exports = []
     for name, prototype in sorted(prototypes.items()):
@@ -267,6 +269,7 @@ def read_library(options: argparse.Namespace) -> tuple[Library, Headers]:
         forwarders(described),
         described.table.get("absent_parts", ()),
         names_in_headers(options.include[-1], described.table["functions"]),
+        [name for call in described.calls for name in names_under(call.options, "carries")],
     )
     return library, described.headers
 

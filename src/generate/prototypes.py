@@ -22,6 +22,7 @@ WITHOUT_EXTENSIONS = (
     "-D__inline=inline",
     "-D__inline__=inline",
     "-D__builtin_va_list=void *",
+    "-D__builtin_offsetof=offsetof",
     "-D_Float128=long double",
     "-w",
 )
