@@ -2,6 +2,8 @@
  * Batches of LU and QR factorisations, and what is solved with them, on LAPACK. It follows pivots
  * without checking them, so it only ever sees a private copy of those.
  */
+#include "softgpu/cublas/factorisations.h"
+
 #include <stdlib.h>
 
 #include "softgpu/cublas/openblas.h"
@@ -16,19 +18,20 @@ static int first_zero_on_diagonal(struct view a, int n)
     return 0;
 }
 
-/* LAPACK always pivots. */
-static void eliminate_in_order(struct view a, int n, const struct context *context)
+int eliminate_in_order(struct view a, int m, int n, const struct context *context)
 {
-    for (int step = 0; step < n && !context->stopped; step++) {
+    int steps = m < n ? m : n;
+    for (int step = 0; step < steps && !context->stopped; step++) {
         double complex pivot = view_get(a, step, step);
-        for (int row = step + 1; row < n && pivot != 0; row++)
+        for (int row = step + 1; row < m && pivot != 0; row++)
             view_put(a, row, step, view_get(a, row, step) / pivot);
         for (int column = step + 1; column < n; column++) {
             double complex above = view_get(a, step, column);
-            for (int row = step + 1; row < n; row++)
+            for (int row = step + 1; row < m; row++)
                 view_put(a, row, column, view_get(a, row, column) - view_get(a, row, step) * above);
         }
     }
+    return first_zero_on_diagonal(a, steps);
 }
 
 static void factor(struct view a, int n, void *pivots)
@@ -44,7 +47,7 @@ static void run_getrf(const struct routine *routine, const struct instance *inst
     if (pivots.bytes)
         factor(a, routine->n, pivots.bytes);
     else
-        eliminate_in_order(a, routine->n, instance->context);
+        eliminate_in_order(a, routine->n, routine->n, instance->context);
     view_put(instance->operands[2], 0, 0, first_zero_on_diagonal(a, routine->n));
 }
 

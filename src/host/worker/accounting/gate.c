@@ -253,6 +253,21 @@ void gate_fill_batch(void)
     batch.room = 0;
 }
 
+void gate_isolate_launch(CUstream stream)
+{
+    const struct gate_queue *queue = batch.queue;
+    /* A captured launch has entered none. */
+    if (!queue || *queue->driver != stream)
+        return;
+    queue->lane->submitted -= queue->places_taken;
+    if (--batch.launches)
+        gate_end_batch();
+    meter_begin_batch(queue->meter, 1, false);
+    queue->lane->submitted += queue->places_taken;
+    batch.queue = queue;
+    batch.launches = batch.room = 1;
+}
+
 int gate_doorbell(uint64_t within)
 {
     static int all = -1, timer;

@@ -1,0 +1,1 @@
+vgpu_softgpu_part(cusolver handle.c lapack.c routines.c work.c)
