@@ -60,7 +60,7 @@ static void check_gradients(struct network *network)
     assert_ok(network_backward_weights(network, CUDNN_WGRAD_MODE_ADD));
     assert_ok(cudaStreamSynchronize(stream));
     for (int input = X; input <= WEIGHTS; input++) {
-        double direction[MOST_VALUES], step = 1e-6;
+        double direction[MOST_VALUES] = {0}, step = 1e-6;
         for (size_t i = 0; i < network->counts[input]; i++)
             direction[i] = cos(3.0 * (double)(i * i) + input);
         double slope = dot(network, GRADIENT + input, direction);

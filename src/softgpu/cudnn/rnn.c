@@ -166,7 +166,7 @@ cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle, cudnnRNNDescriptor
 
 static cudnnStatus_t check(cudnnHandle_t handle, const struct rnn_call *call)
 {
-    size_t workspace_size, reserve_size;
+    size_t workspace_size = 0, reserve_size = 0;
     cudnnStatus_t status = cudnnGetRNNTempSpaceSizes(handle, call->network, call->is_training,
                                                      call->x, &workspace_size, &reserve_size);
     if (status)

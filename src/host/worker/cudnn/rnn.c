@@ -164,7 +164,7 @@ struct run {
     struct rnn_sizes sizes;
 };
 
-/* Of the parameters that are in scope. */
+/* Of the parameters that are in scope. No span is checked behind a reserve at NULL. */
 #define RUN                      \
     (&(struct run){problem,      \
                    batch,        \
@@ -173,7 +173,7 @@ struct run {
                    states,       \
                    states_size,  \
                    weights_size, \
-                   {workspace_size, reserve_size}})
+                   {workspace_size, reserve ? reserve_size : 0}})
 
 static cudnnStatus_t prepare(struct descriptors *made, cudnnHandle_t handle, const struct run *run,
                              bool is_training)
