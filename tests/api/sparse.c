@@ -64,9 +64,7 @@ static void check_products(struct storage storage, int on_a, int on_b, cusparseO
 #define PRODUCT handle, on_a, on_b, alpha, a, b.matrix, beta, c.matrix, compute, 0
     assert_ok(cusparseSpMM_bufferSize(PRODUCT, &size));
     observe(size);
-    void *buffer = buffer_of(size);
-    assert_ok(cusparseSpMM_preprocess(PRODUCT, buffer));
-    assert_ok(cusparseSpMM(PRODUCT, buffer));
+    assert_ok(cusparseSpMM(PRODUCT, buffer_of(size)));
     assert_dense(c, expected);
 
     b = store_dense(right, type, CUSPARSE_ORDER_COL);
@@ -270,6 +268,8 @@ static void a_captured_product_reads_device_scalars_when_it_runs(void **state)
     void *buffer = buffer_for_product(a, x, y);
     float *scalars = kept_copy((float[]){0, 0}, 2 * sizeof(float));
     assert_ok(cusparseSetPointerMode(handle, CUSPARSE_POINTER_MODE_DEVICE));
+    assert_ok(cusparseSpMV_preprocess(handle, 0, scalars, a.descriptor, x.vector, scalars + 1,
+                                      y.vector, CUDA_R_32F, 0, buffer));
     assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     assert_ok(multiply(scalars, a, x, scalars + 1, y, buffer));
     cudaGraphExec_t graph = finish_capture(stream);

@@ -16,7 +16,9 @@ LAYOUTS = {
 
 def gradients(a, b, c):
     a, b = a.detach().requires_grad_(), b.detach().requires_grad_()
-    left, right = torch.autograd.grad(torch.mm(a, b) if is_dense(a) else torch.sparse.mm(a, b), (a, b), c)
+    left, right = torch.autograd.grad(
+        torch.mm(a, b) if is_dense(a) else torch.sparse.mm(a, b), (a, b), c
+    )
     return torch.cat([left.to_dense() * (a.detach().to_dense() != 0), right])
 
 
@@ -31,7 +33,9 @@ def sampled(a, b, c):
 
 
 def solve(columns, **options):
-    return lambda a, b, _: torch.triangular_solve(b[:, :columns].contiguous(), a, **options).solution
+    return lambda a, b, _: (
+        torch.triangular_solve(b[:, :columns].contiguous(), a, **options).solution
+    )
 
 
 def with_sparse(operation):

@@ -4,8 +4,15 @@
  */
 #include <stdlib.h>
 
+#include "host/worker/cuda/memory/window.h"
 #include "host/worker/cusparse/work.h"
 #include "host/worker/libraries/arguments.h"
+
+/*
+ * A sort reads a 32-bit count from its buffer, where the guest can change it, and then copies that
+ * many indices, at that many from the buffer's start.
+ */
+#define SORTS_REACH (32 * GIB)
 
 /* What the library was given in one step, and may use again in a later one. */
 struct given {
@@ -25,7 +32,8 @@ struct sparse_plan {
     struct given analysed, computed;
 };
 
-/* For a scalar that is not given. It is neither 0 nor 1 in any type, as those may need less room. */
+/* For a scalar that is not given. It is neither 0 nor 1 in any type, as those may need less room.
+ */
 static const _Alignas(cuDoubleComplex) uint64_t any[2] = {0x4040404040404040, 0x4040404040404040};
 
 cusparseStatus_t sparse_plan_create(sparse_plan_t *plan, cusparseHandle_t handle, int routine)
@@ -125,6 +133,9 @@ static cusparseStatus_t give_buffer(struct sparse_work *work, struct given *give
 {
     struct span bytes = span_in_bytes(span_with_size(span_of(max_u64(work->size, stated)), 1));
     if (bytes.end == SPAN_LIMIT || (work->size && !address))
+        return CUSPARSE_STATUS_INVALID_VALUE;
+    if (address && sparse_routine_has(work->problem->routine, RUN_WAITS) &&
+        !window_surrounds(address, bytes.end + SORTS_REACH))
         return CUSPARSE_STATUS_INVALID_VALUE;
     work->buffer = confine(given, address, bytes);
     if (work->problem->routine == SPARSE_MULTIPLY_SPARSE)

@@ -38,18 +38,6 @@ CUresult handle_hello(struct call *call, const struct hello_request *request,
     return CUDA_SUCCESS;
 }
 
-static bool keep_empty(uint64_t start, uint64_t end)
-{
-    static void *kept = MAP_FAILED;
-    static uint64_t size;
-    if (kept != MAP_FAILED)
-        munmap(kept, size);
-    size = end - start;
-    kept = mmap((void *)start, size, PROT_NONE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
-    return !size || kept == (void *)start;
-}
-
 CUresult handle_claim_addresses(struct call *call, const struct claim_addresses_request *request,
                                 struct claim_addresses_reply *reply)
 {
@@ -60,7 +48,7 @@ CUresult handle_claim_addresses(struct call *call, const struct claim_addresses_
     if (session.arena)
         munmap((void *)session.arena, channel_arena_size(&session.channel));
     session.arena = 0;
-    if (!keep_empty(private_pins_start(request->arena, request->window), request->window))
+    if (!window_keep_empty(private_pins_start(request->arena, request->window), request->window))
         return CUDA_ERROR_ALREADY_MAPPED;
     bool is_mapped = channel_map_arena(&session.channel, request->arena, PROT_READ | PROT_WRITE);
     session.arena = is_mapped ? request->arena : 0;

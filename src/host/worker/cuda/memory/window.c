@@ -1,5 +1,7 @@
 #include "host/worker/cuda/memory/window.h"
 
+#include <sys/mman.h>
+
 #include "host/worker/driver/backend.h"
 
 #define USUAL_ALIGNMENT (2 * MIB)
@@ -7,6 +9,18 @@
 static CUdeviceptr base;
 static uint64_t length;
 static struct range_map areas;
+static uint64_t empty_start, empty_size;
+
+bool window_keep_empty(uint64_t start, uint64_t end)
+{
+    if (empty_size)
+        munmap((void *)empty_start, empty_size);
+    void *kept = mmap((void *)start, end - start, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    empty_start = (uintptr_t)kept;
+    empty_size = kept == MAP_FAILED ? 0 : end - start;
+    return end == start || kept == (void *)start;
+}
 
 CUresult window_claim(uint64_t hint, uint64_t size, uint64_t *address)
 {
@@ -21,6 +35,12 @@ CUresult window_claim(uint64_t hint, uint64_t size, uint64_t *address)
 bool window_contains(uint64_t address, uint64_t size)
 {
     return range_within(address, size, base, length);
+}
+
+bool window_surrounds(uint64_t address, uint64_t reach)
+{
+    uint64_t below = empty_start + empty_size == base ? empty_size : 0;
+    return window_contains(address, reach) && address - base + below >= reach;
 }
 
 /* Wide alignment leaves gaps that are large enough but of no use, and the search skips these. */
