@@ -6,6 +6,7 @@ sequences.py repeat     runs those with dropout and labels, with a stream query 
 
 import json
 import sys
+import time
 
 import torch
 from torch import nn
@@ -96,3 +97,6 @@ def repeat():
 
 if __name__ == "__main__":
     {"compare": compare, "repeat": repeat}[sys.argv[1]]()
+    torch.cuda.synchronize()
+    # PyTorch aborts if its autograd thread still needs the GIL when Python ends.
+    time.sleep(0.5)
