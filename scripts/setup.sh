@@ -19,7 +19,7 @@ python_packages=(ca-certificates python3 python3-venv)
 # nvcc needs g++.
 build_packages=(gcc g++ libc6-dev binutils cmake ninja-build 'pkgconf|pkg-config' libzstd-dev
   liblz4-dev libopenblas-dev libssl-dev libsqlite3-dev libjansson-dev libelf-dev libseccomp-dev
-  libcmocka-dev libmicrohttpd-dev liblapacke-dev)
+  libcmocka-dev libmicrohttpd-dev)
 # Before Debian 12, the sanitizers' runtimes came with clang. llvm has their symbolizer.
 sanitize_packages=(clang 'libclang-rt-dev|libclang-common-14-dev' llvm)
 harness_packages=(zstd)

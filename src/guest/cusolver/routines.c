@@ -1,4 +1,6 @@
 /* Every routine is one message, and so is every size query. A host workspace stays here, unused. */
+#include <cuda.h>
+
 #include "base/hash.h"
 #include "forwarders.h"
 #include "guest/accepted.h"
@@ -62,6 +64,19 @@ static uint64_t hash_of(cusolverDnHandle_t handle, const struct solver_call *cal
     return hash_bytes(&key, sizeof key);
 }
 
+/*
+ * While the library waits, the worker serves no other thread and keeps its turn. So the earlier
+ * work is waited for here. False if that has failed. In a capture, the library gives its own
+ * refusal.
+ */
+static bool finish_earlier_work(cusolverDnHandle_t handle)
+{
+    cudaStream_t stream;
+    CUstreamCaptureStatus capture;
+    return forward_cusolverDnGetStream(handle, &stream) || cuStreamIsCapturing(stream, &capture) ||
+           capture != CU_STREAM_CAPTURE_STATUS_NONE || !cuStreamSynchronize(stream);
+}
+
 /* A routine that waits may fail for what it finds in the matrix, so its status is always heard. */
 static cusolverStatus_t run(cusolverDnHandle_t handle, struct solver_call *call)
 {
@@ -71,6 +86,8 @@ static cusolverStatus_t run(cusolverDnHandle_t handle, struct solver_call *call)
     const struct solver_problem *problem = &call->problem;
     uint64_t hash = hash_of(handle, call);
     bool waits = solver_waits(problem), was_accepted = accepted_before(hash);
+    if (waits && !finish_earlier_work(handle))
+        return CUSOLVER_STATUS_EXECUTION_FAILED;
     struct solver_outcome outcome = {0};
     void **o = call->operands;
     status = forward_solver_run(handle, problem, o[SOLVER_A], o[SOLVER_B], o[SOLVER_U], o[SOLVER_V],

@@ -31,6 +31,9 @@ extern size_t device_bytes, host_bytes;
 int open_solver(void **state);
 int close_solver(void **state);
 
+/* They share a program with the others, as the library is slow to start. */
+int run_tests_of_spectra(void);
+
 /* Makes the check in each type, with either triangle. */
 void in_every_type(void (*check)(cublasFillMode_t fill));
 

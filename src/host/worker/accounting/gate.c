@@ -253,12 +253,11 @@ void gate_fill_batch(void)
     batch.room = 0;
 }
 
-void gate_isolate_launch(CUstream stream)
+struct meter *gate_isolate_launch(CUstream stream)
 {
     const struct gate_queue *queue = batch.queue;
-    /* A captured launch has entered none. */
     if (!queue || *queue->driver != stream)
-        return;
+        return NULL;
     queue->lane->submitted -= queue->places_taken;
     if (--batch.launches)
         gate_end_batch();
@@ -266,6 +265,7 @@ void gate_isolate_launch(CUstream stream)
     queue->lane->submitted += queue->places_taken;
     batch.queue = queue;
     batch.launches = batch.room = 1;
+    return queue->meter;
 }
 
 int gate_doorbell(uint64_t within)

@@ -27,8 +27,9 @@ void gate_fill_batch(void);
 /*
  * Gives the launch that has just entered a batch of its own, as it may be very many, or hold up the
  * dispatcher. The watchdog then times the earlier ones as usual, and later ones ask for a turn.
+ * Returns its meter, or NULL in a capture.
  */
-void gate_isolate_launch(CUstream stream);
+struct meter *gate_isolate_launch(CUstream stream);
 
 /* Takes places in the driver's queue, unless the driver might then block the dispatcher. */
 bool gate_take_places(struct gate_queue *queue, unsigned places, bool has_held_commands);

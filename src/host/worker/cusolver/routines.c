@@ -139,7 +139,9 @@ cusolverStatus_t solver_run(cusolverDnHandle_t handle, const struct solver_probl
         return CUSOLVER_STATUS_INVALID_VALUE;
     struct host_room room;
     point_at(&room, &call);
-    gate_isolate_launch(stream);
+    struct meter *meter = gate_isolate_launch(stream);
+    /* Work that is done by the time its mark is made would otherwise count for nothing. */
+    bool is_timed = meter && solver_waits(problem) && meter_begin_own_work(meter, false);
     cusolverStatus_t status = options_begin(handle, &call);
     if (!status)
         status = run(handle, &call, stream);
@@ -148,5 +150,7 @@ cusolverStatus_t solver_run(cusolverDnHandle_t handle, const struct solver_probl
         outcome->found = room.found | room.found64;
     }
     options_end(&call);
+    if (is_timed)
+        meter_end_own_work(meter);
     return status;
 }

@@ -1,4 +1,6 @@
 /* cuSOLVER's eigenvalues and singular values, checked by multiplying out. */
+#include <pthread.h>
+
 #include "solver_model.h"
 
 #define VECTORS CUSOLVER_EIG_MODE_VECTOR
@@ -229,8 +231,17 @@ static void singular_values_descend_by_every_method(void **state)
     assert_ok(cusolverDnDestroyGesvdjInfo(gesvdj));
 }
 
-/* Its stream waits for this program, while the library waits for the stream. */
-static void a_routine_that_waits_follows_a_host_function_and_a_copy(void **state)
+static void *open_after_other_work(void *unused)
+{
+    gate_await_arrival(&gate);
+    stall(NULL);
+    if (!cudaMemsetAsync(words, 1, 4, other_stream) && !cudaStreamSynchronize(other_stream))
+        gate.open = true;
+    return unused;
+}
+
+/* The library waits for its stream, and that for another thread, which needs the device first. */
+static void a_routine_that_waits_holds_up_no_other_thread(void **state)
 {
     (void)state;
     struct dense a = positive_definite(N);
@@ -240,23 +251,29 @@ static void a_routine_that_waits_follows_a_host_function_and_a_copy(void **state
     assert_ok(cudaHostRegister(host, sizeof host, 0));
     assert_ok(cusolverDnSetStream(solver, stream));
     MEASURE_AS(syevd, heevd, VECTORS, CUBLAS_FILL_MODE_LOWER, N, v, LD, w, &lwork);
-    assert_ok(cudaLaunchHostFunc(stream, stall, NULL));
+    /* The library loads its kernels now, as that may wait for the whole device. */
+    CALL_AS(syevd, heevd, VECTORS, CUBLAS_FILL_MODE_LOWER, N, v, LD, w, work, lwork, info);
+    pthread_t other;
+    assert_ok(cudaLaunchHostFunc(stream, gate_hold, &gate));
+    assert_ok(pthread_create(&other, NULL, open_after_other_work, NULL));
     assert_ok(cudaMemcpyAsync(v, host, sizeof host, cudaMemcpyHostToDevice, stream));
     CALL_AS(syevd, heevd, VECTORS, CUBLAS_FILL_MODE_LOWER, N, v, LD, w, work, lwork, info);
     assert_ok(cudaStreamSynchronize(stream));
+    assert_ok(pthread_join(other, NULL));
+    assert_false(gate.gave_way);
     assert_eigenpairs(a, identity(N), v, w);
     assert_ok(cusolverDnSetStream(solver, NULL));
     assert_ok(cudaHostUnregister(host));
 }
 
-int main(void)
+int run_tests_of_spectra(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hermitian_eigenvalues_ascend_by_every_method),
         cmocka_unit_test(matrices_are_reduced_to_few_diagonals),
         cmocka_unit_test(general_eigenvalues_come_in_either_layout),
         cmocka_unit_test(singular_values_descend_by_every_method),
-        cmocka_unit_test(a_routine_that_waits_follows_a_host_function_and_a_copy),
+        cmocka_unit_test(a_routine_that_waits_holds_up_no_other_thread),
     };
     return cmocka_run_group_tests(tests, open_solver, close_solver);
 }
