@@ -9,8 +9,14 @@ from tests.torch.support import on_software
 from tools import pytorch, vgpu
 
 LEAST_MATCHING = 620
+# PyTorch gives some of their samples to MAGMA, whose PTX is for compute capability 12.1.
+ON_MAGMA = (
+    *("cholesky_inverse", "cholesky_solve", "lu", "lu_unpack"),
+    *("linalg.lu", "linalg.lu_factor", "linalg.lu_factor_ex"),
+)
 # Each operator that fails, and part of its error.
 FAILING = {
+    **dict.fromkeys(ON_MAGMA, "no kernel image is available"),
     # PyTorch has it for no GPU.
     "sparse.mm.reduce": "Could not run 'aten::_sparse_mm_reduce_impl'",
 }
@@ -41,6 +47,13 @@ def test_each_failure_is_listed_with_its_cause(causes):
     failed = causes["failed"]
     assert {name: cause for name, cause in failed.items() if name not in FAILING} == {}
     assert [name for name, part in FAILING.items() if part not in failed.get(name, "")] == []
+
+
+def test_those_on_magma_match_on_cusolver():
+    environment = {"TORCH_LINALG_PREFER_CUSOLVER": "1"}
+    reports = on_software("operators.py", *ON_MAGMA, environment=environment)
+    outcomes = {name: report["cause"] or report["outcome"] for name, report in reports.items()}
+    assert outcomes == dict.fromkeys(ON_MAGMA, "match")
 
 
 def test_the_sweep_goes_on_after_an_operator_ends_its_process():

@@ -91,25 +91,61 @@ DEFINED = {
 }
 
 
-def reference(op):
-    """The operator itself, unless it is source code for the GPU."""
+def eliminate(matrix):
+    """LU without pivoting, as lu_factor_ex gives it."""
+    packed, rank = matrix.clone(), min(matrix.shape[-2:])
+    for i in range(rank):
+        rest = slice(i + 1, None)
+        packed[..., rest, i] /= packed[..., i, i, None]
+        packed[..., rest, rest] -= packed[..., rest, i, None] * packed[..., None, i, rest]
+    batch = matrix.shape[:-2]
+    pivots = torch.arange(1, rank + 1, dtype=torch.int32).expand(*batch, rank)
+    return packed, pivots, torch.zeros(batch, dtype=torch.int32)
+
+
+UNPIVOTED = {
+    "lu": lambda a, _, get_infos: eliminate(a)[: 2 + get_infos],
+    "linalg.lu_factor": lambda a, pivot: eliminate(a)[:2],
+    "linalg.lu_factor_ex": lambda a, pivot: eliminate(a),
+    "linalg.lu": lambda a, pivot: torch.lu_unpack(*eliminate(a)[:2], unpack_pivots=False),
+}
+
+
+def backward_error(args, result):
+    """A small pivot magnifies rounding in the factors without bound, but not in their product,
+    which must be within a millionth of the sum of its terms' sizes."""
+    if result[1].is_floating_point():
+        exact, lower, upper = result
+    else:
+        exact, (_, lower, upper) = result[1:], torch.lu_unpack(*result[:2])
+    lower, upper = lower.double(), upper.double()
+    error = (lower @ upper - args[0]) / (lower.abs() @ upper.abs())
+    return shapes(args, result), exact, lower.triu(), upper.tril(-1), error * (ATOL / 1e-6)
+
+
+def method(op, args, kwargs):
+    """What to run on the CPU, which lacks a few forms, and what to compare of the results."""
+    defined = DEFINED.get(op.full_name, lambda _, result: result)
+    if op.name in UNPIVOTED and not (args[1] if op.name == "lu" else kwargs["pivot"]):
+        return UNPIVOTED[op.name], backward_error
     if op.name.startswith("jiterator"):
-        return lambda *args, **kwargs: tree_map(torch.as_tensor, op.ref(*args, **kwargs))
-    return op
+        return lambda *args, **kwargs: tree_map(torch.as_tensor, op.ref(*args, **kwargs)), defined
+    return op, defined
 
 
 def check(op, sample):
     """Gives "match" or "random", or raises."""
     args, kwargs = (sample.input, *sample.args), sample.kwargs
     given, (cpu_args, cpu_kwargs) = on_cpu(args), on_cpu((args, kwargs))
+    reference, defined = method(op, args, kwargs)
     before = torch.get_rng_state()
-    expected = reference(op)(*cpu_args, **cpu_kwargs)
+    expected = reference(*cpu_args, **cpu_kwargs)
     drew = not torch.equal(before, torch.get_rng_state())
     assert not any(each.is_cuda for each in tensors(expected)), "the reference ran on the GPU"
     actual = op(*args, **kwargs)
     torch.cuda.synchronize()
 
-    defined = shapes if drew else DEFINED.get(op.full_name, lambda _, result: result)
+    defined = shapes if drew else defined
     on_gpu = {"result": defined(given, on_cpu(actual))}
     wanted = {"result": defined(given, expected)}
     if not drew:
