@@ -89,6 +89,7 @@ static cusparseStatus_t find_pivot(cusparseHandle_t handle, struct sparse_state 
     return sparse_count(call, STEP_FIND_PIVOT, NULL, place);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 /* clang-format off */
 #define HEAD cusparseHandle_t handle, cusparseDirection_t direction, cusparseOperation_t on_a
 #define BLOCKS(T) cusparseMatDescr_t descriptor, T *values, const int *offsets, const int *indices, int block
@@ -168,3 +169,4 @@ cusparseStatus_t bare_cusparseDbsrsm2_solve SM_SOLVE(double)
 cusparseStatus_t bare_cusparseCbsrsm2_solve SM_SOLVE(cuComplex)
 cusparseStatus_t bare_cusparseZbsrsm2_solve SM_SOLVE(cuDoubleComplex)
     /* clang-format on */
+    // NOLINTEND(bugprone-macro-parentheses)

@@ -95,6 +95,7 @@ static cusparseStatus_t destroy(const void *handle, uint32_t formats)
 }
 
 /* Each has a second form, for constant arrays. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 /* clang-format off */
 #define SIZES int64_t rows, int64_t columns, int64_t count
 #define ARRAYS(data) data *outer, data *inner, data *values
@@ -144,3 +145,4 @@ cusparseStatus_t bare_cusparseDestroySpVec DESTROY(cusparseConstSpVecDescr_t, AS
 cusparseStatus_t bare_cusparseDestroyDnVec DESTROY(cusparseConstDnVecDescr_t, AS_VECTOR)
 cusparseStatus_t bare_cusparseDestroyDnMat DESTROY(cusparseConstDnMatDescr_t, AS_MATRIX)
     /* clang-format on */
+    // NOLINTEND(bugprone-macro-parentheses)

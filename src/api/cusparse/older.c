@@ -102,6 +102,7 @@ cusparseStatus_t bare_cusparseCreateIdentityPermutation(cusparseHandle_t handle,
     return sparse_run(call, NULL);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 /* clang-format off */
 #define SHAPE cusparseHandle_t handle, int m, int n
 #define PATTERN(x) cusparseMatDescr_t x, int x##_count, const int *x##_offsets, const int *x##_columns
@@ -169,3 +170,4 @@ cusparseStatus_t bare_cusparseXcoosortByColumn SORT_COORDINATES(SPARSE_SORT_BY_C
 cusparseStatus_t bare_cusparseXcsrsort SORT_COMPRESSED(SPARSE_SORT_BY_ROW, FORMAT_CSR)
 cusparseStatus_t bare_cusparseXcscsort SORT_COMPRESSED(SPARSE_SORT_BY_COLUMN, FORMAT_CSC)
     /* clang-format on */
+    // NOLINTEND(bugprone-macro-parentheses)

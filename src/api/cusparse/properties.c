@@ -112,6 +112,7 @@ cusparseStatus_t bare_cusparseDestroyMatDescr(cusparseMatDescr_t descriptor)
     return CUSPARSE_STATUS_SUCCESS;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 /* clang-format off */
 #define SET_CHOICE(T, member, last) \
     (cusparseMatDescr_t d, T value) { return set_choice(d ? &d->member : NULL, value, last); }
@@ -208,3 +209,4 @@ cusparseStatus_t bare_cusparseSpMatGetStridedBatch(cusparseConstSpMatDescr_t d, 
 cusparseStatus_t bare_cusparseDnMatGetStridedBatch(cusparseConstDnMatDescr_t d, int *batch, int64_t *stride)
     GET(AS_MATRIX, OUT(batch), {stride, sizeof *stride, MEMBER(strides[ARRAY_VALUES])})
     /* clang-format on */
+    // NOLINTEND(bugprone-macro-parentheses)

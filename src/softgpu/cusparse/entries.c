@@ -123,7 +123,7 @@ bool entries_read(const struct sparse_task *task, int place, unsigned parts, str
                               .operation = task_operation(task, place), .list = list};
     if (!operand->count)
         return true;
-    if (!reach(task, place, parts, operand->count, &reading.arrays))
+    if (!reach(task, place, parts, operand->count, &reading.arrays) || !reading.arrays.outer)
         return false;
     if (sparse_has_offsets(operand))
         return read_compressed(&reading);

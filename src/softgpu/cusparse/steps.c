@@ -143,7 +143,8 @@ static cusparseStatus_t find_pivot(const struct sparse_call *call, const struct 
 {
     cusparseStatus_t status = await(settings);
     const struct sparse_command *latest = call->state->kept;
-    int64_t pivot = filled->count = latest ? latest->count : -1;
+    int64_t pivot = latest ? (int64_t)latest->count : -1;
+    filled->count = pivot;
     if (outcome)
         outcome->count = pivot;
     else if (!status)

@@ -1,4 +1,4 @@
-"""Runs each of PyTorch's ways into cuSPARSE, and prints its distance from the CPU's dense result."""
+"""Runs each of PyTorch's ways into cuSPARSE, and prints its distance from the CPU's result."""
 
 import json
 import traceback
