@@ -5,11 +5,9 @@ import pytest
 from tests.torch.support import WORKLOADS, on_software, round_trips, warm_steps
 from tools import pytorch, vgpu
 
-# NVRTC makes machine code, which the software device cannot run.
-RUNNABLE = [name for name in WORKLOADS if name != "compiled at run time"]
 # The largest relative error of a whole tensor. The narrow formats are held to the CPU's float32.
 TOLERANCES = {
-    **dict.fromkeys([*RUNNABLE, "distilgpt2", "resnet18", "float32 training"], 1e-4),
+    **dict.fromkeys([*WORKLOADS, "distilgpt2", "resnet18", "float32 training"], 1e-4),
     **dict.fromkeys(["replayed graph", "data loader"], 1e-4),
     "resnet18 gradients": 1e-3,
     "attention": 5e-3,
@@ -37,6 +35,6 @@ def test_a_device_that_computes_nothing_is_noticed():
 
 def test_a_warm_step_makes_no_round_trip(tmp_path):
     launcher = vgpu.run_with(backend="software", trace=tmp_path / "trace")
-    on_software("workloads.py", "repeat", *RUNNABLE, launcher=launcher)
-    steps = warm_steps((tmp_path / "trace").read_text(), RUNNABLE)
-    assert {name: round_trips(calls) for name, calls in steps.items()} == {n: [] for n in RUNNABLE}
+    on_software("workloads.py", "repeat", *WORKLOADS, launcher=launcher)
+    steps = warm_steps((tmp_path / "trace").read_text(), WORKLOADS)
+    assert {name: round_trips(calls) for name, calls in steps.items()} == {n: [] for n in WORKLOADS}
