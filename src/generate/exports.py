@@ -268,7 +268,8 @@ def read_library(options: argparse.Namespace) -> tuple[Library, Headers]:
         (statuses["name"], statuses["text"]) if "name" in statuses else None,
         forwarders(described),
         described.table.get("absent_parts", ()),
-        names_in_headers(options.include[-1], described.table["functions"]),
+        names_in_headers(options.include[-1], described.table["functions"])
+        | described.headers.prototypes(described.table["functions"]).keys(),
         [name for call in described.calls for name in names_under(call.options, "carries")],
     )
     return library, described.headers

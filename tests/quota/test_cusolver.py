@@ -1,8 +1,10 @@
-"""cuSOLVER's workspaces: the worker asks the library for their sizes, whatever a guest says."""
+"""What cuSOLVER's routines cost: workspaces, whose sizes the worker asks for, and time."""
 
 import pytest
 
 from tests.discovery.support import ON_SOFTWARE, library, play_nvidias
+from tests.links.rig import wait_until
+from tests.tenants.test_turns import totals
 
 ALLOC_FAILED, INVALID_VALUE = 2, 3
 CONFINED, USED = 20, 21
@@ -10,6 +12,8 @@ CONFINED, USED = 20, 21
 # Like NVIDIA's, these ignore the size that they are given. The status tells what they were given.
 GREEDY = f"""
 #include <string.h>
+#include <unistd.h>
+int cusolverDnSsytrf() {{ return usleep(200000); }}
 int cusolverDnSpotrf_bufferSize(void *handle, int fill, int n, void *a, int lda, int *size) {{
     return *size = n == 1 ? -1 : n << 10, 0; }}
 int cusolverDnSpotrf(void *handle, int fill, int n, void *a, int lda, long work) {{
@@ -71,3 +75,9 @@ def test_a_host_workspace_is_the_workers_own_and_is_charged_for_the_call(solver)
     assert [invert(n) for n in (40, 40, 80, 5000)] == [USED, USED, ALLOC_FAILED, ALLOC_FAILED]
     quota, bound = solver.guest.finish()
     assert "--host-memory" in quota and "Xtrtri needs over 4 GiB" in bound
+
+
+def test_the_time_in_which_a_routine_waits_is_counted(host, solver):
+    matrix = solver.made("libcuda.so.1", "cuMemAlloc_v2", 1 << 20)
+    assert solver.Ssytrf(0, 1, matrix, 1, matrix, matrix, 99, matrix) == 0
+    wait_until(lambda: totals(host.rig, "a")["device_seconds"] > 0.1)

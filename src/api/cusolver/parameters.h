@@ -103,7 +103,8 @@
 #define SOLVER_START(...) SOLVER_STEP(__VA_ARGS__)
 #define SOLVER_STEP(f, T, word, next, ...) \
     SOLVER_APPLY(f, AS_##word(T)) \
-    SOLVER_APPLY(SOLVER_SECOND, SOLVER_AT_##next, SOLVER_AGAIN, ) SOLVER_BRACKETS(f, T, next, __VA_ARGS__)
+    SOLVER_APPLY(SOLVER_SECOND, SOLVER_AT_##next, SOLVER_AGAIN, ) \
+    SOLVER_BRACKETS(f, T, next, __VA_ARGS__)
 #define SOLVER_APPLY(f, ...) f(__VA_ARGS__)
 #define SOLVER_SECOND(first, second, ...) second
 #define SOLVER_AT_END , SOLVER_DONE

@@ -94,7 +94,8 @@
     SIZED(TYPED, sygvdx, hegvdx, SYGV, \
           (ITYPE, JOBZ, RANGE, UPLO, N, A, LDA, B, LDB, VL, VU, IL, IU, FOUND, W, WORK, LWORK, \
            INFO), \
-          (ITYPE, JOBZ, RANGE, UPLO, N, A_IN, LDA, B_IN, LDB, VL, VU, IL, IU, FOUND, W_IN, NEEDED)) \
+          (ITYPE, JOBZ, RANGE, UPLO, N, A_IN, LDA, B_IN, LDB, VL, VU, IL, IU, FOUND, W_IN, \
+           NEEDED)) \
     SIZED(GENERIC, Xgeev, , GEEV, \
           (PARAMS, JOBVL, JOBVR, XN, TYPE_A, A, XLDA, TYPE_W, XW, TYPE_U, U, XLDU, TYPE_V, V, \
            XLDV, COMPUTE, SOLVER_XWORK, INFO), \
@@ -131,7 +132,7 @@ enum {
     SOLVER_ROUTINE_COUNT
 };
 
-/* The routines of a family have the same operands and do the same sum. From SYEV on, they iterate. */
+/* A family's routines have the same operands and results. The order groups like families. */
 enum solver_family {
     FAMILY_POTRF, FAMILY_POTRS, FAMILY_POTRI, FAMILY_TRTRI, FAMILY_GETRF, FAMILY_GETRS,
     FAMILY_SYTRF, FAMILY_SYTRS, FAMILY_GEQRF, FAMILY_ORGQR, FAMILY_ORMQR, FAMILY_GEBRD,

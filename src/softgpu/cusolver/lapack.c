@@ -175,7 +175,7 @@ static void give_up(struct member *member)
 {
     struct view values = member->operands[SOLVER_W];
     for (int i = 0; values.bytes && i < values.leading; i++)
-        view_put(values, i, 0, CMPLX(NAN, NAN));
+        view_put(values, i, 0, NAN);
     member->info = values.leading + 1;
 }
 

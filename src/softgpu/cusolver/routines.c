@@ -13,8 +13,9 @@ enum {
 static struct solver_sizes sizes_of(const struct solver_problem *p)
 {
     bool has_device_work = SOLVER_TAKES(p, work) && p->routine != SOLVER_Xsytrs;
+    bool has_host_work = p->routine == SOLVER_Xgeev && variant.does_work;
     uint64_t size = SMALLEST_WORKSPACE + (uint16_t)p->values.n;
-    return (struct solver_sizes){has_device_work ? size : 0, p->routine == SOLVER_Xgeev ? size : 0};
+    return (struct solver_sizes){has_device_work ? size : 0, has_host_work ? size : 0};
 }
 
 static cusolverStatus_t measure(cusolverDnHandle_t handle, const struct solver_call *call)
@@ -68,8 +69,7 @@ static cusolverStatus_t check(const struct solver_call *call)
 {
     const struct solver_problem *p = &call->problem;
     struct solver_shapes shapes = solver_shapes_of(p);
-    if (!shapes.fits || !solver_is_valid(p, &shapes) || !is_acceptable(p) ||
-        call->host_size < sizes_of(p).host)
+    if (!solver_is_valid(p, &shapes) || !is_acceptable(p) || call->host_size < sizes_of(p).host)
         return CUSOLVER_STATUS_INVALID_VALUE;
     enum solver_family family = solver_routine_of(p)->family;
     if (family == FAMILY_GEBRD && p->values.m < p->values.n)

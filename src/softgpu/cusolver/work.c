@@ -4,6 +4,7 @@
 
 #include "softgpu/cusolver/lapack.h"
 #include "softgpu/driver/core/pool.h"
+#include "softgpu/driver/core/variant.h"
 #include "softgpu/driver/memory/memory.h"
 
 struct solver_command {
@@ -117,7 +118,8 @@ cusolverStatus_t solver_submit(const struct blas *settings, const struct solver_
     struct solver_shapes shapes = solver_shapes_of(p);
     for (int i = 0; i < SOLVER_OPERANDS; i++)
         queued->operands[i] = operand_of(&shapes.of[i], call->operands[i]);
-    if (!solver_waits(p))
+    /* The null device has no results to wait for. */
+    if (!solver_waits(p) || !variant.does_work)
         return blas_submit(settings, &queued->command) ? CUSOLVER_STATUS_EXECUTION_FAILED
                                                        : CUSOLVER_STATUS_SUCCESS;
     cusolverStatus_t status = submit_and_wait(settings, queued, call->errors, errors_size);

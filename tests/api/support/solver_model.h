@@ -73,7 +73,8 @@ void assert_info(int index, int expected);
 /* For a 64-bit routine whose query takes the same first arguments. */
 #define CALL_GENERIC(name, ...) \
     do { \
-        assert_ok(cusolverDnX##name##_bufferSize(solver, __VA_ARGS__, &device_bytes, &host_bytes)); \
+        assert_ok(cusolverDnX##name##_bufferSize(solver, __VA_ARGS__, &device_bytes, \
+                                                 &host_bytes)); \
         void *host_work = malloc(host_bytes + 1); \
         assert_ok(cusolverDnX##name(solver, __VA_ARGS__, work, device_bytes, host_work, \
                                     host_bytes, info)); \

@@ -1,4 +1,5 @@
 /* cuSOLVER's eigenvalues and singular values, checked by multiplying out. */
+#include <math.h>
 #include <pthread.h>
 
 #include "solver_model.h"
@@ -231,6 +232,45 @@ static void singular_values_descend_by_every_method(void **state)
     assert_ok(cusolverDnDestroyGesvdjInfo(gesvdj));
 }
 
+static void a_polar_decomposition_gives_singular_values_too(void **state)
+{
+    (void)state;
+    struct dense a = arbitrary(M, N);
+    void *given = upload(a), *u = room(), *s = room(), *v = room();
+    double shift = UNTOUCHED;
+    assert_ok(cusolverDnXgesvdp_bufferSize(solver, NULL, VECTORS, 1, M, N, type, given, LD, type, s,
+                                           type, u, LD, type, v, LD, type, &device_bytes,
+                                           &host_bytes));
+    assert_ok(cusolverDnXgesvdp(solver, NULL, VECTORS, 1, M, N, type, given, LD, type, s, type, u,
+                                LD, type, v, LD, type, work, device_bytes, NULL, host_bytes, info,
+                                &shift));
+    assert_singular(a, u, s, download(v, N, N));
+    assert_true(shift >= 0);
+}
+
+/* The software device has no ranges. */
+static void a_range_of_eigenvalues_is_counted_on_the_host(void **state)
+{
+    (void)state;
+    void *a = upload(positive_definite(N)), *w = room();
+    float lowest = 0, highest = 1;
+    int64_t found = UNTOUCHED;
+    cusolverStatus_t status = cusolverDnXsyevdx(
+        solver, NULL, VECTORS, CUSOLVER_EIG_RANGE_I, CUBLAS_FILL_MODE_LOWER, N, type, a, LD,
+        &lowest, &highest, 2, 4, &found, type, w, type, work, MEBIBYTE, NULL, 0, info);
+    assert_true(status ? status == CUSOLVER_STATUS_NOT_SUPPORTED && kernels_run() : found == 3);
+}
+
+static void a_matrix_that_is_not_finite_has_no_eigenvalues(void **state)
+{
+    (void)state;
+    struct dense a = identity(N);
+    a.at[0][0] = NAN;
+    void *given = upload(a), *w = room();
+    CALL_AS(syevd, heevd, VECTORS, CUBLAS_FILL_MODE_LOWER, N, given, LD, w, work, MEBIBYTE, info);
+    assert_computed(device_word(info) || isnan(creal(download(w, 1, 1).at[0][0])), true);
+}
+
 static void *open_after_other_work(void *unused)
 {
     gate_await_arrival(&gate);
@@ -273,6 +313,9 @@ int run_tests_of_spectra(void)
         cmocka_unit_test(matrices_are_reduced_to_few_diagonals),
         cmocka_unit_test(general_eigenvalues_come_in_either_layout),
         cmocka_unit_test(singular_values_descend_by_every_method),
+        cmocka_unit_test(a_polar_decomposition_gives_singular_values_too),
+        cmocka_unit_test(a_range_of_eigenvalues_is_counted_on_the_host),
+        cmocka_unit_test(a_matrix_that_is_not_finite_has_no_eigenvalues),
         cmocka_unit_test(a_routine_that_waits_holds_up_no_other_thread),
     };
     return cmocka_run_group_tests(tests, open_solver, close_solver);

@@ -75,7 +75,7 @@ static bool confine(void **pointer, struct span bytes)
 static bool check_operands(struct solver_call *call)
 {
     struct solver_shapes shapes = solver_shapes_of(&call->problem);
-    if (!shapes.fits || !solver_is_valid(&call->problem, &shapes))
+    if (!solver_is_valid(&call->problem, &shapes))
         return false;
     for (int i = 0; i < SOLVER_OPERANDS; i++)
         if (!call->operands[i] && !confine(&call->operands[i], solver_span(&shapes.of[i])))
