@@ -84,6 +84,16 @@ static inline const struct carried_library *library_with_part(const char *file_n
     return NULL;
 }
 
+/* Whether its name starts as a described library's does, as those of its parts and variants do. */
+static inline bool library_is_akin_to_described(const char *file_name)
+{
+    static const struct carried_library described[] = {DESCRIBED_LIBRARIES};
+    for (size_t i = 0; i < COUNT_OF(described); i++)
+        if (!strncmp(file_name, described[i].soname, strcspn(described[i].soname, ".")))
+            return true;
+    return false;
+}
+
 /*
  * NVIDIA's own, which ask the driver for private tables and cannot be rebuilt. One that is missing
  * here fails as cleanly, with advice that is less sure.
@@ -91,11 +101,12 @@ static inline const struct carried_library *library_with_part(const char *file_n
 static inline bool library_needs_private_tables(const char *file_name)
 {
     static const char *const starts[] = {
-        "libcudnn", "libcufft", "libcupti",  "libcusolver", "libcusparse", "libcutensor",
-        "libnccl",  "libnpp",   "libnvblas", "libnvjpeg",   "libnvshmem",
+        "libcupti", "libcutensor", "libnccl", "libnpp", "libnvblas", "libnvjpeg", "libnvshmem",
     };
-    for (size_t i = 0; file_name && i < COUNT_OF(starts); i++)
+    if (!file_name || library_is_carried(file_name))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (!strncmp(file_name, starts[i], strlen(starts[i])))
-            return !library_is_carried(file_name);
-    return false;
+            return true;
+    return library_is_akin_to_described(file_name);
 }
