@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/cudnn/ctc.h"
 #include "softgpu/driver/memory/memory.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
     COSTS,
     GRADIENTS,
     WORKSPACE,
+    SUMS, /* of one sequence's paths, from each end */
 };
 
 /* The dimensions. */
@@ -108,13 +110,9 @@ static void sum_paths(const struct sample *sample, int way, double *sums)
     }
 }
 
-static bool score(const struct sample *sample, double *cost)
+static void score(const struct sample *sample, double *sums, double *cost)
 {
-    int64_t count = sample->steps * sample->states;
-    double *before = calloc(2 * count, sizeof(double));
-    if (!before)
-        return false;
-    double *after = before + count, total = -INFINITY;
+    double *before = sums, *after = sums + sample->steps * sample->states, total = -INFINITY;
     sum_paths(sample, 1, before);
     sum_paths(sample, -1, after);
     for (int64_t state = 0; state < sample->states; state++)
@@ -131,8 +129,6 @@ static bool score(const struct sample *sample, double *cost)
             gradients[letter] -= exp(before[at] + logs[letter] + after[at] - total);
         }
     }
-    free(before);
-    return true;
 }
 
 /* Whether there are steps enough for the label, and for a blank between its repeated letters. */
@@ -144,14 +140,15 @@ static bool is_reachable(const struct sample *sample)
     return sample->steps && needed <= sample->steps;
 }
 
-static bool score_batch(const struct loss *loss, const int *given, double *const values[])
+static void score_batch(const struct loss *loss, const struct context *context, const int *given,
+                        double *const values[])
 {
     const int64_t *sizes = loss->work.operands[PROBABILITIES].tensor.sizes;
     int64_t batch = sizes[BATCH], letters = sizes[LETTERS], stride = batch * letters;
     for (int64_t row = 0; row < sizes[STEPS] * batch; row++)
         take_logs(loss, values[PROBABILITIES] + row * letters, letters);
     const int *label = given + 2 * batch;
-    for (int64_t i = 0; i < batch; label += given[i++]) {
+    for (int64_t i = 0; i < batch && !context->stopped; label += given[i++]) {
         struct sample sample = {label,
                                 2 * (int64_t)given[i] + 1,
                                 given[batch + i],
@@ -163,10 +160,9 @@ static bool score_batch(const struct loss *loss, const int *given, double *const
             is_reachable(&sample) || loss->settings.unreachable == CUDNN_CTC_ZERO_OOB_GRADIENTS;
         for (int64_t step = 0; clears && sample.gradients && step < sizes[STEPS]; step++)
             memset(sample.gradients + step * stride, 0, letters * sizeof(double));
-        if (is_reachable(&sample) && !score(&sample, &values[COSTS][i]))
-            return false;
+        if (is_reachable(&sample))
+            score(&sample, values[SUMS], &values[COSTS][i]);
     }
-    return true;
 }
 
 static bool all_within(const int *values, int64_t count, int64_t most)
@@ -175,14 +171,6 @@ static bool all_within(const int *values, int64_t count, int64_t most)
         if (values[i] < 0 || values[i] > most)
             return false;
     return true;
-}
-
-static int64_t sum_of(const int *values, int64_t count)
-{
-    int64_t sum = 0;
-    for (int64_t i = 0; i < count; i++)
-        sum += values[i];
-    return sum;
 }
 
 /* A GPU would read out of bounds. */
@@ -207,20 +195,22 @@ static bool read_device(struct context *context, int *to, uint64_t address, int6
     return bytes || !count;
 }
 
-static bool score_checked(const struct loss *loss, struct context *context, const int *given,
+static void score_checked(const struct loss *loss, struct context *context, const int *given,
                           double *const values[])
 {
     const int64_t *sizes = loss->work.operands[PROBABILITIES].tensor.sizes;
-    return faults_unless_within(context, "a label", given + 2 * sizes[BATCH],
-                                sum_of(given, sizes[BATCH]), sizes[LETTERS] - 1) ||
-           score_batch(loss, given, values);
+    if (!faults_unless_within(context, "a label", given + 2 * sizes[BATCH],
+                              ctc_lengths_of(given, (int)sizes[BATCH]).total, sizes[LETTERS] - 1))
+        score_batch(loss, context, given, values);
 }
 
 static bool compute(const struct work *work, struct context *context, double *const values[])
 {
     const struct loss *loss = (const struct loss *)work;
-    if (!loss->is_on_device)
-        return score_checked(loss, context, loss->given, values);
+    if (!loss->is_on_device) {
+        score_checked(loss, context, loss->given, values);
+        return true;
+    }
     const int64_t *sizes = work->operands[PROBABILITIES].tensor.sizes;
     int64_t batch = sizes[BATCH], longest = loss->settings.longest_label;
     int *given = calloc(batch * (2 + longest), sizeof(int));
@@ -231,10 +221,12 @@ static bool compute(const struct work *work, struct context *context, double *co
         read_device(context, given + batch, loss->device_input_lengths, batch) &&
         !faults_unless_within(context, "a label's length", given, batch, longest) &&
         !faults_unless_within(context, "an input's length", given + batch, batch, sizes[STEPS]) &&
-        read_device(context, given + 2 * batch, loss->device_labels, sum_of(given, batch));
-    bool had_memory = !is_read || score_checked(loss, context, given, values);
+        read_device(context, given + 2 * batch, loss->device_labels,
+                    ctc_lengths_of(given, (int)batch).total);
+    if (is_read)
+        score_checked(loss, context, given, values);
     free(given);
-    return had_memory;
+    return true;
 }
 
 /* Nothing is kept in the workspace. A program must still bring it, and finds it overwritten. */
@@ -270,9 +262,7 @@ cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle, cudnnTensorDesc
     (void)labels;
     if (!input || input->tensor.rank != 3 || !label_lengths || !input_lengths)
         return CUDNN_STATUS_BAD_PARAM;
-    int longest = 0;
-    for (int64_t i = 0; i < input->tensor.sizes[BATCH]; i++)
-        longest = label_lengths[i] > longest ? label_lengths[i] : longest;
+    int longest = ctc_lengths_of(label_lengths, (int)input->tensor.sizes[BATCH]).longest;
     return measure(handle, algorithm, settings, input, gradients, longest, size);
 }
 
@@ -281,6 +271,8 @@ static cudnnStatus_t submit(cudnnHandle_t handle, struct loss *loss, size_t size
                             void *workspace)
 {
     int64_t batch = input.tensor.sizes[BATCH];
+    int64_t states = 2 * (int64_t)loss->settings.longest_label + 1;
+    struct tensor sums = {CUDNN_DATA_DOUBLE, 3, {2, input.tensor.sizes[STEPS], states}, {0}};
     gradients = work_optional(gradients);
     if (gradients.tensor.rank && loss->settings.normalization != CUDNN_LOSS_NORMALIZATION_SOFTMAX)
         return dnn_refuse("CTC gradients with CUDNN_LOSS_NORMALIZATION_NONE");
@@ -291,6 +283,7 @@ static cudnnStatus_t submit(cudnnHandle_t handle, struct loss *loss, size_t size
             [COSTS] = work_output(tensor_run(input.tensor.type, batch), costs, 1, 0),
             [GRADIENTS] = gradients,
             [WORKSPACE] = work_output(tensor_run(CUDNN_DATA_DOUBLE, batch), workspace, 1, 0),
+            [SUMS] = work_temporary(sums),
         }};
     return work_submit(handle, &loss->work, size);
 }
@@ -330,7 +323,8 @@ cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, cudnnTensorDescriptor_t input,
         handle, input, output, labels, label_lengths, input_lengths, algorithm, settings, &needed);
     if (status)
         return status;
-    int64_t batch = input->tensor.sizes[BATCH], count = sum_of(label_lengths, batch);
+    int64_t batch = input->tensor.sizes[BATCH],
+            count = ctc_lengths_of(label_lengths, (int)batch).total;
     if (workspace_size < needed || !labels || !all_within(label_lengths, batch, INT32_MAX) ||
         !all_within(input_lengths, batch, input->tensor.sizes[STEPS]))
         return CUDNN_STATUS_BAD_PARAM;
@@ -339,6 +333,7 @@ cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, cudnnTensorDescriptor_t input,
     if (!loss)
         return CUDNN_STATUS_ALLOC_FAILED;
     loss->settings = *settings;
+    loss->settings.longest_label = ctc_lengths_of(label_lengths, (int)batch).longest;
     memcpy(loss->given, label_lengths, batch * sizeof(int));
     memcpy(loss->given + batch, input_lengths, batch * sizeof(int));
     memcpy(loss->given + 2 * batch, labels, count * sizeof(int));

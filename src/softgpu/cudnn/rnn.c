@@ -255,9 +255,9 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t network
                             [RNN_Y] = work_output(sequences_tensor(y_data), y, 1, 0),
                             [RNN_WEIGHTS] = work_input(weights_tensor(&network->rnn), weights),
                         }};
-    if (call.is_training)
-        work.operands[RNN_RESERVE] =
-            work_output(reserve_tensor(&network->rnn, &x_data->sequences), reserve, 1, 0);
+    struct tensor notes = reserve_tensor(&network->rnn, &x_data->sequences);
+    work.operands[RNN_RESERVE] =
+        call.is_training ? work_output(notes, reserve, 1, 0) : work_temporary(notes);
     if (dropout_of(&call) > 0)
         work.operands[RNN_DROPOUT] = dropout_states(network->dropout);
     return place_states(&work, &call, h, false, RNN_HX, hx, RNN_HY, hy) &&

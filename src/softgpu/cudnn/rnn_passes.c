@@ -200,9 +200,13 @@ static void step_forward(const struct pass *pass, int step, const struct scratch
     }
 }
 
-static void run_forward(const struct rnn_work *work, double *const values[], double *reserve,
-                        struct scratch *scratch)
+bool rnn_compute_forward(const struct work *base, struct context *context, double *const values[])
 {
+    const struct rnn_work *work = (const struct rnn_work *)base;
+    double *reserve = values[RNN_RESERVE];
+    struct scratch scratch;
+    if (!scratch_make(&scratch, work))
+        return false;
     if (values[RNN_DROPOUT])
         dropout_draw(values[RNN_DROPOUT], reserve);
     for (int number = 0; number < rnn_passes(&work->rnn); number++) {
@@ -210,35 +214,18 @@ static void run_forward(const struct rnn_work *work, double *const values[], dou
         if (!number) {
             rearrange(work, pass.width.input, values[RNN_X], pass.notes.input, false);
         } else if (!pass.column) {
-            copy(pass.notes.input, scratch->above, pass.tokens * pass.width.input);
+            copy(pass.notes.input, scratch.above, pass.tokens * pass.width.input);
             drop(&pass, reserve, pass.notes.input);
         }
         add_inputs(&pass);
-        take_states(&pass, scratch, values[RNN_HX], values[RNN_CX]);
-        for (int count = 0; count < work->x.steps; count++)
-            step_forward(&pass, step_after(&pass, count), scratch);
-        give_states(&pass, scratch, values[RNN_HY], values[RNN_CY]);
+        take_states(&pass, &scratch, values[RNN_HX], values[RNN_CX]);
+        for (int count = 0; count < work->x.steps && !context->stopped; count++)
+            step_forward(&pass, step_after(&pass, count), &scratch);
+        give_states(&pass, &scratch, values[RNN_HY], values[RNN_CY]);
     }
-    give_sequences(work, &work->y, values[RNN_Y], scratch->above);
-}
-
-bool rnn_compute_forward(const struct work *base, struct context *context, double *const values[])
-{
-    (void)context;
-    const struct rnn_work *work = (const struct rnn_work *)base;
-    struct scratch scratch;
-    if (!scratch_make(&scratch, work))
-        return false;
-    double *own = values[RNN_RESERVE]
-                      ? NULL
-                      : calloc(rnn_reserve_count(&work->rnn, tokens_of(work)), sizeof(double));
-    double *reserve = own ? own : values[RNN_RESERVE];
-    if (reserve)
-        run_forward(work, values, reserve, &scratch);
-    bool has_run = reserve;
-    free(own);
+    give_sequences(work, &work->y, values[RNN_Y], scratch.above);
     free(scratch.h);
-    return has_run;
+    return true;
 }
 
 static void step_backward(const struct pass *pass, int step, const struct scratch *scratch)
@@ -280,7 +267,6 @@ static void add_input_gradients(const struct pass *pass, double *d_input)
 
 bool rnn_compute_data(const struct work *base, struct context *context, double *const values[])
 {
-    (void)context;
     const struct rnn_work *work = (const struct rnn_work *)base;
     struct scratch scratch;
     if (!scratch_make(&scratch, work))
@@ -289,7 +275,7 @@ bool rnn_compute_data(const struct work *base, struct context *context, double *
     for (int number = rnn_passes(&work->rnn); number--;) {
         struct pass pass = pass_of(work, number, values[RNN_WEIGHTS], values[RNN_RESERVE]);
         take_states(&pass, &scratch, values[RNN_HY], values[RNN_CY]);
-        for (int count = work->x.steps; count--;)
+        for (int count = work->x.steps; count-- && !context->stopped;)
             step_backward(&pass, step_after(&pass, count), &scratch);
         give_states(&pass, &scratch, values[RNN_HX], values[RNN_CX]);
         add_input_gradients(&pass, scratch.below);
@@ -318,9 +304,8 @@ static void add_weight_gradients(const struct pass *pass, int64_t matrix, int64_
 
 bool rnn_compute_weights(const struct work *base, struct context *context, double *const values[])
 {
-    (void)context;
     const struct rnn_work *work = (const struct rnn_work *)base;
-    for (int number = 0; number < rnn_passes(&work->rnn); number++) {
+    for (int number = 0; number < rnn_passes(&work->rnn) && !context->stopped; number++) {
         struct pass pass = pass_of(work, number, values[RNN_WEIGHTS], values[RNN_RESERVE]);
         const struct rnn_notes *notes = &pass.notes;
         add_weight_gradients(&pass, pass.at.input, pass.at.input_bias, notes->d_input_sums,

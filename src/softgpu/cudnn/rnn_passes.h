@@ -14,7 +14,7 @@ enum {
     RNN_CX,
     RNN_CY,
     RNN_WEIGHTS,
-    RNN_RESERVE, /* absent in inference */
+    RNN_RESERVE, /* only a temporary in inference */
     RNN_DROPOUT, /* absent if nothing is dropped */
     RNN_WORKSPACE,
 };

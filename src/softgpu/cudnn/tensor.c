@@ -126,7 +126,7 @@ static cudnnStatus_t describe(struct tensor *to, cudnnDataType_t type, cudnnTens
         return dnn_refuse("vectorised tensors");
     struct tensor tensor = {.type = type, .rank = rank};
     for (int i = 0; i < rank; i++) {
-        if (sizes[i] < 1 || (strides && strides[i] < 1))
+        if (sizes[i] < 1 || (strides && strides[i] < (sizes[i] > 1)))
             return CUDNN_STATUS_BAD_PARAM;
         tensor.sizes[i] = sizes[i];
         tensor.strides[i] = strides ? strides[i] : 0;

@@ -1,6 +1,7 @@
 #include "softgpu/cudnn/work.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "softgpu/cublas/blas.h"
@@ -8,8 +9,12 @@
 #include "softgpu/driver/core/variant.h"
 #include "softgpu/driver/memory/memory.h"
 
-/* Of all the operands of one call. It bounds the host memory that their copies take. */
+/* Of the operands of all running calls. It bounds the host memory that their copies take. */
 #define MOST_VALUES (2 * GIB / sizeof(double))
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t has_shrunk = PTHREAD_COND_INITIALIZER;
+static uint64_t values_in_use;
 
 struct work_operand work_input(struct tensor tensor, const void *address)
 {
@@ -130,11 +135,35 @@ static bool gather(struct transfer *transfer, struct context *context)
     return true;
 }
 
+/* The calls that it waits for are running, and wait for nothing. */
+static uint64_t take_room(const struct work *work)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < MOST_WORK_OPERANDS; i++)
+        if (work->operands[i].tensor.rank)
+            count += tensor_count(&work->operands[i].tensor, 0);
+    pthread_mutex_lock(&lock);
+    while (count > MOST_VALUES - values_in_use)
+        pthread_cond_wait(&has_shrunk, &lock);
+    values_in_use += count;
+    pthread_mutex_unlock(&lock);
+    return count;
+}
+
+static void give_room_back(uint64_t count)
+{
+    pthread_mutex_lock(&lock);
+    values_in_use -= count;
+    pthread_cond_broadcast(&has_shrunk);
+    pthread_mutex_unlock(&lock);
+}
+
 static void run_work(const struct command *command, struct context *context)
 {
     const struct work *work = (const struct work *)command;
     struct transfer transfers[MOST_WORK_OPERANDS] = {0};
     double *values[MOST_WORK_OPERANDS] = {0};
+    uint64_t room = take_room(work);
     bool is_sound = true;
     for (size_t i = 0; i < MOST_WORK_OPERANDS && is_sound; i++) {
         transfers[i].operand = &work->operands[i];
@@ -149,6 +178,7 @@ static void run_work(const struct command *command, struct context *context)
             transfer_all(&transfers[i], context);
         free(values[i]);
     }
+    give_room_back(room);
 }
 
 static cudnnStatus_t check_operands(const struct work *work)
