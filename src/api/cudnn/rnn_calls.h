@@ -36,9 +36,14 @@ cudnnStatus_t rnn_measure_weights(cudnnHandle_t handle, const struct rnn *rnn, s
 /* Finds a matrix, and then its bias. */
 cudnnStatus_t rnn_find_weights(cudnnHandle_t handle, const struct rnn *rnn, int pass, int id,
                                struct rnn_weights *found);
+
+/*
+ * For a batch whose first sequence has every step, and whose others have one length. The sizes grow
+ * with the sum of the lengths, so one answer serves many batches.
+ */
 cudnnStatus_t rnn_measure(cudnnHandle_t handle, const struct rnn *rnn, float dropout,
-                          int is_training, const struct rnn_sequences *x, int batch,
-                          const int *lengths, struct rnn_sizes *sizes);
+                          int is_training, const struct rnn_sequences *x, int other_length,
+                          struct rnn_sizes *sizes);
 
 cudnnStatus_t rnn_forward(cudnnHandle_t handle, const struct rnn_problem *problem, int batch,
                           const int *lengths, float dropout, void *states, size_t states_size,

@@ -4,6 +4,7 @@
 #include "guest/cudnn/circumstances.h"
 #include "guest/cudnn/library.h"
 #include "guest/cudnn/tensor.h"
+#include "guest/extension.h"
 
 #define DROPOUT_TAG DESCRIPTOR_TAG('d', 'r', 1)
 

@@ -3,17 +3,11 @@
 #include <stdio.h>
 
 #include "api/cudnn/needs.h"
-#include "base/hash.h"
 #include "forwarders.h"
-#include "guest/accepted.h"
+#include "guest/cudnn/circumstances.h"
 #include "guest/cudnn/descriptors.h"
 #include "guest/cudnn/tensor.h"
 #include "guest/extension.h"
-
-enum {
-    /* No kernel asks for more. */
-    FULL_ALIGNMENT = 128
-};
 
 #define PLACE(member)                                                           \
     {                                                                           \
@@ -103,32 +97,28 @@ static uint64_t blurred(uint64_t scalar, size_t size)
     return value == 0 ? 0 : value == 1 ? 1 : 2;
 }
 
-/* Of all that the host's status rests on. */
-static uint64_t hash_of(const struct dnn_request *request, const struct dnn_work *work,
-                        uint32_t device)
+static uint64_t hash_of(cudnnHandle_t handle, const struct dnn_request *request,
+                        const struct dnn_work *work)
 {
     struct {
         struct dnn_work work;
-        uint8_t alignments[DNN_OPERANDS + 1], aliases[DNN_TENSORS + 2];
-        uint32_t device;
-    } key = {.work = *work, .device = device};
-    _Static_assert(sizeof key == sizeof *work + 32, "no padding");
+        uint64_t aliases; /* a bit for each pair of tensors */
+    } key = {.work = *work};
     key.work.average_factor = 0;
     for (int i = 0; i < DNN_SCALARS; i++)
         key.work.scalars[i] = blurred(work->scalars[i], scalar_size(work));
+    const void *addresses[DNN_OPERANDS];
     for (int i = 0; i < DNN_OPERANDS; i++) {
-        uintptr_t address = (uintptr_t)request->operands[i].address;
-        key.alignments[i] = min_u64(address & -address, FULL_ALIGNMENT);
+        addresses[i] = request->operands[i].address;
         for (int other = 0; i < DNN_TENSORS && other < i; other++)
-            key.aliases[i] |= (address == (uintptr_t)request->operands[other].address) << other;
+            key.aliases = key.aliases << 1 | (addresses[i] == addresses[other]);
     }
-    return hash_bytes(&key, sizeof key);
+    return circumstances_hash("", handle, &key, sizeof key, addresses, DNN_OPERANDS);
 }
 
 cudnnStatus_t dnn_request_submit(cudnnHandle_t handle, const struct dnn_request *request)
 {
-    const struct device_info *device = extension()->device_of(handle);
-    if (!device)
+    if (!extension()->device_of(handle))
         return dnn_refuse(CUDNN_STATUS_BAD_PARAM, "the handle is not a live one");
     struct dnn_work work;
     cudnnStatus_t status = dnn_request_gather(request, &work);
@@ -139,16 +129,13 @@ cudnnStatus_t dnn_request_submit(cudnnHandle_t handle, const struct dnn_request 
             return dnn_refuse(CUDNN_STATUS_BAD_PARAM, "a scalar is missing");
         memcpy(&work.scalars[i], request->scalars[i], scalar_size(&work));
     }
-    uint64_t hash = hash_of(request, &work, device->host_ordinal);
-    bool was_accepted = accepted_before(hash);
+    uint64_t hash = hash_of(handle, request, &work);
 #define OF(place) ADDRESS(request, place)
     status = forward_dnn_compute(handle, &work, OF(X), OF(Y), OF(Z), OF(DX), OF(DY), OF(BIAS),
                                  OF(SCALE), OF(DSCALE), OF(DBIAS), OF(MEAN), OF(VARIANCE),
                                  OF(SAVED_MEAN), OF(SAVED_VARIANCE), OF(W), OF(THETA), OF(GRID),
-                                 OF(DGRID), OF(WORKSPACE), OF(RESERVE), was_accepted);
-    if (!status && !was_accepted)
-        accepted_note(hash);
-    return dnn_request_conclude(request, status);
+                                 OF(DGRID), OF(WORKSPACE), OF(RESERVE), accepted_before(hash));
+    return dnn_request_conclude(request, circumstances_note(hash, status));
 }
 
 cudnnStatus_t dnn_request_measure(cudnnHandle_t handle, size_t *size,

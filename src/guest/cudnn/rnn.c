@@ -63,13 +63,24 @@ static const struct dropout *dropout_in(cudnnRNNDescriptor_t network)
     return network->dropout ? dropout_of(network->dropout) : &none;
 }
 
+/* The mean length of all but the first, rounded up by at most a quarter. */
+static int other_length(cudnnRNNDataDescriptor_t x)
+{
+    int64_t steps = x->sequences.steps, others = x->sequences.batch - 1;
+    int64_t total = rnn_total_length(x->lengths, others + 1) - steps;
+    int64_t mean = total > 0 ? (total + others - 1) / others : 1, unit = 1;
+    while (8 * unit <= mean)
+        unit *= 2;
+    return (int)min_u64((mean + unit - 1) / unit * unit, steps);
+}
+
 static cudnnStatus_t measure(cudnnHandle_t handle, cudnnRNNDescriptor_t network, bool is_training,
                              cudnnRNNDataDescriptor_t x, struct rnn_sizes *sizes)
 {
     if (!rnn_is_set(network) || !rnn_data_is_set(x) || !dropout_in(network))
         return CUDNN_STATUS_BAD_PARAM;
     return forward_rnn_measure(handle, &network->rnn, dropout_in(network)->rate, is_training,
-                               &x->sequences, x->sequences.batch, x->lengths, sizes);
+                               &x->sequences, other_length(x), sizes);
 }
 
 cudnnStatus_t bare_cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle, cudnnRNNDescriptor_t network,
@@ -95,6 +106,7 @@ struct run {
 
     /* Filled in by prepare. */
     struct dropout dropout;
+    bool has_room; /* for sure. With less, only the host can tell. */
     struct {
         struct rnn_problem problem;
         float dropout;
@@ -131,8 +143,8 @@ static cudnnStatus_t prepare(struct run *run, bool is_training, cudnnTensorDescr
         return dnn_refuse(CUDNN_STATUS_BAD_PARAM, "the sequences do not suit the network");
     if (!states_suit(run, h, rnn->projected_size))
         return dnn_refuse(CUDNN_STATUS_BAD_PARAM, "the hidden states do not suit the network");
-    if (run->sizes.workspace < needed.workspace || run->sizes.reserve < needed.reserve)
-        return dnn_refuse(CUDNN_STATUS_BAD_PARAM, "the workspace or the reserve is too small");
+    run->has_room =
+        run->sizes.workspace >= needed.workspace && run->sizes.reserve >= needed.reserve;
     run->dropout = *dropout_in(run->network);
     run->key.problem = (struct rnn_problem){*rnn, *x, run->y->sequences};
     run->key.dropout = run->dropout.rate;
@@ -161,7 +173,7 @@ static cudnnStatus_t prepare_with_cells(struct run *run, bool is_training,
 #define COMMON_ARGUMENTS(run, hash)                                                           \
     handle, &(run).key.problem, x_data->sequences.batch, x_data->lengths, (run).dropout.rate, \
         (run).dropout.states, (run).dropout.states_size, (run).weights_size, (void *)weights, \
-        workspace_size, workspace, reserve_size, reserve, accepted_before(hash)
+        workspace_size, workspace, reserve_size, reserve, (run).has_room &&accepted_before(hash)
 
 /* cuDNN 9 has no use for a copy of the lengths on the device. */
 cudnnStatus_t bare_cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t network,

@@ -143,13 +143,21 @@ static cudnnStatus_t measure(struct descriptors *made, cudnnHandle_t handle, con
 }
 
 cudnnStatus_t rnn_measure(cudnnHandle_t handle, const struct rnn *rnn, float dropout,
-                          int is_training, const struct rnn_sequences *x, int batch,
-                          const int *lengths, struct rnn_sizes *sizes)
+                          int is_training, const struct rnn_sequences *x, int other_length,
+                          struct rnn_sizes *sizes)
 {
+    if (x->batch < 1 || (size_t)x->batch > MOST_HOST_BYTES / sizeof(int))
+        return CUDNN_STATUS_BAD_PARAM;
+    int *lengths = malloc(x->batch * sizeof *lengths);
+    if (!lengths)
+        return CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED;
+    for (int i = 0; i < x->batch; i++)
+        lengths[i] = i ? other_length : x->steps;
     struct descriptors made = {0};
     cudnnStatus_t status = dropout_make(handle, dropout, NULL, 0, &made.dropout);
     if (!status)
-        status = measure(&made, handle, rnn, is_training, x, batch, lengths, sizes);
+        status = measure(&made, handle, rnn, is_training, x, x->batch, lengths, sizes);
+    free(lengths);
     return finish(&made, status);
 }
 
