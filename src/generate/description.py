@@ -21,7 +21,7 @@ LIBRARY_KEYS = {
 OBJECT_KEYS = {"destroy", "device_scalars", "ordered", "capturable", "also"}
 KEYS_BY_KIND = {
     "queued": {"plain", "empty"},
-    "job": {"cached"},
+    "job": {"cached", "contextless"},
     "setting": {"getter", "clears", "initial", "plain"},
     "destroy": set(),
 }
@@ -206,6 +206,10 @@ class Description:
             ),
             "what makes an object, names two or uses the device cannot be cached": not (
                 call.options.get("cached") and call.having("new", "second", "device")
+            ),
+            "what has no context has no object and no device memory, and is not cached": not (
+                call.options.get("contextless")
+                and (call.object or call.having("device") or call.options.get("cached"))
             ),
             "a queued call needs a stream, as a parameter or a setting": not is_queued
             or has_stream,

@@ -83,6 +83,7 @@ def call_row(
         "name": f'"{call.name}"',
         "kind": f"CALL_{call.kind.upper()}",
         "is_cached": flag(call.options.get("cached")),
+        "is_contextless": flag(call.options.get("contextless")),
         "parameter_count": len(call.arguments),
         "to_parameters": distance(f"parameters{parameters}"),
         "to_object": distance(f"{call.object}_kind") if call.object else 0,

@@ -64,7 +64,7 @@ struct described_call {
     /* In the library's measurers. The first reads values alone, the second host inputs too. */
     uint16_t host_measurer, device_measurer;
     uint8_t kind, parameter_count;
-    bool is_cached;
+    bool is_cached, is_contextless;
     uint8_t use_count;
     uint16_t first_use; /* in the library's uses */
 
@@ -200,6 +200,9 @@ static inline uint64_t parameter_size(const struct described_parameter *paramete
 {
     return span_in_bytes(parameter_span(parameter, span)).end;
 }
+
+/* Takes a library's title and the function's name. */
+#define HOST_LACKS_FUNCTION "the host's %s has no %s. Install a newer one there."
 
 /* The name of a function that the call needs and the host lacks, by a bit for each; or NULL. */
 static inline const char *call_lacks(const struct described_library *library,

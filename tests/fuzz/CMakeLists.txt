@@ -42,7 +42,7 @@ target_compile_definitions(fuzz_scripts PRIVATE RECORDINGS="${CMAKE_CURRENT_BINA
 
 add_library(scenes OBJECT scenes.c)
 target_include_directories(scenes PRIVATE "${PROJECT_SOURCE_DIR}/tests")
-target_link_libraries(scenes PUBLIC vgpu_api_cublas)
+target_link_libraries(scenes PUBLIC vgpu_api_cublas vgpu_api_cudnn)
 
 add_executable(play_scene play_scene.c)
 target_link_libraries(play_scene PRIVATE scenes vgpu-cuda)

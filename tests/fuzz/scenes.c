@@ -4,6 +4,7 @@
 
 #include "api/support/sample_ptx.h"
 #include "generated/api/cublas/described.h"
+#include "generated/api/cudnn/described.h"
 #include "guest/extension.h"
 #include "protocol/extension.h"
 
@@ -277,6 +278,14 @@ static void blas(void)
     CALL(BLAS(true, cublasDestroy_v2, handle));
 }
 
+static void library_version(void)
+{
+    static uint64_t versions[3];
+    CALL(extras->forward(&(struct forwarded){&cudnn_description, DESCRIBED_dnn_get_versions,
+                                             (uint64_t[]){(uintptr_t)versions}, true, false,
+                                             false}));
+}
+
 static void printing(void)
 {
     static const char ptx[] =
@@ -305,6 +314,7 @@ const struct scene scenes[] = {
     {"mappings", mappings},
     {"kernels", kernels},
     {"cached", cached},
+    {"library-version", library_version},
     {"graphs", graphs},
     {"mirrors", mirrors},
     {"blas", blas},

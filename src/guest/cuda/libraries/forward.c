@@ -1,6 +1,7 @@
 #include "guest/cuda/libraries/forward.h"
 
 #include "guest/core/holds.h"
+#include "guest/cuda/connection.h"
 #include "guest/cuda/contexts/primary_context.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/libraries/jobs.h"
@@ -96,10 +97,24 @@ static CUresult serve(const struct forwarded *request, bool names_object, int32_
     return result;
 }
 
+/* Like NVML, it connects with no cuInit, so a child of this process may still use the device. */
+static int32_t forward_without_context(const struct forwarded *request)
+{
+    int32_t status = 0;
+    CUresult result = request->is_valid ? connection_open() : CUDA_ERROR_INVALID_VALUE;
+    if (result == CUDA_SUCCESS)
+        result = enter_session();
+    if (result == CUDA_SUCCESS)
+        result = leave(library_query(request, &status));
+    return result == CUDA_SUCCESS ? status : translate(&request->library->statuses, result, true);
+}
+
 int32_t library_forward(const struct forwarded *request)
 {
     const struct described_statuses *own = &request->library->statuses;
     const struct described_call *call = &request->library->calls[request->call];
+    if (call->is_contextless)
+        return forward_without_context(request);
     bool names_object = call_has_role(call, ROLE_OBJECT);
     uint64_t context;
     /* A default stream is that of the thread's context, and a new thread has none yet. */

@@ -1,5 +1,6 @@
 #include "guest/cuda/libraries/jobs.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "generated/remote.h"
@@ -43,12 +44,18 @@ static CUresult job_begin(struct job *job, const struct opened_library *library,
     return status;
 }
 
-static CUresult job_send(struct job *job, uint32_t object, const struct library_object *second)
+static CUresult make_room_for_outputs(struct job *job)
 {
     size_t size = job->arguments.output_size;
     job->reply.outputs = (struct bytes){malloc(max_u64(size, 1)), size};
-    if (!job->reply.outputs.data)
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    return job->reply.outputs.data ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static CUresult job_send(struct job *job, uint32_t object, const struct library_object *second)
+{
+    CUresult result = make_room_for_outputs(job);
+    if (result != CUDA_SUCCESS)
+        return result;
     job->request.object = object;
     job->request.second = second ? second->object.id : object;
     start_library_job(&job->ticket, &job->request, &job->reply);
@@ -90,6 +97,26 @@ CUresult library_ask(const struct opened_library *library, const struct place *p
     if (result == CUDA_SUCCESS && is_cached && is_lasting(request->library, answer.status))
         answers_keep(question, answer);
     return job_end(&job, result, answer, status);
+}
+
+CUresult library_query(const struct forwarded *request, int32_t *status)
+{
+    const struct described_library *library = request->library;
+    struct job job = {0};
+    CUresult result = arguments_check(&job.arguments, request, false);
+    if (result == CUDA_SUCCESS)
+        result = arguments_encode(&job.arguments, (struct bytes){"", 0}, &job.question);
+    if (result == CUDA_SUCCESS)
+        result = make_room_for_outputs(&job);
+    struct library_query_reply reply = {.outputs = job.reply.outputs};
+    if (result == CUDA_SUCCESS) {
+        struct library_query_request query = {"", library->version, library->digest, request->call,
+                                              .arguments = {job.question.data, job.question.size}};
+        snprintf(query.name, sizeof query.name, "%s", library->name);
+        start_library_query(&job.ticket, &query, &reply);
+        result = call_finish_unlocked(&job.ticket);
+    }
+    return job_end(&job, result, (struct answer){reply.status, reply.outputs}, status);
 }
 
 CUresult library_create(const struct opened_library *library, const struct place *place,

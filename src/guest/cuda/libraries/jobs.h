@@ -8,6 +8,9 @@
 CUresult library_ask(const struct opened_library *library, const struct place *place,
                      const struct forwarded *request, int32_t *status);
 
+/* For a call that needs no context, and so no opened library either. */
+CUresult library_query(const struct forwarded *request, int32_t *status);
+
 CUresult library_create(const struct opened_library *library, const struct place *place,
                         const struct forwarded *request, int32_t *status);
 

@@ -44,7 +44,6 @@ bool library_offers(const struct opened_library *library, const struct described
 {
     const char *lacking = call_lacks(library->description, call, library->missing);
     if (lacking)
-        report("the host's %s has no %s. Install a newer one there.", library->description->title,
-               lacking);
+        report(HOST_LACKS_FUNCTION, library->description->title, lacking);
     return !lacking;
 }

@@ -19,7 +19,8 @@ struct library_job {
     struct job job;
     struct routine routine;
     uint32_t new_id;
-    struct hold *holds[2]; /* of the objects that it names */
+    struct named_objects named;
+    struct hold *holds[2]; /* of those */
     int32_t status;
     struct arguments arguments;
 };
@@ -51,8 +52,11 @@ static CUresult run(struct job *base)
     struct library_job *job = (struct library_job *)base;
     const char *title = job->routine.library->description->title;
     CUresult result = library_ram_check(&base->call, title);
-    if (result == CUDA_SUCCESS)
-        result = library_serve(&base->call, job->routine, job->arguments.words, &job->status);
+    if (result != CUDA_SUCCESS)
+        return result;
+    library_objects_lock(job->named);
+    result = library_serve(&base->call, job->routine, job->arguments.words, &job->status);
+    library_objects_unlock(job->named);
     if (result != CUDA_SUCCESS)
         return result;
     if (!job->status && call_has_role(job->routine.call, ROLE_NEW))
@@ -75,7 +79,7 @@ static CUresult finish(struct job *base, CUresult result)
     static struct buffer outputs;
     struct library_job *job = (struct library_job *)base;
     struct call *call = &base->call;
-    if (result == CUDA_SUCCESS && job->status)
+    if (result == CUDA_SUCCESS && job->status && call->context)
         result = library_find_fault(call);
     else if (result == CUDA_SUCCESS && call_has_role(job->routine.call, ROLE_NEW))
         result = library_object_adopt(call, job->new_id, job->routine, job->arguments.made);
@@ -101,10 +105,10 @@ static CUresult prepare(struct library_job *job, struct call *call,
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (!object_kind_of(described))
         return CUDA_SUCCESS;
-    uint64_t second;
-    if (!library_second_for(call, request->object, request->second, described, &second))
+    if (!library_second_for(call, request->object, request->second, described, &job->named.second))
         return CUDA_ERROR_INVALID_HANDLE;
-    if (second && !(job->holds[1] = handle_hold(request->second)))
+    uint64_t second = library_handle_of(job->named.second);
+    if (job->named.second && !(job->holds[1] = handle_hold(request->second)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (call_has_role(described, ROLE_NEW)) {
         arguments_give(&job->arguments, 0, second, NULL);
@@ -115,23 +119,17 @@ static CUresult prepare(struct library_job *job, struct call *call,
                    ? CUDA_SUCCESS
                    : CUDA_ERROR_NOT_SUPPORTED;
     }
-    const struct library_object *object =
-        library_object_for(call, request->object, object_kind_of(described));
-    if (!object)
+    job->named.first = library_object_for(call, request->object, object_kind_of(described));
+    if (!job->named.first)
         return CUDA_ERROR_INVALID_HANDLE;
-    arguments_give(&job->arguments, object->handle, second, NULL);
+    arguments_give(&job->arguments, job->named.first->handle, second, NULL);
     job->holds[0] = handle_hold(request->object);
     return job->holds[0] ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-CUresult handle_library_job(struct call *call, const struct library_job_request *request,
-                            struct library_job_reply *reply)
+static CUresult start(struct call *call, const struct job_kind *kind, struct routine routine,
+                      const struct library_job_request *request)
 {
-    (void)reply;
-    static const struct job_kind kind = {.run = run, .finish = finish};
-    struct routine routine;
-    if (!routine_find(request->library, request->call, &routine) || routine.call->kind != CALL_JOB)
-        return CUDA_ERROR_NOT_SUPPORTED;
     struct library_job *job = calloc(1, sizeof *job);
     if (!job)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -143,7 +141,49 @@ CUresult handle_library_job(struct call *call, const struct library_job_request 
         return status;
     }
     host_bytes += job->arguments.host_size + sizeof *job;
-    return job_start(&job->job, &kind, call);
+    return job_start(&job->job, kind, call);
+}
+
+CUresult handle_library_job(struct call *call, const struct library_job_request *request,
+                            struct library_job_reply *reply)
+{
+    (void)reply;
+    static const struct job_kind kind = {.run = run, .finish = finish};
+    struct routine routine;
+    if (!routine_find(request->library, request->call, &routine) || routine.call->kind != CALL_JOB)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return start(call, &kind, routine, request);
+}
+
+static CUresult run_query(struct job *base)
+{
+    struct library_job *job = (struct library_job *)base;
+    struct library *library = (struct library *)job->routine.library;
+    if (!library_load(library, &base->call.explanation))
+        return CUDA_ERROR_SHARED_OBJECT_INIT_FAILED;
+    const char *lacking = call_lacks(library->description, job->routine.call, library->missing);
+    if (lacking)
+        return call_fail(&base->call, CUDA_ERROR_NOT_SUPPORTED, HOST_LACKS_FUNCTION,
+                         library->description->title, lacking);
+    return library_serve(&base->call, job->routine, job->arguments.words, &job->status);
+}
+
+/* Its reply has the form of a job's. */
+CUresult handle_library_query(struct call *call, const struct library_query_request *request,
+                              struct library_query_reply *reply)
+{
+    (void)reply;
+    static const struct job_kind kind = {.run = run_query, .finish = finish};
+    uint32_t number;
+    CUresult status =
+        library_agree(call, request->name, request->version, request->digest, &number);
+    if (status != CUDA_SUCCESS)
+        return status;
+    const struct described_library *library = libraries[number]->description;
+    if (request->call >= library->call_count || !library->calls[request->call].is_contextless)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return start(call, &kind, (struct routine){libraries[number], &library->calls[request->call]},
+                 &(struct library_job_request){.arguments = request->arguments});
 }
 
 /* A library waits for the device before it frees what its object holds. */

@@ -38,8 +38,7 @@ static const struct host_library *host_library_of(const struct library *library)
     return found;
 }
 
-/* Safe from any thread. */
-static bool load(struct library *library, struct error *error)
+bool library_load(struct library *library, struct error *error)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     const struct host_library *known = host_library_of(library);
@@ -56,7 +55,7 @@ static bool load(struct library *library, struct error *error)
 bool libraries_load_expected(struct error *error)
 {
     for (struct library *const *library = libraries; *library; library++)
-        if ((*library)->is_expected && !load(*library, error))
+        if ((*library)->is_expected && !library_load(*library, error))
             return false;
     return true;
 }
@@ -85,7 +84,7 @@ int32_t routine_run(struct routine routine, const uint64_t *words)
 static CUresult run_opening(struct job *job)
 {
     library_ram_begin();
-    return load(libraries[((struct opening *)job)->number], &job->call.explanation)
+    return library_load(libraries[((struct opening *)job)->number], &job->call.explanation)
                ? CUDA_SUCCESS
                : CUDA_ERROR_SHARED_OBJECT_INIT_FAILED;
 }
@@ -100,12 +99,19 @@ static CUresult finish_opening(struct job *job, CUresult status)
     return status;
 }
 
-static CUresult check_version(struct call *call, const struct described_library *own,
-                              const struct library_open_request *request)
+CUresult library_agree(struct call *call, const char *name, uint32_t version, uint64_t digest,
+                       uint32_t *number)
 {
-    if (request->version == own->version && request->digest == own->digest)
+    *number = 0;
+    while (libraries[*number] && strcmp(libraries[*number]->description->name, name) != 0)
+        ++*number;
+    if (!libraries[*number])
+        return call_fail(call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+                         "the host's vgpu does not carry lib%s. Upgrade vgpu on the host.", name);
+    const struct described_library *own = libraries[*number]->description;
+    if (version == own->version && digest == own->digest)
         return CUDA_SUCCESS;
-    if (request->version == own->version)
+    if (version == own->version)
         return call_fail(call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
                          "this machine and the host have different builds of vgpu's support for "
                          "%s. Install the same one on both.",
@@ -113,21 +119,16 @@ static CUresult check_version(struct call *call, const struct described_library 
     return call_fail(
         call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
         "vgpu's support for %s is version %u here and %u on the host. Upgrade vgpu %s.", own->title,
-        request->version, own->version, request->version < own->version ? "here" : "on the host");
+        version, own->version, version < own->version ? "here" : "on the host");
 }
 
 CUresult handle_library_open(struct call *call, const struct library_open_request *request,
                              struct library_open_reply *reply)
 {
     (void)reply;
-    uint32_t number = 0;
-    while (libraries[number] && strcmp(libraries[number]->description->name, request->name) != 0)
-        number++;
-    if (!libraries[number])
-        return call_fail(call, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
-                         "the host's vgpu does not carry lib%s. Upgrade vgpu on the host.",
-                         request->name);
-    CUresult status = check_version(call, libraries[number]->description, request);
+    uint32_t number;
+    CUresult status =
+        library_agree(call, request->name, request->version, request->digest, &number);
     if (status != CUDA_SUCCESS)
         return status;
     static const struct job_kind kind = {.run = run_opening, .finish = finish_opening};

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
+#include "host/worker/core/call.h"
 #include "protocol/description.h"
 
 /* Makes one call, with arguments that have been checked. */
@@ -23,6 +24,13 @@ struct library {
 
 /* Generated from the folders of src/api. It ends with NULL. */
 extern struct library *const libraries[];
+
+/* Gives the number of the one that a guest names, if both ends have the same description of it. */
+CUresult library_agree(struct call *call, const char *name, uint32_t version, uint64_t digest,
+                       uint32_t *number);
+
+/* It may be slow, and is safe from any thread. */
+bool library_load(struct library *library, struct error *error);
 
 /* One call of a library that is loaded, and has all that the call uses. */
 struct routine {

@@ -50,8 +50,10 @@ CUresult library_object_adopt(struct call *call, uint32_t id, struct routine mak
         routine_run(destructor_for(maker), &handle);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    *object = (struct library_object){
-        .kind = object_kind_of(maker.call), .destructor = destructor_for(maker), .handle = handle};
+    *object = (struct library_object){.kind = object_kind_of(maker.call),
+                                      .destructor = destructor_for(maker),
+                                      .handle = handle,
+                                      .lock = PTHREAD_MUTEX_INITIALIZER};
     return handle_bind_late(&object->object,
                             (struct object){HANDLE_LIBRARY_OBJECT, id, call->context, destroy});
 }
@@ -67,17 +69,34 @@ struct library_object *library_object_for(const struct call *call, uint32_t id,
 }
 
 bool library_second_for(const struct call *call, uint32_t first, uint32_t second,
-                        const struct described_call *described, uint64_t *handle)
+                        const struct described_call *described, struct library_object **found)
 {
-    *handle = 0;
+    *found = NULL;
     if (first == second)
         return !described->to_second ||
                parameters_of(described)[parameter_with_role(described, ROLE_SECOND)].is_optional;
-    const struct library_object *object =
-        library_object_for(call, second, second_kind_of(described));
-    if (object)
-        *handle = object->handle;
-    return object;
+    *found = library_object_for(call, second, second_kind_of(described));
+    return *found;
+}
+
+/* By their addresses, so that no two calls can wait for each other. */
+void library_objects_lock(struct named_objects named)
+{
+    bool is_swapped = (uintptr_t)named.second < (uintptr_t)named.first;
+    struct library_object *low = is_swapped ? named.second : named.first;
+    struct library_object *high = is_swapped ? named.first : named.second;
+    if (low)
+        pthread_mutex_lock(&low->lock);
+    if (high)
+        pthread_mutex_lock(&high->lock);
+}
+
+void library_objects_unlock(struct named_objects named)
+{
+    if (named.first)
+        pthread_mutex_unlock(&named.first->lock);
+    if (named.second)
+        pthread_mutex_unlock(&named.second->lock);
 }
 
 /*

@@ -19,9 +19,9 @@ static CUresult run(struct call *call, const struct library_call_request *reques
 {
     const struct described_object *kind = object_kind_of(routine.call);
     struct library_object *object = library_object_for(call, request->object, kind);
-    uint64_t second;
+    struct named_objects named = {object, NULL};
     if (!object ||
-        !library_second_for(call, request->object, request->second, routine.call, &second))
+        !library_second_for(call, request->object, request->second, routine.call, &named.second))
         return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream;
     CUresult result = stream_pass_gate(request->stream, &stream);
@@ -38,12 +38,14 @@ static CUresult run(struct call *call, const struct library_call_request *reques
     struct arguments arguments;
     result = arguments_decode(&arguments, call, routine, scalars_are_on_device(kind, &settings),
                               &reader);
+    library_objects_lock(named);
     if (result == CUDA_SUCCESS && kind->setting_count)
         result = library_object_configure(object, call, stream, &settings, status);
     if (result == CUDA_SUCCESS && !*status) {
-        arguments_give(&arguments, object->handle, second, stream);
+        arguments_give(&arguments, object->handle, library_handle_of(named.second), stream);
         result = library_serve(call, routine, arguments.words, status);
     }
+    library_objects_unlock(named);
     if (result == CUDA_SUCCESS && request->wants_status &&
         !arguments_take_outputs(&arguments, &latest.outputs))
         result = CUDA_ERROR_OUT_OF_MEMORY;

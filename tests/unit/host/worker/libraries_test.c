@@ -233,6 +233,17 @@ static void a_mismatch_names_the_library_and_the_side_to_upgrade(void **state)
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
+static void a_query_runs_only_what_needs_no_context(void **state)
+{
+    (void)state;
+    const uint32_t calls[] = {DESCRIBED_cublasCreate_v2, cublas_description.call_count};
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        assert_int_equal(CALL(guest, LIBRARY_QUERY, library_query, "cublas",
+                              cublas_description.version, cublas_description.digest, calls[i],
+                              WORDS(0)),
+                         CUDA_ERROR_NOT_SUPPORTED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +255,7 @@ int main(void)
         TEST(an_operand_whose_stride_leaves_the_guests_memory_leads_nowhere),
         TEST(a_call_that_wants_its_status_gets_the_librarys_own),
         TEST(each_message_takes_only_its_own_kind_of_call),
+        TEST(a_query_runs_only_what_needs_no_context),
         TEST(a_mismatch_names_the_library_and_the_side_to_upgrade),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
