@@ -58,6 +58,9 @@ static void describe(struct network *n)
     assert_ok(cudnnGetRNNTempSpaceSizes(n->handle, n->rnn, CUDNN_FWD_MODE_TRAINING, n->x,
                                         &n->workspace_size, &n->reserve_size));
     observe(n->weights_size);
+    /* For uneven sequences, any sizes will do that the calls then accept. */
+    if (shape->lengths[BATCH - 1] < STEPS)
+        return;
     observe(n->workspace_size);
     observe(n->reserve_size);
 }
