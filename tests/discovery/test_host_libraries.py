@@ -101,3 +101,21 @@ def test_a_library_from_a_wheel_finds_what_it_needs_in_another(tmp_path):
         result = run(*vgpu.run_with(server=host), program)
         assert result.returncode == 0, result.stderr
         assert f"{program} can use the GPU" in Diagnosis(host, program).said("ok")
+
+
+def test_a_library_is_reached_through_a_chain_of_links(tmp_path):
+    """As Debian's alternatives make, to a file and to the toolkit's folder."""
+    library(tmp_path / "cuda-13.0/lib/libcufft.so.12.0", "", *ON_SOFTWARE)
+    links = {
+        "lib/libcufft.so.12": "../alternatives/cufft",
+        "alternatives/cufft": tmp_path / "cuda/lib/libcufft.so.12",
+        "cuda": tmp_path / "alternatives/cuda",
+        "alternatives/cuda": tmp_path / "cuda-13.0",
+        "cuda-13.0/lib/libcufft.so.12": "libcufft.so.12.0",
+    }
+    for name, target in links.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).symlink_to(target)
+    with host_with(tmp_path / "lib") as host:
+        result = run(*vgpu.run_with(server=host), planner(tmp_path))
+    assert result.returncode == 0, result.stderr

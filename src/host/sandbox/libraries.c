@@ -53,12 +53,34 @@ static bool is_loaded_late(const char *name)
     return library_is_carried(name);
 }
 
-/* Where such a library is a link, the folder of its target is needed too. */
-static bool add_target_folder(struct buffer *list, const char *library)
+/* Puts the target of an absolute path's first link in that link's place. False if it has none. */
+static bool follow_first_link(char path[PATH_MAX])
 {
-    char real[PATH_MAX];
-    return !is_loaded_late(strrchr(library, '/') + 1) || !realpath(library, real) ||
-           add_line(list, dirname(real));
+    char link[PATH_MAX], target[PATH_MAX] = "", whole[PATH_MAX];
+    for (int start = 1, end; path[start - 1]; start = end + 1) {
+        end = start + (int)strcspn(path + start, "/");
+        snprintf(link, sizeof link, "%.*s", end, path);
+        if (readlink(link, target, sizeof target - 1) < 0)
+            continue;
+        int length = snprintf(whole, sizeof whole, "%.*s%s%s", *target == '/' ? 0 : start, path,
+                              target, path + end);
+        return length < PATH_MAX && memcpy(path, whole, length + 1);
+    }
+    return false;
+}
+
+/* Where such a library is behind links, it needs each folder that they lead through. */
+static bool add_link_folders(struct buffer *list, const char *library)
+{
+    char path[PATH_MAX], folder[PATH_MAX];
+    /* This also finds that the links come to an end. */
+    if (!is_loaded_late(strrchr(library, '/') + 1) || !realpath(library, path))
+        return true;
+    snprintf(path, sizeof path, "%s", library);
+    bool added = true;
+    while (added && follow_first_link(path))
+        added = library_folders_add(list, dirname(memcpy(folder, path, sizeof path)));
+    return added;
 }
 
 /* NVIDIA's wheels each have a folder nvidia/NAME/lib, and their libraries look in the others'. */
@@ -75,7 +97,7 @@ static bool add_other_wheels(struct buffer *list, const char *folder)
     for (size_t i = 0; added && i < files.gl_pathc; i++) {
         char *path = files.gl_pathv[i];
         if (is_loaded_late(strrchr(path, '/') + 1))
-            added = add_target_folder(list, path) && library_folders_add(list, dirname(path));
+            added = add_link_folders(list, path) && library_folders_add(list, dirname(path));
     }
     globfree(&files);
     return added;
@@ -103,7 +125,7 @@ static bool visit_cached(bool (*visit)(char *path, void *context), void *context
 static bool add_cached_folder(char *library, void *list)
 {
     char *name = strrchr(library, '/');
-    bool is_carried = library_is_carried(name + 1), added = add_target_folder(list, library);
+    bool is_carried = library_is_carried(name + 1), added = add_link_folders(list, library);
     *name = '\0';
     return added &&
            (library_folders_holding(list, library) || library_folders_add(list, library)) &&
@@ -119,7 +141,7 @@ static bool add_searched_folder(struct buffer *list, const char *folder)
     for (const struct dirent *file; added && (file = readdir(files));) {
         char path[PATH_MAX + NAME_MAX];
         snprintf(path, sizeof path, "%s/%s", folder, file->d_name);
-        added = add_target_folder(list, path);
+        added = add_link_folders(list, path);
     }
     closedir(files);
     return added;
