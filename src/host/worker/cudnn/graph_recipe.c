@@ -8,14 +8,20 @@
 
 #define BIT(kind) (UINT64_C(1) << DNN_KIND(kind))
 #define COSTLY_KINDS (BIT(ENGINEHEUR) | BIT(EXECUTION_PLAN))
-#define SINGLE_KINDS (COSTLY_KINDS | BIT(OPERATIONGRAPH) | BIT(ENGINE) | BIT(ENGINECFG))
+#define SINGLE_KINDS (COSTLY_KINDS | BIT(ENGINE) | BIT(ENGINECFG))
 #define GUESTS_KINDS (BIT(VARIANT_PACK) | BIT(KNOB_INFO))
+
+/* One, and one inside its attention. More could nest, and each is copied into its users. */
+enum {
+    MOST_GRAPHS = 2
+};
 
 struct building {
     struct built *built;
     cudnnHandle_t handle;
     struct reader reader;
     uint64_t barred_kinds;
+    unsigned graph_count;
 };
 
 static _Atomic uint64_t offered_knobs;
@@ -114,7 +120,8 @@ static cudnnStatus_t add_descriptor(struct building *building, int64_t kind)
     struct built *built = building->built;
     if (!dnn_kind_is_carried(kind) || building->barred_kinds >> kind & 1)
         return CUDNN_STATUS_BAD_PARAM;
-    if (built->count == DNN_MOST_DESCRIPTORS)
+    building->graph_count += kind == DNN_KIND(OPERATIONGRAPH);
+    if (built->count == DNN_MOST_DESCRIPTORS || building->graph_count > MOST_GRAPHS)
         return CUDNN_STATUS_NOT_SUPPORTED;
     building->barred_kinds |= SINGLE_KINDS & UINT64_C(1) << kind;
     struct built_descriptor *grown = reallocarray(built->each, built->count + 1, sizeof *grown);
@@ -151,7 +158,7 @@ cudnnStatus_t recipe_build(struct built *built, cudnnHandle_t handle, const int6
     struct building building = {built,
                                 handle,
                                 {.next = (const uint8_t *)recipe, .left = length * sizeof *recipe},
-                                GUESTS_KINDS | (COSTLY_KINDS & ~wanted)};
+                                .barred_kinds = GUESTS_KINDS | (COSTLY_KINDS & ~wanted)};
     *built = (struct built){0};
     cudnnStatus_t status;
     do
