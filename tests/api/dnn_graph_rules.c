@@ -280,6 +280,20 @@ static void a_plan_outlives_its_parts_and_its_handle(void **state)
     check_plan(plan);
 }
 
+static void a_plan_can_be_made_and_destroyed_during_a_capture(void **state)
+{
+    (void)state;
+    check_plan(best_plan());
+    cudaGraph_t graph;
+    assert_ok(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    assert_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    best_plan();
+    destroy_all_but(NULL);
+    assert_ok(cudaStreamEndCapture(stream, &graph));
+    assert_ok(cudaGraphDestroy(graph));
+    assert_ok(cudaStreamDestroy(stream));
+}
+
 static void a_bad_pack_is_refused_by_the_call_itself(void **state)
 {
     (void)state;
@@ -309,6 +323,7 @@ int main(void)
         RULE_TEST(bad_values_are_refused_when_they_are_finalised),
         RULE_TEST(a_suggestion_can_be_made_again_from_its_engine_and_knobs),
         RULE_TEST(a_plan_outlives_its_parts_and_its_handle),
+        RULE_TEST(a_plan_can_be_made_and_destroyed_during_a_capture),
         RULE_TEST(a_bad_pack_is_refused_by_the_call_itself),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 """A description that could leave the worker open, or that is mistaken, fails the build."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -11,11 +12,14 @@ from tools.project import ROOT, cache_dir
 HEADER = """
 typedef enum { TOY_OK = 0, TOY_BAD = 1 } toyStatus;
 typedef struct toy *toyHandle;
+typedef struct plan *toyPlan;
 typedef struct CUstream_st *cudaStream_t;
 typedef float *hiddenPointer;
 struct nested { int count; struct { hiddenPointer data; } inner[2]; };
 toyStatus toyCreate(toyHandle *handle);
 toyStatus toyDestroy(toyHandle handle);
+toyStatus toyDestroyPlan(toyPlan plan);
+toyStatus toyAsk(toyHandle handle, toyPlan plan);
 toyStatus toyNewer();
 toyStatus toyRun(toyHandle handle, int n, %s, cudaStream_t stream);
 """
@@ -37,6 +41,9 @@ roles.handle = "new"
 [calls.toyRun]
 roles.stream = "stream"
 """
+PLANS = '\n[objects.toyPlan]\ndestroy = "toyDestroyPlan"\n'
+SECOND = 'roles.x = "second"'
+ASK = '[calls.toyAsk]\nkind = "job"\nroles.plan = "second"\n'
 FAILURES = "invalid unsupported out_of_memory bad_handle not_started failed uncapturable"
 
 
@@ -88,6 +95,12 @@ def test_a_pointer_with_no_role_fails_however_it_is_spelled(describe, parameter,
         ("int x", 'role.x = "in(n)"', 'takes no "role"'),
         ("int x", '[calls."toy{Run,Walk}"]\nroles.stream = "stream"', "declare no toyWalk"),
         ("int x", '[calls."toy{Run}"]\nroles.stream = "stream"', "described twice"),
+        ("toyPlan x", PLANS, 'Another needs the role "second"'),
+        ("toyPlan x", SECOND, '"x" is not among the [objects]'),
+        ("toyHandle x", SECOND, "a first, of another type"),
+        ("toyPlan x", f'{SECOND}\nroles.handle = "second"{PLANS}', "only a job can do without"),
+        ("toyPlan x, toyPlan y", f'{SECOND}\nroles.y = "second"{PLANS}', "there is no third"),
+        ("int x", f"{PLANS}{ASK}cached = true", "names two or uses the device cannot be cached"),
     ],
 )
 def test_a_mistake_is_named(describe, parameters, lines, complaint):
@@ -106,6 +119,18 @@ def test_the_digest_follows_what_both_ends_must_agree_on(describe, tmp_path):
     assert digest("const float *x", 'roles.x = "in(n)"\nplain = "n > 0"') == first
     assert digest("const float *x", 'roles.x = "in(n + 1)"') != first
     assert digest("const double *x", 'roles.x = "in(n)"') != first
+
+
+def test_a_second_object_has_its_own_kind_and_may_be_capturable(describe, tmp_path):
+    def tables(facts):
+        result = describe("toyPlan x", SECOND + PLANS + facts)
+        assert not result.returncode, result.stderr
+        return (tmp_path / "out/tables.c").read_text()
+
+    assert re.search(r"\.to_second = [^=]*toyPlan_kind", tables(""))
+    kinds = r'"(toyHandle|toyPlan)", "", false, true'
+    assert re.findall(kinds, tables("")) == []
+    assert re.findall(kinds, tables("capturable = true")) == ["toyPlan"]
 
 
 def test_a_real_description_fails_once_it_loses_a_role(tmp_path):

@@ -10,6 +10,7 @@ vgpu_raw_guest_test(guards)
 vgpu_raw_guest_test(limits vgpu_unpack)
 vgpu_raw_guest_test(evasion)
 vgpu_raw_guest_test(libraries vgpu_api_cublas)
+vgpu_raw_guest_test(plans vgpu_api_cudnn vgpu_api_cufft)
 vgpu_raw_guest_test(slow_calls)
 
 set(worker "${PROJECT_SOURCE_DIR}/src/host/worker")
