@@ -34,6 +34,8 @@ from surface import (
 )
 
 FIRST_PER_THREAD_VERSION = 7000
+# Healthy programs ask for the driver's log in passing. vgpu's explanations go to stderr instead.
+QUIETLY_ABSENT = ("cuLogsRegisterCallback", "cudaLogsRegisterCallback")
 RUNTIME_DESCRIBERS = ("cudaGetErrorName", "cudaGetErrorString")
 
 
@@ -152,7 +154,8 @@ def body(library: Library, export: Export) -> Iterator[str]:
     result, name = export.prototype.result, export.prototype.name
     keep = "" if result == "void" else f"{result} outcome_ = "
     if export.entry is None:
-        yield f"    extension()->{complaint(library, name)};"
+        if not name.startswith(QUIETLY_ABSENT):
+            yield f"    extension()->{complaint(library, name)};"
         if result == library.status:
             refusal = (
                 library.unsupported if library.forwarders else f"refuse({library.unsupported})"
