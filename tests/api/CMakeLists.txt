@@ -36,7 +36,8 @@ function(api_test topic)
   set_tests_properties(api_${topic} PROPERTIES LABELS api TIMEOUT 120)
 endfunction()
 
-foreach(topic device memory copy stream per_thread launch graph graph_nodes capture process fault)
+foreach(topic device memory copy stream per_thread launch graph graph_nodes capture process fault
+              user_objects)
   api_test(${topic})
 endforeach()
 api_kernels(grid_kernels compute_75)

@@ -16,6 +16,7 @@ NOT_IN_A_TABLE = {
     "cuCtxCreate": "this first form makes a context for the 32-bit forms of the other calls",
     "cublasGet(CudartVersion|StatusName|StatusString)": "these return no status",
     "cublasXt(Create|Destroy)": "no other call takes their handle",
+    "cu(da)?(Graph\\w+)?UserObject.*": "a destructor runs at no set time",
     "cudaDeviceReset": "every sequence ends with it",
     "cuGraphAddDependencies": "it only leaves out the last form's edge data",
 }

@@ -17,6 +17,7 @@ struct capture {
     pthread_t thread;
     bool spoiled;
     uint64_t earlier_failures;
+    struct object *graph; /* once the program has asked for it */
 };
 
 /* NULL when out of memory. The worker is told of neither. */

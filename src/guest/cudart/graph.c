@@ -150,3 +150,31 @@ cudaError_t api_cudaGraphAddKernelNode(cudaGraphNode_t *node, cudaGraph_t graph,
                                          NULL};
     return from_driver(cuGraphAddKernelNode(node, graph, dependencies, count, &described));
 }
+
+cudaError_t api_cudaUserObjectCreate(cudaUserObject_t *object, void *argument,
+                                     cudaHostFn_t destructor, unsigned count, unsigned flags)
+{
+    return from_driver(cuUserObjectCreate(object, argument, destructor, count, flags));
+}
+
+cudaError_t api_cudaUserObjectRetain(cudaUserObject_t object, unsigned count)
+{
+    return from_driver(cuUserObjectRetain(object, count));
+}
+
+cudaError_t api_cudaUserObjectRelease(cudaUserObject_t object, unsigned count)
+{
+    return from_driver(cuUserObjectRelease(object, count));
+}
+
+cudaError_t api_cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object,
+                                          unsigned count, unsigned flags)
+{
+    return from_driver(cuGraphRetainUserObject(graph, object, count, flags));
+}
+
+cudaError_t api_cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserObject_t object,
+                                           unsigned count)
+{
+    return from_driver(cuGraphReleaseUserObject(graph, object, count));
+}

@@ -2,9 +2,19 @@
 #include "generated/remote.h"
 #include "guest/core/capture.h"
 #include "guest/core/holds.h"
-#include "guest/core/report.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/graphs/graph.h"
+
+/* NULL when out of memory. */
+static struct object *graph_of(struct capture *capture)
+{
+    struct graph *made = capture->graph ? NULL : graph_create(capture->origin->object.context);
+    if (made) {
+        made->is_capturing = true;
+        capture->graph = &made->object;
+    }
+    return capture->graph;
+}
 
 /* The worker's driver has not seen what spoiled a capture here, so its graph is thrown away. */
 static CUresult end_capture(struct capture *capture, CUgraph *handle)
@@ -12,13 +22,14 @@ static CUresult end_capture(struct capture *capture, CUgraph *handle)
     const struct object *origin = &capture->origin->object;
     bool is_spoiled = capture->spoiled;
     uint64_t earlier_failures = capture->earlier_failures;
+    struct object *graph = graph_of(capture);
     capture_free(capture);
-    struct object *graph = object_create(HANDLE_GRAPH, sizeof(struct graph), origin->context);
     CUresult status = CUDA_ERROR_OUT_OF_MEMORY;
     if (graph) {
         struct ticket ticket;
         start_capture_end(&ticket, &(struct capture_end_request){origin->id, graph->id});
         status = call_finish_holding(&ticket, graph);
+        ((struct graph *)graph)->is_capturing = false;
     }
     *handle = graph ? object_keep_if(graph, status) : NULL;
     /* The graph may lack a node that the worker refused. */
@@ -128,15 +139,19 @@ CUresult api_cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus *s
     CUresult status = api_cuStreamIsCapturing(handle, state);
     if (status != CUDA_SUCCESS || *state != CU_STREAM_CAPTURE_STATUS_ACTIVE)
         return status;
-    if (graph || nodes || edges || count) {
-        report_unsupported("reading the nodes of a capture in progress");
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
+    if (nodes || edges || count)
+        return graph_refuse_reading_capture();
     struct stream *stream;
     status = stream_find(handle, &stream);
-    if (status == CUDA_SUCCESS && id)
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (graph && !graph_of(stream->capture))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (graph)
+        *graph = stream->capture->graph->handle;
+    if (id)
         *id = capture_id(stream);
-    return status;
+    return CUDA_SUCCESS;
 }
 
 CUresult api_cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus *state,

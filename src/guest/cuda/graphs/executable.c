@@ -8,25 +8,37 @@
 #include "guest/cuda/graphs/graph_nodes.h"
 #include "guest/cuda/pools/pool.h"
 
-/* Finds the graph as the worker knows it. Afterwards the caller destroys *temporary, if it is set.
- */
-static CUresult find_captured(CUgraph handle, struct object **captured, CUgraph *temporary)
+struct executable {
+    struct object object;
+    struct holdings holdings;
+};
+
+/* Finds the graph as the worker knows it. The caller then destroys *temporary, if it is set. */
+static CUresult find_captured(CUgraph handle, struct graph **captured, CUgraph *temporary)
 {
     struct graph *graph = object_find(handle, HANDLE_GRAPH);
     *temporary = NULL;
     if (!graph)
         return CUDA_ERROR_INVALID_VALUE;
+    if (graph->is_capturing)
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     CUresult status = graph->is_built ? graph_capture_nodes(graph, temporary) : CUDA_SUCCESS;
     *captured = object_find(*temporary ? *temporary : handle, HANDLE_GRAPH);
-    return status == CUDA_SUCCESS && !*captured ? CUDA_ERROR_CONTEXT_IS_DESTROYED : status;
+    if (status != CUDA_SUCCESS || !*captured)
+        return status == CUDA_SUCCESS ? CUDA_ERROR_CONTEXT_IS_DESTROYED : status;
+    return !*temporary || holdings_share(&(*captured)->holdings, &graph->holdings)
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static CUresult instantiate(CUgraphExec *handle, struct object *graph, uint64_t flags)
+static void release_executable(struct object *object)
 {
-    struct object *executable =
-        object_create(HANDLE_EXECUTABLE, sizeof *executable, graph->context);
-    if (!executable)
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    holdings_drop(&((struct executable *)object)->holdings);
+}
+
+static CUresult send_instantiation(const struct object *executable, struct object *graph,
+                                   uint64_t flags)
+{
     struct graph_instantiate_request request = {graph->id, executable->id, flags};
     object_hold(graph);
     bool has_offered = pools_offer_memory();
@@ -34,7 +46,20 @@ static CUresult instantiate(CUgraphExec *handle, struct object *graph, uint64_t 
     if (pools_give_way(status, has_offered))
         status = remote_graph_instantiate(&request);
     object_let_go(graph);
-    *handle = object_keep_if(executable, status);
+    return status;
+}
+
+static CUresult instantiate(CUgraphExec *handle, struct graph *graph, uint64_t flags)
+{
+    struct executable *executable =
+        object_create(HANDLE_EXECUTABLE, sizeof *executable, graph->object.context);
+    if (!executable)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    executable->object.release = release_executable;
+    CUresult status = holdings_share(&executable->holdings, &graph->holdings)
+                          ? send_instantiation(&executable->object, &graph->object, flags)
+                          : CUDA_ERROR_OUT_OF_MEMORY;
+    *handle = object_keep_if(&executable->object, status);
     return status;
 }
 
@@ -47,7 +72,7 @@ CUresult api_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph_hand
         status = handle ? capture_check_unsafe_call() : CUDA_ERROR_INVALID_VALUE;
     if (status != CUDA_SUCCESS)
         return status;
-    struct object *graph;
+    struct graph *graph;
     CUgraph temporary;
     status = find_captured(graph_handle, &graph, &temporary);
     if (status == CUDA_SUCCESS)
@@ -67,18 +92,34 @@ CUresult api_cuGraphInstantiate_v2(CUgraphExec *handle, CUgraph graph, CUgraphNo
     return api_cuGraphInstantiateWithFlags(handle, graph, 0);
 }
 
-static CUresult update(const struct object *executable, CUgraph graph_handle,
+static CUresult send_update(struct executable *executable, struct graph *graph,
+                            struct executable_update_reply *reply)
+{
+    struct holdings holdings = {0};
+    CUresult status = CUDA_ERROR_OUT_OF_MEMORY;
+    if (holdings_share(&holdings, &graph->holdings)) {
+        struct executable_update_request request = {executable->object.id, graph->object.id};
+        struct ticket ticket;
+        start_executable_update(&ticket, &request, reply);
+        status = call_finish_holding(&ticket, &graph->object);
+    }
+    if (status == CUDA_SUCCESS && !reply->outcome) {
+        struct holdings earlier = executable->holdings;
+        executable->holdings = holdings;
+        holdings = earlier;
+    }
+    holdings_retire(&holdings);
+    return status;
+}
+
+static CUresult update(struct executable *executable, CUgraph graph_handle,
                        struct executable_update_reply *reply)
 {
-    struct object *graph;
+    struct graph *graph;
     CUgraph temporary;
     CUresult status = find_captured(graph_handle, &graph, &temporary);
-    if (status == CUDA_SUCCESS) {
-        struct ticket ticket;
-        start_executable_update(
-            &ticket, &(struct executable_update_request){executable->id, graph->id}, reply);
-        status = call_finish_holding(&ticket, graph);
-    }
+    if (status == CUDA_SUCCESS)
+        status = send_update(executable, graph, reply);
     if (temporary)
         api_cuGraphDestroy(temporary);
     return status;
@@ -94,7 +135,7 @@ CUresult api_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph,
     struct claim claim;
     object_hold(executable);
     claim_whole(&claim, executable);
-    CUresult status = update(executable, graph, &reply);
+    CUresult status = update((struct executable *)executable, graph, &reply);
     claim_end(&claim);
     object_let_go(executable);
     CUgraphExecUpdateResultInfo unwanted;
@@ -114,7 +155,7 @@ CUresult api_cuGraphUpload(CUgraphExec handle, CUstream stream_handle)
 
 CUresult api_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
 {
-    const struct object *executable = object_find(handle, HANDLE_EXECUTABLE);
+    struct executable *executable = object_find(handle, HANDLE_EXECUTABLE);
     struct stream *stream;
     CUresult status =
         executable ? stream_find_uncaptured(stream_handle, &stream) : CUDA_ERROR_INVALID_VALUE;
@@ -122,12 +163,18 @@ CUresult api_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
         status = order_submit(stream_handle, WORK_OBSERVABLE, &stream);
     if (status != CUDA_SUCCESS)
         return status;
-    if (executable->context != stream->object.context)
+    if (executable->object.context != stream->object.context)
         return CUDA_ERROR_INVALID_VALUE;
     /* The graph's tasks use the program's memory, on other threads. */
     calls_follow_this_thread();
-    return remote_executable_launch(
-        &(struct executable_launch_request){stream->object.id, executable->id});
+    status = remote_executable_launch(
+        &(struct executable_launch_request){stream->object.id, executable->object.id});
+    if (status == CUDA_SUCCESS && executable->holdings.each.size) {
+        object_hold(&executable->object);
+        holdings_note_launch(&executable->holdings, stream_handle);
+        object_let_go(&executable->object);
+    }
+    return status;
 }
 
 CUresult api_cuGraphExecDestroy(CUgraphExec handle)
@@ -140,6 +187,9 @@ CUresult api_cuGraphExecDestroy(CUgraphExec handle)
         return status;
     object_withdraw(executable);
     status = remote_executable_destroy(&(struct executable_destroy_request){executable->id});
+    struct holdings holdings = ((struct executable *)executable)->holdings;
+    executable->release = NULL;
     object_destroy(executable);
+    holdings_retire(&holdings);
     return status;
 }

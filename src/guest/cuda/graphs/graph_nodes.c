@@ -49,23 +49,36 @@ static void release_node(struct object *object)
     buffer_free(&node->arguments);
 }
 
-static void release_graph(struct object *object)
+static void destroy_nodes(struct graph *graph)
 {
-    struct graph *graph = (struct graph *)object;
     while (!list_empty(&graph->nodes))
         object_destroy(&CONTAINER_OF(graph->nodes.next, struct node, link)->object);
+}
+
+static void release_graph(struct object *object)
+{
+    destroy_nodes((struct graph *)object);
+    holdings_drop(&((struct graph *)object)->holdings);
+}
+
+struct graph *graph_create(struct context *context)
+{
+    struct graph *graph = object_create(HANDLE_GRAPH, sizeof *graph, context);
+    if (!graph)
+        return NULL;
+    graph->is_built = !context;
+    graph->object.release = release_graph;
+    list_init(&graph->nodes);
+    return graph;
 }
 
 CUresult api_cuGraphCreate(CUgraph *handle, unsigned flags)
 {
     if (!handle || flags)
         return CUDA_ERROR_INVALID_VALUE;
-    struct graph *graph = object_create(HANDLE_GRAPH, sizeof *graph, NULL);
+    struct graph *graph = graph_create(NULL);
     if (!graph)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    graph->is_built = true;
-    graph->object.release = release_graph;
-    list_init(&graph->nodes);
     *handle = graph->object.handle;
     return CUDA_SUCCESS;
 }
@@ -243,11 +256,11 @@ static CUresult fetch_nodes(struct graph *graph)
 {
     if (graph->is_built || graph->has_fetched_nodes)
         return CUDA_SUCCESS;
+    if (graph->is_capturing)
+        return graph_refuse_reading_capture();
     struct node_facts *facts = malloc(MOST_NODES_AT_ONCE * sizeof *facts);
     if (!facts)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    list_init(&graph->nodes);
-    graph->object.release = release_graph;
     uint64_t known = 0, count = 0;
     CUresult status;
     do
@@ -256,7 +269,7 @@ static CUresult fetch_nodes(struct graph *graph)
     free(facts);
     graph->has_fetched_nodes = status == CUDA_SUCCESS;
     if (status != CUDA_SUCCESS)
-        release_graph(&graph->object);
+        destroy_nodes(graph);
     return status;
 }
 

@@ -19,6 +19,11 @@ static CUgraph *captured_graph(void)
     return graph;
 }
 
+static void *optional_graph_output(void)
+{
+    return one_in(4) ? output(HIDDEN, sizeof(CUgraph)) : NULL;
+}
+
 static void *optional_node_output(void)
 {
     if (!one_in(8))
@@ -58,8 +63,8 @@ CALL(4 * OFTEN, cudaStreamEndCapture, capturing_stream(), captured_graph());
 CALL(RARE, cuStreamIsCapturing, stream(), OUT(CUstreamCaptureStatus));
 CALL(RARE, cudaStreamIsCapturing, stream(), OUT(enum cudaStreamCaptureStatus));
 CALL(RARE, cuStreamGetCaptureInfo, stream(), OUT(CUstreamCaptureStatus), OUT_HIDDEN(cuuint64_t),
-     optional_node_output(), NULL, NULL, optional_node_output());
+     optional_graph_output(), NULL, NULL, optional_node_output());
 CALL(RARE, cudaStreamGetCaptureInfo, stream(), OUT(enum cudaStreamCaptureStatus),
-     OUT_HIDDEN(unsigned long long), optional_node_output(), NULL, NULL, optional_node_output());
+     OUT_HIDDEN(unsigned long long), optional_graph_output(), NULL, NULL, optional_node_output());
 CALL(RARE, cuThreadExchangeStreamCaptureMode, exchanged_mode());
 CALL(RARE, cudaThreadExchangeStreamCaptureMode, exchanged_mode());
