@@ -5,7 +5,7 @@ import pytest
 from tests.torch.support import on_software
 
 
-# By default PyTorch gives some batches to MAGMA, which has no PTX.
+# By default PyTorch gives some batches to MAGMA, whose PTX is for compute capability 12.1.
 @pytest.mark.parametrize(
     ("dtype", "tolerance"),
     [("float32", 1e-3), ("float64", 1e-10), ("complex64", 1e-3), ("complex128", 1e-10)],

@@ -39,7 +39,8 @@ static const struct combination *find_combination(const struct gemm_call *call)
             return row;
     }
     refuse(CUDA_ERROR_NOT_SUPPORTED,
-           "this device has no GEMM of data types %d and %d into %d with compute type %d",
+           "the software device has no GEMM of data types %d and %d into %d with compute type %d. "
+           "Use other types",
            call->a.type, call->b.type, call->c.type, call->compute);
     return NULL;
 }

@@ -8,7 +8,8 @@
 
 static cublasStatus_t lacking(const char *what)
 {
-    refuse(CUDA_ERROR_NOT_SUPPORTED, "this device's cuBLASLt has no product with %s", what);
+    refuse(CUDA_ERROR_NOT_SUPPORTED,
+           "the software device's cuBLASLt has no product with %s. Avoid that in the call", what);
     return CUBLAS_STATUS_NOT_SUPPORTED;
 }
 

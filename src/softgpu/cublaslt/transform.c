@@ -87,7 +87,8 @@ static cublasStatus_t check_operand(const struct transform_command *command,
         !(is_in_place && (is_turned || layout->type != c->type || layout->order != c->order ||
                           layout->leading != c->leading)))
         return CUBLAS_STATUS_SUCCESS;
-    refuse(CUDA_ERROR_NOT_SUPPORTED, "this device's cuBLASLt has no transform of such a matrix");
+    refuse(CUDA_ERROR_NOT_SUPPORTED, "the software device's cuBLASLt has no transform of such a "
+                                     "matrix. Use another type or order");
     return CUBLAS_STATUS_NOT_SUPPORTED;
 }
 

@@ -91,7 +91,8 @@ cufftResult cufftSetPlanPropertyInt64(cufftHandle handle, cufftProperty property
 
 static cufftResult unsupported(const char *what)
 {
-    refuse(CUDA_ERROR_NOT_SUPPORTED, "this device's cuFFT has no %s", what);
+    refuse(CUDA_ERROR_NOT_SUPPORTED, "the software device's cuFFT has no %s. Use a host with a GPU",
+           what);
     return CUFFT_NOT_SUPPORTED;
 }
 
@@ -100,7 +101,7 @@ static cufftResult check_sizes(const struct fft_shape *shape)
     bool is_narrow = fft_complex_size(shape) < sizeof(cufftComplex);
     for (int i = 0; i < shape->rank; i++) {
         if (is_narrow && shape->sizes[i] & (shape->sizes[i] - 1))
-            return unsupported("16-bit transform of a size that is not a power of two");
+            return CUFFT_NOT_SUPPORTED; /* as in NVIDIA's */
         if (shape->sizes[i] > LONGEST_AXIS)
             return unsupported("transform of more than 2^22 points along an axis");
     }

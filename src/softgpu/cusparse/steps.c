@@ -93,7 +93,7 @@ bool sparse_side_has_device_scalars(cusparseHandle_t handle)
 
 void sparse_side_explain(const char *unsupported)
 {
-    refuse(CUDA_ERROR_NOT_SUPPORTED, "%s is not supported", unsupported);
+    refuse(CUDA_ERROR_NOT_SUPPORTED, "%s is not supported. Use a host with a GPU", unsupported);
 }
 
 static bool can_compute(const struct sparse_problem *problem)

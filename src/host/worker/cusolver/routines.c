@@ -3,7 +3,6 @@
  * else the library is pointed at is either confined here, or is the worker's own.
  */
 #include <stdlib.h>
-#include <string.h>
 
 #include "api/cusolver/shapes.h"
 #include "generated/api/cusolver/host.h"
@@ -122,15 +121,6 @@ static cusolverStatus_t run(cusolverDnHandle_t handle, struct solver_call *call,
     return needed.host ? run_with_host_work(handle, call, stream) : functions_run(handle, call);
 }
 
-/* The software device says what it lacks in the driver's log, whose last line may be about others.
- */
-static void pass_on_reason(void)
-{
-    struct error complaint;
-    if (backend_take_complaint(&complaint) && strstr(complaint.text, "cuSOLVER"))
-        call_fail(library_job_call(), CUDA_ERROR_NOT_SUPPORTED, "%s", complaint.text);
-}
-
 cusolverStatus_t solver_run(cusolverDnHandle_t handle, const struct solver_problem *problem,
                             void *a, void *b, void *u, void *v, void *w, void *e, void *tau,
                             void *taup, void *pivots, void *info, void *work, size_t work_size,
@@ -160,8 +150,6 @@ cusolverStatus_t solver_run(cusolverDnHandle_t handle, const struct solver_probl
         outcome->found = room.found | room.found64;
     }
     options_end(&call);
-    if (status == CUSOLVER_STATUS_NOT_SUPPORTED)
-        pass_on_reason();
     if (is_timed)
         meter_end_own_work(meter);
     return status;

@@ -40,15 +40,17 @@ static const struct {
     const char *name;
     const char *file; /* beside the worker; NULL for NVIDIA's own libraries */
     unsigned image_kinds;
+    bool runs_kernels;
 } choices[] = {
-    {"nvidia", NULL, IMAGE_PTX | IMAGE_CUBIN},
-    {"software", "libvgpu-software.so", IMAGE_PTX},
-    {"null", "libvgpu-null.so", IMAGE_PTX},
+    {"nvidia", NULL, IMAGE_PTX | IMAGE_CUBIN, true},
+    {"software", "libvgpu-software.so", IMAGE_PTX, true},
+    {"null", "libvgpu-null.so", IMAGE_PTX, false},
 };
 
 static char embedded_library[PATH_MAX];
 static pthread_mutex_t complaint_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct error latest_complaint;
+static _Thread_local struct error latest_refusal;
 
 static void *open_part(const struct part *part, struct error *error)
 {
@@ -89,6 +91,8 @@ static void note_complaint(void *unused, CUlogLevel level, char *text, size_t le
         return;
     pthread_mutex_lock(&complaint_lock);
     fail(&latest_complaint, "%.*s", (int)min_u64(length, sizeof latest_complaint.text), text);
+    if (*embedded_library)
+        latest_refusal = latest_complaint;
     pthread_mutex_unlock(&complaint_lock);
 }
 
@@ -99,6 +103,15 @@ bool backend_take_complaint(struct error *complaint)
     latest_complaint.text[0] = '\0';
     pthread_mutex_unlock(&complaint_lock);
     return complaint->text[0];
+}
+
+bool backend_take_refusal(struct error *refusal)
+{
+    if (!latest_refusal.text[0])
+        return false;
+    *refusal = latest_refusal;
+    latest_refusal.text[0] = '\0';
+    return true;
 }
 
 static bool start_nvml(struct error *error)
@@ -140,6 +153,7 @@ static bool choose(const char *name, struct error *error)
         if (strcmp(name, choices[i].name) != 0)
             continue;
         backend.image_kinds = choices[i].image_kinds;
+        backend.runs_kernels = choices[i].runs_kernels;
         return !choices[i].file || *embedded_library ||
                path_beside_program(choices[i].file, embedded_library, error);
     }

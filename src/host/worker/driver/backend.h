@@ -59,6 +59,7 @@ struct backend {
     DRIVER_FUNCTIONS(BACKEND_MEMBER)
     NVML_FUNCTIONS(BACKEND_MEMBER)
     unsigned image_kinds; /* a set of image_kind */
+    bool runs_kernels;
 };
 
 extern struct backend backend;
@@ -77,5 +78,11 @@ void *backend_open_library(const char *const *sonames, struct error *error);
 
 /* Moves out the driver's latest complaint, if it has made one since the last call. */
 bool backend_take_complaint(struct error *complaint);
+
+/*
+ * The same for this thread, if the libraries are vgpu's own, which say there what they lack.
+ * NVIDIA's leave only what the driver has refused them, as they try one way after another.
+ */
+bool backend_take_refusal(struct error *refusal);
 
 const char *backend_error_name(CUresult status);

@@ -36,10 +36,15 @@ struct call *library_job_call(void)
 CUresult library_serve(struct call *call, struct routine routine, const uint64_t *words,
                        int32_t *status)
 {
+    struct error refusal;
+    backend_take_refusal(&refusal); /* an earlier call's */
     served = call;
     *status = routine_run(routine, words);
     served = NULL;
     const struct described_statuses *known = &routine.library->description->statuses;
+    if (*status == known->unsupported && !call->explanation.text[0] &&
+        backend_take_refusal(&refusal))
+        call_fail(call, CUDA_ERROR_NOT_SUPPORTED, "%s.", refusal.text);
     if (!*status || !call->explanation.text[0])
         return CUDA_SUCCESS;
     return *status == known->out_of_memory ? CUDA_ERROR_OUT_OF_MEMORY

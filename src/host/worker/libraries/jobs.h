@@ -11,6 +11,9 @@
  */
 struct call *library_job_call(void);
 
-/* Runs the routine for that call. Fails only if the handler has explained such a status. */
+/*
+ * Runs the routine for that call. Fails only if the handler has explained such a status, or the
+ * software device has said what it lacks.
+ */
 CUresult library_serve(struct call *call, struct routine routine, const uint64_t *words,
                        int32_t *status);
