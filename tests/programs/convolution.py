@@ -16,7 +16,7 @@ dnn = ctypes.CDLL("libcudnn.so.9")
 POINTWISE, CONVOLUTION, ENGINE, CONFIGURATION, PLAN = 0, 1, 2, 3, 5
 FORWARD, APPLY, GRAPH, PACK, TENSOR, PAGED_LOAD = 10, 13, 15, 16, 17, 35
 HANDLE, DATA_TYPE, BOOLEAN, INT64, POINTER, MODE, POINTWISE_MODE, PART = 0, 1, 2, 3, 6, 7, 14, 15
-REORDERING, CHAR = 20, 24
+HEURISTICS, ATTENTION, HEURISTICS_MODE, REORDERING, CHAR = 4, 41, 8, 20, 24
 SIZE, MULTIPLY = 2 << 20, 1
 handle, memory = c_void_p(), c_uint64()
 
@@ -81,7 +81,17 @@ def run(scale, output=256):
     return list(result)
 
 
+def suggest_attention():
+    """Only NVIDIA's library has it."""
+    shape = (901, DATA_TYPE, 2), (902, INT64, 1, 1, 64, 64), (903, INT64, 4096, 4096, 64, 1)
+    parts = (make(TENSOR, (900, INT64, 16), (906, INT64, uid), *shape) for uid in range(4))
+    attention = make(ATTENTION, *((2800 + i, PART, part) for i, part in enumerate(parts)))
+    graph = make(GRAPH, (801, PART, attention), (800, HANDLE, handle.value))
+    return bool(make(HEURISTICS, (201, PART, graph), (200, HEURISTICS_MODE, 3)))
+
+
 STEPS = {
+    "attention": suggest_attention,
     "run": run,
     "plan-again": lambda: bool(plan.__wrapped__()),
     "output-at-the-end": lambda: run(1, SIZE - 4),

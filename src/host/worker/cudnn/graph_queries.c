@@ -1,9 +1,12 @@
 /* Questions about a graph, each on a job's thread. Only numbers go back to the guest. */
+#include <dlfcn.h>
 #include <pthread.h>
+#include <stdio.h>
 
 #include "generated/api/cudnn/host.h"
 #include "host/worker/cudnn/graph_recipe.h"
 #include "host/worker/cudnn/library.h"
+#include "host/worker/libraries/jobs.h"
 
 /* Descriptors that the library fills in. */
 struct parts {
@@ -127,6 +130,32 @@ static cudnnStatus_t describe_choices(cudnnBackendDescriptor_t configuration,
     return status;
 }
 
+static bool has_products(const struct built *built)
+{
+    for (const struct built_descriptor *each = built->each; each < built_last(built); each++)
+        if (each->kind == DNN_KIND(OPERATION_MATMUL) || each->kind == DNN_KIND(OPERATION_SDPA_FWD))
+            return true;
+    return false;
+}
+
+/* The library compiles attention. Without NVRTC it suggests no engine, and does not say why. */
+static cudnnStatus_t check_compiler(void)
+{
+    char soname[32];
+    size_t major = host_cudnn.cudnnGetCudartVersion() / 1000;
+    snprintf(soname, sizeof soname, "libnvrtc.so.%zu", major);
+    void *compiler = dlopen(soname, RTLD_LAZY);
+    if (compiler) {
+        dlclose(compiler);
+        return CUDNN_STATUS_SUCCESS;
+    }
+    call_fail(library_job_call(), CUDA_ERROR_NOT_SUPPORTED,
+              "cuDNN's attention needs %s, which the host lacks. Install it there with \"sudo apt "
+              "install cuda-nvrtc-%zu-%s\", from NVIDIA's repository. Then restart vgpud.",
+              soname, major, major == 12 ? "9" : "0");
+    return CUDNN_STATUS_NOT_SUPPORTED;
+}
+
 cudnnStatus_t dnn_graph_suggest(cudnnHandle_t handle, const int64_t *recipe, size_t recipe_length,
                                 struct dnn_suggestions *suggestions)
 {
@@ -140,6 +169,8 @@ cudnnStatus_t dnn_graph_suggest(cudnnHandle_t handle, const int64_t *recipe, siz
     if (!status)
         status = get_parts(built_last(&built)->real, CUDNN_ATTR_ENGINEHEUR_RESULTS, &found);
     pthread_mutex_unlock(&lock);
+    if (!status && !found.count && has_products(&built))
+        status = check_compiler();
     suggestions->count = found.count;
     for (int64_t i = 0; i < found.count && !status; i++) {
         status = describe_engine(found.each[i], &suggestions->each[i]);
