@@ -162,3 +162,10 @@ for form in (f"{domain:x}:{short}.0", f"{domain:x}:{short}", f"{short}.0", "ff:f
     print(status, found.value == first.value)
 """
     assert with_nvml(code).splitlines() == ["0 True"] * 3 + ["6 False", "2 False"]
+
+
+def test_the_drivers_log_is_declined_without_a_message(capfd):
+    """PyTorch asks for it as it starts."""
+    driver = ctypes.CDLL(GUEST / "libcuda.so.1")
+    assert driver.cuLogsRegisterCallback(driver.cuInit, None, None) == 801
+    assert capfd.readouterr().err == ""

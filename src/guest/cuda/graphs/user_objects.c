@@ -1,6 +1,7 @@
 #include "guest/cuda/graphs/user_objects.h"
 
 #include <limits.h>
+#include <stdatomic.h>
 
 #include "base/thread.h"
 #include "guest/cuda/entry.h"
@@ -34,7 +35,7 @@ static void *destruct(void *argument)
 /* As in CUDA, a destructor runs on another thread. Without one, it never does. */
 static void release(struct user_object *object, uint64_t count)
 {
-    if (!(object->references -= count))
+    if (atomic_fetch_sub(&object->references, count) == count)
         thread_start("vgpu-destructor", destruct, object);
 }
 
