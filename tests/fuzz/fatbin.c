@@ -93,7 +93,7 @@ static void check_unpacking(struct input input)
 {
     char *text;
     struct error error = {""};
-    if (image_read_ptx(input.data, &text, &error) != CUDA_SUCCESS) {
+    if (image_read_ptx(input.data, 90, &text, &error) != CUDA_SUCCESS) {
         require_reason(&error);
         return;
     }

@@ -4,13 +4,12 @@
 #include <string.h>
 
 #include "base/unpack.h"
-#include "softgpu/driver/core/device.h"
 
-static CUresult read_fatbin(const void *image, char **text, struct error *error)
+static CUresult read_fatbin(const void *image, unsigned arch, char **text, struct error *error)
 {
     struct fatbin_entry entry;
     enum fatbin_result found =
-        fatbin_choose(image, fatbin_size(image), device_model.arch, IMAGE_PTX, &entry, error);
+        fatbin_choose(image, fatbin_size(image), arch, IMAGE_PTX, &entry, error);
     if (found != FATBIN_FOUND)
         return found == FATBIN_NO_IMAGE ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_IMAGE;
     struct buffer contents;
@@ -21,10 +20,10 @@ static CUresult read_fatbin(const void *image, char **text, struct error *error)
     return CUDA_SUCCESS;
 }
 
-CUresult image_read_ptx(const void *image, char **text, struct error *error)
+CUresult image_read_ptx(const void *image, unsigned arch, char **text, struct error *error)
 {
     if (fatbin_is(image))
-        return read_fatbin(image, text, error);
+        return read_fatbin(image, arch, text, error);
     if (strncmp(image, ELFMAG, SELFMAG) == 0) {
         fail(error, "the module is a cubin, and this device runs only PTX. Build it with \"-ptx\"");
         return CUDA_ERROR_NO_BINARY_FOR_GPU;

@@ -5,4 +5,4 @@
 #include "softgpu/driver/core/api.h"
 
 /* The caller owns the text, which is from malloc and NUL-terminated. Needs no lock. */
-CUresult image_read_ptx(const void *image, char **text, struct error *error);
+CUresult image_read_ptx(const void *image, unsigned arch, char **text, struct error *error);

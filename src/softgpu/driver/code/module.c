@@ -82,7 +82,7 @@ static CUresult install(struct ptx_module *ptx, CUmodule *handle)
 static CUresult parse(const void *image, struct ptx_module **ptx, struct error *error)
 {
     char *text;
-    CUresult result = image_read_ptx(image, &text, error);
+    CUresult result = image_read_ptx(image, device_model.arch, &text, error);
     if (!result && !strstr(text, ".version")) {
         free(text);
         fail(error, "the module is no fatbin or cubin, and lacks the .version line of PTX");
