@@ -18,6 +18,13 @@ int cusolverDnSpotrf_bufferSize(void *handle, int fill, int n, void *a, int lda,
     return *size = n == 1 ? -1 : n << 10, 0; }}
 int cusolverDnSpotrf(void *handle, int fill, int n, void *a, int lda, long work) {{
     return work >> 62 ? {CONFINED} : {USED}; }}
+#define COPY(...) (cuMemcpyAsync(__VA_ARGS__, 0L) || cuStreamSynchronize(0L))
+#define SYEVD void *handle, int job, int fill, int n, void *a, int lda, long w
+int cusolverDnSsyevd_bufferSize(SYEVD, int *size) {{ return *size = n << 18, 0; }}
+int cusolverDnSsyevd(SYEVD, long work, int size, long info) {{
+    int found;
+    return COPY(&found, work, 4L) || cuMemsetD32Async(work, 7, n * 1L << 18, 0L) ||
+           cuMemsetD32Async(info, found + 5, 1L, 0L) || COPY(w, (long[]){{work, info}}, 16L); }}
 #define TRTRI void *handle, int fill, int unit, long n, int type, void *a, long lda
 int cusolverDnXtrtri_bufferSize(TRTRI, long *device, long *host) {{
     return *device = 0, *host = n << 20, 0; }}
@@ -53,7 +60,8 @@ class Cusolver:
 def solver(host, tmp_path):
     play_nvidias(tmp_path)
     library(tmp_path / "libcusolver.so.12", GREEDY, *ON_SOFTWARE)
-    host.start("--host-memory", "64M", daemon=["--backend", "nvidia"], LD_LIBRARY_PATH=tmp_path)
+    quotas = "--host-memory", "64M", "--memory", "64M"
+    host.start(*quotas, daemon=["--backend", "nvidia"], LD_LIBRARY_PATH=tmp_path)
     return Cusolver(host.guest())
 
 
@@ -75,6 +83,25 @@ def test_a_host_workspace_is_the_workers_own_and_is_charged_for_the_call(solver)
     assert [invert(n) for n in (40, 40, 80, 5000)] == [USED, USED, ALLOC_FAILED, ALLOC_FAILED]
     quota, bound = solver.guest.finish()
     assert "--host-memory" in quota and "Xtrtri needs over 4 GiB" in bound
+
+
+def test_what_a_routine_reads_back_is_cleared_charged_and_out_of_the_guests_reach(solver):
+    guest, told = solver.guest, solver.made("libcuda.so.1", "cuMemAllocHost_v2", 4096)
+    work, info = guest.allocate(4096), told + 16
+    guest.fill(work, 4096, 1)
+
+    def decompose(n):
+        return solver.Ssyevd(0, 0, n, work, n, told, work, n << 18, info)
+
+    for _ in range(3):
+        guest.set_bytes(info, 9)
+        assert (decompose(40), guest.get_byte(info)) == (0, 5)
+    assert guest.distinct_bytes(work, 4096) == [1]
+    for address in solver.evaluate(f"(c_uint64 * 2).from_address({told})[:]"):
+        assert guest.call("cuMemsetD8_v2", address, 0, 1) == "CUDA_ERROR_INVALID_VALUE"
+    assert decompose(80) == ALLOC_FAILED
+    (line,) = guest.finish()
+    assert "--memory" in line
 
 
 def test_the_time_in_which_a_routine_waits_is_counted(host, solver):

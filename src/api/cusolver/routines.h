@@ -168,6 +168,10 @@ static inline const struct solver_routine *solver_routine_of(const struct solver
 static inline bool solver_waits(const struct solver_problem *p)
 {
     enum solver_family family = solver_routine_of(p)->family;
-    return family == FAMILY_SYTRF || family == FAMILY_SYTRS || family == FAMILY_GESVDA ||
-           (family >= FAMILY_ORGTR && !SOLVER_TAKES_VALUE(p, batch));
+    /* Smaller matrices stay on the device. Jacobi's real limit is higher, but varies with the type.
+     */
+    if (family == FAMILY_SYEV && SOLVER_TAKES_VALUE(p, batch))
+        return p->values.n > (SOLVER_TAKES(p, syevj) ? 32 : 512);
+    return family == FAMILY_SYTRF || family == FAMILY_SYTRS ||
+           (family >= FAMILY_ORGTR && p->routine != SOLVER_gesvdjBatched);
 }

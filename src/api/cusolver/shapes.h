@@ -257,6 +257,17 @@ static inline bool solver_is_valid(const struct solver_problem *p, const struct 
     return s->fits && solver_has_valid_types(p);
 }
 
+/* For each pivot in turn. In LDL two negative ones together stand for a block, which must end. */
+static inline bool solver_pivot_fits(const struct solver_problem *p, int64_t pivot,
+                                     bool *is_in_block)
+{
+    bool is_of_block = pivot < 0 && solver_routine_of(p)->family == FAMILY_SYTRS;
+    bool fits =
+        is_of_block ? pivot >= -p->values.n : pivot >= 1 && pivot <= p->values.n && !*is_in_block;
+    *is_in_block ^= is_of_block;
+    return fits;
+}
+
 /* It is never doubtful, as the guest waits for the first status of each problem anyway. */
 static inline struct span solver_span(const struct solver_shape *shape)
 {

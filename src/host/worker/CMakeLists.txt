@@ -17,7 +17,7 @@ set_target_properties(vgpu-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${VGPU_HO
 add_custom_command(TARGET vgpu-worker POST_BUILD
   COMMAND "${CMAKE_COMMAND}" -E create_symlink vgpu-worker "${VGPU_HOST_DIR}/vgpu-ready")
 if(VGPU_SANITIZE MATCHES thread)
-  set_source_files_properties(cuda/memory/clearing.c
+  set_source_files_properties(cuda/memory/secret_place.c
     PROPERTIES COMPILE_DEFINITIONS VGPU_THREAD_SANITIZER)
 endif()
 # These replace functions of libc's.

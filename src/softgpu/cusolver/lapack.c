@@ -120,19 +120,14 @@ static bool call_with_room(struct member *member)
     return has_room;
 }
 
-/* In LDL, two negative ones together stand for a block. */
 static bool has_valid_pivots(const struct member *member)
 {
     const int *pivots = (const int *)member->operands[SOLVER_PIVOTS].bytes;
     int n = (int)member->problem->values.n;
     bool is_in_block = false;
-    for (int i = 0; i < n; i++) {
-        bool is_of_block = pivots[i] < 0 && family_of(member) == FAMILY_SYTRS;
-        int64_t row = is_of_block ? -(int64_t)pivots[i] : pivots[i];
-        if (row < 1 || row > n || (is_in_block && !is_of_block))
+    for (int i = 0; i < n; i++)
+        if (!solver_pivot_fits(member->problem, pivots[i], &is_in_block))
             return false;
-        is_in_block ^= is_of_block;
-    }
     return !is_in_block;
 }
 

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "api/cusolver/shapes.h"
-#include "generated/api/cusolver/host.h"
 #include "host/worker/accounting/gate.h"
 #include "host/worker/accounting/quota.h"
 #include "host/worker/cusolver/functions.h"
 #include "host/worker/cusolver/options.h"
+#include "host/worker/cusolver/read_back.h"
 #include "host/worker/libraries/arguments.h"
 #include "host/worker/libraries/jobs.h"
 
@@ -60,8 +60,7 @@ cusolverStatus_t solver_measure(cusolverDnHandle_t handle, const struct solver_p
     return status;
 }
 
-/* NULL has a meaning for some, so it stays unless a step from it could reach the worker's memory.
- */
+/* NULL has a meaning for some, so it stays unless a step from it could reach the worker. */
 static bool confine(void **pointer, struct span bytes)
 {
     uint64_t address = (uintptr_t)*pointer;
@@ -87,6 +86,8 @@ static bool check_operands(struct solver_call *call)
 static cusolverStatus_t run_with_host_work(cusolverDnHandle_t handle, struct solver_call *call,
                                            CUstream stream)
 {
+    if (!call->host_size)
+        return functions_run(handle, call);
     if (call->host_size > LARGEST_HOST_WORKSPACE) {
         call_fail(library_job_call(), CUDA_ERROR_OUT_OF_MEMORY,
                   "cuSOLVER's %s needs over 4 GiB of the host's memory, which is vgpu's limit for "
@@ -118,7 +119,9 @@ static cusolverStatus_t run(cusolverDnHandle_t handle, struct solver_call *call,
     if (!confine(&call->work, span_of(bytes)))
         return CUSOLVER_STATUS_INVALID_VALUE;
     call->host_size = needed.host;
-    return needed.host ? run_with_host_work(handle, call, stream) : functions_run(handle, call);
+    return solver_waits(&call->problem) && backend.runs_kernels
+               ? read_back_run(run_with_host_work, handle, call, stream, needed.device)
+               : run_with_host_work(handle, call, stream);
 }
 
 cusolverStatus_t solver_run(cusolverDnHandle_t handle, const struct solver_problem *problem,
@@ -133,9 +136,8 @@ cusolverStatus_t solver_run(cusolverDnHandle_t handle, const struct solver_probl
                                .work = work,
                                .work_size = work_size,
                                .errors = errors};
-    CUstream stream;
-    if (!check_operands(&call) || (errors && error_count != solver_batch(problem)) ||
-        host_cusolver.cusolverDnGetStream(handle, &stream))
+    CUstream stream = library_call_stream();
+    if (!check_operands(&call) || (errors && error_count != solver_batch(problem)))
         return CUSOLVER_STATUS_INVALID_VALUE;
     struct host_room room;
     point_at(&room, &call);

@@ -4,9 +4,11 @@
  */
 #include <stdlib.h>
 
+#include "host/worker/accounting/gate.h"
 #include "host/worker/cuda/memory/window.h"
 #include "host/worker/cusparse/work.h"
 #include "host/worker/libraries/arguments.h"
+#include "host/worker/libraries/jobs.h"
 
 /*
  * A sort reads a 32-bit count from its buffer, where the guest can change it, and then copies that
@@ -234,6 +236,11 @@ cusparseStatus_t sparse_advance(cusparseHandle_t handle, sparse_plan_t plan,
         return CUSPARSE_STATUS_INVALID_VALUE;
     if (step == STEP_MEASURE || scalar_type != problem->compute_type)
         return CUSPARSE_STATUS_INVALID_VALUE;
+
+    /* These may wait for the stream, where the watchdog must still see the earlier kernels. */
+    if (step != STEP_RUN || sparse_routine_has(problem->routine, RUN_WAITS) ||
+        sparse_is_block_solve(problem->routine))
+        gate_isolate_launch(library_call_stream());
 
     struct request request = {addresses, step, .stated_size = outcome ? outcome->size : 0};
     struct sparse_work work = {handle, problem, .state = plan ? plan->state : NULL,

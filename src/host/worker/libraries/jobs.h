@@ -11,6 +11,9 @@
  */
 struct call *library_job_call(void);
 
+/* For a queued call: the driver's stream that it goes into. */
+CUstream library_call_stream(void);
+
 /*
  * Runs the routine for that call. Fails only if the handler has explained such a status, or the
  * software device has said what it lacks.

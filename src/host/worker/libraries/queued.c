@@ -14,6 +14,13 @@ static struct {
     struct buffer outputs;
 } latest;
 
+static CUstream served_stream;
+
+CUstream library_call_stream(void)
+{
+    return served_stream;
+}
+
 static CUresult run(struct call *call, const struct library_call_request *request,
                     struct routine routine, int32_t *status)
 {
@@ -43,6 +50,7 @@ static CUresult run(struct call *call, const struct library_call_request *reques
         result = library_object_configure(object, call, stream, &settings, status);
     if (result == CUDA_SUCCESS && !*status) {
         arguments_give(&arguments, object->handle, library_handle_of(named.second), stream);
+        served_stream = stream;
         result = library_serve(call, routine, arguments.words, status);
     }
     library_objects_unlock(named);

@@ -12,6 +12,7 @@ vgpu_raw_guest_test(evasion)
 vgpu_raw_guest_test(libraries vgpu_api_cublas)
 vgpu_raw_guest_test(plans vgpu_api_cudnn vgpu_api_cufft)
 vgpu_raw_guest_test(slow_calls)
+vgpu_raw_guest_test(solver vgpu_api_cusolver)
 
 set(worker "${PROJECT_SOURCE_DIR}/src/host/worker")
 file(GLOB meter CONFIGURE_DEPENDS "${worker}/accounting/meter*.c")

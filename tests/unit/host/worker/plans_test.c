@@ -1,13 +1,10 @@
 /* What a guest that skips its own checks can do with plans, whose handlers confine the operands. */
-#include <stdio.h>
-
 #include "api/cudnn/graph.h"
 #include "api/cudnn/graph_examples.h"
 #include "api/cufft/calls.h"
-#include "base/buffer.h"
 #include "generated/api/cudnn/described.h"
 #include "generated/api/cufft/described.h"
-#include "raw_guest.h"
+#include "raw_libraries.h"
 #include "testing.h"
 
 enum {
@@ -20,52 +17,9 @@ enum {
     TENSOR_SIZE = 4 * sizeof(float),
 };
 
-#define ARRAY(type, ...) ((struct bytes){(type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})})
-#define WORDS(...) ARRAY(uint64_t, __VA_ARGS__)
 #define RECIPE(...) ARRAY(int64_t, __VA_ARGS__)
-#define ELSEWHERE ((uintptr_t)&raw & ~(uintptr_t)255)
-#define GUESTS_END (WINDOW + GIB)
-#define NOTHING ((struct bytes){"", 0})
-
-static struct raw_guest raw;
-static struct raw_guest *const guest = &raw;
 static uint32_t dnn, fft;
 static uint64_t device;
-static struct buffer joined;
-
-static struct bytes join(struct bytes head, struct bytes words, struct bytes inputs)
-{
-    joined.size = 0;
-    buffer_append(&joined, head.data, head.size);
-    buffer_append(&joined, words.data, words.size);
-    buffer_append(&joined, inputs.data, inputs.size);
-    return (struct bytes){joined.data, joined.size};
-}
-
-/* The worker's refusal, negated, or else the library's status. */
-static int outcome(CUresult result)
-{
-    int32_t status = -(int)result;
-    if (result == CUDA_SUCCESS)
-        read_fixed(&guest->reply, &status, sizeof status);
-    return status;
-}
-
-static uint32_t open_library(const struct described_library *library)
-{
-    struct library_open_request request = {CONTEXT, "", library->version, library->digest};
-    snprintf(request.name, sizeof request.name, "%s", library->name);
-    write_header(&guest->message, MESSAGE_LIBRARY_OPEN, 1);
-    encode_library_open_request(&guest->message, &request);
-    return outcome(raw_guest_exchange(guest, true));
-}
-
-static int job(uint32_t library, uint32_t call, uint32_t id, uint32_t second, struct bytes words,
-               struct bytes inputs)
-{
-    return outcome(CALL(guest, LIBRARY_JOB, library_job, CONTEXT, library, call, id, second,
-                        join(NOTHING, words, inputs)));
-}
 
 static int make_plan(uint32_t id, uint32_t handle, struct bytes recipe)
 {
@@ -77,13 +31,6 @@ static int ask(struct bytes recipe)
 {
     return job(dnn, DESCRIBED_dnn_graph_ask, HANDLE, HANDLE,
                WORDS(0, 1, recipe.size / 8, DNN_STATUS_ONLY, 1), recipe);
-}
-
-static int queue(uint32_t library, uint32_t call, uint32_t id, uint32_t second, struct bytes bytes)
-{
-    CUresult result =
-        QUEUE(guest, LIBRARY_CALL, library_call, STREAM, id, second, library, call, true, bytes);
-    return outcome(result ? result : CALL(guest, LIBRARY_STATUS, library_status, id));
 }
 
 static int execute(uint32_t handle, uint32_t plan, struct bytes operands)
@@ -105,19 +52,6 @@ static int transform(uint64_t input, uint64_t output)
                  WORDS(0, input, output, device + ROOM / 2, CUFFT_FORWARD, 0, 0));
 }
 
-static CUresult synchronize(void)
-{
-    return CALL(guest, STREAM_SYNCHRONIZE, stream_synchronize, STREAM);
-}
-
-/* The software device names the address at which it faults. */
-static void assert_led_nowhere(void)
-{
-    assert_int_equal(synchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
-    struct bytes explanation = read_bytes(&guest->reply);
-    assert_true(explanation.data && memmem(explanation.data, explanation.size, "0x4000", 6));
-}
-
 static int start(void **state)
 {
     (void)state;
@@ -134,14 +68,6 @@ static int start(void **state)
     shape.types[FFT_INPUT] = CUDA_R_32F;
     return job(fft, DESCRIBED_fft_plan_create, FFT_PLAN, FFT_PLAN, WORDS(0, 1, 1),
                (struct bytes){&shape, sizeof shape});
-}
-
-static int stop(void **state)
-{
-    (void)state;
-    buffer_free(&joined);
-    raw_guest_stop(guest);
-    return 0;
 }
 
 static void a_queued_calls_second_object_must_be_alive_and_of_its_type(void **state)

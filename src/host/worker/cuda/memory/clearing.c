@@ -2,53 +2,18 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/random.h>
 
 #include "host/worker/accounting/overhead.h"
 #include "host/worker/accounting/primary.h"
 #include "host/worker/core/job.h"
 #include "host/worker/core/release.h"
+#include "host/worker/cuda/memory/secret_place.h"
 #include "host/worker/cuda/memory/window.h"
 #include "host/worker/cuda/streams/stream.h"
 #include "host/worker/driver/device.h"
 #include "protocol/terms.h"
 
-/* Nearly all of a process's addresses, but for those that ThreadSanitizer keeps for itself. */
-#ifdef VGPU_THREAD_SANITIZER
-#define LOWEST_WORKBENCH (64 * GIB)
-#define HIGHEST_WORKBENCH (256 * GIB)
-#else
-#define LOWEST_WORKBENCH (1024 * GIB)
-#define HIGHEST_WORKBENCH (126 * LOWEST_WORKBENCH)
-#endif
-#define WORKBENCH_ALIGNMENT (32 * MIB)
-
-enum {
-    MOST_DRAWS = 256
-};
-
-/* An address that the driver chose could be worked out from the others that it has given. */
-static CUresult reserve_at_random(uint64_t size, CUdeviceptr *address)
-{
-    uint64_t draw;
-    for (int i = 0; i < MOST_DRAWS && getrandom(&draw, sizeof draw, 0) == sizeof draw; i++) {
-        uint64_t wanted = align_up(LOWEST_WORKBENCH + draw % (HIGHEST_WORKBENCH - LOWEST_WORKBENCH),
-                                   WORKBENCH_ALIGNMENT);
-        CUdeviceptr given;
-        /* Other addresses are not given back, as a driver may wait for its kernels to free them. */
-        if (backend.cuMemAddressReserve(&given, size, 0, wanted, 0) == CUDA_SUCCESS &&
-            given == wanted) {
-            *address = given;
-            return CUDA_SUCCESS;
-        }
-    }
-    return CUDA_ERROR_OUT_OF_MEMORY;
-}
-
-/*
- * Where memory is mapped while it is cleared. All of a process's kernels share its mappings, so the
- * place is a secret. No copy can name it, and a kernel that looks for it faults at the first miss.
- */
+/* Where memory is mapped while it is cleared. The place is a secret. */
 static struct workbench {
     CUdeviceptr address;
     uint64_t size;
@@ -58,22 +23,6 @@ static struct workbench {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t place_freed = PTHREAD_COND_INITIALIZER;
 
-static CUresult open_workbench(struct call *call, CUdevice device)
-{
-    size_t total;
-    CUresult status = backend.cuDeviceTotalMem_v2(&total, device);
-    if (status != CUDA_SUCCESS)
-        return status;
-    struct workbench *workbench = &workbenches[device];
-    workbench->size = align_up(total, GIB);
-    status = reserve_at_random(workbench->size, &workbench->address);
-    return status == CUDA_SUCCESS
-               ? status
-               : call_fail(call, status,
-                           "the host cannot reserve addresses at which to clear new memory. Check "
-                           "\"ulimit -v\" there.");
-}
-
 static CUresult take_place(struct call *call, CUdevice device, struct range *place)
 {
     struct workbench *workbench = &workbenches[device];
@@ -81,7 +30,7 @@ static CUresult take_place(struct call *call, CUdevice device, struct range *pla
     CUresult status = device_granularity(device, &granularity);
     pthread_mutex_lock(&lock);
     if (status == CUDA_SUCCESS && !workbench->address)
-        status = open_workbench(call, device);
+        status = secret_place_reserve(call, device, &workbench->address, &workbench->size);
     /* All that exists would fit, but the gaps between other jobs' places may be too small. */
     while (status == CUDA_SUCCESS && !range_map_place(&workbench->places, place, workbench->address,
                                                       workbench->size, granularity)) {
@@ -217,5 +166,25 @@ void cleared_memory_discard(struct new_memory *memory)
     overhead_begin_change();
     backend.cuMemRelease(memory->physical);
     charge_force(memory->charge, 0);
+    overhead_end_change();
+}
+
+CUresult cleared_memory_map(struct new_memory *memory, uint64_t address)
+{
+    CUresult status = device_map(memory->charge->device, memory->physical, address, memory->size);
+    /* The mapping keeps the memory alive. */
+    if (status == CUDA_SUCCESS)
+        backend.cuMemRelease(memory->physical);
+    else
+        cleared_memory_discard(memory);
+    return status;
+}
+
+void cleared_memory_unmap(uint64_t address, struct charge *charge)
+{
+    overhead_begin_change();
+    /* A driver may refuse after a fault. The memory is then held, and charged, until we end. */
+    if (backend.cuMemUnmap(address, charge->size) == CUDA_SUCCESS)
+        charge_force(charge, 0);
     overhead_end_change();
 }

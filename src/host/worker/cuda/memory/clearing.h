@@ -17,3 +17,9 @@ CUresult cleared_memory_create(struct call *call, struct new_memory *memory);
 
 /* Releases it, and empties the charge. */
 void cleared_memory_discard(struct new_memory *memory);
+
+/* Hands it over to a mapping, or discards it. */
+CUresult cleared_memory_map(struct new_memory *memory, uint64_t address);
+
+/* Ends that mapping, and empties the charge. */
+void cleared_memory_unmap(uint64_t address, struct charge *charge);

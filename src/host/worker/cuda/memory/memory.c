@@ -41,11 +41,7 @@ static struct list *open_slabs_of(const struct context *context)
 static void unmap_block(void *released)
 {
     struct block *block = released;
-    overhead_begin_change();
-    /* A driver may refuse after a fault. The memory is then held, and charged, until we end. */
-    if (backend.cuMemUnmap(block->area.range.start, block->area.range.size) == CUDA_SUCCESS)
-        charge_force(&block->charge, 0);
-    overhead_end_change();
+    cleared_memory_unmap(block->area.range.start, &block->charge);
 }
 
 static void free_block(void *released)
@@ -105,15 +101,7 @@ static CUresult run_creation(struct job *job)
     const struct range *range = &block->area.range;
     struct new_memory memory = {.size = range->size, .charge = &block->charge};
     CUresult status = cleared_memory_create(&job->call, &memory);
-    if (status != CUDA_SUCCESS)
-        return status;
-    status = device_map(block->charge.device, memory.physical, range->start, range->size);
-    /* The mapping keeps the memory alive. */
-    if (status == CUDA_SUCCESS)
-        backend.cuMemRelease(memory.physical);
-    else
-        cleared_memory_discard(&memory);
-    return status;
+    return status == CUDA_SUCCESS ? cleared_memory_map(&memory, range->start) : status;
 }
 
 static CUresult finish_creation(struct job *job, CUresult status)
