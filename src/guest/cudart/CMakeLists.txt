@@ -1,4 +1,5 @@
-set(sources copy.c device.c errors.c graph.c launch.c memory.c pool.c properties.c registry.c stream.c)
+set(sources copy.c device.c errors.c graph.c launch.c library.c memory.c pool.c properties.c
+  registry.c stream.c)
 
 vgpu_guest_library(vgpu-cudart13 FOUND_IN_MAPS API cudart SONAME libcudart.so.13
   LIKE "${VGPU_CUDA_ROOT}/lib/libcudart.so.13" SOURCES ${sources} version13.c)

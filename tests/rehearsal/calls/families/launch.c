@@ -108,6 +108,8 @@ CALL(RARE, cudaFuncGetAttributes, output_for(show_attributes, sizeof(struct cuda
 CALL(RARE, cuFuncSetAttribute, handle(FUNCTION), attribute_to_set(), attribute_value());
 CALL(RARE, cuKernelSetAttribute, attribute_for_all_contexts(), attribute_value(),
      handle(KERNEL_HANDLE), device());
+CALL(RARE, cudaKernelSetAttributeForDevice, handle(KERNEL_HANDLE), attribute_for_all_contexts(),
+     attribute_value(), device());
 CALL(RARE, cudaFuncSetAttribute, kernel(), attribute_for_all_contexts(), attribute_value());
 CALL(RARE, cuFuncSetCacheConfig, handle(FUNCTION), cache_preference());
 CALL(RARE, cuKernelSetCacheConfig, handle(KERNEL_HANDLE), cache_preference(), device());

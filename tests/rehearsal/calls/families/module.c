@@ -81,6 +81,12 @@ CALL(USUAL, cuLibraryGetKernel, found(KERNEL_HANDLE, LIBRARY), handle(LIBRARY), 
 CALL(RARE, cuLibraryGetModule, found(MODULE, LIBRARY), handle(LIBRARY));
 CALL(RARE, cuLibraryGetGlobal, found(VARIABLE, LIBRARY), OUT(size_t), handle(LIBRARY),
      variable_name());
+CALL(RARE, cudaLibraryLoadData, made(LIBRARY), image(), NO_OPTIONS, NO_OPTIONS);
+CALL(RARE, cudaLibraryLoadFromFile, made(LIBRARY), image_path(), NO_OPTIONS, NO_OPTIONS);
+CALL(RARE, cudaLibraryUnload, ending(LIBRARY));
+CALL(RARE, cudaLibraryGetKernel, found(KERNEL_HANDLE, LIBRARY), handle(LIBRARY), kernel_name());
+CALL(RARE, cudaLibraryGetGlobal, found(VARIABLE, LIBRARY), OUT(size_t), handle(LIBRARY),
+     variable_name());
 CALL(USUAL, cuKernelGetFunction, found(FUNCTION, KERNEL_HANDLE), handle(KERNEL_HANDLE));
 CALL(RARE, cuKernelGetLibrary, out_handle(LIBRARY), handle(KERNEL_HANDLE));
 CALL(RARE, cuKernelGetName, out_text(), handle(KERNEL_HANDLE));
