@@ -28,14 +28,18 @@ def test_a_known_plan_runs_with_no_round_trip_and_a_copy_of_its_scalar(tmp_path)
 
 
 def test_what_has_no_bounds_or_is_opaque_is_refused_by_name():
-    result = convolve("ragged", "reordered", "paged", "saved-plan")
-    assert result.stdout.split() == ["3000"] * 4
+    result = convolve("reordered", "paged", "saved-plan")
+    assert result.stdout.split() == ["3000"] * 3
     assert re.findall(r"vgpu: (.*) is not supported", result.stderr) == [
-        "A ragged tensor in cuDNN",
         "A reordered tensor in cuDNN",
         "cuDNN's cudnnBackendDescriptorType_t 35",
         "Saving or loading a cuDNN plan",
     ]
+
+
+def test_the_software_device_does_not_take_a_ragged_tensor_for_a_plain_one():
+    result = convolve("ragged")
+    assert result.stdout.split() == ["3000"] and "ragged tensors" in result.stderr
 
 
 def test_descriptors_that_could_mislead_the_library_are_refused():

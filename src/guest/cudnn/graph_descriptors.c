@@ -34,8 +34,6 @@ static cudnnStatus_t refuse_number(const char *what, int number)
 static cudnnStatus_t refuse_attribute(int name)
 {
     switch (name) {
-    case CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC:
-        return dnn_unsupported("A ragged tensor in cuDNN");
     case CUDNN_ATTR_TENSOR_REORDERING_MODE:
         return dnn_unsupported("A reordered tensor in cuDNN");
     case CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC:

@@ -149,6 +149,8 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
     const struct dnn_attribute *rule = dnn_attribute_find(name, type);
     if (!rule)
         return dnn_refuse("attribute %d", name);
+    if (name == CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC)
+        return dnn_refuse("ragged tensors");
     if (!changed || changed->is_finalised || rule->owner != (int)changed->type ||
         rule->use == DNN_ANSWERED || !dnn_attribute_fits(rule, count) || (count && !array))
         return CUDNN_STATUS_BAD_PARAM;

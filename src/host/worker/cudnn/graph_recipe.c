@@ -74,7 +74,8 @@ static cudnnBackendDescriptor_t use_earlier(struct built *built,
         return NULL;
     struct built_descriptor *earlier = &built->each[place];
     if (!dnn_attribute_takes(attribute, earlier->kind) ||
-        (earlier->tensor.is_by_value && attribute->use != DNN_SCALAR_OPERAND))
+        (earlier->tensor.is_by_value && attribute->use != DNN_SCALAR_OPERAND) ||
+        (earlier->tensor.is_ragged && attribute->owner == DNN_KIND(TENSOR)))
         return NULL;
     earlier->tensor.is_written |= attribute->use == DNN_WRITTEN_OPERAND;
     return earlier->real;

@@ -42,6 +42,9 @@ bool graph_tensor_note(struct graph_tensor *tensor, int64_t name, const int64_t 
     case CUDNN_ATTR_TENSOR_IS_BY_VALUE:
         tensor->is_by_value = *values;
         break;
+    case CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC:
+        tensor->is_ragged = true;
+        break;
     default:
         return true;
     }
@@ -69,7 +72,7 @@ cudnnStatus_t graph_tensor_check(const struct graph_tensor *tensor)
     uint32_t needed = BIT(CUDNN_ATTR_TENSOR_DATA_TYPE) | BIT(CUDNN_ATTR_TENSOR_DIMENSIONS) |
                       BIT(CUDNN_ATTR_TENSOR_UNIQUE_ID);
     if ((tensor->given & needed) != needed || tensor->rank != tensor->stride_count ||
-        (tensor->is_virtual && tensor->is_by_value))
+        (tensor->is_by_value && (tensor->is_virtual || tensor->is_ragged)))
         return CUDNN_STATUS_BAD_PARAM;
     if (tensor->is_virtual)
         return CUDNN_STATUS_SUCCESS;

@@ -7,7 +7,7 @@
 struct graph_tensor {
     uint32_t given; /* a bit for each attribute */
     int32_t type;
-    bool is_virtual, is_by_value, is_written;
+    bool is_virtual, is_by_value, is_ragged, is_written;
     int64_t uid, alignment, vector_count;
     int64_t rank, stride_count, dimensions[DNN_MOST_RANK], strides[DNN_MOST_RANK];
 };
