@@ -209,6 +209,25 @@ static void pooling_takes_the_greatest_or_either_mean(void **state)
     assert_ok(cudnnDestroyPoolingDescriptor(pooling));
 }
 
+static void a_means_gradient_needs_neither_input_nor_output(void **state)
+{
+    (void)state;
+    cudnnPoolingDescriptor_t pooling;
+    assert_ok(cudnnCreatePoolingDescriptor(&pooling));
+    assert_ok(cudnnSetPooling2dDescriptor(pooling, CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING,
+                                          CUDNN_PROPAGATE_NAN, 1, 2, 0, 0, 1, 2));
+    struct array *given = array_of_fractions(SIZES(1, 1, 2, 2));
+    struct array *spread = array_of_fractions(SIZES(1, 1, 2, 4));
+    /* The stride of a dimension of size 1 does not count. */
+    assert_ok(cudnnSetTensor4dDescriptorEx(given->shape, CUDNN_DATA_FLOAT, 1, 1, 2, 2, 0, 4, 2, 1));
+    assert_ok(cudnnPoolingBackward(dnn, pooling, &(float){1}, NULL, NULL, TENSOR(given), NULL, NULL,
+                                   &(float){0}, TENSOR(spread)));
+    for (int i = 0; i < spread->count; i++)
+        *array_at(spread, i) = *array_at(given, i / 2) / 2;
+    assert_array(spread, 0);
+    assert_ok(cudnnDestroyPoolingDescriptor(pooling));
+}
+
 static double activated(const int at[MOST_RANK])
 {
     double v = repeated(x, at);
@@ -425,6 +444,7 @@ int main(void)
         DNN_TEST(batch_normalisation_trains_by_channel_or_by_activation),
         DNN_TEST(inference_normalises_halves_by_the_given_moments),
         DNN_TEST(pooling_takes_the_greatest_or_either_mean),
+        DNN_TEST(a_means_gradient_needs_neither_input_nor_output),
         DNN_TEST(each_activation_has_its_function),
         DNN_TEST(a_response_is_normalised_by_nearby_channels),
         DNN_TEST(softmax_spans_an_image_or_its_channels),

@@ -68,7 +68,7 @@ static int other_length(cudnnRNNDataDescriptor_t x)
 {
     int64_t steps = x->sequences.steps, others = x->sequences.batch - 1;
     int64_t total = rnn_total_length(x->lengths, others + 1) - steps;
-    int64_t mean = total > 0 ? (total + others - 1) / others : 1, unit = 1;
+    int64_t mean = others && total > 0 ? (total + others - 1) / others : 1, unit = 1;
     while (8 * unit <= mean)
         unit *= 2;
     return (int)min_u64((mean + unit - 1) / unit * unit, steps);

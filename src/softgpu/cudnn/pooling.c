@@ -28,6 +28,11 @@ cudnnStatus_t cudnnSetPoolingNdDescriptor(cudnnPoolingDescriptor_t pooling, cudn
     return sliding_describe(&pooling->sliding, axes, window, padding, strides, NULL);
 }
 
+static bool takes_greatest(const struct cudnnPoolingStruct *settings)
+{
+    return settings->mode == CUDNN_POOLING_MAX || settings->mode == CUDNN_POOLING_MAX_DETERMINISTIC;
+}
+
 /* The first of the greatest, or IN_PADDING if the window holds nothing else. */
 static int32_t greatest(const struct cudnnPoolingStruct *settings, const double *x,
                         const int32_t *sources)
@@ -51,7 +56,7 @@ static void pool_window(const struct cudnnPoolingStruct *settings, double *const
     int64_t taps = settings->sliding.taps;
     const double *x = values[LAYER_X] + start;
     int32_t best;
-    if (settings->mode == CUDNN_POOLING_MAX || settings->mode == CUDNN_POOLING_MAX_DETERMINISTIC) {
+    if (takes_greatest(settings)) {
         best = greatest(settings, x, sources);
         sources = &best;
         taps = 1;
@@ -112,5 +117,10 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t
 cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t handle, cudnnPoolingDescriptor_t pooling,
                                    LAYER_BACKWARD_PARAMETERS)
 {
+    /* A mean's gradient needs neither x nor y, which a program may then leave out. */
+    if (pooling && !takes_greatest(pooling) && !x && !y) {
+        x_shape = dx_shape, x = dx;
+        y_shape = dy_shape, y = dy;
+    }
     return submit(handle, pooling, (struct work)LAYER_BACKWARD(pool));
 }
