@@ -5,7 +5,7 @@
 #pragma once
 
 #include "guest/core/context.h"
-#include "guest/cuda/graphs/user_objects.h"
+#include "guest/cuda/graphs/holdings.h"
 
 struct graph {
     struct object object;

@@ -1,11 +1,11 @@
-#include "guest/cuda/graphs/user_objects.h"
-
+/* User objects, and the holdings by which graphs keep them. */
 #include <limits.h>
 #include <stdatomic.h>
 
 #include "base/thread.h"
 #include "guest/cuda/entry.h"
 #include "guest/cuda/graphs/graph.h"
+#include "guest/cuda/graphs/holdings.h"
 #include "guest/descriptor.h"
 
 #define USER_OBJECT_TAG DESCRIPTOR_TAG('c', 'u', 1)
