@@ -61,20 +61,23 @@ static struct model upper_triangle(void)
 
 static const struct storage blocks = {CUSPARSE_FORMAT_BSR, CUDA_R_64F, .is_by_rows = true};
 
-static void blocks_solve_for_a_matrix_that_may_be_transposed(void **state)
+static void blocks_solve_with_either_matrix_transposed(void **state)
 {
     (void)state;
     struct model x = model_of(6, 3, CUDA_R_64F, 2, false);
     struct stored a = store(upper_triangle(), blocks);
     cusparseMatDescr_t descriptor = describe(0);
     assert_ok(cusparseSetMatFillMode(descriptor, CUSPARSE_FILL_MODE_UPPER));
-    for (int on_b = 0; on_b < 2; on_b++) {
+    /* To transpose blocks, the library copies by a count that a kernel leaves. */
+    for (int i = 0; i < 2 + (int)by_kernel(2); i++) {
+        int on_a = i / 2, on_b = i % 2;
         cusparseOrder_t order = on_b ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL;
-        struct dense b = store_dense(model_product(upper_triangle(), x), CUDA_R_64F, order);
+        struct dense b =
+            store_dense(model_product(model_after(on_a, upper_triangle()), x), CUDA_R_64F, order);
         struct dense c = store_dense(x, CUDA_R_64F, order);
         bsrsm2Info_t info;
         int size;
-#define MANY handle, CUSPARSE_DIRECTION_ROW, 0, on_b, 3, 3, a.count
+#define MANY handle, CUSPARSE_DIRECTION_ROW, on_a, on_b, 3, 3, a.count
         assert_ok(cusparseCreateBsrsm2Info(&info));
         assert_ok(cusparseDbsrsm2_bufferSize(MANY, BLOCKS, info, &size));
         void *buffer = buffer_of(size);
@@ -214,7 +217,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SPARSE_TEST(blocks_multiply_in_either_direction),
-        SPARSE_TEST(blocks_solve_for_a_matrix_that_may_be_transposed),
+        SPARSE_TEST(blocks_solve_with_either_matrix_transposed),
         SPARSE_TEST(blocks_solve_for_a_vector_or_name_a_zero_pivot),
         SPARSE_TEST(a_sum_counts_its_entries_for_the_host_or_the_device),
         SPARSE_TEST(formats_convert),

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-INVALID_VALUE, NOT_SUPPORTED = 3, 10
+ALLOC_FAILED, INVALID_VALUE, NOT_SUPPORTED = 2, 3, 10
 INDEX_32I, FLOAT, TRANSPOSE = 2, 0, 1
 
 
@@ -43,6 +43,11 @@ class Cusparse:
     def sort(self, buffer):
         return self.XcoosortByRow(self.handle, 4, 4, 4, *[self.memory] * 3, buffer)
 
+    def analyse_blocks(self, info, operation, rows, count):
+        matrix = self.make("CreateMatDescr"), *[self.memory] * 3, 2
+        problem = self.handle, 0, operation, rows, count, *matrix
+        return self.Sbsrsv2_analysis(*problem, info, 0, self.memory + 4096)
+
 
 @pytest.fixture
 def cusparse(host, tmp_path):
@@ -72,9 +77,8 @@ def test_a_solve_needs_the_shape_and_the_memory_that_were_analysed(cusparse):
     assert cusparse.solve("solve", plan, operands) == cusparse.SpSV_destroyDescr(plan) == 0
 
 
-def test_a_sort_needs_its_buffer_on_the_device_and_no_capture(cusparse):
+def test_a_sort_cannot_be_captured(cusparse):
     guest = cusparse.guest
-    assert cusparse.sort(guest.get("cuMemHostAlloc", 4096, 0)) == INVALID_VALUE
     assert cusparse.sort(cusparse.memory + 4096) == 0
     stream = guest.get("cuStreamCreate", 1)
     assert cusparse.SetStream(cusparse.handle, stream) == 0
@@ -85,13 +89,15 @@ def test_a_sort_needs_its_buffer_on_the_device_and_no_capture(cusparse):
     assert "Capturing cuSPARSE's analyses, sorts" in line
 
 
-def test_a_solve_with_transposed_blocks_is_refused(cusparse):
-    matrix = cusparse.make("CreateMatDescr"), *[cusparse.memory] * 3, 2
+def test_the_indices_of_transposed_blocks_count_as_device_memory(host):
+    host.start("--memory", "64M")
+    cusparse = Cusparse(host.guest())
+    free = cusparse.guest.cuda_memory()[1]
     info = cusparse.make("CreateBsrsv2Info")
-    statuses = [
-        cusparse.Sbsrsv2_bufferSize(cusparse.handle, 0, on_a, 2, 2, *matrix, info, cusparse.room)
-        for on_a in (0, TRANSPOSE)
-    ]
-    assert statuses == [0, NOT_SUPPORTED]
+    assert cusparse.analyse_blocks(info, TRANSPOSE, 4096, 1 << 23) == ALLOC_FAILED
+    assert cusparse.analyse_blocks(info, TRANSPOSE, 1 << 20, 0) == 0
+    assert free - cusparse.guest.cuda_memory()[1] in (4, 5)
+    assert cusparse.DestroyBsrsv2Info(info) == 0
+    assert cusparse.guest.cuda_memory()[1] == free
     (line,) = cusparse.guest.finish()
-    assert "transposed BSR matrix" in line
+    assert "--memory" in line

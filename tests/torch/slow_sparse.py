@@ -7,5 +7,5 @@ def test_every_operator_matches():
     reports = on_software("sparse_operators.py")
     assert {name: each["error"] for name, each in reports.items() if "error" in each} == {}
     worst = {name: max(each["distances"]) for name, each in reports.items()}
-    assert len(worst) == 13
+    assert len(worst) == 14
     assert max(worst.values()) <= 1e-5, worst

@@ -16,8 +16,7 @@ struct arguments {
     int ldb, ldc;
     bool has_leading; /* an analysis is told none */
     void *state;
-    /* It is checked and dropped: for levels, the library copies to an address from device memory.
-     */
+    /* It is checked and dropped: levels would have the library read more numbers back. */
     cusparseSolvePolicy_t policy;
 };
 

@@ -3,6 +3,8 @@
 
 #include "api/cusparse/problem.h"
 
+cusparseStatus_t sparse_handle_create(cusparseHandle_t *handle);
+
 /* What the library keeps between the steps of one routine. */
 typedef struct sparse_plan *sparse_plan_t;
 

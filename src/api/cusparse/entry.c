@@ -56,8 +56,6 @@ static cusparseStatus_t check(const struct sparse_call *call, enum sparse_step s
     if (!call->handle || (has_plan && !call->state) || lacks_scalars(call, step))
         return CUSPARSE_STATUS_INVALID_VALUE;
     cusparseStatus_t status = call->refusal ? call->refusal : sparse_check(problem, step);
-    if (status == CUSPARSE_STATUS_NOT_SUPPORTED && sparse_is_block_solve(problem->routine))
-        sparse_side_explain("Solving with a transposed BSR matrix in cuSPARSE");
     if (status == CUSPARSE_STATUS_NOT_SUPPORTED && problem->routine == SPARSE_MULTIPLY_SPARSE &&
         problem->algorithm > CUSPARSE_SPGEMM_ALG1)
         sparse_side_explain("cusparseSpGEMM with CUSPARSE_SPGEMM_ALG2 or ALG3");

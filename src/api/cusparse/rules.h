@@ -203,10 +203,7 @@ static inline cusparseStatus_t sparse_check(const struct sparse_problem *problem
         (uint32_t)problem->algorithm > sparse_traits(routine)->last_algorithm ||
         (routine == SPARSE_MULTIPLY_SPARSE && (problem->operations[0] || problem->operations[1])))
         return CUSPARSE_STATUS_NOT_SUPPORTED;
-    /* To transpose blocks, the library copies to an address that it works out from device memory.
-     */
-    return sparse_is_block_solve(routine) && problem->operations[0] ? CUSPARSE_STATUS_NOT_SUPPORTED
-                                                                    : CUSPARSE_STATUS_SUCCESS;
+    return CUSPARSE_STATUS_SUCCESS;
 }
 
 /* How far a routine with a plan has come. */

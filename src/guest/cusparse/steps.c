@@ -11,6 +11,11 @@ enum {
     FULL_ALIGNMENT = 256
 };
 
+cusparseStatus_t bare_cusparseCreate(cusparseHandle_t *handle)
+{
+    return forward_sparse_handle_create(handle);
+}
+
 cusparseStatus_t bare_cusparseDestroy(cusparseHandle_t handle)
 {
     return handle ? forward_cusparseDestroy(handle) : CUSPARSE_STATUS_SUCCESS;

@@ -64,7 +64,8 @@ OPERATORS = {
     "sparse product": (with_sparse(torch.matmul), "coo csr"),
     "solve one": (solve(1), "csr bsr"),
     "solve many": (solve(5, upper=False, unitriangular=True), "csr bsr"),
-    "solve transposed": (solve(5, transpose=True), "csr"),
+    "solve transposed": (solve(5, transpose=True), "csr bsr"),
+    "solve one transposed": (solve(1, transpose=True), "csr bsr"),
     "coalesce": (lambda a, *_: a.mT + a if is_dense(a) else (a.mT + a).coalesce(), "coo"),
 }
 

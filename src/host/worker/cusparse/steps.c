@@ -2,71 +2,26 @@
  * Checks each step that a guest asks for, and confines its addresses. A buffer's span is a size
  * that the library has given for the same problem, whatever the guest was told.
  */
-#include <stdlib.h>
-
 #include "host/worker/accounting/gate.h"
-#include "host/worker/cuda/memory/window.h"
-#include "host/worker/cusparse/work.h"
+#include "host/worker/cusparse/copy_guard.h"
+#include "host/worker/cusparse/plan.h"
 #include "host/worker/libraries/arguments.h"
 #include "host/worker/libraries/jobs.h"
-
-/*
- * A sort reads a 32-bit count from its buffer, where the guest can change it, and then copies that
- * many indices, at that many from the buffer's start.
- */
-#define SORTS_REACH (32 * GIB)
-
-/* What the library was given in one step, and may use again in a later one. */
-struct given {
-    uint64_t addresses[SPARSE_OPERANDS * SPARSE_ARRAYS + 1];
-    struct span spans[SPARSE_OPERANDS * SPARSE_ARRAYS + 1];
-    unsigned count;
-};
-
-/* Only the dispatcher uses one, between its making and its end. */
-struct sparse_plan {
-    int32_t routine;
-    void *state;
-    struct sparse_progress progress;
-    /* The state may refer to those of its analysis, so the later steps use the same. */
-    struct sparse_descriptors descriptors;
-    size_t size; /* of the analysis's buffer */
-    struct given analysed, computed;
-};
 
 /* For a scalar that is not given. It is neither 0 nor 1 in any type, as those may need less room.
  */
 static const _Alignas(cuDoubleComplex) uint64_t any[2] = {0x4040404040404040, 0x4040404040404040};
 
-cusparseStatus_t sparse_plan_create(sparse_plan_t *plan, cusparseHandle_t handle, int routine)
-{
-    (void)handle;
-    if ((unsigned)routine >= SPARSE_ROUTINES || !sparse_routine_has(routine, HAS_PLAN))
-        return CUSPARSE_STATUS_INVALID_VALUE;
-    struct sparse_plan *made = calloc(1, sizeof *made);
-    if (!made)
-        return CUSPARSE_STATUS_ALLOC_FAILED;
-    made->routine = routine;
-    cusparseStatus_t status = sparse_state_open(routine, &made->state);
-    if (status)
-        free(made);
-    else
-        *plan = made;
-    return status;
-}
-
-cusparseStatus_t sparse_plan_destroy(sparse_plan_t plan)
-{
-    cusparseStatus_t status = sparse_state_close(plan->routine, plan->state);
-    sparse_descriptors_destroy(&plan->progress.problem, &plan->descriptors);
-    free(plan);
-    return status;
-}
-
 static cusparseStatus_t take(struct sparse_work *work, enum sparse_step step)
 {
-    return sparse_is_older(work->problem->routine) ? sparse_older_step(work, step)
-                                                   : sparse_generic_step(work, step);
+    cusparseStatus_t status = sparse_is_older(work->problem->routine)
+                                  ? sparse_older_step(work, step)
+                                  : sparse_generic_step(work, step);
+    const char *refusal = copy_guard_take_refusal();
+    if (!refusal)
+        return status;
+    call_fail(library_job_call(), CUDA_ERROR_NOT_SUPPORTED, "the host's cuSPARSE %s.", refusal);
+    return CUSPARSE_STATUS_NOT_SUPPORTED;
 }
 
 cusparseStatus_t sparse_measure(cusparseHandle_t handle, const struct sparse_problem *problem,
@@ -81,14 +36,17 @@ cusparseStatus_t sparse_measure(cusparseHandle_t handle, const struct sparse_pro
             uint64_t like = addresses->arrays[place][array];
             work.arrays[place][array] = like ? (void *)(NOWHERE + like % KIB) : NULL;
         }
-    status = sparse_describe(&work);
+    struct sparse_plan passing;
+    status = sparse_plan_open(&passing, problem->routine);
+    work.state = passing.state;
+    work.handle = passing.own.handle ? passing.own.handle : handle;
     if (!status)
-        status = sparse_state_open(problem->routine, &work.state);
+        status = sparse_describe(&work);
     if (!status)
         status = take(&work, STEP_MEASURE);
-    sparse_state_close(problem->routine, work.state);
+    sparse_plan_close(&passing);
     sparse_descriptors_destroy(problem, &work.descriptors);
-    *size = work.size;
+    *size = status ? 0 : work.size;
     return status;
 }
 
@@ -136,9 +94,6 @@ static cusparseStatus_t give_buffer(struct sparse_work *work, struct given *give
     struct span bytes = span_in_bytes(span_with_size(span_of(max_u64(work->size, stated)), 1));
     if (bytes.end == SPAN_LIMIT || (work->size && !address))
         return CUSPARSE_STATUS_INVALID_VALUE;
-    if (address && sparse_routine_has(work->problem->routine, RUN_WAITS) &&
-        !window_surrounds(address, bytes.end + SORTS_REACH))
-        return CUSPARSE_STATUS_INVALID_VALUE;
     work->buffer = confine(given, address, bytes);
     if (work->problem->routine == SPARSE_MULTIPLY_SPARSE)
         work->size = stated;
@@ -157,7 +112,7 @@ static cusparseStatus_t take_for_count(struct sparse_work *work, enum sparse_ste
     work->result = mode == CUSPARSE_POINTER_MODE_HOST ? &on_host : (int *)on_device;
     status = take(work, step);
     work->result = NULL;
-    work->count = on_host;
+    work->count = !status || status == CUSPARSE_STATUS_ZERO_PIVOT ? on_host : 0;
     return status;
 }
 
@@ -187,6 +142,8 @@ static cusparseStatus_t begin(struct sparse_work *work, struct sparse_plan *plan
                               struct request *request)
 {
     cusparseStatus_t status = sparse_describe(work);
+    if (!status && plan)
+        status = sparse_plan_charge(plan, work->problem);
     if (!status)
         status = carry_out(work, plan, request);
     if (!plan) {
@@ -220,6 +177,25 @@ static cusparseStatus_t resume(struct sparse_work *work, struct sparse_plan *pla
     return status;
 }
 
+static cusparseStatus_t advance(struct sparse_work *work, struct sparse_plan *plan,
+                                struct request *request)
+{
+    return plan && request->step != STEP_ANALYSE ? resume(work, plan, request)
+                                                 : begin(work, plan, request);
+}
+
+static cusparseStatus_t advance_on_own_handle(struct sparse_work *work, struct sparse_plan *plan,
+                                              struct request *request)
+{
+    cusparseStatus_t status = own_handle_begin_step(&plan->own, work->handle);
+    if (status)
+        return status;
+    work->handle = plan->own.handle;
+    status = advance(work, plan, request);
+    own_handle_end_step(&plan->own);
+    return status;
+}
+
 cusparseStatus_t sparse_advance(cusparseHandle_t handle, sparse_plan_t plan,
                                 const struct sparse_problem *problem,
                                 const struct sparse_addresses *addresses, int step, int scalar_type,
@@ -249,8 +225,8 @@ cusparseStatus_t sparse_advance(cusparseHandle_t handle, sparse_plan_t plan,
         for (int array = 0; array < SPARSE_ARRAYS; array++)
             work.arrays[place][array] = confine(&request.given, addresses->arrays[place][array],
                                                 sparse_bytes(&problem->operands[place], array));
-    status =
-        plan && step != STEP_ANALYSE ? resume(&work, plan, &request) : begin(&work, plan, &request);
+    status = plan && plan->own.handle ? advance_on_own_handle(&work, plan, &request)
+                                      : advance(&work, plan, &request);
     if (outcome)
         *outcome = (struct sparse_outcome){work.size, work.count};
     return status;

@@ -18,8 +18,7 @@ struct uvm_initialize {
 };
 
 /*
- * CUDA has no call for this, so the worker exports its own ioctl, to which the driver binds. It is
- * the one place where vgpu goes beneath the CUDA API.
+ * CUDA has no call for this, so the worker exports its own ioctl, to which the driver binds.
  */
 __attribute__((visibility("default"))) int ioctl(int fd, unsigned long request, ...)
 {

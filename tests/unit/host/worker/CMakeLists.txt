@@ -28,6 +28,11 @@ vgpu_unit_test(worker_cublaslt
           "${worker}/cublaslt/algorithms.c"
   LIBRARIES vgpu_api_cublaslt cuda_headers)
 
+set(cusparse descriptors.c generic.c older.c own_handle.c plan.c steps.c)
+list(TRANSFORM cusparse PREPEND "${worker}/cusparse/")
+vgpu_unit_test(worker_cusparse SOURCES cusparse_test.c ${cusparse}
+  LIBRARIES vgpu_api_cusparse vgpu_protocol cuda_headers)
+
 find_package(OpenSSL 3 REQUIRED)
 vgpu_unit_test(worker_module_cache
   SOURCES module_cache_test.c "${worker}/cuda/modules/module_cache.c"

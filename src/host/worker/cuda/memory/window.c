@@ -37,12 +37,6 @@ bool window_contains(uint64_t address, uint64_t size)
     return range_within(address, size, base, length);
 }
 
-bool window_surrounds(uint64_t address, uint64_t reach)
-{
-    uint64_t below = empty_start + empty_size == base ? empty_size : 0;
-    return window_contains(address, reach) && address - base + below >= reach;
-}
-
 /* Wide alignment leaves gaps that are large enough but of no use, and the search skips these. */
 static bool place_with_slack(struct range *range, uint64_t alignment)
 {

@@ -28,9 +28,6 @@ CUresult window_claim(uint64_t hint, uint64_t size, uint64_t *address);
 
 bool window_contains(uint64_t address, uint64_t size);
 
-/* Whether it is in the window, with none of the worker's own memory this near on either side. */
-bool window_surrounds(uint64_t address, uint64_t reach);
-
 /* Finds room for the area's size: at the hint if that is free, else low in the window. */
 bool window_place(struct area *area, uint64_t alignment, uint64_t hint);
 void window_remove(struct area *area);
