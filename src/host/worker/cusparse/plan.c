@@ -8,7 +8,7 @@
 cusparseStatus_t sparse_plan_open(struct sparse_plan *plan, int32_t routine)
 {
     *plan = (struct sparse_plan){
-        .routine = routine, .transposed = {CHARGE_DEVICE, library_job_call()->context->device}};
+        .routine = routine, .transposed = {CHARGE_DEVICE, library_job_call()->context->device, 0}};
     cusparseStatus_t status =
         sparse_is_block_solve(routine) ? own_handle_open(&plan->own) : CUSPARSE_STATUS_SUCCESS;
     return status ? status : sparse_state_open(routine, &plan->state);
