@@ -123,7 +123,7 @@ test-llamacpp: all setup-harness setup-check ## slow: build the newest llama.cpp
 	JOBS=$(JOBS) $(PYTHON) -m tools.llamacpp.newest
 	$(PYTHON) -m pytest tests/llamacpp/slow_*.py $(if $(T),-k '$(T)')
 
-test-torch: all setup-harness setup-check setup-vm setup-rehearse ## slow: PyTorch's numbers and calls; installs 15 GB (some: T=WORDS)
+test-torch: all setup-harness setup-check setup-vm setup-rehearse ## slow: PyTorch's numbers and calls; installs 20 GB (some: T=WORDS)
 	$(PYTHON) -m tools.pytorch
 	$(PYTHON) -m pytest tests/torch/slow_*.py $(if $(T),-k '$(T)')
 

@@ -1,4 +1,4 @@
-"""Installs the two builds of PyTorch that are tested, and runs the programs that test them."""
+"""Installs the builds of PyTorch that are tested, and runs the programs that test them."""
 
 import functools
 import json
@@ -17,7 +17,8 @@ PROGRAMS = ROOT / "tests/torch/programs"
 # conda-forge's build has PTX, for this capability alone, so the software device can run it.
 CONDA_NAME, CONDA_BUILD = "torch-conda-2.10.0", "pytorch=2.10.0=cuda129*"
 CAPABILITY = {"VGPU_SOFTWARE_CAPABILITY": "12.0"}
-WHEEL_NAME, WHEEL = "torch-pypi-2.11.0", "torch==2.11.0"
+# The first comes with the same libraries as the build has.
+WHEELS = ("2.11.0", "2.16.0")
 FOR_TESTS = ("expecttest==0.3.0", "hypothesis==6.179.0", "scipy==1.18.1", "transformers==5.27.1")
 LANGUAGE_MODEL = "distilbert/distilgpt2"
 
@@ -42,13 +43,13 @@ def conda_python() -> Path:
 
 
 @functools.cache
-def wheel_python() -> Path:
+def wheel_python(version: str = WHEELS[0]) -> Path:
     """What "pip install torch" gives. Its kernels are machine code alone."""
-    with cache_entry(WHEEL_NAME) as prefix:
+    with cache_entry(f"torch-pypi-{version}") as prefix:
         if not (prefix / "pip.done").exists():
             shutil.rmtree(prefix, ignore_errors=True)
             subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
-        install_into(prefix, [WHEEL, "numpy"])
+        install_into(prefix, [f"torch=={version}", "numpy"])
     return prefix / "bin/python"
 
 
@@ -90,7 +91,8 @@ def reports(output: str) -> dict[str, dict[str, Any]]:
 
 def main() -> int:
     conda_python()
-    wheel_python()
+    for version in WHEELS:
+        wheel_python(version)
     language_model()
     return 0
 

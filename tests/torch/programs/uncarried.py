@@ -1,0 +1,31 @@
+"""uncarried.py FEATURE: tries what needs NCCL or CUPTI, and then goes on using the GPU."""
+
+import json
+import sys
+
+import torch
+from torch import distributed, profiler
+
+
+def nccl(x):
+    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
+    try:
+        distributed.all_reduce(x)
+    except distributed.DistBackendError:
+        return False
+    finally:
+        distributed.destroy_process_group()
+    return True
+
+
+def profile(x):
+    with profiler.profile() as run:
+        x.add_(1)
+        torch.cuda.synchronize()
+    return any(event.device_type == profiler.DeviceType.CUDA for event in run.events())
+
+
+x = torch.ones(64, device="cuda")
+worked = {"nccl": nccl, "profiler": profile}[sys.argv[1]](x)
+x.mul_(2).cpu()
+print(json.dumps({"name": sys.argv[1], "worked": worked}))
