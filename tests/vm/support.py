@@ -54,9 +54,12 @@ def refusal(guest):
     return line
 
 
-def assert_api_tests_pass(guest, subtests):
+def assert_api_tests_pass(guest, subtests, with_models=False):
+    """The larger libraries' models of numbers are slow to emulate, and no link changes them."""
     assert API_TESTS, 'Run "make".'
     for program in API_TESTS:
+        if not with_models and program.name.startswith(("api_dnn", "api_solver", "api_sparse")):
+            continue
         with subtests.test(program.name):
             output = guest.run(f"{RUN} {program.name}")
             assert "[  PASSED  ]" in output and "SKIPPED" not in output, output

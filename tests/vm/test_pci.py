@@ -27,8 +27,8 @@ def test_the_guest_has_no_network_or_vsock_device(link):
 
 
 @both_mappings
-def test_the_api_tests_pass(link, subtests):
-    assert_api_tests_pass(link.guest, subtests)
+def test_the_api_tests_pass(link, mapping, subtests):
+    assert_api_tests_pass(link.guest, subtests, with_models=mapping == "module")
 
 
 @both_mappings

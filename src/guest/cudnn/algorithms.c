@@ -35,7 +35,7 @@ static void give(const struct dnn_choices *choices, int wanted, int *count, void
 cudnnStatus_t dnn_algorithms_rank(cudnnHandle_t handle, int wanted, int *count, void *results,
                                   const struct dnn_request *request)
 {
-    struct dnn_work work;
+    struct dnn_work work = {0};
     struct dnn_choices choices;
     cudnnStatus_t status = begin(request, &work, &wanted, count, results);
     if (status)
@@ -60,7 +60,7 @@ static cudnnStatus_t empty_stream(cudnnHandle_t handle)
 cudnnStatus_t dnn_algorithms_time(cudnnHandle_t handle, int wanted, int *count, void *results,
                                   const struct dnn_request *request)
 {
-    struct dnn_work work;
+    struct dnn_work work = {0};
     struct dnn_choices choices;
     cudnnStatus_t status = begin(request, &work, &wanted, count, results);
     if (!status)
@@ -101,7 +101,7 @@ cudnnStatus_t dnn_algorithms_time_in_own_memory(cudnnHandle_t handle, int wanted
                                                 void *results, struct dnn_request *request)
 {
     static const int operands[] = {DNN_X, DNN_W, DNN_Y};
-    struct dnn_work work;
+    struct dnn_work work = {0};
     struct dnn_choices choices;
     cudnnStatus_t status = begin(request, &work, &wanted, count, results);
     if (!status)

@@ -18,7 +18,7 @@ uint8_t *task_reach(const struct sparse_task *task, uint64_t address, size_t siz
     static uint8_t nothing;
     if (!length)
         return &nothing;
-    if (address % size == 0)
+    if (size && address % size == 0)
         return memory_access(task->context, task->context->device, "a cuSPARSE routine", address,
                              length * size, writing);
     task_fault(task, CUDA_ERROR_MISALIGNED_ADDRESS, "a cuSPARSE array is not aligned to its type");
