@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "guest/core/foreign_code.h"
+#include "guest/cuda/cupti.h"
 
 /* NVIDIA's runtime asks for the first as it starts, and gives up without it. */
 #define RUNTIME_NEEDS "\x6b\xd5\xfb\x6c\x5b\xf4\xe7\x4a\x89\x87\xd9\x39\x12\xfd\x9d\xf9"
@@ -16,6 +17,7 @@ static bool is(const CUuuid *id, const char *bytes)
 
 CUresult private_table_refuse(const CUuuid *id)
 {
+    cupti_prepare_for_refusal(id);
     if (!is(id, RUNTIME_TRIES) && !is(id, COMPILERS_TRY))
         foreign_report_table(id, is(id, RUNTIME_NEEDS));
     return is(id, RUNTIME_NEEDS) ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;

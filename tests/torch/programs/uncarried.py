@@ -8,13 +8,15 @@ from torch import distributed, profiler
 
 
 def nccl(x):
-    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
     try:
+        distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
         distributed.all_reduce(x)
-    except distributed.DistBackendError:
+    except RuntimeError as error:
+        assert "NCCL" in str(error)
         return False
     finally:
-        distributed.destroy_process_group()
+        if distributed.is_initialized():
+            distributed.destroy_process_group()
     return True
 
 
