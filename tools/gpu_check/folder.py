@@ -47,6 +47,9 @@ def pack(build: Path, folder: Path) -> None:
     libraries.strip(binaries)
 
     shutil.copy(cache_dir() / "cuda13/nvidia/cu13/lib/libcudart.so.13", folder / "lib")
+    daemon = folder / "bin/vgpud"
+    (server,) = (name for name in libraries.needed(daemon) if name.startswith("libmicrohttpd"))
+    libraries.write_without_network(daemon, "MHD_", folder / "lib" / server)
     for binary in binaries:
         libraries.bundle(binary, folder)
     for library in catalogue.described():

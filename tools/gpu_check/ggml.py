@@ -40,7 +40,9 @@ def copy_with_libraries(binary: Path, target: Path, prefix: Path, lib: Path) -> 
 
 def pack_programs(prefix: Path, tree: Path, machine_code: bool) -> None:
     (tree / "bin").mkdir()
-    libraries.write_offline_curl(prefix / "bin/llama-perplexity", tree / "lib")
+    libraries.write_without_network(
+        prefix / "bin/llama-perplexity", "curl_", tree / "lib/libcurl.so.4"
+    )
     for name in PROGRAMS:
         copy_with_libraries(prefix / "bin" / name, tree / "bin" / name, prefix, tree / "lib")
     libraries.strip(libraries.binaries_in(tree))

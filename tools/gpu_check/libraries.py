@@ -86,10 +86,10 @@ def write_newest_on_older(library: catalogue.Library, guest: Path, folder: Path)
         write_aliases(renamed.with_name(newest), {name: f"old_{name}" for name in names}, renamed)
 
 
-def write_offline_curl(program: Path, folder: Path) -> None:
-    """llama.cpp links libcurl to download models, and it would bring 50 MiB of libraries."""
+def write_without_network(program: Path, prefix: str, target: Path) -> None:
+    """In place of an HTTP library that no check uses, and that would bring many more with it."""
     source = "#include <err.h>\n" + "".join(
-        f'void {name}(void) {{ errx(1, "this copy cannot download anything"); }}\n'
-        for name in sorted(symbols(program, "undefined", "curl_"))
+        f'void {name}(void) {{ errx(1, "this copy cannot use HTTP"); }}\n'
+        for name in sorted(symbols(program, "undefined", prefix))
     )
-    compile_library(folder / "libcurl.so.4", source)
+    compile_library(target, source)
