@@ -38,6 +38,16 @@ bool has_several_contexts(void)
     return false;
 }
 
+CUgraph instantiated(void)
+{
+    CUgraph graph = handle(GRAPH);
+    /* A built graph's kernels are launched into a capture in the current context. */
+    if (graph && !picked(GRAPH)->detail && has_several_contexts())
+        topic("work-across-contexts");
+    model()->detail = picked(GRAPH)->detail;
+    return graph;
+}
+
 /* Those of the runtime's kernels outlast a reset. */
 static void restore_preferences(void)
 {

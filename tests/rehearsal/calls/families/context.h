@@ -9,6 +9,9 @@ int cache_preference(void);
 /* Whether the program has made a context of its own. */
 bool has_several_contexts(void);
 
+/* A graph to instantiate in the current one. */
+CUgraph instantiated(void);
+
 /* A live context, or NULL. */
 CUcontext context(void);
 

@@ -179,16 +179,6 @@ static void show_attribute(void *room)
     say("%u,%u,%u", attribute->clusterDim.x, attribute->clusterDim.y, attribute->clusterDim.z);
 }
 
-static CUgraph instantiated(void)
-{
-    CUgraph graph = handle(GRAPH);
-    /* A built graph's kernels are launched into a capture in the current context. */
-    if (graph && !picked(GRAPH)->detail && has_several_contexts())
-        topic("work-across-contexts");
-    model()->detail = picked(GRAPH)->detail;
-    return graph;
-}
-
 static CUgraph update(void)
 {
     CUgraph graph = handle(GRAPH);

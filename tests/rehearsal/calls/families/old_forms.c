@@ -26,7 +26,7 @@ CALL(RARE, cuEventElapsedTime, OUT_HIDDEN(float), handle(EVENT), handle(EVENT));
 CALL(RARE, cuStreamGetCaptureInfo, stream(), OUT(CUstreamCaptureStatus), OUT_HIDDEN(cuuint64_t));
 CALL(RARE, cuStreamGetCaptureInfo_v2, stream(), OUT(CUstreamCaptureStatus), OUT_HIDDEN(cuuint64_t),
      NULL, NULL, NULL);
-CALL(RARE, cuGraphInstantiate_v2, made(EXECUTABLE), handle(GRAPH), OUT_HIDDEN(CUgraphNode), NULL,
+CALL(RARE, cuGraphInstantiate_v2, made(EXECUTABLE), instantiated(), OUT_HIDDEN(CUgraphNode), NULL,
      0);
 
 CALL(RARE, cuMemAdvise, SOURCE(MANAGED), length(1), between(1, 6, BAD(0, 7)), ANY_DEVICE);
