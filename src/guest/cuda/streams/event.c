@@ -41,15 +41,15 @@ static void note_completion(const struct event *seen)
 
 CUresult api_cuEventCreate(CUevent *handle, unsigned flags)
 {
+    struct context *context;
+    CUresult status = context_current(&context);
+    if (status != CUDA_SUCCESS)
+        return status;
     if (!handle ||
         flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS))
         return CUDA_ERROR_INVALID_VALUE;
     if (flags & CU_EVENT_INTERPROCESS && !(flags & CU_EVENT_DISABLE_TIMING))
         return CUDA_ERROR_INVALID_VALUE;
-    struct context *context;
-    CUresult status = context_current(&context);
-    if (status != CUDA_SUCCESS)
-        return status;
     struct event *event = object_create(HANDLE_EVENT, sizeof *event, context);
     if (!event)
         return CUDA_ERROR_OUT_OF_MEMORY;
