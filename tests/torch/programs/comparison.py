@@ -133,9 +133,18 @@ def method(op, args, kwargs):
     return op, defined
 
 
+def without_races(op, args, kwargs):
+    """With max_norm, PyTorch finds repeated indices only within a row of them. Two blocks then
+    scale the same weights at once, in place."""
+    if op.name == "nn.functional.embedding" and kwargs.get("max_norm") is not None:
+        return args[0], args[1].flatten(), *args[2:]
+    return args
+
+
 def check(op, sample):
     """Gives "match" or "random", or raises."""
-    args, kwargs = (sample.input, *sample.args), sample.kwargs
+    kwargs = sample.kwargs
+    args = without_races(op, (sample.input, *sample.args), kwargs)
     given, (cpu_args, cpu_kwargs) = on_cpu(args), on_cpu((args, kwargs))
     reference, defined = method(op, args, kwargs)
     before = torch.get_rng_state()
