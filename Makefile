@@ -47,7 +47,7 @@ install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is 
 	umask 022 && cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 package: all ## pack vgpu-guest and vgpu-host for Debian, and a guest tarball, in build/packages
-	python3 -m tools.package
+	$(PYTHON) -m tools.package
 
 demo: all setup-harness ## run a real model in Ollama through vgpu (options: ARGS=--help)
 	$(PYTHON) -m tools.demo $(ARGS)
